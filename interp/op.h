@@ -1,0 +1,100 @@
+// What an op is, and what one call of it sees.
+#pragma once
+
+#include "interp/isa.h"
+#include "interp/node.h"
+#include "interp/parallel.h"
+#include "interp/target.h"
+#include "interp/tensor.h"
+
+enum { CF_MAX_OPERANDS = 8, CF_MAX_RESULTS = 3, CF_MAX_ATTRIBUTES = 24 };
+
+typedef struct cf_call cf_call;
+
+typedef struct {
+    const char *name;
+    const char *alias;
+    const char *summary;
+    // Each list ends with NULL.
+    const char *operands[CF_MAX_OPERANDS + 1];
+    const char *results[CF_MAX_RESULTS + 1];
+    const char *attributes[CF_MAX_ATTRIBUTES + 1];
+    unsigned optional_operands; // A bit per operand.
+    bool spreads_undefined;     // Otherwise an undefined element in an operand is an error.
+    size_t plan_size;
+
+    // Verifies attributes, dtypes and shapes, fills in the plan and describes the results. No data exists yet.
+    bool (*prepare)(cf_call *call);
+    // Computes the results, which are allocated.
+    bool (*run)(cf_call *call);
+    // Optional. Judges another implementation's result where hardware or order is free: it clears the flag, set on
+    // entry where the bits differ, of each element that some legal execution gives. `candidates` holds NULL for a
+    // result that is not known.
+    bool (*allow)(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
+    // Optional. Where an element of the first result lives, such as its lane and slot.
+    cf_text (*locate)(const cf_call *call, size_t index);
+} cf_op;
+
+// The value that an attribute ended up with, given or not.
+typedef struct {
+    const char *name;
+    enum { CF_SETTING_TEXT, CF_SETTING_INT, CF_SETTING_REAL, CF_SETTING_BOOL } kind;
+    union {
+        const char *text;
+        int64_t integer;
+        double real;
+    };
+} cf_setting;
+
+struct cf_call {
+    const cf_op *op;
+    const cf_target *target;
+    cf_location where;
+    const cf_node *attributes;            // NULL, or a map.
+    const cf_tensor *in[CF_MAX_OPERANDS]; // NULL where absent.
+    cf_tensor *out[CF_MAX_RESULTS];
+
+    cf_isa isa;
+    const cf_progress *progress;
+    cf_arena *arena;
+    cf_error *error;
+
+    void *plan;
+    cf_evidence evidence; // For the weakest hardware rule that the results rest on.
+    cf_setting settings[CF_MAX_ATTRIBUTES];
+    size_t setting_count;
+};
+
+bool cf_call_prepare(cf_call *call);
+// Allocates the results that have no data yet, and computes them.
+bool cf_call_run(cf_call *call);
+
+static inline void cf_call_rests_on(cf_call *call, cf_evidence evidence) {
+    call->evidence = CF_MAX(call->evidence, evidence);
+}
+bool cf_call_result(cf_call *call, size_t result, cf_dtype dtype, const cf_shape *shape);
+
+// An error at an operand's definition, or at an attribute (else the step). Both are false.
+#define cf_fail_operand(call, operand, ...) cf_fail((call)->error, (call)->in[operand]->where, __VA_ARGS__)
+#define cf_fail_attribute(call, name, ...) cf_fail((call)->error, cf_attribute_location(call, name), __VA_ARGS__)
+
+static inline const cf_node *cf_attribute(const cf_call *call, const char *name) {
+    return cf_node_get(call->attributes, name);
+}
+cf_location cf_attribute_location(const cf_call *call, const char *name);
+bool cf_attribute_required(cf_call *call, const char *name);
+
+// Each takes its default in `value`, and notes the outcome as a setting. A default of NULL, CF_NO_DTYPE, NaN, a
+// negative choice or an integer out of range means that there is none.
+bool cf_attribute_text(cf_call *call, const char *name, const char **value);
+bool cf_attribute_bool(cf_call *call, const char *name, bool *value);
+bool cf_attribute_int(cf_call *call, const char *name, int64_t low, int64_t high, int64_t *value);
+bool cf_attribute_dtype(cf_call *call, const char *name, cf_dtype *value);
+bool cf_attribute_choice(cf_call *call, const char *name, const char *const choices[], int *value);
+// A finite number, rounded once to the dtype.
+bool cf_attribute_real(cf_call *call, const char *name, cf_dtype dtype, double *value);
+// An axis of a tensor of this rank. A negative number counts from the end.
+bool cf_attribute_axis(cf_call *call, const char *name, size_t rank, size_t *value);
+
+// Notes a setting, or replaces it. Text must live as long as the call.
+void cf_call_note(cf_call *call, cf_setting setting);

@@ -1,0 +1,28 @@
+#include "interp/parallel.h"
+
+#include <omp.h>
+
+size_t cf_worker_count(void) { return omp_in_parallel() ? 1 : (size_t)omp_get_max_threads(); }
+
+fenv_t cf_enter_default_mode(void) {
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    return callers;
+}
+
+void cf_parallel_for(size_t count, size_t grain, cf_task *task, void *context, const cf_progress *progress) {
+    const size_t pieces = cf_ceil_div(count, grain), workers = CF_MIN(pieces, cf_worker_count());
+    if (!pieces) return;
+#pragma omp parallel num_threads((int)workers) if (workers > 1)
+    {
+        const fenv_t callers = cf_enter_default_mode();
+        const size_t worker = (size_t)omp_get_thread_num();
+#pragma omp for schedule(dynamic) nowait
+        for (size_t piece = 0; piece < pieces; piece++) {
+            task(context, piece * grain, CF_MIN(count, (piece + 1) * grain), worker);
+            if (progress && worker == 0) progress->report(progress->context, (double)(piece + 1) / (double)pieces);
+        }
+        fesetenv(&callers);
+    }
+}

@@ -1,0 +1,3 @@
+#include "conform.h"
+
+const char *conform_version(void) { return CF_VERSION; }
