@@ -1,0 +1,26 @@
+// The definition of one output element: d = sum(a[k] * b[k]) + c, as a matrix unit computes it.
+#pragma once
+
+#include "ops/mma/unit.h"
+
+// Strides count elements. The dtype may be any that holds the operand's values exactly.
+typedef struct {
+    cf_dtype dtype;
+    void *data;
+    size_t row_stride, column_stride;
+} cf_matrix;
+
+static inline cf_matrix cf_matrix_at(cf_matrix matrix, size_t row, size_t column) {
+    matrix.data =
+        (char *)matrix.data + (row * matrix.row_stride + column * matrix.column_stride) * cf_size(matrix.dtype);
+    return matrix;
+}
+static inline cf_matrix cf_transposed(cf_matrix matrix) {
+    return (cf_matrix){matrix.dtype, matrix.data, matrix.column_stride, matrix.row_stride};
+}
+static inline uint64_t cf_matrix_get(cf_matrix matrix, size_t row, size_t column) {
+    return cf_load(cf_size(matrix.dtype), matrix.data, row * matrix.row_stride + column * matrix.column_stride);
+}
+
+// The first row of `a` times the first column of `b`. c and the result have the accumulator's dtype.
+uint64_t cf_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c);

@@ -1,0 +1,98 @@
+#include "ops/mma/fragment.h"
+
+bool cf_fragment_instruction(cf_call *call, cf_instruction *out) {
+    const char *name = NULL;
+    return cf_attribute_required(call, "intrinsic") && cf_attribute_text(call, "intrinsic", &name) &&
+           cf_instruction_find(name, call->target, true, out, cf_attribute_location(call, "intrinsic"), call->error);
+}
+
+static bool ends_with(const cf_tensor *tensor, cf_dtype dtype, const cf_shape *tail, cf_shape *out_batch) {
+    const cf_shape *shape = &tensor->shape;
+    if (tensor->dtype != dtype || shape->rank < tail->rank) return false;
+    const cf_shape last = cf_shape_slice(shape, shape->rank - tail->rank, shape->rank);
+    *out_batch = cf_shape_slice(shape, 0, shape->rank - tail->rank);
+    return cf_shape_equal(&last, tail);
+}
+
+bool cf_check_fragment(cf_call *call, size_t operand, const cf_layout *layout, cf_shape *out_batch) {
+    const cf_shape tail = {2, {layout->lanes, layout->slots}};
+    return ends_with(call->in[operand], layout->dtype, &tail, out_batch) ||
+           cf_fail_operand(call, operand, "'%s' must be a fragment of %s per lane, that is %s [..., %zu, %zu], not %s",
+                           call->op->operands[operand], cf_layout_registers(layout).text, cf_dtype_name(layout->dtype),
+                           layout->lanes, layout->slots, cf_tensor_text(call->in[operand]).text);
+}
+
+bool cf_check_matrix(cf_call *call, size_t operand, const cf_layout *layout, cf_shape *out_batch) {
+    const cf_shape whole = {3, {layout->blocks, layout->rows, layout->columns}};
+    const cf_shape tail = cf_shape_slice(&whole, layout->blocks == 1, 3);
+    return ends_with(call->in[operand], layout->dtype, &tail, out_batch) ||
+           cf_fail_operand(call, operand, "'%s' must be %s [..., %s, not %s", call->op->operands[operand],
+                           cf_dtype_name(layout->dtype), cf_shape_text(&tail).text + 1,
+                           cf_tensor_text(call->in[operand]).text);
+}
+
+bool cf_check_copies(cf_call *call, size_t operand, const cf_layout *layout) {
+    const cf_tensor *fragment = call->in[operand];
+    const size_t places = layout->lanes * layout->slots;
+    if (places <= cf_layout_elements(layout)) return true;
+    uint16_t owners[CF_MAX_LANES * CF_MAX_SLOTS];
+    cf_layout_owners(layout, owners);
+    for (size_t i = 0; i < fragment->count; i++) {
+        const size_t first =
+            i - i % places + owners[cf_layout_position(layout, i % places / layout->slots, i % layout->slots)];
+        if (cf_get(fragment, i) == cf_get(fragment, first)) continue;
+        cf_error_set(call->error, fragment->where, "%s%s and %s%s are copies of one matrix element, but they differ",
+                     fragment->name, cf_coordinates_text(&fragment->shape, first).text, fragment->name,
+                     cf_coordinates_text(&fragment->shape, i).text);
+        return cf_hint(call->error, "make the fragment from a matrix with fragment_load");
+    }
+    return true;
+}
+
+bool cf_fragment_result(cf_call *call, const cf_instruction *instruction, const cf_layout *layout, cf_shape batch) {
+    cf_shape_append(&batch, layout->lanes);
+    cf_shape_append(&batch, layout->slots);
+    call->out[0]->opaque = instruction->flags & CF_OPAQUE;
+    return cf_call_result(call, 0, layout->dtype, &batch);
+}
+
+static size_t offset_in(cf_matrix matrix, const cf_layout *layout, size_t position) {
+    return position / layout->columns * matrix.row_stride + position % layout->columns * matrix.column_stride;
+}
+
+CF_INLINE void move(const cf_layout *layout, size_t count, cf_matrix matrix, void *fragments, bool load) {
+    const size_t size = cf_size(layout->dtype), tile_stride = layout->blocks * layout->rows * matrix.row_stride;
+    size_t lane_offsets[CF_MAX_LANES], slot_offsets[CF_MAX_SLOTS], i = 0;
+    for (size_t lane = 0; lane < layout->lanes; lane++)
+        lane_offsets[lane] = offset_in(matrix, layout, layout->lane_part[lane]);
+    for (size_t slot = 0; slot < layout->slots; slot++)
+        slot_offsets[slot] = offset_in(matrix, layout, layout->slot_part[slot]);
+    for (size_t tile = 0; tile < count; tile++) {
+        for (size_t lane = 0; lane < layout->lanes; lane++) {
+            for (size_t slot = 0; slot < layout->slots; slot++, i++) {
+                const size_t element = tile * tile_stride + lane_offsets[lane] + slot_offsets[slot];
+                if (load)
+                    cf_store(size, fragments, i, cf_load(size, matrix.data, element));
+                else
+                    cf_store(size, matrix.data, element, cf_load(size, fragments, i));
+            }
+        }
+    }
+}
+
+void cf_fragments_load(const cf_layout *layout, size_t count, cf_matrix from, void *fragments) {
+    move(layout, count, from, fragments, true);
+}
+
+void cf_fragments_store(const cf_layout *layout, size_t count, const void *fragments, cf_matrix to) {
+    move(layout, count, to, (void *)fragments, false);
+}
+
+cf_text cf_fragment_place(const cf_layout *layout, size_t index) {
+    const size_t lane = index / layout->slots % layout->lanes, slot = index % layout->slots;
+    const size_t position = cf_layout_position(layout, lane, slot), row = position / layout->columns;
+    cf_text text = cf_format("lane %zu, slot %zu: ", lane, slot);
+    if (layout->blocks > 1) cf_append(&text, "block %zu, ", row / layout->rows);
+    cf_append(&text, "row %zu, column %zu", row % layout->rows, position % layout->columns);
+    return text;
+}

@@ -1,0 +1,24 @@
+// Fragments: tensors [..., lanes, slots] that hold a tile as a subgroup's registers do.
+#pragma once
+
+#include "interp/op.h"
+#include "ops/mma/dot.h"
+#include "ops/mma/layout.h"
+
+// The instruction that the call's `intrinsic` attribute names.
+bool cf_fragment_instruction(cf_call *call, cf_instruction *out);
+
+// Verifies an operand as a fragment, or as the matrix [..., blocks?, rows, columns], and gives its leading axes.
+bool cf_check_fragment(cf_call *call, size_t operand, const cf_layout *layout, cf_shape *out_batch);
+bool cf_check_matrix(cf_call *call, size_t operand, const cf_layout *layout, cf_shape *out_batch);
+// Lanes that hold copies of one element must agree: hardware does not say which it reads.
+bool cf_check_copies(cf_call *call, size_t operand, const cf_layout *layout);
+
+bool cf_fragment_result(cf_call *call, const cf_instruction *instruction, const cf_layout *layout, cf_shape batch);
+
+// Move `count` tiles between fragments and matrices. A block is as many rows further down the matrix.
+void cf_fragments_load(const cf_layout *layout, size_t count, cf_matrix from, void *fragments);
+void cf_fragments_store(const cf_layout *layout, size_t count, const void *fragments, cf_matrix to);
+
+// "lane 5, slot 2: row 9, column 2", for an index into a fragment tensor.
+cf_text cf_fragment_place(const cf_layout *layout, size_t index);

@@ -1,0 +1,22 @@
+// Whole matrix products, spread over threads.
+#pragma once
+
+#include "ops/mma/dot.h"
+
+typedef struct {
+    cf_matrix a, b, c, d; // Without c, its data is NULL.
+} cf_product;
+
+typedef struct {
+    cf_mma_unit unit;
+    size_t batches, m, n, k;
+    uint64_t nan; // Of d's dtype.
+    cf_product (*product)(const void *context, size_t batch);
+    const void *context;
+} cf_gemm;
+
+// Computes each d by the definition on the scalar ISA, and by the tuned path otherwise.
+bool cf_gemm_run(const cf_gemm *gemm, cf_call *call);
+
+// What a unit's NaN becomes in a result of this dtype; says in the tensor whether the target fixes that.
+uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor *result);

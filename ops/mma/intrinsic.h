@@ -1,0 +1,57 @@
+// Matrix instructions, by IREE's enum name or the vendor's mnemonic.
+#pragma once
+
+#include "interp/target.h"
+#include "interp/text.h"
+
+// One instruction computes `blocks` independent products D[m, n] = A[m, k] * B[k, n] + C[m, n].
+typedef struct {
+    size_t m, n, k, blocks, lanes;
+    const char *a, *b, *c; // Layouts; NULL for an operand that is not in registers.
+} cf_tile;
+
+enum {
+    CF_TF32 = 1 << 0,          // The low 13 bits of each f32 input are ignored.
+    CF_OPAQUE = 1 << 1,        // The layouts are conform's own.
+    CF_WGMMA = 1 << 2,         // Runs on a warpgroup.
+    CF_QUAD_PAIR = 1 << 3,     // Volta's m8n8k4, of which a warp runs four.
+    CF_BLOCKS_OF_TWO = 1 << 4, // CDNA's older bf16 forms add two products at a time.
+    CF_INTERLEAVED_K = 1 << 5, // Groups of four k run in the order 0, 2, 1, 3.
+    // From the mnemonic's qualifiers, not from the table.
+    CF_SATURATING = 1 << 6,
+    CF_A_BY_COLUMNS = 1 << 7,
+    CF_B_BY_COLUMNS = 1 << 8,
+};
+
+typedef struct {
+    const char *name;
+    const cf_tile *tile;
+    cf_dtype a, b, c, d;
+    unsigned architectures;
+    unsigned flags;
+} cf_intrinsic;
+
+// Ends with a zeroed row.
+extern const cf_intrinsic cf_intrinsics[];
+
+// A row of the table, with what the mnemonic's qualifiers add to it.
+typedef struct {
+    const cf_intrinsic *row;
+    cf_tile tile;
+    unsigned flags;
+} cf_instruction;
+
+// `ieee` has every intrinsic. There, a mnemonic that two architectures lay out differently is refused if the caller
+// needs its layout.
+bool cf_instruction_find(const char *name, const cf_target *target, bool needs_layout, cf_instruction *out,
+                         cf_location where, cf_error *error);
+
+// The target's intrinsic with the largest K for the dtypes, wgmma and tf32 aside. NULL if there is none.
+const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator);
+
+static inline bool cf_target_has(const cf_target *target, const cf_intrinsic *intrinsic) {
+    return !target->architecture || (intrinsic->architectures & target->architecture);
+}
+cf_text cf_intrinsic_targets(const cf_intrinsic *intrinsic);
+// The generation whose tables describe the intrinsic on this target: "cdna3", "sm_80".
+const char *cf_intrinsic_architecture(const cf_intrinsic *intrinsic, const cf_target *target);

@@ -1,0 +1,54 @@
+#include "ops/mma/layout.h"
+
+// Reads the bits of one number, fills in what each of its values adds to the position, and returns how many it has.
+static size_t read_bits(const char *text, const cf_layout *layout, char row_letter, uint16_t *parts) {
+    size_t count = 1;
+    parts[0] = 0;
+    while (*text && *text != '|') {
+        const char letter = *text++;
+        if (letter == ' ') continue;
+        int first = 0, last = 0;
+        if (letter != 'x') first = last = *text++ - '0';
+        if (*text == '-') {
+            last = text[1] - '0';
+            text += 2;
+        }
+        size_t step = letter == row_letter ? layout->columns : 1;
+        if (letter == 'b') step = layout->rows * layout->columns;
+        if (letter == 'x') step = 0;
+        for (int bit = first; bit <= last; bit++, count *= 2)
+            for (size_t i = 0; i < count; i++) parts[count + i] = (uint16_t)(parts[i] + (step << bit));
+    }
+    return count;
+}
+
+cf_layout cf_layout_of(const cf_instruction *instruction, cf_operand operand) {
+    const cf_tile *tile = &instruction->tile;
+    const cf_intrinsic *row = instruction->row;
+    const cf_dtype dtypes[] = {row->a, row->b, row->c, row->d};
+    const char *const texts[] = {tile->a, tile->b, tile->c, tile->c};
+    cf_layout layout = {.dtype = dtypes[operand],
+                        .blocks = tile->blocks,
+                        .rows = operand == CF_OPERAND_B ? tile->k : tile->m,
+                        .columns = operand == CF_OPERAND_A ? tile->k : tile->n,
+                        .lanes = tile->lanes};
+    if (!texts[operand]) return layout;
+    const char row_letter = operand == CF_OPERAND_B ? 'k' : 'm';
+    layout.slots = read_bits(texts[operand], &layout, row_letter, layout.slot_part);
+    read_bits(strchr(texts[operand], '|') + 1, &layout, row_letter, layout.lane_part);
+    // The table gives wgmma's layout at its largest N; a smaller one has the first of those slots.
+    if (instruction->flags & CF_WGMMA) layout.slots = cf_layout_elements(&layout) / layout.lanes;
+    return layout;
+}
+
+void cf_layout_owners(const cf_layout *layout, uint16_t *out_owners) {
+    for (size_t lane = layout->lanes; lane-- > 0;)
+        for (size_t slot = layout->slots; slot-- > 0;)
+            out_owners[cf_layout_position(layout, lane, slot)] = (uint16_t)(lane * layout->slots + slot);
+}
+
+cf_text cf_layout_registers(const cf_layout *layout) {
+    const size_t packed = 4 / cf_size(layout->dtype);
+    if (packed < 2) return cf_format("%zu x %s", layout->slots, cf_dtype_name(layout->dtype));
+    return cf_format("%zu x %sx%zu", layout->slots / packed, cf_dtype_name(layout->dtype), packed);
+}

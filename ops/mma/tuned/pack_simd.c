@@ -1,0 +1,82 @@
+#include "interp/simd.h"
+#include "ops/mma/tuned/kernels.h"
+
+CF_INLINE void transpose_8x8(const float *from, size_t from_stride, float *to, size_t to_stride) {
+    UNROLLED for (size_t half = 0; half < 8; half += 4) {
+        __m256 rows[4], pairs[4];
+        UNROLLED for (size_t i = 0; i < 4; i++) {
+            rows[i] = _mm256_loadu2_m128(from + (i + 4) * from_stride + half, from + i * from_stride + half);
+        }
+        UNROLLED for (size_t i = 0; i < 2; i++) {
+            pairs[i] = _mm256_unpacklo_ps(rows[2 * i], rows[2 * i + 1]);
+            pairs[i + 2] = _mm256_unpackhi_ps(rows[2 * i], rows[2 * i + 1]);
+        }
+        UNROLLED for (size_t i = 0; i < 4; i += 2) {
+            _mm256_storeu_ps(to + (half + i) * to_stride, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0x44));
+            _mm256_storeu_ps(to + (half + i + 1) * to_stride, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0xee));
+        }
+    }
+}
+
+static void transpose(const void *from, size_t from_stride, size_t rows, size_t columns, void *to, size_t to_stride) {
+    const size_t whole_rows = rows - rows % 8, whole_columns = columns - columns % 8;
+    for (size_t column = 0; column < whole_columns; column += 8)
+        for (size_t row = 0; row < whole_rows; row += 8)
+            transpose_8x8((const float *)from + row * from_stride + column, from_stride,
+                          (float *)to + column * to_stride + row, to_stride);
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = row < whole_rows ? whole_columns : 0; column < columns; column++)
+            ((uint32_t *)to)[column * to_stride + row] = ((const uint32_t *)from)[row * from_stride + column];
+}
+
+// Of magnitudes as f32 patterns. `lowest` holds them less one, so that a zero wraps to the top.
+typedef struct {
+    vu32 lowest;
+    vi32 highest;
+} range;
+
+// Biased exponents plus `offset`, and 0 for a zero.
+CF_INLINE vi32 exponents_of(const float *values, int min_exponent, int offset, range *seen) {
+    const vi32 magnitude = *(const vi32 *)values & INT32_MAX;
+    seen->lowest = v_min_u32(seen->lowest, (vu32)magnitude - 1);
+    seen->highest = v_max_i32(seen->highest, magnitude);
+    return (v_max_i32(magnitude >> 23, v_i32(min_exponent + 127)) + offset) & (magnitude > 0);
+}
+
+CF_INLINE void note_range(cf_packed *packed, range seen) {
+    uint32_t lowest = INT32_MAX;
+    int32_t highest = 0;
+    for (size_t i = 0; i < LANES; i++) {
+        lowest = CF_MIN(lowest, seen.lowest[i]);
+        highest = CF_MAX(highest, seen.highest[i]);
+    }
+    packed->lowest = (int)(lowest >> 23) - 127;
+    packed->highest = (highest >> 23) - 127;
+}
+
+static void index_strip(cf_packed *strip, int min_exponent) {
+    range seen = {.lowest = (vu32)v_i32(-1)};
+    for (size_t i = 0; i < CF_TILE_ROWS * strip->depth; i += LANES) {
+        // 255 - (exponent + 255 - ceiling) is the distance below the ceiling, and 255 for a zero.
+        const vi32 raised =
+            exponents_of((const float *)strip->values + i, min_exponent, 128 - CF_NARROW_CEILING, &seen);
+        *(vu32 *)((uint32_t *)strip->exponents + i) = ~((vu32)raised * 0x01010101);
+    }
+    note_range(strip, seen);
+}
+
+// Byte v of word j belongs to lane j of the v-th of four vectors of columns.
+static void index_panel(cf_packed *panel, int min_exponent) {
+    range seen = {.lowest = (vu32)v_i32(-1)};
+    for (size_t i = 0; i < CF_TILE_COLUMNS * panel->depth; i += 4 * LANES) {
+        vu32 bytes = {0};
+        UNROLLED for (size_t v = 0; v < 4; v++) {
+            const float *values = (const float *)panel->values + i + v * LANES;
+            bytes |= (vu32)exponents_of(values, min_exponent, CF_NARROW_CEILING, &seen) << (8 * v);
+        }
+        *(vu32 *)((uint8_t *)panel->exponents + i) = bytes;
+    }
+    note_range(panel, seen);
+}
+
+const struct cf_pack_kernels CF_PER_ISA(cf_pack_avx2, cf_pack_avx512) = {transpose, index_strip, index_panel};

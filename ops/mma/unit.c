@@ -1,0 +1,99 @@
+#include "ops/mma/unit.h"
+
+static cf_mma_rule find_rule(const cf_target *target, const cf_mma_unit *unit) {
+    if (cf_is_integer(unit->accumulator)) return (cf_mma_rule){.kind = CF_RULE_INTEGER, .block = CF_MAX_BLOCK};
+    if (!target->architecture) return (cf_mma_rule){.kind = CF_RULE_IEEE, .block = 1};
+    if (cf_size(unit->a) >= 4 && !(unit->flags & CF_TF32))
+        return (cf_mma_rule){.kind = CF_RULE_FMA, .evidence = CF_PUBLISHED, .block = 1};
+
+    const unsigned inputs[] = {[1] = CF_IN_FP8, [2] = unit->a == CF_F16 ? CF_IN_F16 : CF_IN_BF16, [4] = CF_IN_TF32};
+    const unsigned form = inputs[cf_size(unit->a)] | (unit->accumulator == CF_F32 ? CF_TO_F32 : CF_TO_16_BITS) |
+                          (unit->flags & CF_WGMMA ? CF_BY_WGMMA : CF_BY_OTHERS);
+    for (const cf_mma_rule *rule = target->rules; rule->covers; rule++)
+        if ((rule->covers & form) == form) return *rule;
+    return (cf_mma_rule){.kind = CF_RULE_IEEE, .evidence = CF_ASSUMED, .block = 1};
+}
+
+// Completes a unit that has its flags and the dtypes of a, b, c and d.
+static cf_mma_unit complete(cf_mma_unit unit, const cf_target *target, size_t k) {
+    unit.accumulator = unit.c == unit.d ? unit.c : CF_F32;
+    unit.rule = find_rule(target, &unit);
+    const cf_rule_kind kind = unit.rule.kind;
+    if (unit.rule.evidence) unit.rule.evidence = CF_MAX(unit.rule.evidence, target->evidence_at_best);
+    if (unit.c != unit.d && target->architecture) unit.rule.evidence = CF_ASSUMED;
+    unit.rule.block = CF_MIN(unit.rule.block, unit.flags & CF_BLOCKS_OF_TWO ? 2 : (int)k);
+    if (kind != CF_RULE_RDNA4) unit.flags &= ~(unsigned)CF_INTERLEAVED_K;
+    unit.period = unit.flags & CF_INTERLEAVED_K ? 16 : (size_t)unit.rule.block;
+
+    const bool as_f16 = kind == CF_RULE_NVIDIA_FP8_AS_F16;
+    unit.a_min_exponent = cf_dtypes[as_f16 ? CF_F16 : unit.a].min_exponent;
+    unit.b_min_exponent = cf_dtypes[as_f16 ? CF_F16 : unit.b].min_exponent;
+
+    const bool negative_nan = unit.accumulator == CF_F32 &&
+                              (target->architecture == CF_CDNA3 || kind == CF_RULE_RDNA3 || kind == CF_RULE_RDNA4);
+    unit.nan = negative_nan ? 0xffc00000 : cf_target_nan(target, unit.accumulator);
+    unit.fixes_nan = negative_nan || kind == CF_RULE_NVIDIA || as_f16;
+    return unit;
+}
+
+cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instruction) {
+    const cf_intrinsic *row = instruction->row;
+    return complete((cf_mma_unit){.flags = instruction->flags, .a = row->a, .b = row->b, .c = row->c, .d = row->d},
+                    target, instruction->tile.k);
+}
+
+// Without an instruction: `ieee`, and the f32 and f64 products that any GPU does by FMA.
+static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
+    const bool floats = cf_is_float(a) && cf_is_float(b) && (a == b || (cf_size(a) == 1 && cf_size(b) == 1));
+    if (!floats && !(cf_is_integer(a) && cf_is_integer(b)))
+        return cf_fail(call->error, call->where, "%s cannot multiply %s by %s", call->op->name, cf_dtype_name(a),
+                       cf_dtype_name(b));
+    if (call->target->architecture && !(floats && cf_size(a) >= 4 && c == a)) {
+        cf_error_set(call->error, call->where, "%s has no matrix instruction for %s * %s + %s", call->target->name,
+                     cf_dtype_name(a), cf_dtype_name(b), cf_dtype_name(c));
+        return cf_hint(call->error, "'conform list intrinsics --target %s' shows those it has", call->target->name);
+    }
+    const bool accumulates =
+        floats ? cf_is_float(c) && cf_size(c) >= (a == CF_F64 ? 8U : 2U) : c == CF_I32 || c == CF_I64;
+    if (!accumulates)
+        return cf_fail(call->error, call->where, "products of %s cannot accumulate in %s", cf_dtype_name(a),
+                       cf_dtype_name(c));
+    *out = complete((cf_mma_unit){.a = a, .b = b, .c = c, .d = c}, call->target, CF_MAX_BLOCK);
+    return true;
+}
+
+static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
+    cf_dtype accumulator = cf_is_integer(a) ? CF_I32 : a == CF_F64 ? CF_F64 : CF_F32;
+    if (c) accumulator = c;
+    const cf_intrinsic *usual = cf_default_intrinsic(call->target, a, b, accumulator);
+    const char *name = usual ? usual->name : NULL;
+    if (!cf_attribute_text(call, "intrinsic", &name)) return false;
+    if (!name) return choose_plain(call, a, b, accumulator, out);
+
+    cf_instruction instruction;
+    if (!cf_instruction_find(name, call->target, false, &instruction, cf_attribute_location(call, "intrinsic"),
+                             call->error))
+        return false;
+    const cf_intrinsic *row = instruction.row;
+    if (row->a != a || row->b != b || (c && row->c != c))
+        return cf_fail_attribute(call, "intrinsic", "%s computes %s * %s + %s, but the operands are %s * %s%s%s", name,
+                                 cf_dtype_name(row->a), cf_dtype_name(row->b), cf_dtype_name(row->c), cf_dtype_name(a),
+                                 cf_dtype_name(b), c ? " + " : "", c ? cf_dtype_name(c) : "");
+    *out = cf_mma_unit_of(call->target, &instruction);
+    return true;
+}
+
+bool cf_mma_unit_choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
+    if (!choose(call, a, b, c, out)) return false;
+    cf_call_rests_on(call, out->rule.evidence);
+    return true;
+}
+
+cf_mma_unit cf_mma_unit_swapped(const cf_mma_unit *unit) {
+    cf_mma_unit swapped = *unit;
+    swapped.a = unit->b;
+    swapped.b = unit->a;
+    swapped.a_min_exponent = unit->b_min_exponent;
+    swapped.b_min_exponent = unit->a_min_exponent;
+    return swapped;
+}

@@ -1,0 +1,37 @@
+// A matrix unit: one target's arithmetic for one instruction and its dtypes.
+#pragma once
+
+#include "interp/op.h"
+#include "ops/mma/intrinsic.h"
+
+enum { CF_MAX_BLOCK = 32 };
+
+typedef struct {
+    cf_mma_rule rule; // Its block is cut to the instruction's K.
+    unsigned flags;   // The instruction's.
+    cf_dtype c, d;    // As the instruction takes and gives them.
+    cf_dtype a, b, accumulator;
+    int a_min_exponent, b_min_exponent;
+    size_t period; // K is padded with zeros to a multiple of this.
+    uint64_t nan;
+    bool fixes_nan;
+} cf_mma_unit;
+
+cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instruction);
+
+// The unit that the call's `intrinsic` attribute names, else the target's default for the dtypes. `c` may be
+// CF_NO_DTYPE. Notes the intrinsic and the evidence in the call.
+bool cf_mma_unit_choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out);
+
+// The k that comes at this place in the unit's order.
+static inline size_t cf_mma_k(const cf_mma_unit *unit, size_t place) {
+    if (!(unit->flags & CF_INTERLEAVED_K)) return place;
+    return (place & ~(size_t)12) | (place & 4) << 1 | (place & 8) >> 1;
+}
+
+static inline int cf_mma_floor(const cf_mma_unit *unit) {
+    return unit->accumulator == CF_F16 ? unit->rule.floor_f16 : unit->rule.floor_f32;
+}
+
+// The same unit, for computing the transposed product B^T * A^T. Every rule treats its two factors alike.
+cf_mma_unit cf_mma_unit_swapped(const cf_mma_unit *unit);

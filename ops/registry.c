@@ -1,0 +1,15 @@
+#include "ops/registry.h"
+
+const cf_op *const cf_ops[] = {
+    &cf_op_matmul, &cf_op_mma, &cf_op_fragment_load, &cf_op_fragment_store, &cf_op_convert, &cf_op_bitcast, NULL,
+};
+
+const cf_op *cf_op_find(const char *name, cf_location where, cf_error *error) {
+    for (const cf_op *const *op = cf_ops; *op; op++)
+        if (cf_spelled((*op)->name, name) || ((*op)->alias && cf_spelled((*op)->alias, name))) return *op;
+    cf_error_set(error, where, "unknown op '%.80s'", name);
+    cf_suggestion suggestion = {.typed = name};
+    for (const cf_op *const *op = cf_ops; *op; op++) cf_suggestion_offer(&suggestion, (*op)->name);
+    cf_suggestion_hint(&suggestion, error);
+    return NULL;
+}

@@ -1,0 +1,12 @@
+// Every op. To add one, declare it here and list it in registry.c.
+#pragma once
+
+#include "interp/op.h"
+
+extern const cf_op cf_op_matmul, cf_op_mma, cf_op_fragment_load, cf_op_fragment_store;
+extern const cf_op cf_op_convert, cf_op_bitcast;
+
+// Ends with NULL.
+extern const cf_op *const cf_ops[];
+
+const cf_op *cf_op_find(const char *name, cf_location where, cf_error *error);
