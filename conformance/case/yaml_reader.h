@@ -1,0 +1,12 @@
+// YAML documents as trees of cf_node, within limits that keep a hostile file cheap.
+#pragma once
+
+#include "interp/arena.h"
+#include "interp/node.h"
+
+// Gets each document that is not empty, or NULL and the reason. Returns whether to go on.
+typedef bool cf_document_handler(void *context, const cf_node *document, const cf_error *problem);
+
+// The nodes live in the arena, and point to `path`. A null is the empty text. After a syntax error the rest of the
+// stream is lost; after any other, only that document.
+void cf_yaml_read(FILE *stream, const char *path, cf_arena *arena, cf_document_handler *handler, void *context);

@@ -1,0 +1,38 @@
+// What the commands share: their options and exit statuses.
+#pragma once
+
+#include "conformance/case/suite.h"
+#include "interp/isa.h"
+#include "interp/target.h"
+
+enum { CF_EXIT_OK, CF_EXIT_FAILED, CF_EXIT_BAD_INPUT, CF_EXIT_UNCHECKED };
+
+typedef struct {
+    const char **items;
+    size_t count;
+} cf_words;
+
+typedef struct {
+    const char *program; // As the user called it.
+    char **arguments;
+    size_t argument_count;
+    cf_isa isa;
+    const cf_target *target; // `ieee` unless given.
+    bool has_target;
+    const char *out, *format;
+    cf_words filters, tags, runners;
+    bool json, svg, quiet;
+} cf_options;
+
+// Each returns the exit status.
+int cf_command_run(const cf_options *options);
+int cf_command_eval(const cf_options *options);
+int cf_command_layout(const cf_options *options);
+int cf_command_list(const cf_options *options);
+
+// Print the error, and return CF_EXIT_BAD_INPUT.
+int cf_refuse(const cf_error *error);
+int cf_refuse_usage(const char *format, ...) CF_PRINTF(1);
+
+// Loads the paths and applies --filter and --tag. Prints why if it fails. Release the suite's arena either way.
+bool cf_select_cases(const cf_options *options, char *const paths[], size_t path_count, cf_suite *suite);

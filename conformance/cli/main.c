@@ -1,0 +1,152 @@
+#include "conform.h"
+#include "conformance/cli/command.h"
+#include "interp/node.h"
+
+#include <getopt.h>
+#include <omp.h>
+#include <signal.h>
+
+typedef struct {
+    const char *name;
+    int (*run)(const cf_options *options);
+    const char *options; // Their letters in `flags`.
+    const char *usage, *summary, *example;
+} command;
+
+static const command commands[] = {
+    {"run", cf_command_run, "TFGRojq", "PATH...", "check cases against what they expect",
+     "conform run cases/ --filter 'mma-*' --out results/"},
+    {"eval", cf_command_eval, "TFGOojq", "PATH... --out DIR", "write each case's inputs and reference outputs",
+     "conform eval my-case.yaml --target sm_90 --out golden/"},
+    {"layout", cf_command_layout, "TJS", "INTRINSIC", "show which lane and slot hold each matrix element",
+     "conform layout mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 --svg > tile.svg"},
+    {"list", cf_command_list, "TFGJ", "ops|targets|intrinsics|devices|cases [PATH...]", "show what conform knows",
+     "conform list intrinsics --target gfx942"},
+};
+
+// An option with a lowercase letter has that as its short form.
+static const struct {
+    const char *name, *value;
+    char letter;
+    const char *help;
+} flags[] = {
+    {"target", "T", 'T', "the hardware to model where a case names none (default: ieee)"},
+    {"filter", "GLOB", 'F', "only names that match; may be repeated"},
+    {"tag", "TAG", 'G', "only cases with this tag; may be repeated"},
+    {"runner", "R", 'R', "auto or none; this version has no device runners"},
+    {"out", "DIR", 'o', "where to write"},
+    {"format", "npy|raw", 'O', "also write a file per tensor"},
+    {"jobs", "N", 'j', "threads to use (default: every core)"},
+    {"quiet", NULL, 'q', "print only failures and the totals"},
+    {"json", NULL, 'J', "print JSON"},
+    {"svg", NULL, 'S', "print a picture of the tiles, coloured by lane"},
+    {"help", NULL, 'h', "show this text"},
+};
+
+static int print_help(FILE *out) {
+    fputs("conform gives, on a CPU, the exact bits that GPU kernels produce.\n\nUsage:\n", out);
+    for (size_t i = 0; i < CF_COUNT(commands); i++)
+        fprintf(out, "  conform %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
+    fputs("  conform COMMAND --help\n  conform --version\n\nExamples:\n", out);
+    for (size_t i = 0; i < CF_COUNT(commands); i++) fprintf(out, "  %s\n", commands[i].example);
+    fputs("\nExit status: 0 all well; 1 a case failed; 2 bad input or usage; 3 nothing was checked, or a runner is "
+          "missing.\n"
+          "Environment: CONFORM_ISA=scalar|avx2|avx512 forces an instruction set; NO_COLOR turns colour off.\n",
+          out);
+    return CF_EXIT_OK;
+}
+
+static int print_command_help(const command *chosen) {
+    printf("Usage: conform %s %s [OPTION]...\n  %s\n\nOptions:\n", chosen->name, chosen->usage, chosen->summary);
+    for (size_t i = 0; i < CF_COUNT(flags); i++) {
+        if (!strchr(chosen->options, flags[i].letter)) continue;
+        const cf_text long_form = cf_format("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
+        printf("  %-4s%-18s%s\n", flags[i].letter >= 'a' ? cf_format("-%c,", flags[i].letter).text : "", long_form.text,
+               flags[i].help);
+    }
+    printf("\nExample:\n  %s\n", chosen->example);
+    return CF_EXIT_OK;
+}
+
+static bool apply_option(int letter, const char *value, cf_options *options, cf_error *error) {
+    int64_t threads = 1;
+    if (value && !*value) return cf_fail(error, CF_NOWHERE, "an option's value is empty");
+    switch (letter) {
+    case 'T':
+        options->has_target = true;
+        options->target = cf_target_find(value, CF_NOWHERE, error);
+        return options->target;
+    case 'j':
+        if (!cf_node_int(&(cf_node){.text = value}, "-j", 1, 1024, &threads, error)) return false;
+        omp_set_num_threads((int)threads);
+        break;
+    case 'F': options->filters.items[options->filters.count++] = value; break;
+    case 'G': options->tags.items[options->tags.count++] = value; break;
+    case 'R': options->runners.items[options->runners.count++] = value; break;
+    case 'o': options->out = value; break;
+    case 'O': options->format = value; break;
+    case 'q': options->quiet = true; break;
+    case 'J': options->json = true; break;
+    default: options->svg = true;
+    }
+    return true;
+}
+
+static int run_command(const command *chosen, int argc, char **argv, cf_options *options) {
+    struct option long_options[CF_COUNT(flags) + 1] = {{0}};
+    for (size_t i = 0; i < CF_COUNT(flags); i++)
+        long_options[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, flags[i].letter};
+    cf_error error;
+    for (int letter; (letter = getopt_long(argc, argv, ":o:j:qh", long_options, NULL)) != -1;) {
+        if (letter == 'h') return print_command_help(chosen);
+        if (letter == ':') return cf_refuse_usage("%s needs a value", argv[optind - 1]);
+        if (letter == '?') return cf_refuse_usage("unknown option '%s'", argv[optind - 1]);
+        for (size_t i = 0; i < CF_COUNT(flags); i++)
+            if (flags[i].letter == letter && !strchr(chosen->options, letter))
+                return cf_refuse_usage("%s does not take --%s", chosen->name, flags[i].name);
+        if (!apply_option(letter, optarg, options, &error)) return cf_refuse(&error);
+    }
+    options->arguments = argv + optind;
+    options->argument_count = (size_t)(argc - optind);
+    if (!options->argument_count) return cf_refuse_usage("usage: conform %s %s", chosen->name, chosen->usage);
+    return cf_isa_choose(&options->isa, &error) ? chosen->run(options) : cf_refuse(&error);
+}
+
+static int dispatch(int argc, char **argv, cf_arena *arena) {
+    if (argc < 2) {
+        print_help(stderr);
+        return CF_EXIT_BAD_INPUT;
+    }
+    if (cf_spelled("--help -h help", argv[1])) return print_help(stdout);
+    if (cf_spelled("--version", argv[1])) {
+        printf("conform %s\n", conform_version());
+        return CF_EXIT_OK;
+    }
+    cf_error error;
+    const size_t room = (size_t)argc;
+    const char **words = cf_alloc(arena, 3 * room, sizeof(char *), &error);
+    if (!words) return cf_refuse(&error);
+    cf_options options = {.program = argv[0],
+                          .target = cf_targets,
+                          .filters = {words},
+                          .tags = {words + room},
+                          .runners = {words + 2 * room}};
+    cf_suggestion suggestion = {.typed = argv[1]};
+    for (size_t i = 0; i < CF_COUNT(commands); i++) {
+        if (strcmp(commands[i].name, argv[1]) == 0) return run_command(&commands[i], argc - 1, argv + 1, &options);
+        cf_suggestion_offer(&suggestion, commands[i].name);
+    }
+    cf_error_set(&error, CF_NOWHERE, "unknown command '%.80s'", argv[1]);
+    cf_suggestion_hint(&suggestion, &error);
+    return cf_refuse(&error);
+}
+
+int main(int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); // A file size limit then shows as a failed write, which leaves nothing behind.
+    cf_arena arena = {0};
+    const int status = dispatch(argc, argv, &arena);
+    cf_arena_release(&arena);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    fputs("conform: error: cannot write the standard output\n", stderr);
+    return CF_EXIT_BAD_INPUT;
+}

@@ -1,0 +1,85 @@
+#include "conformance/cli/schedule.h"
+
+#include "conformance/cli/terminal.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+enum { WINDOW = 512, LARGE_CASE_ELEMENTS = 1 << 17 };
+
+typedef struct {
+    cf_outcome outcome;
+    bool done;
+} slot;
+
+typedef struct {
+    const cf_options *options;
+    cf_schedule_hooks hooks;
+    slot *slots;
+    cf_progress_line line;
+} scheduler;
+
+static void run_and_finish(const scheduler *run, cf_case *test, cf_outcome *outcome, const cf_progress *progress) {
+    outcome->target = test->program.target;
+    outcome->evidence = cf_program_evidence(&test->program);
+    if (!cf_case_run(test, progress)) return;
+    size_t size;
+    FILE *report = open_memstream(&outcome->report, &size);
+    if (!report) {
+        cf_error_set(&test->error, outcome->entry->where, "out of memory");
+        return;
+    }
+    outcome->verdict = run->hooks.finish(run->hooks.context, outcome->entry->name, test, report);
+    fclose(report);
+}
+
+// Without `progress` the thread is shared, and a large case is left for later.
+static void attempt(const scheduler *run, slot *place, const cf_progress *progress) {
+    cf_outcome *outcome = &place->outcome;
+    const cf_entry *entry = outcome->entry;
+    place->done = true;
+    if (entry->error) {
+        outcome->error = *entry->error;
+        return;
+    }
+    const double start = omp_get_wtime();
+    cf_case test;
+    if (cf_case_open(&test, entry->document, entry->sweep, run->options->target, run->options->isa)) {
+        place->done = progress || cf_case_elements(&test) < LARGE_CASE_ELEMENTS;
+        if (place->done) run_and_finish(run, &test, outcome, progress);
+    }
+    outcome->error = test.error;
+    cf_case_close(&test);
+    outcome->seconds = omp_get_wtime() - start;
+}
+
+static void attempt_small(void *context, size_t begin, size_t end, size_t worker) {
+    scheduler *run = context;
+    for (size_t i = begin; i < end; i++) attempt(run, &run->slots[i], NULL);
+    if (worker == 0) cf_progress_line_update(&run->line, 0);
+}
+
+bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_hooks hooks, cf_error *error) {
+    cf_arena arena = {0};
+    scheduler run = {options, hooks, cf_alloc(&arena, CF_MIN(suite->count, (size_t)WINDOW), sizeof(slot), error),
+                     cf_progress_line_start(suite->count)};
+    if (!run.slots) return false;
+    for (size_t first = 0; first < suite->count; first += WINDOW) {
+        const size_t count = CF_MIN(suite->count - first, (size_t)WINDOW);
+        for (size_t i = 0; i < count; i++) run.slots[i] = (slot){{&suite->entries[first + i], {CF_ERROR}}};
+        if (count > 1) cf_parallel_for(count, 1, attempt_small, &run, NULL);
+        for (slot *place = run.slots; place < run.slots + count; place++, run.line.done++) {
+            run.line.name = place->outcome.entry->name;
+            if (!place->done) {
+                fflush(stdout);
+                attempt(&run, place, &(cf_progress){cf_progress_line_update, &run.line});
+            }
+            run.line.name = NULL;
+            cf_progress_line_clear(&run.line);
+            hooks.deliver(hooks.context, &place->outcome);
+            free(place->outcome.report);
+        }
+    }
+    cf_arena_release(&arena);
+    return true;
+}

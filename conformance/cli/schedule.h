@@ -1,0 +1,25 @@
+// Runs a suite on all threads: small cases side by side, a large one alone. Outcomes come back in the suite's order.
+#pragma once
+
+#include "conformance/cli/command.h"
+#include "conformance/verdict/verdict.h"
+
+typedef struct {
+    const cf_entry *entry;
+    cf_verdict verdict;
+    cf_error error;          // With CF_ERROR.
+    const cf_target *target; // NULL if the case did not open.
+    cf_evidence evidence;
+    double seconds;
+    char *report; // Lines to print under the case's own.
+} cf_outcome;
+
+typedef struct {
+    // On any thread, once the case has run.
+    cf_verdict (*finish)(const void *context, const char *name, cf_case *test, FILE *report);
+    // On the calling thread.
+    void (*deliver)(void *context, const cf_outcome *outcome);
+    void *context;
+} cf_schedule_hooks;
+
+bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_hooks hooks, cf_error *error);

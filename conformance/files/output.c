@@ -1,0 +1,40 @@
+#include "conformance/files/output.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool cannot_write(const char *path, cf_error *error) {
+    return cf_fail(error, CF_NOWHERE, "cannot write %s: %s", path, strerror(errno));
+}
+
+static bool make_folders(char *path, cf_error *error) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, 0777) != 0 && errno != EEXIST) return cannot_write(path, error);
+        *slash = '/';
+    }
+    return true;
+}
+
+bool cf_output_open(cf_output *output, cf_error *error, const char *path_format, ...) {
+    va_list arguments;
+    va_start(arguments, path_format);
+    const int length = vsnprintf(output->path, sizeof output->path, path_format, arguments);
+    va_end(arguments);
+    if ((size_t)length >= sizeof output->path)
+        return cf_fail(error, CF_NOWHERE, "the path %.80s... is too long", output->path);
+    if (!make_folders(output->path, error)) return false;
+    snprintf(output->temporary, sizeof output->temporary, "%s.%ld.part", output->path, (long)getpid());
+    output->stream = fopen(output->temporary, "wb");
+    return output->stream || cannot_write(output->path, error);
+}
+
+bool cf_output_commit(cf_output *output, cf_error *error) {
+    const bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (fclose(output->stream) == 0 && written && rename(output->temporary, output->path) == 0) return true;
+    cannot_write(output->path, error);
+    unlink(output->temporary);
+    return false;
+}

@@ -1,0 +1,112 @@
+// An 8-byte length, a JSON header of that length, then the data.
+#include "conformance/files/json.h"
+#include "conformance/files/tensor_file.h"
+
+enum { MAX_HEADER = 16 << 20 };
+
+static const char *const dtype_names[CF_DTYPE_COUNT] = {
+    [CF_F64] = "F64",
+    [CF_F32] = "F32",
+    [CF_F16] = "F16",
+    [CF_BF16] = "BF16",
+    [CF_E4M3FN] = "F8_E4M3",
+    [CF_E5M2] = "F8_E5M2",
+    [CF_E4M3FNUZ] = "F8_E4M3FNUZ",
+    [CF_E5M2FNUZ] = "F8_E5M2FNUZ",
+    [CF_I8] = "I8",
+    [CF_I16] = "I16",
+    [CF_I32] = "I32",
+    [CF_I64] = "I64",
+    [CF_U8] = "U8",
+    [CF_U16] = "U16",
+    [CF_U32] = "U32",
+    [CF_U64] = "U64",
+    [CF_BOOL] = "BOOL",
+};
+
+static bool read_entry(cf_stored_tensor *stored, json_t *entry, const char *key, cf_error *error) {
+    const char *dtype;
+    json_t *shape;
+    json_int_t begin, end;
+    bool valid = json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets", &begin,
+                             &end) == 0 &&
+                 json_is_array(shape) && begin >= 0 && end >= begin;
+    for (size_t axis = 0; valid && axis < json_array_size(shape); axis++) {
+        const json_t *extent = json_array_get(shape, axis);
+        valid = json_is_integer(extent) && json_integer_value(extent) >= 0;
+        cf_shape_append(&stored->shape, (size_t)json_integer_value(extent));
+    }
+    if (!valid)
+        return cf_fail(error, stored->where, "in %s, '%.80s' has no valid dtype, shape and data_offsets", stored->path,
+                       key);
+    for (cf_dtype known = CF_NO_DTYPE + 1; known < CF_DTYPE_COUNT; known++)
+        if (strcmp(dtype_names[known], dtype) == 0) stored->dtype = known;
+    if (!stored->dtype)
+        return cf_fail(error, stored->where, "in %s, '%.80s' has the unsupported dtype %.20s", stored->path, key,
+                       dtype);
+    if ((size_t)end > stored->byte_count)
+        return cf_fail(error, stored->where, "%s is truncated: '%.80s' ends at byte %zu of its data, which has %zu",
+                       stored->path, key, (size_t)end, stored->byte_count);
+    stored->element_size = cf_size(stored->dtype);
+    stored->bytes += begin;
+    stored->byte_count = (size_t)(end - begin);
+    return true;
+}
+
+static bool find_entry(cf_stored_tensor *stored, json_t *header, const char *key, const char *default_key,
+                       cf_error *error) {
+    json_object_del(header, "__metadata__");
+    if (!key) key = json_object_size(header) == 1 ? json_object_iter_key(json_object_iter(header)) : default_key;
+    json_t *entry = json_object_get(header, key);
+    if (entry) return read_entry(stored, entry, key, error);
+    cf_error_set(error, stored->where, "%s has no tensor with the key '%.80s'", stored->path, key);
+    cf_suggestion suggestion = {.typed = key};
+    for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at))
+        cf_suggestion_offer(&suggestion, json_object_iter_key(at));
+    cf_suggestion_hint(&suggestion, error);
+    return false;
+}
+
+bool cf_safetensors_parse(cf_stored_tensor *stored, const char *key, const char *default_key, cf_error *error) {
+    uint64_t length = UINT64_MAX;
+    if (stored->byte_count >= sizeof length) memcpy(&length, stored->bytes, sizeof length);
+    if (length == UINT64_MAX || length > stored->byte_count - sizeof length)
+        return cf_fail(error, stored->where, "%s is truncated, or not a safetensors file: its header runs past its end",
+                       stored->path);
+    if (length > MAX_HEADER)
+        return cf_fail(error, stored->where, "the header of %s is larger than the limit of 16 MiB", stored->path);
+    json_error_t problem;
+    json_t *header = json_loadb((const char *)stored->bytes + sizeof length, length, JSON_REJECT_DUPLICATES, &problem);
+    if (!header) return cf_fail(error, stored->where, "the header of %s is damaged: %s", stored->path, problem.text);
+    stored->bytes += sizeof length + length;
+    stored->byte_count -= sizeof length + length;
+    const bool found = find_entry(stored, header, key, default_key, error);
+    json_decref(header);
+    return found;
+}
+
+// Wider elements come first, so that every tensor is aligned with no gaps.
+void cf_safetensors_write(const cf_tensor *const tensors[], size_t count, FILE *out) {
+    json_t *header = json_object();
+    json_int_t offset = 0;
+    for (size_t size = 8; size; size /= 2) {
+        for (size_t i = 0; i < count; i++) {
+            const cf_tensor *tensor = tensors[i];
+            if (cf_size(tensor->dtype) != size) continue;
+            const json_int_t end = offset + (json_int_t)cf_tensor_bytes(tensor);
+            json_object_set_new(header, tensor->name,
+                                json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_names[tensor->dtype], "shape",
+                                          cf_json_shape(&tensor->shape), "data_offsets", offset, end));
+            offset = end;
+        }
+    }
+    const size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
+    const uint64_t padded = cf_round_up(length, 8);
+    fwrite(&padded, sizeof padded, 1, out);
+    json_dumpf(header, out, JSON_COMPACT);
+    fprintf(out, "%*s", (int)(padded - length), "");
+    json_decref(header);
+    for (size_t size = 8; size; size /= 2)
+        for (size_t i = 0; i < count; i++)
+            if (cf_size(tensors[i]->dtype) == size) cf_raw_write(tensors[i], out);
+}

@@ -1,0 +1,37 @@
+// Tensors in safetensors, .npy and raw files. Files are mapped, and copied only to reorder or align their bytes.
+#pragma once
+
+#include "interp/tensor.h"
+
+// What a file says about one tensor.
+typedef struct {
+    const char *path;
+    cf_location where; // Where the file was asked for.
+    const uint8_t *bytes;
+    size_t byte_count; // The whole file at first, then the tensor's data.
+    cf_dtype dtype;    // CF_NO_DTYPE: untyped.
+    size_t element_size;
+    cf_shape shape;
+    bool big_endian, fortran_order;
+} cf_stored_tensor;
+
+typedef struct {
+    const char *path;
+    const char *key;       // NULL: the only tensor, else the one named as the destination is.
+    cf_dtype dtype;        // May be CF_NO_DTYPE.
+    const cf_shape *shape; // May be NULL.
+    cf_location where;
+} cf_tensor_request;
+
+// Maps the file for as long as the arena lives, and describes `tensor` from its header.
+bool cf_tensor_file_open(const cf_tensor_request *request, cf_stored_tensor *stored, cf_tensor *tensor, cf_arena *arena,
+                         cf_error *error);
+bool cf_tensor_file_load(const cf_stored_tensor *stored, cf_tensor *tensor, cf_arena *arena, cf_error *error);
+
+// The formats. Each parser narrows `stored` from the file to the tensor.
+bool cf_safetensors_parse(cf_stored_tensor *stored, const char *key, const char *default_key, cf_error *error);
+bool cf_npy_parse(cf_stored_tensor *stored, cf_error *error);
+
+void cf_safetensors_write(const cf_tensor *const tensors[], size_t count, FILE *out);
+void cf_npy_write(const cf_tensor *tensor, FILE *out);
+void cf_raw_write(const cf_tensor *tensor, FILE *out);

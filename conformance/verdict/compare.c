@@ -1,0 +1,104 @@
+#include "conformance/verdict/compare.h"
+
+#include "interp/real.h"
+
+#include <math.h>
+
+static bool read_tolerance(const cf_node *rule, const char *key, double *out, cf_error *error) {
+    const cf_node *node = cf_node_get(rule, key);
+    return !node ||
+           (cf_node_double(node, key, out, error) &&
+            ((*out >= 0 && isfinite(*out)) || cf_fail(error, node->where, "%s must be finite and not negative", key)));
+}
+
+bool cf_compare_rule_read(const cf_node *node, cf_compare_rule *out, cf_error *error) {
+    static const char *const keys[] = {"ulp", "atol", "rtol", NULL};
+    *out = (cf_compare_rule){.kind = CF_BY_BITS};
+    if (!node) return true;
+    out->where = node->where;
+    if (node->kind == CF_SCALAR && cf_spelled("bits allowed", node->text)) {
+        out->kind = cf_spelled("bits", node->text) ? CF_BY_BITS : CF_BY_ALLOWED;
+        return true;
+    }
+    const cf_node *ulp = cf_node_get(node, "ulp");
+    if (node->kind == CF_MAP && !cf_node_check_keys(node, keys, "compare", error)) return false;
+    if (node->kind != CF_MAP || !node->count || (ulp && node->count > 1))
+        return cf_fail(error, node->where, "compare must be bits, allowed, {ulp: N} or {atol: X, rtol: Y}");
+    out->kind = ulp ? CF_BY_ULP : CF_BY_TOLERANCE;
+    return cf_node_int(ulp, "ulp", 0, INT64_MAX, &out->ulp, error) && read_tolerance(node, "atol", &out->atol, error) &&
+           read_tolerance(node, "rtol", &out->rtol, error);
+}
+
+cf_text cf_compare_rule_text(const cf_compare_rule *rule) {
+    if (rule->kind == CF_BY_ULP) return cf_format("ulp %" PRId64, rule->ulp);
+    if (rule->kind == CF_BY_TOLERANCE) return cf_format("atol %g, rtol %g", rule->atol, rule->rtol);
+    return cf_format("%s", rule->kind == CF_BY_BITS ? "bits" : "allowed");
+}
+
+uint64_t cf_ulp_distance(cf_dtype dtype, uint64_t a, uint64_t b) {
+    if (cf_is_nan(dtype, a) || cf_is_nan(dtype, b))
+        return cf_is_nan(dtype, a) == cf_is_nan(dtype, b) ? 0 : CF_NAN_DISTANCE;
+    const uint64_t x = cf_rank(dtype, a), y = cf_rank(dtype, b);
+    return (x > y ? x - y : y - x) - (cf_is_float(dtype) && ((a ^ b) & cf_sign_bit(dtype)));
+}
+
+static bool agrees(const cf_compare_rule *rule, cf_dtype dtype, bool loose_nans, uint64_t expected, uint64_t got) {
+    if (expected == got) return true;
+    if (rule->kind == CF_BY_BITS || rule->kind == CF_BY_ALLOWED)
+        return loose_nans && cf_is_nan(dtype, expected) && cf_is_nan(dtype, got);
+    const uint64_t distance = cf_ulp_distance(dtype, expected, got);
+    const double x = cf_to_double(dtype, expected), y = cf_to_double(dtype, got);
+    if (!distance) return true;
+    if (!isfinite(x) || !isfinite(y)) return false; // No tolerance reaches from a number to Inf or NaN.
+    if (rule->kind == CF_BY_ULP) return distance <= (uint64_t)rule->ulp;
+    return (cf_is_float(dtype) ? fabs(x - y) : (double)distance) <= rule->atol + rule->rtol * fabs(x);
+}
+
+// Flags the elements that differ and that no legal execution gives.
+static const uint8_t *judge_allowed(const cf_compare_rule *rule, const cf_value *value,
+                                    const cf_tensor *const expected[]) {
+    cf_call *call = value->producer;
+    const cf_tensor *got = &value->tensor, *other = expected[value->result];
+    uint8_t *rejected = cf_alloc_buffer(call->arena, got->count, rule->where, call->error);
+    if (!rejected) return NULL;
+    for (size_t i = 0; i < got->count; i++)
+        rejected[i] = !agrees(rule, got->dtype, got->loose_nans || other->loose_nans, cf_get(other, i), cf_get(got, i));
+    return call->op->allow(call, expected, value->result, rejected) ? rejected : NULL;
+}
+
+static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf_tensor *const expected[],
+                    cf_comparison *out) {
+    const cf_tensor *got = &value->tensor, *other = expected[value->result];
+    const uint8_t *rejected = NULL;
+    if (rule->kind == CF_BY_ALLOWED && value->producer->op->allow) {
+        rejected = judge_allowed(rule, value, expected);
+        if (!rejected) return false;
+    } else if (!got->undefined && memcmp(got->data, other->data, cf_tensor_bytes(got)) == 0) {
+        return true;
+    }
+    for (size_t i = 0; i < got->count; i++) {
+        if (got->undefined && got->undefined[i]) {
+            out->undefined++;
+            continue;
+        }
+        const uint64_t a = cf_get(other, i), b = cf_get(got, i);
+        if (rejected ? !rejected[i] : agrees(rule, got->dtype, got->loose_nans || other->loose_nans, a, b)) continue;
+        const uint64_t distance = cf_ulp_distance(got->dtype, a, b);
+        if (!out->mismatches || distance > out->worst_distance) {
+            out->worst = i;
+            out->worst_distance = distance;
+        }
+        if (out->mismatches < CF_SHOWN_MISMATCHES) out->first[out->mismatches] = i;
+        out->mismatches++;
+    }
+    return true;
+}
+
+bool cf_compare(const cf_compare_rule *rule, const cf_value *value, const cf_tensor *const expected[],
+                cf_comparison *out) {
+    *out = (cf_comparison){0};
+    const fenv_t callers = cf_enter_default_mode();
+    const bool compared = compare(rule, value, expected, out);
+    fesetenv(&callers);
+    return compared;
+}

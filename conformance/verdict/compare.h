@@ -1,0 +1,31 @@
+// Judging a tensor against a result of the interpreter.
+#pragma once
+
+#include "interp/program.h"
+
+typedef struct {
+    enum { CF_BY_BITS, CF_BY_ALLOWED, CF_BY_ULP, CF_BY_TOLERANCE } kind;
+    int64_t ulp;
+    double atol, rtol;
+    cf_location where;
+} cf_compare_rule;
+
+// A NULL node means bits.
+bool cf_compare_rule_read(const cf_node *node, cf_compare_rule *out, cf_error *error);
+cf_text cf_compare_rule_text(const cf_compare_rule *rule);
+
+enum { CF_SHOWN_MISMATCHES = 5 };
+#define CF_NAN_DISTANCE UINT64_MAX
+
+typedef struct {
+    size_t mismatches, undefined;
+    size_t first[CF_SHOWN_MISMATCHES], worst;
+    uint64_t worst_distance;
+} cf_comparison;
+
+// How many representable steps lie between two elements. The zeros are 0 apart, and so are any two NaNs.
+uint64_t cf_ulp_distance(cf_dtype dtype, uint64_t a, uint64_t b);
+
+// `expected` holds a tensor, or NULL, for each result of the value's step. A relative tolerance scales with them.
+bool cf_compare(const cf_compare_rule *rule, const cf_value *value, const cf_tensor *const expected[],
+                cf_comparison *out);

@@ -1,0 +1,55 @@
+#include "conformance/verdict/verdict.h"
+
+#include "interp/number_text.h"
+
+const char *cf_status_name(cf_status status) {
+    static const char *const names[] = {"pass", "fail", "error", "unchecked"};
+    return names[status];
+}
+
+static void print_element(const cf_expectation *expectation, const char *label, size_t index, FILE *report) {
+    const cf_value *value = expectation->value;
+    const cf_dtype dtype = value->tensor.dtype;
+    const uint64_t expected = cf_get(&expectation->tensor, index), got = cf_get(&value->tensor, index);
+    const uint64_t distance = cf_ulp_distance(dtype, expected, got);
+    fprintf(report, "    %-5s %s  expected %s (%s)  got %s (%s)  ", label,
+            cf_coordinates_text(&value->tensor.shape, index).text, cf_bits_text(dtype, expected).text,
+            cf_number_text(dtype, expected).text, cf_bits_text(dtype, got).text, cf_number_text(dtype, got).text);
+    if (cf_is_nan(dtype, expected) || cf_is_nan(dtype, got))
+        fputs(distance ? "only one is NaN" : "another NaN pattern", report);
+    else
+        fprintf(report, "%" PRIu64 " %s", distance, cf_is_float(dtype) ? "ULP" : "apart");
+    const cf_op *op = value->producer->op;
+    const cf_text place = op->locate && value->result == 0 ? op->locate(value->producer, index) : (cf_text){0};
+    fprintf(report, "%s%s\n", place.text[0] ? "  " : "", place.text);
+}
+
+static void print_mismatches(const cf_expectation *expectation, const cf_comparison *comparison, FILE *report) {
+    const cf_tensor *tensor = &expectation->tensor;
+    fprintf(report, "  %s: %zu of %zu elements differ (%s; compare: %s)\n", tensor->name, comparison->mismatches,
+            tensor->count - comparison->undefined, cf_tensor_text(tensor).text,
+            cf_compare_rule_text(&expectation->rule).text);
+    if (comparison->mismatches > 1) print_element(expectation, "worst", comparison->worst, report);
+    for (size_t i = 0; i < CF_MIN(comparison->mismatches, (size_t)CF_SHOWN_MISMATCHES); i++)
+        print_element(expectation, i ? "" : "first", comparison->first[i], report);
+}
+
+cf_verdict cf_judge_expectations(cf_case *test, FILE *report) {
+    cf_verdict verdict = {CF_PASS};
+    for (size_t i = 0; i < test->expectation_count; i++) {
+        const cf_expectation *expectation = &test->expectations[i];
+        const cf_tensor *expected[CF_MAX_RESULTS] = {0};
+        for (const cf_expectation *other = test->expectations; other < test->expectations + test->expectation_count;
+             other++)
+            if (other->value->producer == expectation->value->producer) expected[other->value->result] = &other->tensor;
+        cf_comparison comparison;
+        if (!cf_compare(&expectation->rule, expectation->value, expected, &comparison)) return (cf_verdict){CF_ERROR};
+        if (comparison.mismatches) print_mismatches(expectation, &comparison, report);
+        verdict.compared += expectation->tensor.count - comparison.undefined;
+        verdict.mismatches += comparison.mismatches;
+        verdict.undefined += comparison.undefined;
+    }
+    if (!test->expectation_count || (verdict.undefined && !verdict.compared)) verdict.status = CF_UNCHECKED;
+    if (verdict.mismatches) verdict.status = CF_FAIL;
+    return verdict;
+}
