@@ -1,0 +1,27 @@
+"""Speed and memory of the tuned paths, as ratios to peers measured in the same run."""
+
+import argparse
+import os
+from pathlib import Path
+
+import bench_mma
+from timing import OPENBLAS_KERNELS, Timer
+
+SECTIONS = {"mma": bench_mma.run, "mma-other": bench_mma.run_other_rules}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--tools", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--only", action="append", choices=SECTIONS, help="default: every section")
+    parser.add_argument("--isa", action="append", choices=OPENBLAS_KERNELS, help="default: all that the CPU has")
+    arguments = parser.parse_args()
+    for isa in arguments.isa or OPENBLAS_KERNELS:
+        timer = Timer(arguments.tools, isa)
+        for section in (arguments.only or SECTIONS) if timer.available() else []:
+            print(f"{section}, {isa}, {os.cpu_count()} cores (best time; last column: peak memory beyond the tensors)")
+            SECTIONS[section](timer)
+
+
+if __name__ == "__main__":
+    main()
