@@ -45,7 +45,7 @@ def run(timer: Timer) -> None:
         timing = timer.case(matmul(target, dtype, SIZE, SIZE, SIZE))
         report(f"{target} {dtype}", timing, "sgemm", timer.sgemm(SIZE, SIZE, SIZE)[0], limit)
 
-    sparse = {"dtype": "f16", "shape": [SIZE, SIZE], "random": {"dist": "integers", "high": 2}}
+    sparse: Mapping = {"dtype": "f16", "shape": [SIZE, SIZE], "random": {"dist": "integers", "high": 2}}
     report(
         "sm_90 f16, half of a zero", timer.case(matmul("sm_90", "f16", SIZE, SIZE, SIZE, a=sparse)), "sgemm", seconds
     )
