@@ -47,7 +47,7 @@ target_link_libraries(libconform PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
 # Only these files get ISA flags, so the binary runs on any x86-64.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2_flags -mavx2 -mfma -mf16c)
-  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
   foreach(isa avx2 avx512)
     add_library(kernels_${isa} OBJECT ${simd_sources})
     target_compile_options(kernels_${isa} PRIVATE ${${isa}_flags})

@@ -12,7 +12,10 @@ typedef struct cf_node {
         const char *text;
         const struct cf_node *items; // A map holds key, value, key, value...
     };
-    uint32_t count; // Of a list's items or a map's pairs.
+    union {
+        uint32_t count;  // Of a list's items or a map's pairs.
+        uint32_t quotes; // 1 if a quotation mark stands between `where` and a scalar's text.
+    };
     cf_node_kind kind;
 } cf_node;
 

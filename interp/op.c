@@ -19,7 +19,7 @@ bool cf_call_prepare(cf_call *call) {
     return prepared;
 }
 
-static bool check_defined(cf_call *call, size_t operand) {
+bool cf_call_check_defined(cf_call *call, size_t operand) {
     const cf_tensor *tensor = call->in[operand];
     const uint8_t *first = tensor && tensor->undefined ? memchr(tensor->undefined, 1, tensor->count) : NULL;
     return !first ||
@@ -30,7 +30,7 @@ static bool check_defined(cf_call *call, size_t operand) {
 bool cf_call_run(cf_call *call) {
     const cf_op *op = call->op;
     for (size_t i = 0; op->operands[i] && !op->spreads_undefined; i++)
-        if (!check_defined(call, i)) return false;
+        if (!cf_call_check_defined(call, i)) return false;
     for (size_t i = 0; op->results[i]; i++)
         if (!call->out[i]->data && !cf_tensor_allocate(call->out[i], call->arena, call->error)) return false;
     const fenv_t callers = cf_enter_default_mode();
@@ -111,5 +111,14 @@ bool cf_attribute_axis(cf_call *call, const char *name, size_t rank, size_t *val
                                  call->op->operands[0], rank);
     *value = (size_t)(axis < 0 ? axis + (int64_t)rank : axis);
     cf_call_note(call, (cf_setting){name, CF_SETTING_INT, .integer = (int64_t)*value});
+    return true;
+}
+
+bool cf_attribute_region(cf_call *call, const cf_region_type *type, const char *default_text, cf_expression *value,
+                         int *out_preset) {
+    const cf_node *given = cf_attribute(call, type->what), usual = {.where = call->where, .text = default_text};
+    if (!given && !default_text) return true;
+    if (!cf_expression_parse(value, out_preset, given ? given : &usual, type, call->arena, call->error)) return false;
+    cf_call_note(call, (cf_setting){type->what, CF_SETTING_TEXT, .text = given ? given->text : default_text});
     return true;
 }

@@ -1,8 +1,7 @@
 // What an op is, and what one call of it sees.
 #pragma once
 
-#include "interp/isa.h"
-#include "interp/node.h"
+#include "interp/expression.h"
 #include "interp/parallel.h"
 #include "interp/target.h"
 #include "interp/tensor.h"
@@ -38,11 +37,15 @@ typedef struct {
 // The value that an attribute ended up with, given or not.
 typedef struct {
     const char *name;
-    enum { CF_SETTING_TEXT, CF_SETTING_INT, CF_SETTING_REAL, CF_SETTING_BOOL } kind;
+    enum { CF_SETTING_TEXT, CF_SETTING_INT, CF_SETTING_REAL, CF_SETTING_BOOL, CF_SETTING_INTS } kind;
     union {
         const char *text;
         int64_t integer;
         double real;
+        struct {
+            const size_t *items;
+            size_t count;
+        } ints;
     };
 } cf_setting;
 
@@ -72,6 +75,8 @@ bool cf_call_run(cf_call *call);
 static inline void cf_call_rests_on(cf_call *call, cf_evidence evidence) {
     call->evidence = CF_MAX(call->evidence, evidence);
 }
+// For an op that spreads undefined elements, but not from this operand.
+bool cf_call_check_defined(cf_call *call, size_t operand);
 bool cf_call_result(cf_call *call, size_t result, cf_dtype dtype, const cf_shape *shape);
 
 // An error at an operand's definition, or at an attribute (else the step). Both are false.
@@ -95,6 +100,10 @@ bool cf_attribute_choice(cf_call *call, const char *name, const char *const choi
 bool cf_attribute_real(cf_call *call, const char *name, cf_dtype dtype, double *value);
 // An axis of a tensor of this rank. A negative number counts from the end.
 bool cf_attribute_axis(cf_call *call, const char *name, size_t rank, size_t *value);
+
+// The region that `type->what` names. The default text may be a preset; without one, an absent region has no terms.
+bool cf_attribute_region(cf_call *call, const cf_region_type *type, const char *default_text, cf_expression *value,
+                         int *out_preset);
 
 // Notes a setting, or replaces it. Text must live as long as the call.
 void cf_call_note(cf_call *call, cf_setting setting);

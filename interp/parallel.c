@@ -26,3 +26,14 @@ void cf_parallel_for(size_t count, size_t grain, cf_task *task, void *context, c
         fesetenv(&callers);
     }
 }
+
+static void copy_bytes(void *context, size_t begin, size_t end, size_t worker) {
+    char *const *ends = context;
+    memcpy(ends[0] + begin, ends[1] + begin, end - begin);
+}
+
+// In as few pieces as there are threads: memcpy is fastest on large ones.
+void cf_parallel_copy(void *to, const void *from, size_t bytes) {
+    const size_t share = cf_ceil_div(bytes, cf_worker_count());
+    cf_parallel_for(bytes, CF_MAX(share, (size_t)1 << 18), copy_bytes, (const void *[]){to, from}, NULL);
+}

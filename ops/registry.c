@@ -1,7 +1,22 @@
 #include "ops/registry.h"
 
 const cf_op *const cf_ops[] = {
-    &cf_op_matmul, &cf_op_mma, &cf_op_fragment_load, &cf_op_fragment_store, &cf_op_convert, &cf_op_bitcast, NULL,
+    &cf_op_matmul,
+    &cf_op_mma,
+    &cf_op_fragment_load,
+    &cf_op_fragment_store,
+    &cf_op_convert,
+    &cf_op_bitcast,
+    &cf_op_alu,
+    &cf_op_scatter,
+    &cf_op_map_scatter,
+    &cf_op_arg_compare,
+    &cf_op_quad_swap,
+    &cf_op_quad_broadcast,
+    &cf_op_shuffle_xor,
+    &cf_op_quad_reduce,
+    &cf_op_subgroup_reduce,
+    NULL,
 };
 
 const cf_op *cf_op_find(const char *name, cf_location where, cf_error *error) {

@@ -4,7 +4,9 @@
 #include "interp/op.h"
 
 extern const cf_op cf_op_matmul, cf_op_mma, cf_op_fragment_load, cf_op_fragment_store;
-extern const cf_op cf_op_convert, cf_op_bitcast;
+extern const cf_op cf_op_convert, cf_op_bitcast, cf_op_alu;
+extern const cf_op cf_op_scatter, cf_op_map_scatter, cf_op_arg_compare;
+extern const cf_op cf_op_quad_swap, cf_op_quad_broadcast, cf_op_shuffle_xor, cf_op_quad_reduce, cf_op_subgroup_reduce;
 
 // Ends with NULL.
 extern const cf_op *const cf_ops[];

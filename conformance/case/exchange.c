@@ -20,7 +20,8 @@ static json_t *setting_json(const cf_setting *setting) {
     case CF_SETTING_TEXT: return cf_json_text(setting->text);
     case CF_SETTING_INT: return json_integer(setting->integer);
     case CF_SETTING_REAL: return json_real(setting->real);
-    default: return json_boolean(setting->integer);
+    case CF_SETTING_BOOL: return json_boolean(setting->integer);
+    default: return cf_json_integers(setting->ints.items, setting->ints.count);
     }
 }
 

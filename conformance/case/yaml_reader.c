@@ -172,6 +172,7 @@ static bool read_scalar(reader *in, tree *out) {
     char *copy = cf_alloc(in->arena, length + 1, 1, &in->error);
     if (copy && !null) memcpy(copy, text, length);
     out->node.text = copy;
+    out->node.quotes = in->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     out->weight += length / 16;
     return copy;
 }

@@ -13,11 +13,10 @@ json_t *cf_json_text(const char *text) {
     return value;
 }
 
-json_t *cf_json_shape(const cf_shape *shape) {
-    json_t *extents = json_array();
-    for (size_t axis = 0; axis < shape->rank; axis++)
-        json_array_append_new(extents, json_integer((json_int_t)shape->extent[axis]));
-    return extents;
+json_t *cf_json_integers(const size_t *values, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) json_array_append_new(list, json_integer((json_int_t)values[i]));
+    return list;
 }
 
 void cf_json_print(json_t *value, size_t flags, FILE *out) {

@@ -4,10 +4,16 @@ import argparse
 import os
 from pathlib import Path
 
+import bench_memory_ops
 import bench_mma
 from timing import OPENBLAS_KERNELS, Timer
 
-SECTIONS = {"mma": bench_mma.run, "mma-other": bench_mma.run_other_rules}
+SECTIONS = {
+    "mma": bench_mma.run,
+    "mma-other": bench_mma.run_other_rules,
+    "memory-ops": bench_memory_ops.run,
+    "scaling": bench_memory_ops.run_scaling,
+}
 
 
 def main() -> None:

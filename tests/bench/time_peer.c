@@ -18,12 +18,7 @@ static void sgemm(operands *x) {
     cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, x->a, k, x->b, n, 0, x->c, n);
 }
 
-static void copy_part(void *context, size_t begin, size_t end, size_t worker) {
-    const operands *x = context;
-    memcpy(x->c + begin, x->a + begin, (end - begin) * sizeof(float));
-}
-
-static void copy(operands *x) { cf_parallel_for(x->m, cf_ceil_div(x->m, cf_worker_count()), copy_part, x, NULL); }
+static void copy(operands *x) { cf_parallel_copy(x->c, x->a, x->m * sizeof(float)); }
 
 static float *filled(cf_arena *arena, size_t count) {
     cf_error error;

@@ -1,10 +1,15 @@
 """Times cases and their peers, each in a process of its own."""
 
+import importlib
+import importlib.util
 import json
 import os
 import subprocess
+import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 MIB = 1 << 20
 OPENBLAS_KERNELS = {"avx512": "SkylakeX", "avx2": "Haswell"}
@@ -49,7 +54,19 @@ class Timer:
         return float(self._run("time_peer", 15, "memcpy", size)[0])
 
 
-def report(label: str, timing: Timing, peer: str, peer_seconds: float, limit: float | None = None) -> None:
+def time_torch(dtype: str, shape: list[int], prepare: Callable[[Any, Any], Callable[[], object]]) -> float | None:
+    """Times what `prepare` makes of the torch module and a random tensor. None without PyTorch."""
+    if not importlib.util.find_spec("torch"):
+        return None
+    torch = importlib.import_module("torch")
+    dtypes = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
+    return min(timeit.repeat(prepare(torch, torch.randn(shape).to(dtypes[dtype])), number=1, repeat=3))
+
+
+def report(label: str, timing: Timing, peer: str, peer_seconds: float | None, limit: float | None = None) -> None:
+    if peer_seconds is None:
+        print(f"  {label:<46}not compared with {peer}: set PYTHON to an interpreter that has torch")
+        return
     ratio = timing.seconds / peer_seconds
     verdict = "" if limit is None else f"{'within' if ratio <= limit else 'MISSES'} {limit:g}x"
     figures = f"{timing.seconds * 1e3:9.2f} ms {ratio:6.2f}x {peer:<14}{verdict:<12}"

@@ -1,0 +1,171 @@
+// alu: one PTX instruction, element by element.
+#include "ops/alu/instruction.h"
+#include "ops/registry.h"
+
+#include <math.h>
+#include <sleef.h>
+
+typedef struct {
+    cf_ptx_instruction instruction;
+    cf_expression plain; // The same operation as a region, where there is one: that has a vector path.
+} alu_plan;
+
+static cf_dtype untyped(size_t size) { return size == 2 ? CF_U16 : size == 4 ? CF_U32 : CF_U64; }
+static size_t register_size(const cf_ptx_type *type) { return cf_size(type->dtype) * type->lanes; }
+
+static bool check_target(cf_call *call, const char *mnemonic, int min_sm) {
+    const cf_target *target = call->target;
+    if (target->architecture && !target->sm)
+        return cf_fail_attribute(call, "instr", "%s is a PTX instruction, which %s does not have", mnemonic,
+                                 target->name);
+    return !target->sm || target->sm >= min_sm ||
+           cf_fail_attribute(call, "instr", "%s needs sm_%d or later, but the target is %s", mnemonic, min_sm,
+                             target->name);
+}
+
+static bool check_operands(cf_call *call, const char *mnemonic, const cf_ptx_instruction *instruction,
+                           cf_shape *shape) {
+    const cf_ptx_type *type = instruction->from;
+    for (size_t i = 0; i < 3; i++) {
+        const cf_tensor *operand = call->in[i];
+        const char *name = call->op->operands[i];
+        if (!operand != (i >= instruction->operands))
+            return cf_fail(call->error, operand ? operand->where : call->where, "%s takes %zu operand%s, so '%s' %s",
+                           mnemonic, instruction->operands, instruction->operands == 1 ? "" : "s", name,
+                           operand ? "is one too many" : "is missing");
+        if (!operand) continue;
+        const bool typed = type->lanes == 1 && operand->dtype == type->dtype;
+        if (!typed && !(cf_is_integer(operand->dtype) && cf_size(operand->dtype) == register_size(type)))
+            return cf_fail_operand(call, i, "%s takes %s%s%s registers, but '%s' is %s", mnemonic,
+                                   type->lanes == 1 ? type->name : "", type->lanes == 1 ? " or " : "",
+                                   cf_dtype_name(untyped(register_size(type))), name, cf_dtype_name(operand->dtype));
+        if (!cf_shape_broadcast(shape, &operand->shape))
+            return cf_fail_operand(call, i, "'%s' is %s, which does not broadcast with %s", name,
+                                   cf_shape_text(&operand->shape).text, cf_shape_text(shape).text);
+    }
+    return true;
+}
+
+static cf_evidence evidence_for(const cf_target *target, const cf_ptx_instruction *instruction) {
+    if (!(instruction->modifiers & CF_APPROX))
+        return instruction->modifiers & (CF_FTZ | CF_RELU) ? CF_ASSUMED : CF_DEFINED;
+    if (instruction->to->dtype != CF_F32) return CF_ASSUMED;
+    // The tables hash to dumps of an RTX 4090 and, for ex2, a B200.
+    const bool dumped = target->sm == 89 || (target->sm == 100 && instruction->opcode == CF_PTX_EX2);
+    return dumped && instruction->modifiers & CF_FTZ ? CF_MEASURED : CF_PUBLISHED;
+}
+
+static bool prepare_plain(cf_call *call, alu_plan *plan) {
+    static const char *const variables[] = {"a", "b", NULL};
+    static const char *const regions[CF_PTX_CVT + 1] = {"a + b", "a - b",  "a * b",     NULL,
+                                                        "-a",    "abs(a)", "min(a, b)", "max(a, b)"};
+    const cf_ptx_instruction *instruction = &plan->instruction;
+    const cf_dtype dtype = instruction->to->dtype;
+    if (!regions[instruction->opcode] || instruction->modifiers & ~(unsigned)CF_RN || call->isa == CF_ISA_SCALAR)
+        return true;
+    for (size_t i = 0; i < instruction->operands; i++)
+        if (call->in[i]->count != call->out[0]->count) return true;
+    if (!cf_expression_parse(&plan->plain, NULL, &(cf_node){.text = regions[instruction->opcode]},
+                             &(cf_region_type){"instr", variables, dtype, dtype}, call->arena, call->error))
+        return false;
+    plan->plain.nan = cf_ptx_nan(dtype);
+    return true;
+}
+
+static bool prepare(cf_call *call) {
+    alu_plan *plan = call->plan;
+    const cf_ptx_instruction *instruction = &plan->instruction;
+    const char *mnemonic = NULL;
+    cf_shape shape = {0};
+    if (!cf_attribute_required(call, "instr") || !cf_attribute_text(call, "instr", &mnemonic) ||
+        !cf_ptx_parse(mnemonic, &plan->instruction, cf_attribute_location(call, "instr"), call->error) ||
+        !check_target(call, mnemonic, instruction->min_sm) || !check_operands(call, mnemonic, instruction, &shape))
+        return false;
+    const cf_ptx_type *to = instruction->to;
+    cf_dtype dtype = call->in[0]->dtype;
+    if (instruction->opcode == CF_PTX_CVT) dtype = to->lanes == 1 ? to->dtype : untyped(register_size(to));
+    const bool narrows =
+        instruction->opcode == CF_PTX_CVT && instruction->from->dtype == CF_F32 && cf_size(to->dtype) <= 2;
+    const bool unspecified = instruction->opcode == CF_PTX_CVT
+                                 ? !narrows
+                                 : instruction->opcode == CF_PTX_NEG || instruction->opcode == CF_PTX_ABS;
+    call->out[0]->loose_nans = !call->target->sm || to->dtype == CF_F64 || unspecified;
+    cf_call_rests_on(call, evidence_for(call->target, instruction));
+    return cf_call_result(call, 0, dtype, &shape) && prepare_plain(call, plan);
+}
+
+static size_t source_of(const cf_call *call, size_t operand, size_t element) {
+    const cf_tensor *tensor = call->in[operand];
+    return tensor->count == call->out[0]->count ? element
+                                                : cf_broadcast_index(&call->out[0]->shape, element, &tensor->shape);
+}
+
+static void execute_elements(void *context, size_t begin, size_t end, size_t worker) {
+    const cf_call *call = context;
+    const alu_plan *plan = call->plan;
+    const size_t operands = plan->instruction.operands;
+    if (plan->plain.terms) {
+        const cf_run_argument arguments[] = {{cf_element(call->in[0], begin)},
+                                             {cf_element(call->in[operands - 1], begin)}};
+        cf_expression_run(call->isa, &plan->plain, arguments, (end - begin) * plan->instruction.to->lanes,
+                          cf_element(call->out[0], begin));
+        return;
+    }
+    for (size_t element = begin; element < end; element++) {
+        uint64_t registers[3] = {0};
+        for (size_t i = 0; i < operands; i++) registers[i] = cf_get(call->in[i], source_of(call, i, element));
+        cf_set(call->out[0], element, cf_ptx_execute(&plan->instruction, registers));
+    }
+}
+
+static bool run(cf_call *call) {
+    cf_tensor *d = call->out[0];
+    cf_parallel_for(d->count, 1 << 14, execute_elements, call, call->progress);
+    for (size_t i = 0; i < 3; i++) {
+        if (!call->in[i] || !call->in[i]->undefined) continue;
+        if (!d->undefined && !cf_tensor_allocate_undefined(d, call->arena, call->error)) return false;
+        for (size_t element = 0; element < d->count; element++)
+            d->undefined[element] |= call->in[i]->undefined[source_of(call, i, element)];
+    }
+    return true;
+}
+
+// The PTX ISA's relative bounds: 2^-9.9 for f16 and 2^-7 for bf16. It fixes the results for zeros and specials.
+static bool within_ex2_bound(cf_dtype dtype, uint64_t input, uint64_t result) {
+    const double x = cf_to_double(dtype, input), exact = Sleef_exp2_u10(x);
+    if (!isfinite(x) || (dtype == CF_BF16 ? fabs(x) < 0x1p-126 || x < -126 : x == 0)) return false;
+    return isfinite(exact) &&
+           fabs(cf_to_double(dtype, result) - exact) <= exact * Sleef_exp2_u10(dtype == CF_F16 ? -9.9 : -7);
+}
+
+// Only the 16-bit ex2 forms leave any freedom.
+static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    const cf_ptx_instruction *instruction = call->plan;
+    const cf_dtype dtype = instruction->to->dtype;
+    if (instruction->opcode != CF_PTX_EX2 || dtype == CF_F32) return true;
+    for (size_t element = 0; element < call->out[0]->count; element++) {
+        bool fits = true;
+        for (size_t lane = 0; rejected[element] && lane < instruction->to->lanes; lane++) {
+            const size_t i = element * instruction->to->lanes + lane;
+            const uint64_t theirs = cf_load(2, candidates[0]->data, i), ours = cf_load(2, call->out[0]->data, i);
+            fits &= theirs == ours || (cf_is_nan(dtype, theirs) && cf_is_nan(dtype, ours)) ||
+                    within_ex2_bound(dtype, cf_load(2, call->in[0]->data, i), theirs);
+        }
+        rejected[element] = !fits;
+    }
+    return true;
+}
+
+const cf_op cf_op_alu = {
+    .name = "alu",
+    .summary = "one PTX arithmetic or conversion instruction",
+    .operands = {"a", "b", "c"},
+    .optional_operands = 1 << 1 | 1 << 2,
+    .results = {"d"},
+    .attributes = {"instr"},
+    .spreads_undefined = true,
+    .plan_size = sizeof(alu_plan),
+    .prepare = prepare,
+    .run = run,
+    .allow = allow,
+};

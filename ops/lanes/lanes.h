@@ -1,0 +1,29 @@
+// What the subgroup ops share: a value whose `axis` runs over lanes, some of which may be inactive.
+#pragma once
+
+#include "interp/op.h"
+
+enum { CF_LANE_VALUE, CF_ACTIVE };
+enum { CF_MAX_SUBGROUP = 128 };
+
+// The value is [outer, lanes, inner].
+typedef struct {
+    size_t outer, lanes, inner;
+    cf_shape active_shape; // Broadcasts to the value's.
+} cf_lanes;
+
+// The XOR masks 1, 2 and 3, less one.
+extern const char *const cf_quad_directions[];
+
+// Quad ops take any multiple of four lanes, the others one subgroup. Also describes the result.
+bool cf_lanes_prepare(cf_call *call, bool quads, cf_lanes *lanes);
+// Gives the result its undefined flags, if any element can need one.
+bool cf_lanes_begin(cf_call *call);
+
+bool cf_lane_active(const cf_call *call, const cf_lanes *lanes, size_t element);
+static inline bool cf_lane_undefined(const cf_call *call, size_t element) {
+    return call->in[CF_LANE_VALUE]->undefined && call->in[CF_LANE_VALUE]->undefined[element];
+}
+
+// For an op whose plan starts with its cf_lanes.
+cf_text cf_lanes_locate(const cf_call *call, size_t index);

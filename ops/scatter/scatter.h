@@ -1,0 +1,22 @@
+// scatter's plan, shared by its verifier, its execution and its judge.
+#pragma once
+
+#include "interp/expression.h"
+#include "interp/op.h"
+
+enum { CF_UPDATES, CF_INDICES, CF_UPDATE_MASK, CF_ORIGINAL };
+
+#define CF_MASKED SIZE_MAX
+
+// The original is `slots` slices, and each update is one.
+typedef struct {
+    size_t depth, dimension_map[CF_MAX_RANK];
+    cf_shape batch;
+    size_t updates, slots, slice;
+    bool unique;
+    cf_expression combiner;
+    size_t *destinations; // Per update: its slot, or CF_MASKED.
+} cf_scatter_plan;
+
+bool cf_scatter_run(cf_call *call);
+bool cf_scatter_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
