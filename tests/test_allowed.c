@@ -22,7 +22,7 @@ static const struct {
     {SCATTER("add", 3, "256, 1, 1"), IS(result, 260), CF_FAIL},
     {SCATTER("add", 3, "1, 2, 4"), IS(result, 6), CF_FAIL},
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 264), CF_PASS},
-    {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 262), CF_PASS},
+    {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 262), CF_FAIL},
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 266), CF_FAIL},
     {SCATTER("current + update", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, 272), CF_PASS},
     {SCATTER("add", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, 274), CF_FAIL},

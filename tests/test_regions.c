@@ -106,7 +106,7 @@ START_TEST(runs_equal_the_definition) {
     for (int round = 0; round < 400; round++) {
         const bool truth = round % 3 == 0;
         const char *text =
-            round % 50 == 1 ? "a + b" : (truth ? random_truth : random_number)(&random, dtype, 1 + round % 4);
+            round % 30 == 1 ? "a + b" : (truth ? random_truth : random_number)(&random, dtype, 1 + round % 4);
         cf_expression expression;
         cf_error error;
         ck_assert_msg(parse(&expression, text, dtype, truth ? CF_BOOL : dtype, &error), "%s: %s", text, error.message);

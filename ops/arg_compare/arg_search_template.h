@@ -7,7 +7,7 @@ CF_INLINE KEY NAMED(key_of)(key_rule rule, const void *values, size_t index) {
     const KEY magnitude = bits & (KEY)(rule.sign - 1),
               key = (bits ^ (KEY)rule.flip) & (KEY)rule.sign ? -magnitude : magnitude;
     const bool nan = (magnitude > (KEY)rule.largest) | (rule.size == 1 && bits == (KEY)rule.nan);
-    return nan ? (rule.nan_wins ? KEY_MAX : KEY_MIN) : key;
+    return (key & ~-(KEY)nan) | ((rule.nan_wins ? KEY_MAX : KEY_MIN) & -(KEY)nan);
 }
 
 CF_INLINE size_t NAMED(search_row)(key_rule rule, const void *values, size_t length) {

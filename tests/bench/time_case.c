@@ -6,13 +6,22 @@
 #include <math.h>
 #include <omp.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+
 
 typedef struct {
     long repeats;
     cf_isa isa;
     bool timed;
 } request;
+
+// getrusage would count the parent's memory at the fork.
+static long peak_memory(void) {
+    char line[256] = "";
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status) && strncmp(line, "VmHWM:", 6) != 0) continue;
+    if (status) fclose(status);
+    return strtol(line + 6, NULL, 10) * 1024;
+}
 
 static bool time_program(cf_case *test, long repeats) {
     double best = INFINITY;
@@ -23,9 +32,7 @@ static bool time_program(cf_case *test, long repeats) {
     }
     size_t bytes = 0;
     for (size_t i = 0; i < test->program.value_count; i++) bytes += cf_tensor_bytes(&test->program.values[i]->tensor);
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("%g %zu %ld\n", best, bytes, usage.ru_maxrss * 1024);
+    printf("%g %zu %ld\n", best, bytes, peak_memory());
     return true;
 }
 

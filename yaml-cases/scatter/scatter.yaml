@@ -1,0 +1,195 @@
+# Each answer is worked out in its `about`, or is plain from the inputs.
+name: scatter-ragged-rows
+about: Every column of a row that is no multiple of a vector gets all five updates.
+tags: [scatter]
+sweep: {T: [f16, bf16, f32], N: [1, 15, 33, 257, 1031]}
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: $T, shape: [5, $N], fill: 3}
+  indices: {dtype: i32, shape: [5], fill: 0}
+  original: {dtype: $T, shape: [1, $N], fill: 1}
+expect:
+  result: {fill: 16}
+---
+name: scatter-permutation
+about: A permutation touches each row once.
+tags: [scatter]
+sweep: {T: [f16, bf16], I: [u8, i32, i64]}
+op: scatter
+attrs: {dimension_map: [0], combiner: mul}
+inputs:
+  updates: {dtype: $T, shape: [67, 9], fill: 3}
+  indices: {dtype: $I, shape: [67], random: {dist: permutation, seed: 1}}
+  original: {dtype: $T, shape: [67, 9], fill: 2}
+expect:
+  result: {fill: 6}
+---
+name: scatter-contention-stalls-f16
+about: From 2048 on, adding 1 is a tie that rounds back.
+tags: [scatter]
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: f16, shape: [5000], fill: 1}
+  indices: {dtype: i32, shape: [5000], fill: 1}
+  original: {dtype: f16, shape: [3], fill: 0}
+expect:
+  result: {data: [0, 2048, 0]}
+---
+name: scatter-contention-stalls-bf16
+about: From 256 on, adding 1 is a tie that rounds back.
+tags: [scatter]
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: bf16, shape: [5000], fill: 1}
+  indices: {dtype: i32, shape: [5000], fill: 1}
+  original: {dtype: bf16, shape: [3], fill: 0}
+expect:
+  result: {data: [0, 256, 0]}
+---
+name: scatter-contention-exact
+about: 250 ones never round, so one lost update shows.
+tags: [scatter]
+sweep: {T: [f16, bf16, f32]}
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: $T, shape: [250, 2], fill: 1}
+  indices: {dtype: i32, shape: [250], fill: 0}
+  original: {dtype: $T, shape: [1, 2], fill: 0}
+expect:
+  result: {fill: 250}
+---
+name: scatter-order-matters
+about: In order the sum is 256. With the ones first it is 258, which is allowed.
+tags: [scatter]
+compare: allowed
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: bf16, data: [256, 1, 1]}
+  indices: {dtype: i32, shape: [3], fill: 0}
+  original: {dtype: bf16, shape: [1], fill: 0}
+expect:
+  result: {data: [258], compare: allowed}
+---
+name: scatter-last-wins
+about: Without a combiner, the last duplicate stays.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+compare: allowed
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false}
+inputs:
+  updates: {dtype: $T, data: [1, 2, 3]}
+  indices: {dtype: i32, data: [1, 1, 0]}
+  original: {dtype: $T, shape: [3], fill: 9}
+expect:
+  result: {data: [3, 2, 9]}
+---
+name: scatter-argument-order
+about: The update is the left operand; 1 - 10, then 2 - -9.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+compare: allowed
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: update - current}
+inputs:
+  updates: {dtype: $T, data: [1, 2]}
+  indices: {dtype: i32, data: [0, 0]}
+  original: {dtype: $T, data: [10]}
+expect:
+  result: {data: [11]}
+---
+name: scatter-specials-add
+about: Opposed infinities give NaN, and only two negative zeros give -0.
+tags: [scatter]
+sweep: {T: [f16, bf16, f32]}
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: $T, data: [inf, -inf, -0, -0, nan]}
+  indices: {dtype: i32, data: [0, 0, 1, 2, 3]}
+  original: {dtype: $T, data: [1, -0, 0, 1]}
+expect:
+  result: {data: [nan, -0, 0, nan]}
+---
+name: scatter-specials-max
+about: max skips a NaN on either side and prefers +0.
+tags: [scatter]
+sweep: {T: [f16, bf16, f32]}
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: max}
+inputs:
+  updates: {dtype: $T, data: [nan, 2, 0, -0]}
+  indices: {dtype: i32, data: [0, 1, 2, 3]}
+  original: {dtype: $T, data: [1, nan, -0, 0]}
+expect:
+  result: {data: [1, 2, 0, 0]}
+---
+name: scatter-subnormals
+about: Subnormals add as integers, up into the normal range.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: $T, bits: [0x0001, 0x007f, 0x8003]}
+  indices: {dtype: i32, data: [0, 0, 1]}
+  original: {dtype: $T, bits: [0x0001, 0x0001]}
+expect:
+  result: {bits: [0x0081, 0x8002]}
+---
+name: scatter-mask-bit-zero
+about: Only bit 0 of the mask counts, and a masked index may be out of range.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+op: scatter
+attrs: {dimension_map: [0]}
+inputs:
+  updates: {dtype: $T, data: [1, 2, 3]}
+  indices: {dtype: i32, data: [0, 99, 2]}
+  mask: {dtype: i8, data: [1, 2, 3]}
+  original: {dtype: $T, shape: [3], fill: 7}
+expect:
+  result: {data: [1, 7, 3]}
+---
+name: scatter-rotated-map
+about: Index component i goes to axis dimension_map[i], so (1, 2, 0) names [0, 1, 2].
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+op: scatter
+attrs: {dimension_map: [1, 2, 0]}
+inputs:
+  updates: {dtype: $T, data: [5]}
+  indices: {dtype: i32, data: [[1, 2, 0]]}
+  original: {dtype: $T, shape: [1, 2, 3], fill: 0}
+expect:
+  result: {data: [[[0, 0, 0], [0, 0, 5]]]}
+---
+name: scatter-no-batch-axes
+about: One slice, named by one index.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+op: scatter
+attrs: {dimension_map: [0]}
+inputs:
+  updates: {dtype: $T, data: [1, 2]}
+  indices: {dtype: i32, data: [1]}
+  original: {dtype: $T, shape: [2, 2], fill: 0}
+expect:
+  result: {data: [[0, 0], [1, 2]]}
+---
+name: scatter-integers-wrap
+about: 100 + 100 is -56 in i8.
+tags: [scatter]
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: i8, data: [100, 100]}
+  indices: {dtype: i32, data: [0, 0]}
+  original: {dtype: i8, data: [0]}
+expect:
+  result: {data: [-56]}
