@@ -21,7 +21,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson)
 
 # Every rounding is spelled out in the source. Tensor bytes are read under several types.
-add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-strict-aliasing)
+add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces)
 if(CONFORM_WERROR)

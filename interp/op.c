@@ -122,3 +122,10 @@ bool cf_attribute_region(cf_call *call, const cf_region_type *type, const char *
     cf_call_note(call, (cf_setting){type->what, CF_SETTING_TEXT, .text = given ? given->text : default_text});
     return true;
 }
+
+bool cf_allow_only_equal(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    if (!memchr(rejected, 1, call->out[result]->count)) return true;
+    cf_error_set(call->error, candidates[result]->where, "the bits differ, and 'allowed' has no judge for %s",
+                 call->op->name);
+    return cf_hint(call->error, "compare by bits, ulp, or atol and rtol");
+}

@@ -19,6 +19,7 @@ typedef struct {
     const char *results[CF_MAX_RESULTS + 1];
     const char *attributes[CF_MAX_ATTRIBUTES + 1];
     unsigned optional_operands; // A bit per operand.
+    unsigned bounded_results;   // A bit per result that has no exact bits, and that `allow` judges instead.
     bool spreads_undefined;     // Otherwise an undefined element in an operand is an error.
     size_t plan_size;
 
@@ -78,6 +79,9 @@ static inline void cf_call_rests_on(cf_call *call, cf_evidence evidence) {
 // For an op that spreads undefined elements, but not from this operand.
 bool cf_call_check_defined(cf_call *call, size_t operand);
 bool cf_call_result(cf_call *call, size_t result, cf_dtype dtype, const cf_shape *shape);
+
+// The `allow` of an op that leaves freedom which nothing judges yet: a difference is an error, not a verdict.
+bool cf_allow_only_equal(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
 
 // An error at an operand's definition, or at an attribute (else the step). Both are false.
 #define cf_fail_operand(call, operand, ...) cf_fail((call)->error, (call)->in[operand]->where, __VA_ARGS__)

@@ -112,3 +112,9 @@ uint64_t cf_target_nan(const cf_target *target, cf_dtype dtype) {
     const bool all_ones = target->sm && (dtype == CF_F32 || dtype == CF_F16 || dtype == CF_BF16);
     return all_ones ? cf_sign_bit(dtype) - 1 : cf_dtypes[dtype].quiet_nan;
 }
+
+// The tables hash to dumps of an RTX 4090, a B200, gfx1100 and gfx1201.
+cf_evidence cf_native_exp2_evidence(const cf_target *target) {
+    if (cf_spelled("sm_89 sm_100 gfx1100 gfx1201", target->name)) return CF_MEASURED;
+    return target->sm ? CF_PUBLISHED : CF_ASSUMED;
+}

@@ -88,5 +88,7 @@ extern const cf_target cf_targets[];
 const cf_target *cf_target_find(const char *name, cf_location where, cf_error *error);
 const char *cf_evidence_name(cf_evidence evidence);
 
+cf_evidence cf_native_exp2_evidence(const cf_target *target);
+
 // The NaN that the target's arithmetic makes.
 uint64_t cf_target_nan(const cf_target *target, cf_dtype dtype);

@@ -16,6 +16,10 @@ const cf_op *const cf_ops[] = {
     &cf_op_shuffle_xor,
     &cf_op_quad_reduce,
     &cf_op_subgroup_reduce,
+    &cf_op_attention,
+    &cf_op_online_attention,
+    &cf_op_attention_merge,
+    &cf_op_attention_finish,
     NULL,
 };
 

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 static const char *const suites[] = {
-    "mma-recorded",          "mma-edges",         "fragments", "iree/scatter.yaml", "iree/map_scatter.yaml",
-    "iree/arg_compare.yaml", "reports/other.yaml"};
+    "mma-recorded",          "mma-edges", "fragments", "iree/scatter.yaml",  "iree/map_scatter.yaml",
+    "iree/arg_compare.yaml", "reports",   "attention", "iree/attention.yaml"};
 
 START_TEST(acceptance_cases_pass_on_every_isa) {
     for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {

@@ -96,7 +96,10 @@ static bool read_expectation(cf_case *test, const cf_node *name, const cf_node *
         return false;
     const int kind = expectation->source.kind;
     expectation->tensor.loose_nans = kind == CF_FROM_DATA || kind == CF_FROM_FILL;
-    return cf_compare_rule_read(cf_node_get(node, "compare"), &expectation->rule, error);
+    if (!cf_compare_rule_read(cf_node_get(node, "compare"), &expectation->rule, error)) return false;
+    if (expectation->rule.kind == CF_BY_BITS && value->producer->op->bounded_results >> value->result & 1)
+        expectation->rule.kind = CF_BY_ALLOWED;
+    return true;
 }
 
 static bool read_expectations(cf_case *test) {

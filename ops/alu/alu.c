@@ -50,8 +50,9 @@ static cf_evidence evidence_for(const cf_target *target, const cf_ptx_instructio
     if (!(instruction->modifiers & CF_APPROX))
         return instruction->modifiers & (CF_FTZ | CF_RELU) ? CF_ASSUMED : CF_DEFINED;
     if (instruction->to->dtype != CF_F32) return CF_ASSUMED;
-    // The tables hash to dumps of an RTX 4090 and, for ex2, a B200.
-    const bool dumped = target->sm == 89 || (target->sm == 100 && instruction->opcode == CF_PTX_EX2);
+    // The reciprocal has been dumped on an RTX 4090 only.
+    const bool dumped =
+        instruction->opcode == CF_PTX_EX2 ? cf_native_exp2_evidence(target) == CF_MEASURED : target->sm == 89;
     return dumped && instruction->modifiers & CF_FTZ ? CF_MEASURED : CF_PUBLISHED;
 }
 

@@ -98,4 +98,5 @@ const cf_op cf_op_matmul = {
     .plan_size = sizeof(matmul_plan),
     .prepare = prepare,
     .run = run,
+    .allow = cf_allow_only_equal,
 };

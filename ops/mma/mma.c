@@ -94,5 +94,6 @@ const cf_op cf_op_mma = {
     .plan_size = sizeof(mma_plan),
     .prepare = prepare,
     .run = run,
+    .allow = cf_allow_only_equal,
     .locate = locate,
 };

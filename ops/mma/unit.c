@@ -20,7 +20,11 @@ static cf_mma_unit complete(cf_mma_unit unit, const cf_target *target, size_t k)
     unit.rule = find_rule(target, &unit);
     const cf_rule_kind kind = unit.rule.kind;
     if (unit.rule.evidence) unit.rule.evidence = CF_MAX(unit.rule.evidence, target->evidence_at_best);
-    if (unit.c != unit.d && target->architecture) unit.rule.evidence = CF_ASSUMED;
+    // No recording covers wmma with mixed C and D, or the forms that ptxas splits or emulates (docs/targets.md).
+    const bool split = unit.flags & CF_OPAQUE && unit.flags & CF_TF32 && target->sm >= 90;
+    const bool emulated = unit.flags & CF_QUAD_PAIR && target->sm >= 80;
+    if (target->sm && (unit.c != unit.d || split || emulated || (kind == CF_RULE_NVIDIA_FP8_AS_F16 && k < 32)))
+        unit.rule.evidence = CF_ASSUMED;
     unit.rule.block = CF_MIN(unit.rule.block, unit.flags & CF_BLOCKS_OF_TWO ? 2 : (int)k);
     if (kind != CF_RULE_RDNA4) unit.flags &= ~(unsigned)CF_INTERLEAVED_K;
     unit.period = unit.flags & CF_INTERLEAVED_K ? 16 : (size_t)unit.rule.block;

@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+import bench_attention
 import bench_memory_ops
 import bench_mma
 from timing import OPENBLAS_KERNELS, Timer
@@ -13,6 +14,7 @@ SECTIONS = {
     "mma-other": bench_mma.run_other_rules,
     "memory-ops": bench_memory_ops.run,
     "scaling": bench_memory_ops.run_scaling,
+    "attention": bench_attention.run,
 }
 
 

@@ -7,7 +7,6 @@
 #include <omp.h>
 #include <stdlib.h>
 
-
 typedef struct {
     long repeats;
     cf_isa isa;

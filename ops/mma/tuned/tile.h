@@ -4,7 +4,7 @@
 
 #include "ops/mma/dot.h"
 
-// A strip or panel holds at most CF_TILE_DEPTH values of k; that is a multiple of every unit's period.
+// Any depth works. CF_TILE_DEPTH suits the caches, and is a multiple of every unit's period.
 enum { CF_TILE_ROWS = 16, CF_TILE_COLUMNS = 64, CF_TILE_DEPTH = 256, CF_TILE_SIZE = CF_TILE_ROWS * CF_TILE_COLUMNS };
 
 // A strip, [width][depth], or a panel, [depth][CF_TILE_COLUMNS], padded with zeros.

@@ -1,0 +1,255 @@
+// attention and online_attention: the recipes and the verifier.
+#include "ops/attention/attention.h"
+
+#include "interp/number_text.h"
+#include "interp/real.h"
+#include "ops/registry.h"
+
+#include <float.h>
+
+enum { IREE, FLASH2, RECIPE_COUNT };
+
+const cf_recipe cf_recipes[RECIPE_COUNT] = {
+    [IREE] = {"iree", .scales_query = true, .initial_max = -FLT_MAX},
+    [FLASH2] = {"flash2", .descending = true, .replaces_masked = true, .ignores_nan = true, .sums_by_quad = true,
+                .guards_sum = true, .flush_below = FLT_MIN, .initial_max = -INFINITY, .kv_tile = 64,
+                .native_exp2 = true, .empty_row_is_zero = true},
+};
+
+bool cf_read_exp2(cf_call *call, bool native_by_default, cf_exp2_kind *out) {
+    static const char *const names[] = {"exact", "portable", "native", NULL};
+    const cf_target *target = call->target;
+    int choice = native_by_default ? 2 : 0;
+    if (!cf_attribute_choice(call, "exp2", names, &choice)) return false;
+    *out = choice == 0 ? CF_EXP2_EXACT : CF_EXP2_PORTABLE;
+    if (choice < 2 || !target->architecture) return true;
+    *out = target->sm ? CF_EXP2_NVIDIA : CF_EXP2_AMD;
+    cf_call_rests_on(call, cf_native_exp2_evidence(target));
+    return true;
+}
+
+bool cf_read_empty_row(cf_call *call, bool zero_by_default, bool *out_zero) {
+    static const char *const names[] = {"nan .nan", "zero 0", NULL};
+    int choice = zero_by_default;
+    if (!cf_attribute_choice(call, "empty_row", names, &choice)) return false;
+    *out_zero = choice;
+    return true;
+}
+
+bool cf_read_out_dtype(cf_call *call, cf_dtype *dtype) {
+    return cf_attribute_dtype(call, "out_dtype", dtype) &&
+           (cf_is_float(*dtype) ||
+            cf_fail_attribute(call, "out_dtype", "out_dtype must be a float type, not %s", cf_dtype_name(*dtype)));
+}
+
+static bool refuse_for_recipe(cf_call *call, const char *name) {
+    const cf_attention_plan *plan = call->plan;
+    return !cf_attribute(call, name) ||
+           cf_fail_attribute(call, name, "the recipe %s has no %s", plan->softmax.recipe.name, name);
+}
+
+static bool read_dtypes(cf_call *call, cf_attention_plan *plan) {
+    const cf_dtype dtype = call->in[CF_QUERY]->dtype;
+    if (!cf_is_float(dtype) || dtype == CF_F64 || (cf_size(dtype) == 1 && !plan->softmax.recipe.scales_query))
+        return cf_fail_operand(call, CF_QUERY,
+                               "'query' is %s, but attention takes f16, bf16 and f32, and fp8 under the recipe iree",
+                               cf_dtype_name(dtype));
+    for (size_t operand = CF_KEY; operand <= CF_VALUE; operand++)
+        if (call->in[operand]->dtype != dtype)
+            return cf_fail_operand(call, operand, "'%s' is %s, but 'query' is %s", call->op->operands[operand],
+                                   cf_dtype_name(call->in[operand]->dtype), cf_dtype_name(dtype));
+    return cf_mma_unit_choose(call, dtype, dtype, CF_F32, &plan->unit) &&
+           (plan->unit.d == CF_F32 ||
+            cf_fail_attribute(call, "intrinsic", "attention needs an intrinsic with an f32 result"));
+}
+
+static bool read_schedule(cf_call *call, cf_attention_plan *plan) {
+    const cf_recipe *recipe = &plan->softmax.recipe;
+    int64_t tile = (int64_t)recipe->kv_tile, splits = 1;
+    if (!cf_attribute_int(call, "kv_tile", 1, CF_MAX_ELEMENTS, &tile) ||
+        !cf_attribute_int(call, "kv_splits", 1, CF_MAX_ELEMENTS, &splits))
+        return false;
+    plan->kv_tile = (size_t)tile;
+    plan->kv_splits = (size_t)splits;
+    if (recipe->sums_by_quad && tile % 8)
+        return cf_fail_attribute(call, "kv_tile", "under %s, kv_tile must be a multiple of 8, not %zu", recipe->name,
+                                 plan->kv_tile);
+    return !recipe->descending || splits == 1 || refuse_for_recipe(call, "kv_splits");
+}
+
+static bool read_band(cf_call *call, cf_attention_plan *plan) {
+    enum { NONE, TOP_LEFT, BOTTOM_RIGHT, EITHER };
+    static const char *const alignments[] = {"none false", "top_left top-left", "bottom_right bottom-right", "true",
+                                             NULL};
+    const cf_node *window = cf_attribute(call, "window");
+    int causal = NONE;
+    if (!cf_attribute_choice(call, "causal", alignments, &causal)) return false;
+    if (causal == EITHER && (plan->geometry.queries != plan->geometry.size[CF_KEYS] || call->in[CF_KV_LENGTH]))
+        return cf_fail_attribute(
+            call, "causal",
+            "the lengths may differ, so causal must be top_left (PyTorch) or bottom_right (FlashAttention)");
+    if (causal == EITHER) cf_call_note(call, (cf_setting){"causal", CF_SETTING_TEXT, .text = "top_left"});
+    if (window && (window->kind != CF_LIST || window->count != 2))
+        return cf_fail(call->error, window->where, "window must be [left, right], with -1 for no limit");
+    int64_t reach[2] = {-1, -1};
+    for (size_t i = 0; window && i < 2; i++)
+        if (!cf_node_int(&window->items[i], "window", -1, INT64_MAX, &reach[i], call->error)) return false;
+    plan->banded = causal || window;
+    plan->bottom_right = causal == BOTTOM_RIGHT;
+    plan->before = CF_MIN((size_t)reach[0], 2 * CF_MAX_ELEMENTS);
+    plan->after = causal ? 0 : CF_MIN((size_t)reach[1], 2 * CF_MAX_ELEMENTS);
+    return true;
+}
+
+static const char *const score_variables[] = {"s", NULL};
+static const cf_region_type score_region = {"score", score_variables, CF_F32, CF_F32};
+
+static bool add_region(cf_call *call, cf_attention_plan *plan, cf_text text) {
+    const cf_node node = {.where = call->where, .text = cf_arena_format(call->arena, call->error, "%s", text.text)};
+    return node.text && cf_expression_parse(&plan->regions[plan->region_count++], NULL, &node, &score_region,
+                                            call->arena, call->error);
+}
+
+static bool add_user_region(cf_call *call, cf_attention_plan *plan) {
+    return !cf_attribute(call, "score") ||
+           cf_attribute_region(call, &score_region, NULL, &plan->regions[plan->region_count++], NULL);
+}
+
+// `unit` is what a natural score of 1 is at this point.
+static bool add_softcap(cf_call *call, cf_attention_plan *plan, double unit) {
+    double cap = NAN;
+    if (!cf_attribute_real(call, "softcap", CF_F32, &cap)) return false;
+    if (isnan(cap)) return true;
+    if (cap <= 0) return cf_fail_attribute(call, "softcap", "softcap must be positive; leave it out for none");
+    const cf_text number = cf_number_text(CF_F32, cf_from_double(CF_F32, cap * unit));
+    return add_region(call, plan, cf_format("%s * tanh(s / %s)", number.text, number.text));
+}
+
+static bool add_scaling(cf_call *call, cf_attention_plan *plan, double factor) {
+    return add_region(call, plan, cf_format("s * %s", cf_number_text(CF_F32, cf_from_double(CF_F32, factor)).text));
+}
+
+static bool read_scale_for_query(cf_call *call, cf_attention_plan *plan) {
+    const cf_dtype input = call->in[CF_QUERY]->dtype;
+    cf_dtype dtype = CF_F32;
+    if (!refuse_for_recipe(call, "fuse_scale") || !cf_attribute_dtype(call, "scale_dtype", &dtype)) return false;
+    if (!cf_is_float(dtype) || cf_size(dtype) == 1 || (cf_size(dtype) == cf_size(input) && dtype != input))
+        return cf_fail_attribute(call, "scale_dtype", "a scale of %s cannot go with %s inputs; use f32",
+                                 cf_dtype_name(dtype), cf_dtype_name(input));
+    if (!cf_attribute_real(call, "scale", dtype, &plan->scale)) return false;
+    const double c = cf_to_double(
+        dtype, cf_apply(CF_MULTIPLY, dtype, cf_from_double(dtype, plan->scale), cf_from_double(dtype, M_LOG2E)));
+    plan->softmax.exponent_scale = 1;
+    plan->mask_scale = (float)M_LOG2E;
+    if (cf_size(input) > 1) {
+        plan->query_scale = (float)cf_to_double(input, cf_from_double(input, c));
+        return add_user_region(call, plan) && add_softcap(call, plan, M_LOG2E);
+    }
+    plan->score_offset = (float)(1 / cf_to_double(input, cf_dtypes[input].max_finite));
+    return add_user_region(call, plan) && add_scaling(call, plan, c) && add_softcap(call, plan, M_LOG2E) &&
+           add_region(call, plan, cf_format("%s + s", cf_number_text(CF_F32, cf_f32_bits(plan->score_offset)).text));
+}
+
+static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
+    cf_dtype dtype = CF_F32;
+    if (!cf_attribute_dtype(call, "scale_dtype", &dtype) || !cf_attribute_real(call, "scale", CF_F32, &plan->scale) ||
+        !cf_attribute_bool(call, "fuse_scale", &plan->softmax.fuse_scale))
+        return false;
+    if (dtype != CF_F32)
+        return cf_fail_attribute(call, "scale_dtype", "the recipe %s keeps its scale in f32",
+                                 plan->softmax.recipe.name);
+    plan->mask_scale = 1;
+    if (cf_attribute(call, "score") || cf_attribute(call, "softcap") ||
+        (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) {
+        plan->softmax.exponent_scale = (float)M_LOG2E;
+        return add_scaling(call, plan, plan->scale) && add_user_region(call, plan) && add_softcap(call, plan, 1);
+    }
+    plan->softmax.exponent_scale = (float)(plan->scale * M_LOG2E);
+    return (plan->scale > 0 && isnormal(plan->softmax.exponent_scale)) ||
+           cf_fail_attribute(call, "scale",
+                             "the recipe %s takes the maximum before it scales, so scale must be positive and normal",
+                             plan->softmax.recipe.name);
+}
+
+// The one setting of flash2 that an independent emulator has compared with a GPU.
+static bool was_compared_with_hardware(const cf_call *call, const cf_attention_plan *plan) {
+    return call->target->sm == 80 && plan->unit.a == CF_BF16 && plan->geometry.size[CF_HEAD] == 128 &&
+           plan->kv_tile == 64 && plan->banded && !cf_attribute(call, "window") && !call->in[CF_MASK] &&
+           !plan->region_count && plan->softmax.fuse_scale && plan->softmax.exp2 == CF_EXP2_NVIDIA;
+}
+
+static bool prepare_common(cf_call *call, bool online) {
+    cf_attention_plan *plan = call->plan;
+    const char *names[RECIPE_COUNT + 1] = {0};
+    for (size_t i = 0; i < RECIPE_COUNT; i++) names[i] = cf_recipes[i].name;
+    int choice = IREE;
+    if (!cf_attribute_choice(call, "recipe", names, &choice)) return false;
+    const cf_recipe *recipe = &cf_recipes[choice];
+    if (online && recipe->descending)
+        return cf_fail_attribute(call, "recipe", "online_attention belongs to the recipe iree, not %s", recipe->name);
+    plan->softmax = (cf_softmax){*recipe, .fuse_scale = true};
+    plan->online = online;
+    if (!read_dtypes(call, plan) || !cf_geometry_read(call, online, &plan->geometry)) return false;
+    plan->scale = 1 / sqrt((double)CF_MAX(plan->geometry.size[CF_HEAD], 1U));
+    if (!read_schedule(call, plan) || !read_band(call, plan) ||
+        !cf_read_exp2(call, recipe->native_exp2, &plan->softmax.exp2) ||
+        !(recipe->scales_query ? read_scale_for_query : read_scale_for_exponent)(call, plan))
+        return false;
+    if (choice == FLASH2 && call->target->architecture)
+        cf_call_rests_on(call, was_compared_with_hardware(call, plan) ? CF_PUBLISHED : CF_ASSUMED);
+    for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
+    return true;
+}
+
+static bool prepare_attention(cf_call *call) {
+    cf_attention_plan *plan = call->plan;
+    cf_dtype dtype = call->in[CF_QUERY]->dtype;
+    return prepare_common(call, false) &&
+           cf_read_empty_row(call, plan->softmax.recipe.empty_row_is_zero, &plan->empty_row_is_zero) &&
+           cf_read_out_dtype(call, &dtype) && cf_call_result(call, 0, dtype, &plan->geometry.shapes[CF_OUTPUT]) &&
+           cf_call_result(call, 1, CF_F32, &plan->geometry.shapes[CF_ROW_MAX]);
+}
+
+static bool prepare_online(cf_call *call) {
+    if (!prepare_common(call, true)) return false;
+    for (size_t operand = CF_OUTPUT; operand <= CF_ROW_SUM; operand++) {
+        const cf_shape *shape = &((const cf_attention_plan *)call->plan)->geometry.shapes[operand];
+        const cf_tensor *init = call->in[operand];
+        if (!cf_call_result(call, operand - CF_OUTPUT, CF_F32, shape)) return false;
+        if (init && (init->dtype != CF_F32 || !cf_shape_equal(&init->shape, shape)))
+            return cf_fail_operand(call, operand, "'%s' must be f32 %s, not %s", call->op->operands[operand],
+                                   cf_shape_text(shape).text, cf_tensor_text(init).text);
+    }
+    return true;
+}
+
+#define COMMON_ATTRIBUTES                                                                                              \
+    "maps", "layout", "scale", "scale_dtype", "score", "softcap", "causal", "window", "recipe", "kv_tile",             \
+        "kv_splits", "intrinsic", "exp2"
+
+const cf_op cf_op_attention = {
+    .name = "attention",
+    .summary = "softmax(Q K^T) V, rounded as a named kernel rounds it",
+    .operands = {"query", "key", "value", "mask", "kv_length"},
+    .optional_operands = ~0U << CF_MASK,
+    .results = {"result", "lse"},
+    .bounded_results = 1 << 1,
+    .attributes = {COMMON_ATTRIBUTES, "fuse_scale", "empty_row", "out_dtype"},
+    .plan_size = sizeof(cf_attention_plan),
+    .prepare = prepare_attention,
+    .run = cf_attention_run,
+    .allow = cf_attention_allow,
+};
+
+const cf_op cf_op_online_attention = {
+    .name = "online_attention",
+    .summary = "advances attention's state over more keys",
+    .operands = {"query", "key", "value", "mask", "kv_length", "init_output", "init_max", "init_sum"},
+    .optional_operands = ~0U << CF_MASK,
+    .results = {"output", "max", "sum"},
+    .attributes = {COMMON_ATTRIBUTES},
+    .plan_size = sizeof(cf_attention_plan),
+    .prepare = prepare_online,
+    .run = cf_attention_run,
+    .allow = cf_allow_only_equal,
+};

@@ -1,0 +1,321 @@
+// The fused path. It works on the transposes, S' = K Q' and O' = V' P', so that each lane is one query row: every
+// step of the softmax is then the definition's own, applied lane by lane, and P' is already a panel.
+#include "interp/real.h"
+#include "interp/simd.h"
+#include "ops/attention/attention.h"
+#include "ops/mma/tuned/tile.h"
+
+enum { WIDTH = CF_TILE_COLUMNS, MAX_BLOCKS = 4, CHUNK = CF_TILE_DEPTH };
+typedef float lanes[WIDTH];
+
+// Up to WIDTH rows.
+typedef struct {
+    _Alignas(64) lanes max, old_max, rescale, sums[4];
+    lanes *output;
+    size_t first_row, rows;
+    cf_packed query;
+    cf_range visible[WIDTH];
+    cf_range seen_by_any, seen_by_all;
+    bool skips_tile, at_rest;
+    cf_row_state merged[WIDTH];
+} block;
+
+typedef struct {
+    const cf_call *call;
+    cf_mma_engine engine;
+    size_t blocks_per_task, tasks_per_batch;
+    size_t chunk, padded_width; // Keys at a time; the value head size in whole strips.
+    bool may_skip;
+    struct workspace *workspaces;
+} job;
+
+typedef struct workspace {
+    const job *work;
+    cf_batch batch;
+    block *blocks;
+    size_t block_count;
+    cf_packed key_strips[CHUNK / CF_TILE_ROWS], *value_strips;
+    lanes *scores;
+    float *queries, *outputs;
+    char *query_memory, *key_memory, *value_memory, *weight_memory;
+} workspace;
+
+static const cf_attention_plan *plan_of(const workspace *space) { return space->work->call->plan; }
+
+static void load_block(const workspace *space, block *rows, size_t number, size_t first_row) {
+    const job *work = space->work;
+    const cf_attention_plan *plan = plan_of(space);
+    const size_t head = plan->geometry.size[CF_HEAD];
+    rows->first_row = first_row;
+    rows->rows = CF_MIN(plan->geometry.size[CF_ROWS] - first_row, (size_t)WIDTH);
+    rows->output = (lanes *)space->outputs + 2 * number * work->padded_width;
+    rows->seen_by_any = (cf_range){SIZE_MAX, 0};
+    rows->seen_by_all = (cf_range){0, SIZE_MAX};
+    for (size_t lane = 0; lane < rows->rows; lane++) {
+        const cf_range visible = rows->visible[lane] = cf_visible_keys(plan, &space->batch, first_row + lane);
+        rows->seen_by_any =
+            (cf_range){CF_MIN(rows->seen_by_any.first, visible.first), CF_MAX(rows->seen_by_any.end, visible.end)};
+        rows->seen_by_all =
+            (cf_range){CF_MAX(rows->seen_by_all.first, visible.first), CF_MIN(rows->seen_by_all.end, visible.end)};
+        rows->merged[lane] =
+            (cf_row_state){.output = rows->output[work->padded_width] + lane * work->padded_width, .stride = 1};
+        cf_load_query(work->call, space->batch.index, first_row + lane, space->queries + lane * head);
+    }
+    rows->query = cf_pack_panel(&work->engine, (cf_matrix){CF_F32, space->queries, 1, head}, head, rows->rows,
+                                space->query_memory + number * cf_panel_bytes(&work->engine, head));
+}
+
+static void begin_run(const workspace *space, block *rows, size_t run) {
+    memset(rows->sums, 0, sizeof rows->sums);
+    memset(rows->max, 0, sizeof rows->max);
+    memset(rows->output, 0, space->work->padded_width * sizeof(lanes));
+    rows->at_rest = false;
+    for (size_t lane = 0; lane < rows->rows; lane++) {
+        cf_row_state state = {.output = rows->output[0] + lane, .stride = WIDTH};
+        cf_begin_run(space->work->call, space->batch.index, rows->first_row + lane, run, &state);
+        rows->max[lane] = state.max;
+        rows->sums[0][lane] = state.sum;
+    }
+}
+
+static void end_run(const workspace *space, block *rows, size_t run) {
+    for (size_t lane = 0; lane < rows->rows; lane++) {
+        const float sum = cf_total(&plan_of(space)->softmax, rows->sums[0][lane], rows->sums[1][lane],
+                                   rows->sums[2][lane], rows->sums[3][lane]);
+        cf_row_state state = {rows->max[lane], sum, rows->output[0] + lane, WIDTH};
+        cf_end_run(space->work->call, &space->batch, rows->first_row + lane, run, &state, &rows->merged[lane]);
+    }
+}
+
+// A hidden tile multiplies the state by 1 and adds zeros. That changes nothing that is a normal number or +0.
+static bool is_at_rest(const workspace *space, const block *rows) {
+    const size_t width = plan_of(space)->geometry.size[CF_VALUE_HEAD];
+    uint32_t restless = 0;
+    for (size_t n = 0; n < width + 4; n++) {
+        const uint32_t *bits = (const uint32_t *)(n < width ? rows->output[n] : rows->sums[n - width]);
+        for (size_t lane = 0; lane < rows->rows; lane++)
+            restless |= (bits[lane] != 0) & ((bits[lane] & INT32_MAX) - 0x800000 >= 0x7f000000);
+    }
+    return !restless;
+}
+
+static bool can_skip(const workspace *space, block *rows, cf_range keys) {
+    const bool hidden = keys.first >= rows->seen_by_any.end || keys.end <= rows->seen_by_any.first;
+    rows->at_rest = space->work->may_skip && hidden && (rows->at_rest || is_at_rest(space, rows));
+    return rows->at_rest;
+}
+
+static void pack_strips(const workspace *space, cf_matrix matrix, size_t rows, size_t depth, char *memory,
+                        cf_packed *out) {
+    const cf_mma_engine *engine = &space->work->engine;
+    for (size_t row = 0; row < rows; row += CF_TILE_ROWS, memory += cf_strip_bytes(engine, depth))
+        *out++ = cf_pack_strip(engine, cf_matrix_at(matrix, row, 0), CF_MIN(rows - row, (size_t)CF_TILE_ROWS), depth,
+                               memory);
+}
+
+static void compute_scores(const workspace *space, const block *rows, cf_range keys) {
+    const cf_call *call = space->work->call;
+    const cf_attention_plan *plan = call->plan;
+    const cf_softmax softmax = plan->softmax;
+    const size_t count = keys.end - keys.first;
+    lanes *scores = space->scores;
+    memset(scores, 0, cf_round_up(count, CF_TILE_ROWS) * sizeof(lanes));
+    for (size_t j = 0; j < count; j += CF_TILE_ROWS)
+        cf_multiply_tile(&space->work->engine, &space->key_strips[j / CF_TILE_ROWS], &rows->query, scores[j]);
+    cf_apply_regions(call, scores[0], count * WIDTH);
+    for (size_t lane = 0; call->in[CF_MASK] && lane < rows->rows; lane++)
+        cf_apply_mask(call, space->batch.index, rows->first_row + lane, keys, scores[0] + lane, WIDTH);
+    for (size_t j = 0, key = keys.first; plan->banded && j < count; j++, key++) {
+        if (key >= rows->seen_by_all.first && key < rows->seen_by_all.end)
+            for (size_t lane = 0; lane < WIDTH; lane++) scores[j][lane] = cf_masked(&softmax, scores[j][lane], true);
+        else
+            for (size_t lane = 0; lane < WIDTH; lane++)
+                scores[j][lane] = cf_masked(&softmax, scores[j][lane],
+                                            (key >= rows->visible[lane].first) & (key < rows->visible[lane].end));
+    }
+    float *flat = scores[0];
+    for (size_t i = 0; i < count * WIDTH; i++) flat[i] = cf_flushed(&softmax, flat[i]);
+}
+
+static void raise_max(cf_softmax softmax, float *restrict max, const float *restrict scores, size_t count) {
+    for (size_t j = 0; j < count; j++, scores += WIDTH)
+        for (size_t lane = 0; lane < WIDTH; lane++) max[lane] = cf_raise_max(&softmax, max[lane], scores[lane]);
+}
+
+static void powers_of_two(cf_softmax softmax, float *values, size_t count) {
+    CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(softmax.exp2, values, count);
+    for (size_t i = 0; i < count; i++) values[i] = cf_flushed(&softmax, values[i]);
+}
+
+static void rescale(cf_softmax softmax, block *restrict rows, float *restrict output, size_t width) {
+    for (size_t lane = 0; lane < WIDTH; lane++)
+        rows->rescale[lane] = cf_rescale_exponent(&softmax, rows->old_max[lane], rows->max[lane]);
+    powers_of_two(softmax, rows->rescale, WIDTH);
+    for (size_t n = 0; n < width; n++, output += WIDTH)
+        for (size_t lane = 0; lane < WIDTH; lane++)
+            output[lane] = cf_rescaled(&softmax, output[lane], rows->rescale[lane]);
+}
+
+// Turns scores into weights. `column` is where they start in their tile.
+static void weigh(cf_softmax softmax, block *restrict rows, float *restrict scores, size_t count, size_t column) {
+    for (float *row = scores; row < scores + count * WIDTH; row += WIDTH)
+        for (size_t lane = 0; lane < WIDTH; lane++)
+            row[lane] = cf_weight_exponent(&softmax, row[lane], rows->max[lane]);
+    powers_of_two(softmax, scores, count * WIDTH);
+    for (size_t j = 0; j < count; j++, scores += WIDTH) {
+        float *sum = rows->sums[cf_sum_of(&softmax, column + j)];
+        if (cf_opens_sum(&softmax, column + j))
+            for (size_t lane = 0; lane < WIDTH; lane++)
+                sum[lane] = cf_add_weight(&softmax, sum[lane], rows->rescale[lane], scores[lane]);
+        else
+            for (size_t lane = 0; lane < WIDTH; lane++) sum[lane] = cf_add_weight(&softmax, sum[lane], 1, scores[lane]);
+    }
+}
+
+static void accumulate(const workspace *space, block *rows, size_t count, size_t column) {
+    const job *work = space->work;
+    const cf_attention_plan *plan = plan_of(space);
+    const size_t width = plan->geometry.size[CF_VALUE_HEAD];
+    if (!column) rescale(plan->softmax, rows, rows->output[0], width);
+    weigh(plan->softmax, rows, space->scores[0], count, column);
+    cf_round_to_input(work->call, space->scores[0], count * WIDTH);
+    const cf_packed weights = cf_pack_panel(&work->engine, (cf_matrix){CF_F32, space->scores, WIDTH, 1}, count,
+                                            rows->rows, space->weight_memory);
+    for (size_t n = 0; n < width; n += CF_TILE_ROWS)
+        cf_multiply_tile(&work->engine, &space->value_strips[n / CF_TILE_ROWS], &weights, rows->output[n]);
+}
+
+static void pass_over(workspace *space, cf_range tile, bool finds_max, bool accumulates) {
+    const cf_attention_plan *plan = plan_of(space);
+    const size_t *size = plan->geometry.size;
+    for (size_t first = tile.first; first < tile.end; first += CHUNK) {
+        const size_t count = CF_MIN(tile.end - first, (size_t)CHUNK);
+        pack_strips(space, cf_matrix_at(space->batch.key, first, 0), count, size[CF_HEAD], space->key_memory,
+                    space->key_strips);
+        if (accumulates)
+            pack_strips(space, cf_transposed(cf_matrix_at(space->batch.value, first, 0)), size[CF_VALUE_HEAD], count,
+                        space->value_memory, space->value_strips);
+        for (block *rows = space->blocks; rows < space->blocks + space->block_count; rows++) {
+            if (rows->skips_tile) continue;
+            compute_scores(space, rows, (cf_range){first, first + count});
+            if (finds_max) raise_max(plan->softmax, rows->max, space->scores[0], count);
+            if (accumulates) accumulate(space, rows, count, first - tile.first);
+        }
+    }
+}
+
+static void add_tile(workspace *space, cf_range tile) {
+    bool needed = false;
+    for (block *rows = space->blocks; rows < space->blocks + space->block_count; rows++) {
+        rows->skips_tile = can_skip(space, rows, tile);
+        needed |= !rows->skips_tile;
+        memcpy(rows->old_max, rows->max, sizeof rows->max);
+    }
+    if (!needed) return;
+    // A long tile's scores are computed twice rather than kept.
+    const bool at_once = tile.end - tile.first <= CHUNK;
+    if (!at_once) pass_over(space, tile, true, false);
+    pass_over(space, tile, at_once, true);
+}
+
+static void run_tasks(void *context, size_t begin, size_t end, size_t worker) {
+    const job *work = context;
+    workspace *space = &work->workspaces[worker];
+    const size_t all_rows = plan_of(space)->geometry.size[CF_ROWS];
+    for (size_t task = begin; task < end; task++) {
+        // Late rows first: under a causal mask they take longest.
+        const size_t first_row =
+            (work->tasks_per_batch - 1 - task % work->tasks_per_batch) * work->blocks_per_task * WIDTH;
+        space->batch = cf_batch_of(work->call, task / work->tasks_per_batch);
+        space->block_count = CF_MIN(work->blocks_per_task, cf_ceil_div(all_rows - first_row, WIDTH));
+        for (size_t i = 0; i < space->block_count; i++) load_block(space, &space->blocks[i], i, first_row + i * WIDTH);
+        for (size_t run = 0; run < space->batch.runs; run++) {
+            const cf_range steps = cf_run_steps(&space->batch, run);
+            for (size_t i = 0; i < space->block_count; i++) begin_run(space, &space->blocks[i], run);
+            for (size_t step = steps.first; step < steps.end; step++)
+                add_tile(space, cf_tile_keys(plan_of(space), &space->batch, step));
+            for (size_t i = 0; i < space->block_count; i++) end_run(space, &space->blocks[i], run);
+        }
+    }
+}
+
+// Inf if any element is not finite.
+static double largest_magnitude(const cf_tensor *tensor) {
+    const size_t size = cf_size(tensor->dtype);
+    const uint32_t sign = (uint32_t)cf_sign_bit(tensor->dtype), nan = (uint32_t)cf_dtypes[tensor->dtype].quiet_nan;
+    uint32_t largest = 0;
+    for (size_t i = 0; i < tensor->count; i++) {
+        const uint32_t bits = (uint32_t)cf_load(size, tensor->data, i),
+                       magnitude = bits == nan ? sign : bits & (sign - 1);
+        largest = CF_MAX(largest, magnitude);
+    }
+    return largest > cf_dtypes[tensor->dtype].max_finite ? INFINITY : cf_to_double(tensor->dtype, largest);
+}
+
+// A hidden key's weight times its value must be a zero. Where masking adds -Inf, its score must be finite too.
+static bool hidden_keys_are_harmless(const cf_call *call) {
+    const cf_attention_plan *plan = call->plan;
+    if (!plan->banded || call->in[CF_OUTPUT] || call->in[CF_ROW_MAX] || isinf(largest_magnitude(call->in[CF_VALUE])))
+        return false;
+    if (plan->softmax.recipe.replaces_masked) return true;
+    if (cf_attribute(call, "score") || (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) return false;
+    const cf_dtype dtype = call->in[CF_QUERY]->dtype;
+    const double scale = 2 * fabs(plan->scale), query = largest_magnitude(call->in[CF_QUERY]) * scale;
+    const bool query_fits =
+        cf_size(dtype) == 1 || fmax(query, scale) < cf_to_double(dtype, cf_dtypes[dtype].max_finite);
+    return query_fits &&
+           fmax(query * largest_magnitude(call->in[CF_KEY]) * (double)plan->geometry.size[CF_HEAD], scale) < 0x1p120;
+}
+
+static bool allocate(workspace *space, const job *work, cf_arena *arena) {
+    const cf_mma_engine *engine = &work->engine;
+    const size_t head = ((const cf_attention_plan *)work->call->plan)->geometry.size[CF_HEAD],
+                 blocks = work->blocks_per_task;
+    const size_t key_strips = cf_ceil_div(work->chunk, CF_TILE_ROWS), value_strips = work->padded_width / CF_TILE_ROWS;
+    const size_t sizes[] = {blocks * sizeof(block),
+                            value_strips * sizeof(cf_packed),
+                            key_strips * CF_TILE_ROWS * sizeof(lanes),
+                            head * sizeof(lanes),
+                            2 * blocks * work->padded_width * sizeof(lanes),
+                            blocks * cf_panel_bytes(engine, head),
+                            key_strips * cf_strip_bytes(engine, head),
+                            value_strips * cf_strip_bytes(engine, work->chunk),
+                            cf_panel_bytes(engine, work->chunk)};
+    void *parts[CF_COUNT(sizes)];
+    for (size_t i = 0; i < CF_COUNT(sizes); i++) {
+        parts[i] = cf_alloc_buffer(arena, sizes[i], work->call->where, work->call->error);
+        if (!parts[i]) return false;
+    }
+    *space = (workspace){work,
+                         .blocks = parts[0],
+                         .value_strips = parts[1],
+                         .scores = parts[2],
+                         .queries = parts[3],
+                         .outputs = parts[4],
+                         .query_memory = parts[5],
+                         .key_memory = parts[6],
+                         .value_memory = parts[7],
+                         .weight_memory = parts[8]};
+    return true;
+}
+
+bool CF_PER_ISA(cf_attention_avx2, cf_attention_avx512)(cf_call *call) {
+    const cf_attention_plan *plan = call->plan;
+    const size_t *size = plan->geometry.size, blocks = cf_ceil_div(size[CF_ROWS], WIDTH);
+    job work = {call, .chunk = CF_MIN(size[CF_KEYS], CF_MIN(plan->kv_tile ? plan->kv_tile : CHUNK, (size_t)CHUNK)),
+                .padded_width = cf_round_up(size[CF_VALUE_HEAD], CF_TILE_ROWS),
+                .may_skip = hidden_keys_are_harmless(call)};
+    cf_mma_engine_init(&work.engine, &plan->unit, call->isa);
+    // Blocks of one task share the packing of K and V, but every thread needs several tasks.
+    work.blocks_per_task =
+        CF_MAX(CF_MIN(size[CF_BATCH] * blocks / (4 * cf_worker_count()), CF_MIN(blocks, (size_t)MAX_BLOCKS)), 1U);
+    work.tasks_per_batch = cf_ceil_div(blocks, work.blocks_per_task);
+    const size_t tasks = size[CF_BATCH] * work.tasks_per_batch, workers = CF_MIN(tasks, cf_worker_count());
+    cf_arena scratch = {0};
+    work.workspaces = cf_alloc(&scratch, workers, sizeof(workspace), call->error);
+    bool ready = work.workspaces;
+    for (size_t i = 0; ready && i < workers; i++) ready = allocate(&work.workspaces[i], &work, &scratch);
+    if (ready) cf_parallel_for(tasks, 1, run_tasks, &work, call->progress);
+    cf_arena_release(&scratch);
+    return ready;
+}

@@ -1,0 +1,267 @@
+#include "ops/attention/geometry.h"
+
+#include <ctype.h>
+
+static size_t stride_of(const cf_shape *shape, size_t axis) { return cf_shape_span(shape, axis + 1, shape->rank); }
+
+static cf_axis *add_axis(cf_geometry *geometry, cf_role role, size_t extent) {
+    cf_axis *axis = &geometry->roles[role].axes[geometry->roles[role].count++];
+    axis->extent = extent;
+    return axis;
+}
+
+// A letter per axis; NULL for a tensor without a map.
+typedef struct {
+    const char *letters[CF_ATTENTION_TENSORS];
+    size_t extents[128];
+    const char *first_user[128];
+    cf_text statistics;
+} maps;
+
+static bool mentions(const maps *all, cf_attention_tensor tensor, char letter) {
+    return all->letters[tensor] && strchr(all->letters[tensor], letter);
+}
+
+static bool read_map(cf_call *call, const cf_node *node, const char *name, const cf_tensor *tensor, maps *all) {
+    if (!cf_node_expect(node, CF_SCALAR, "a map", call->error)) return false;
+    const char *letters = node->text;
+    const size_t rank = strlen(letters);
+    if (tensor ? rank != tensor->shape.rank : rank > CF_MAX_RANK)
+        return cf_fail(call->error, node->where, "the map '%.40s' has %zu axes, but '%s' has %s%zu", letters, rank,
+                       name, tensor ? "" : "at most ", tensor ? tensor->shape.rank : CF_MAX_RANK);
+    for (size_t axis = 0; axis < rank; axis++) {
+        const int letter = (unsigned char)letters[axis];
+        if (letter > 127 || !isalpha(letter) || strchr(letters + axis + 1, letter))
+            return cf_fail(call->error, node->where, "the map '%.40s' of '%s' must be distinct letters", letters, name);
+        if (!tensor && !all->first_user[letter])
+            return cf_fail(call->error, node->where, "no input has the axis '%c' of '%s'", letter, name);
+        if (!tensor) continue;
+        if (all->first_user[letter] && all->extents[letter] != tensor->shape.extent[axis])
+            return cf_fail(call->error, tensor->where, "the axis '%c' is %zu in '%s' but %zu in '%s'", letter,
+                           all->extents[letter], all->first_user[letter], tensor->shape.extent[axis], name);
+        all->extents[letter] = tensor->shape.extent[axis];
+        all->first_user[letter] = name;
+    }
+    return true;
+}
+
+// Follows from which of query, key, value and output have the axis; CF_ROLES if they give it none.
+static cf_role role_of(const maps *all, char letter) {
+    const bool query = mentions(all, CF_QUERY, letter), key = mentions(all, CF_KEY, letter),
+               value = mentions(all, CF_VALUE, letter);
+    if (mentions(all, CF_OUTPUT, letter))
+        return key || (query && value) ? CF_BATCH : query ? CF_ROWS : value ? CF_VALUE_HEAD : CF_ROLES;
+    return !key || query == value ? CF_ROLES : query ? CF_HEAD : CF_KEYS;
+}
+
+static cf_shape shape_of(const maps *all, cf_attention_tensor tensor) {
+    cf_shape shape = {0};
+    for (const char *letter = all->letters[tensor]; letter && *letter; letter++)
+        cf_shape_append(&shape, all->extents[(int)*letter]);
+    return shape;
+}
+
+static bool check_roles(cf_call *call, const maps *all) {
+    for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
+        for (const char *letter = all->letters[tensor]; letter && *letter; letter++) {
+            const cf_role role = role_of(all, *letter), last = tensor == CF_MASK    ? CF_KEYS
+                                                               : tensor > CF_OUTPUT ? CF_ROWS
+                                                                                    : CF_VALUE_HEAD;
+            if (role > last)
+                return cf_fail_attribute(call, "maps",
+                                         "the axis '%c' has no role in the map '%s'; the usual maps are "
+                                         "{query: bmk, key: bjk, value: bjn, mask: bmj, output: bmn}",
+                                         *letter, all->letters[tensor]);
+        }
+        if (tensor > CF_OUTPUT && strlen(all->letters[tensor]) != strlen(all->statistics.text))
+            return cf_fail_attribute(call, "maps", "the map '%s' must have the batch and row axes '%s'",
+                                     all->letters[tensor], all->statistics.text);
+    }
+    return true;
+}
+
+// Axes of one role keep the order in which they first appear.
+static void add_mapped_axes(const maps *all, cf_geometry *geometry, cf_text *out_statistics) {
+    cf_text seen = {0};
+    for (cf_role role = CF_BATCH; role < CF_ROLES; role++) {
+        for (cf_attention_tensor source = CF_QUERY; source <= CF_VALUE; source++) {
+            for (const char *letter = all->letters[source]; *letter; letter++) {
+                if (role_of(all, *letter) != role || strchr(seen.text, *letter)) continue;
+                cf_append(&seen, "%c", *letter);
+                if (out_statistics && role <= CF_ROWS) cf_append(out_statistics, "%c", *letter);
+                cf_axis *axis = geometry ? add_axis(geometry, role, all->extents[(int)*letter]) : NULL;
+                for (cf_attention_tensor tensor = CF_QUERY; axis && tensor < CF_ATTENTION_TENSORS; tensor++)
+                    if (mentions(all, tensor, *letter))
+                        axis->strides[tensor] =
+                            stride_of(&geometry->shapes[tensor],
+                                      (size_t)(strchr(all->letters[tensor], *letter) - all->letters[tensor]));
+            }
+        }
+    }
+}
+
+static bool read_maps(cf_call *call, const cf_node *node, bool online, cf_geometry *geometry) {
+    const char *const names[] = {
+        "query", "key", "value", "mask", "scale", "output", online ? "max" : "lse", online ? "sum" : NULL, NULL};
+    maps all = {0};
+    if (cf_attribute(call, "layout")) return cf_fail_attribute(call, "layout", "give 'maps' or 'layout', not both");
+    if (!cf_node_check_keys(node, names, "maps", call->error)) return false;
+    for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS && names[tensor]; tensor++) {
+        const cf_node *map = cf_node_get(node, names[tensor]);
+        const cf_tensor *input = tensor <= CF_MASK ? call->in[tensor] : NULL;
+        if (tensor == CF_KV_LENGTH) { // IREE lists the scale's map here.
+            if (map && (map->kind != CF_SCALAR || map->text[0]))
+                return cf_fail(call->error, map->where, "the scale has no axes");
+            continue;
+        }
+        if (!map && (input || tensor == CF_OUTPUT))
+            return cf_fail(call->error, node->where, "maps has no entry for '%s'", names[tensor]);
+        if (map && tensor == CF_MASK && !input)
+            return cf_fail(call->error, map->where, "maps has an entry for 'mask', but there is no mask");
+        if (map && !read_map(call, map, names[tensor], input, &all)) return false;
+        all.letters[tensor] = map ? map->text : NULL;
+    }
+    add_mapped_axes(&all, NULL, &all.statistics);
+    for (cf_attention_tensor tensor = CF_ROW_MAX; tensor <= CF_ROW_SUM; tensor++)
+        if (!all.letters[tensor]) all.letters[tensor] = all.statistics.text;
+    if (!check_roles(call, &all)) return false;
+    for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++)
+        geometry->shapes[tensor] = shape_of(&all, tensor);
+    add_mapped_axes(&all, geometry, NULL);
+    return true;
+}
+
+static bool check_extent(cf_call *call, const char *what, size_t tensor, size_t other, size_t axis) {
+    const cf_shape *shape = &call->in[tensor]->shape, *other_shape = &call->in[other]->shape;
+    return shape->extent[axis] == other_shape->extent[axis] ||
+           cf_fail_operand(call, tensor, "%s is %zu in '%s' %s but %zu in '%s' %s", what, shape->extent[axis],
+                           call->op->operands[tensor], cf_shape_text(shape).text, other_shape->extent[axis],
+                           call->op->operands[other], cf_shape_text(other_shape).text);
+}
+
+// `order` gives the operands' axis for each of [batch..., head, sequence, size].
+static bool check_layout(cf_call *call, size_t rank, const size_t *order) {
+    for (size_t tensor = CF_KEY; tensor <= CF_VALUE; tensor++)
+        if (call->in[tensor]->shape.rank != rank)
+            return cf_fail_operand(call, tensor, "'%s' has %zu axes, but 'query' has %zu", call->op->operands[tensor],
+                                   call->in[tensor]->shape.rank, rank);
+    for (size_t i = 0; i + 1 < rank; i++) {
+        const char *what = i + 2 == rank   ? "the number of keys"
+                           : i + 3 == rank ? "the number of heads"
+                                           : "a batch axis";
+        if (!check_extent(call, what, CF_VALUE, CF_KEY, order[i]) ||
+            (i + 3 < rank && !check_extent(call, what, CF_KEY, CF_QUERY, i)))
+            return false;
+    }
+    if (!check_extent(call, "the head size", CF_KEY, CF_QUERY, rank - 1)) return false;
+    const size_t heads = rank > 2 ? call->in[CF_QUERY]->shape.extent[order[rank - 3]] : 1;
+    const size_t key_heads = rank > 2 ? call->in[CF_KEY]->shape.extent[order[rank - 3]] : 1;
+    return heads == key_heads || (key_heads && heads % key_heads == 0) ||
+           cf_fail_operand(call, CF_KEY,
+                           "the %zu heads of 'query' are not a multiple of the %zu of 'key'; is the layout right?",
+                           heads, key_heads);
+}
+
+// Of the mask, for one of the scores' axes.
+static size_t mask_stride(const cf_tensor *mask, size_t from_end) {
+    if (!mask || from_end > mask->shape.rank || mask->shape.extent[mask->shape.rank - from_end] == 1) return 0;
+    return stride_of(&mask->shape, mask->shape.rank - from_end);
+}
+
+static void add_layout_axes(const cf_call *call, size_t rank, const size_t *order, bool online, cf_geometry *geometry) {
+    const cf_shape *shapes = geometry->shapes;
+    for (size_t i = 0; i < rank; i++) {
+        const size_t axis = order[i], statistics = i + 1 < rank ? stride_of(&shapes[CF_ROW_MAX], online ? axis : i) : 0;
+        const size_t key = stride_of(&shapes[CF_KEY], axis), value = stride_of(&shapes[CF_VALUE], axis),
+                     key_extent = shapes[CF_KEY].extent[axis];
+        const cf_axis of_query = {shapes[CF_QUERY].extent[axis],
+                                  {[CF_QUERY] = stride_of(&shapes[CF_QUERY], axis),
+                                   [CF_MASK] = mask_stride(call->in[CF_MASK], rank - i),
+                                   [CF_OUTPUT] = stride_of(&shapes[CF_OUTPUT], axis),
+                                   statistics,
+                                   statistics}};
+        if (i + 1 == rank) {
+            *add_axis(geometry, CF_HEAD, 0) = (cf_axis){key_extent, {[CF_QUERY] = 1, [CF_KEY] = 1}};
+            *add_axis(geometry, CF_VALUE_HEAD, 0) =
+                (cf_axis){shapes[CF_VALUE].extent[axis], {[CF_VALUE] = 1, [CF_OUTPUT] = 1}};
+        } else if (i + 2 == rank) {
+            *add_axis(geometry, CF_ROWS, 0) = of_query;
+            *add_axis(geometry, CF_KEYS, 0) = (cf_axis){
+                key_extent, {[CF_KEY] = key, [CF_VALUE] = value, [CF_MASK] = mask_stride(call->in[CF_MASK], 1)}};
+        } else {
+            const size_t group = key_extent ? of_query.extent / key_extent : 1;
+            cf_axis *batch = add_axis(geometry, CF_BATCH, key_extent);
+            for (size_t tensor = 0; tensor < CF_ATTENTION_TENSORS; tensor++)
+                batch->strides[tensor] = of_query.strides[tensor] * group;
+            batch->strides[CF_KEY] = key;
+            batch->strides[CF_VALUE] = value;
+            if (group != 1)
+                memcpy(add_axis(geometry, CF_ROWS, group)->strides, of_query.strides, sizeof of_query.strides);
+        }
+    }
+}
+
+static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
+    static const char *const layouts[] = {"bhsd", "bshd", NULL};
+    const cf_tensor *query = call->in[CF_QUERY], *mask = call->in[CF_MASK];
+    const size_t rank = query->shape.rank;
+    int layout = -1;
+    if (!cf_attribute_choice(call, "layout", layouts, &layout)) return false;
+    if (layout < 0 ? rank < 2 : rank != 4)
+        return cf_fail_operand(call, CF_QUERY, "'query' is %s, but it needs %s", cf_shape_text(&query->shape).text,
+                               layout < 0 ? "a sequence axis and a head size" : "the four axes of its layout");
+    size_t order[CF_MAX_RANK] = {0};
+    for (size_t i = 0; i < rank; i++) order[i] = layout == 1 && (i == 1 || i == 2) ? 3 - i : i;
+    if (!check_layout(call, rank, order)) return false;
+
+    cf_shape *shapes = geometry->shapes, scores = {0};
+    for (size_t tensor = CF_QUERY; tensor <= CF_VALUE; tensor++) shapes[tensor] = call->in[tensor]->shape;
+    for (size_t i = 0; i + 1 < rank; i++) cf_shape_append(&scores, query->shape.extent[order[i]]);
+    shapes[CF_ROW_MAX] = shapes[CF_ROW_SUM] = online ? cf_shape_slice(&query->shape, 0, rank - 1) : scores;
+    shapes[CF_OUTPUT] = query->shape;
+    shapes[CF_OUTPUT].extent[rank - 1] = shapes[CF_VALUE].extent[rank - 1];
+    cf_shape_append(&scores, shapes[CF_KEY].extent[order[rank - 2]]);
+    cf_shape both = scores;
+    if (mask && !(cf_shape_broadcast(&both, &mask->shape) && cf_shape_equal(&both, &scores)))
+        return cf_fail_operand(call, CF_MASK, "'mask' is %s, which does not broadcast to the scores %s",
+                               cf_shape_text(&mask->shape).text, cf_shape_text(&scores).text);
+    add_layout_axes(call, rank, order, online, geometry);
+    return true;
+}
+
+static bool read_lengths(cf_call *call, cf_geometry *geometry) {
+    const cf_tensor *lengths = call->in[CF_KV_LENGTH];
+    if (!cf_is_integer(lengths->dtype))
+        return cf_fail_operand(call, CF_KV_LENGTH, "'kv_length' must be integers, not %s",
+                               cf_dtype_name(lengths->dtype));
+    for (size_t i = 0; lengths->count != 1 && i < lengths->shape.rank; i++) {
+        cf_axis *axis = &geometry->roles[CF_BATCH].axes[i];
+        if (i >= geometry->roles[CF_BATCH].count || axis->extent != lengths->shape.extent[i])
+            return cf_fail_operand(
+                call, CF_KV_LENGTH, "'kv_length' is %s, but it must be one number, or one for each of the %zu batches",
+                cf_shape_text(&lengths->shape).text, CF_MAX(geometry->roles[CF_BATCH].axes[0].extent, 1U));
+        axis->strides[CF_KV_LENGTH] = stride_of(&lengths->shape, i);
+    }
+    return true;
+}
+
+bool cf_geometry_read(cf_call *call, bool online, cf_geometry *geometry) {
+    const cf_node *node = cf_attribute(call, "maps");
+    if (!(node ? read_maps(call, node, online, geometry) : read_layout(call, online, geometry))) return false;
+    if (call->in[CF_KV_LENGTH] && !read_lengths(call, geometry)) return false;
+    for (cf_role role = CF_BATCH; role < CF_ROLES; role++) {
+        if (!geometry->roles[role].count) add_axis(geometry, role, 1);
+        geometry->size[role] = 1;
+        for (size_t i = 0; i < geometry->roles[role].count; i++)
+            geometry->size[role] *= geometry->roles[role].axes[i].extent;
+    }
+    geometry->queries = geometry->roles[CF_ROWS].axes[geometry->roles[CF_ROWS].count - 1].extent;
+    return true;
+}
+
+bool cf_role_is_linear(const cf_geometry *geometry, cf_role role, cf_attention_tensor tensor) {
+    const cf_axis *axes = geometry->roles[role].axes;
+    for (size_t i = 0; i + 1 < geometry->roles[role].count; i++)
+        if (axes[i].strides[tensor] != axes[i + 1].strides[tensor] * axes[i + 1].extent) return false;
+    return true;
+}

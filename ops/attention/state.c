@@ -1,0 +1,112 @@
+// attention_merge and attention_finish: the ops on online attention's state.
+#include "interp/conversion.h"
+#include "ops/attention/attention.h"
+#include "ops/registry.h"
+
+void cf_merge_states(cf_exp2_kind exp2, cf_row_state *a, const cf_row_state *b, size_t width) {
+    const float max = cf_maximum(a->max, b->max);
+    const float a_weight = a->max == -INFINITY ? 0 : cf_exp2(exp2, a->max - max);
+    const float b_weight = b->max == -INFINITY ? 0 : cf_exp2(exp2, b->max - max);
+    a->max = max;
+    a->sum = a_weight * a->sum + b_weight * b->sum;
+    for (size_t i = 0; i < width; i++)
+        a->output[i * a->stride] = a_weight * a->output[i * a->stride] + b_weight * b->output[i * b->stride];
+}
+
+float cf_normaliser(const cf_softmax *softmax, float sum, bool empty_row_is_zero) {
+    if (sum == 0 && empty_row_is_zero) return 1;
+    if (!softmax->recipe.guards_sum) return 1 / sum;
+    if (isnan(sum)) return 1;
+    return softmax->exp2 == CF_EXP2_NVIDIA ? cf_nvidia_rcp(sum) : cf_flushed(softmax, 1 / sum);
+}
+
+typedef struct {
+    size_t width;
+    cf_softmax softmax;
+    bool empty_row_is_zero;
+} state_plan;
+
+// All operands are f32. The second has the leading axes of the first, and each later one the shape of one of these.
+static bool check_state(cf_call *call, unsigned outputs) {
+    const cf_shape *output = &call->in[0]->shape, *rows = &call->in[1]->shape;
+    const cf_shape leading = cf_shape_slice(output, 0, CF_MIN(rows->rank, output->rank));
+    for (size_t i = 0; call->op->operands[i]; i++) {
+        const cf_shape *shape = outputs >> i & 1 ? output : &leading;
+        if (call->in[i]->dtype != CF_F32 || !cf_shape_equal(&call->in[i]->shape, shape))
+            return cf_fail_operand(call, i, "'%s' must be f32 %s, not %s", call->op->operands[i],
+                                   cf_shape_text(shape).text, cf_tensor_text(call->in[i]).text);
+    }
+    ((state_plan *)call->plan)->width = cf_shape_span(output, rows->rank, output->rank);
+    for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
+    return true;
+}
+
+static bool prepare_merge(cf_call *call) {
+    if (!check_state(call, 1 << 0 | 1 << 3) || !cf_read_exp2(call, false, &((state_plan *)call->plan)->softmax.exp2))
+        return false;
+    for (size_t i = 0; i < 3; i++)
+        if (!cf_call_result(call, i, CF_F32, &call->in[i]->shape)) return false;
+    return true;
+}
+
+static cf_row_state state_at(const cf_tensor *const tensors[3], size_t row, size_t width) {
+    return (cf_row_state){((float *)tensors[1]->data)[row], ((float *)tensors[2]->data)[row],
+                          cf_element(tensors[0], row * width), 1};
+}
+
+static bool run_merge(cf_call *call) {
+    const state_plan *plan = call->plan;
+    for (size_t row = 0; row < call->in[1]->count; row++) {
+        cf_row_state merged = state_at(call->in, row, plan->width);
+        const cf_row_state other = state_at(call->in + 3, row, plan->width);
+        merged.output = memcpy(cf_element(call->out[0], row * plan->width), merged.output, plan->width * sizeof(float));
+        cf_merge_states(plan->softmax.exp2, &merged, &other, plan->width);
+        for (size_t i = 0; i < plan->width; i++) merged.output[i] = cf_canonical(call, merged.output[i]);
+        ((float *)call->out[1]->data)[row] = cf_canonical(call, merged.max);
+        ((float *)call->out[2]->data)[row] = cf_canonical(call, merged.sum);
+    }
+    return true;
+}
+
+static bool prepare_finish(cf_call *call) {
+    cf_dtype dtype = CF_F32;
+    return check_state(call, 1 << 0) &&
+           cf_read_empty_row(call, false, &((state_plan *)call->plan)->empty_row_is_zero) &&
+           cf_read_out_dtype(call, &dtype) && cf_call_result(call, 0, dtype, &call->in[0]->shape);
+}
+
+static bool run_finish(cf_call *call) {
+    const state_plan *plan = call->plan;
+    const cf_tensor *result = call->out[0];
+    const cf_conversion conversion = {CF_F32, result->dtype, .nan = cf_target_nan(call->target, result->dtype)};
+    const float *output = call->in[0]->data, *sums = call->in[1]->data;
+    for (size_t i = 0; i < result->count; i++) {
+        const float value = cf_normaliser(&plan->softmax, sums[i / plan->width], plan->empty_row_is_zero) * output[i];
+        cf_set(result, i, cf_convert_one(&conversion, cf_f32_bits(cf_canonical(call, value))));
+    }
+    return true;
+}
+
+const cf_op cf_op_attention_merge = {
+    .name = "attention_merge",
+    .summary = "joins two states of online attention",
+    .operands = {"output_a", "max_a", "sum_a", "output_b", "max_b", "sum_b"},
+    .results = {"output", "max", "sum"},
+    .attributes = {"exp2"},
+    .plan_size = sizeof(state_plan),
+    .prepare = prepare_merge,
+    .run = run_merge,
+    .allow = cf_allow_only_equal,
+};
+
+const cf_op cf_op_attention_finish = {
+    .name = "attention_finish",
+    .summary = "divides online attention's output by its sum",
+    .operands = {"output", "sum"},
+    .results = {"result"},
+    .attributes = {"out_dtype", "empty_row"},
+    .plan_size = sizeof(state_plan),
+    .prepare = prepare_finish,
+    .run = run_finish,
+    .allow = cf_allow_only_equal,
+};
