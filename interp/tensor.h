@@ -20,9 +20,10 @@ typedef struct {
     cf_shape shape;
     size_t count;
     void *data;
-    uint8_t *undefined; // NULL, or a flag per element: the hardware promises no value there.
-    bool loose_nans;    // Nothing fixes the sign and payload of its NaNs.
-    bool opaque;        // A fragment whose order on hardware is private.
+    uint8_t *undefined;  // NULL, or a flag per element: the hardware promises no value there.
+    bool loose_nans;     // Nothing fixes the sign and payload of its NaNs.
+    bool opaque;         // A fragment whose order on hardware is private.
+    bool permuted_state; // An attention output whose leading axes are not those of its max and sum.
 } cf_tensor;
 
 // Sets the dtype, shape and count; refuses a shape past the limits.

@@ -12,6 +12,14 @@
 #define ARG(comparator)                                                                                                \
     "op: arg_compare, attrs: {comparator: " comparator "}, inputs: {values: {dtype: f16, data: [0, -1, -0, nan]}}"
 #define EX2(instr, x) "op: alu, attrs: {instr: ex2.approx." instr "}, inputs: {a: {dtype: u16, data: [" x "]}}"
+#define CONTENDED                                                                                                      \
+    "op: scatter, attrs: {dimension_map: [0], unique_indices: false, combiner: add}, inputs: {"                        \
+    "original: {dtype: f16, data: [0]}, updates: {dtype: f16, shape: [6000], fill: 1},"                                \
+    "indices: {dtype: i32, shape: [6000], fill: 0}}"
+#define LSE(hidden)                                                                                                    \
+    "op: attention, attrs: {recipe: flash2, scale: 1}, inputs: {query: {dtype: bf16, data: [[1]]},"                    \
+    "key: {dtype: bf16, data: [[1], [" hidden "]]}, value: {dtype: bf16, data: [[1], [1]]},"                           \
+    "mask: {dtype: i1, data: [1, 0]}}"
 #define IS(name, value) #name ": {fill: " #value ", compare: allowed},"
 
 static const struct {
@@ -47,6 +55,11 @@ static const struct {
     {ARG("max"), IS(index, 4), CF_FAIL},
     {ARG("numpy_max"), IS(index, 0), CF_FAIL},
     {ARG("candidate >= best"), IS(index, 0), CF_PASS},
+    {CONTENDED, IS(result, inf), CF_FAIL},
+    {LSE("1"), IS(lse, 1.001), CF_PASS},
+    {LSE("1e9"), IS(lse, 1.1), CF_FAIL},
+    {LSE("inf"), IS(lse, 1.1), CF_FAIL},
+    {LSE("1"), IS(result, 2), CF_ERROR},
     {EX2("f16", "0x3800"), IS(d, 0x3da9), CF_PASS},
     {EX2("f16", "0x3800"), IS(d, 0x3daa), CF_FAIL},
     {EX2("ftz.bf16", "0"), IS(d, 0x3f81), CF_FAIL},
@@ -79,7 +92,7 @@ START_TEST(every_random_tree_is_allowed) {
             work[j] = cf_apply(op, dtype, taken, work[j]);
         }
         ck_assert_msg(count <= CF_ENUMERATED_LANES ? cf_some_tree_gives(search, op, dtype, values, count, work[0])
-                                                   : cf_within_order_bound(op, dtype, values, count, work[0]),
+                                                   : cf_within_order_bound(op, dtype, values, count, false, work[0]),
                       "round %d, family %d", round, kind);
     }
 }

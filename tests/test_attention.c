@@ -153,6 +153,12 @@ static const char *const refusals[][2] = {
     {SMALL("", ", kv_length: " T(i32, 3)), "one for each of the 2 batches"},
     {SMALL("", ", kv_length: {dtype: i32, data: [5, 6]}"), "kv_length[1] is 6"},
     {SMALL("causal: true", ""), "top_left (PyTorch) or bottom_right"},
+    {SMALL("softcap: 3e38", ""), "at most 1e38"},
+    {WITH("", T(f16, 1, 0), T(f16, 5, 0), T(f16, 5, 4)), "head size of 'query' is 0"},
+    {"{inputs: {query: &x " T(
+         f16, 2, 2) ", key: *x, value: *x}, steps: [{op: online_attention,"
+                    "attrs: {maps: {query: mk, key: jk, value: jn, output: nm}}}, {op: attention_finish}]}",
+     "starts with the axes of max and sum"},
     {SMALL("window: 3", ""), "[left, right]"},
     {SMALL("fuse_scale: false", ""), "iree has no fuse_scale"},
     {SMALL("scale_dtype: bf16", ""), "cannot go with f16"},

@@ -9,7 +9,7 @@
 
 enum { IREE, FLASH2, RECIPE_COUNT };
 
-const cf_recipe cf_recipes[RECIPE_COUNT] = {
+static const cf_recipe recipes[RECIPE_COUNT] = {
     [IREE] = {"iree", .scales_query = true, .initial_max = -FLT_MAX},
     [FLASH2] = {"flash2", .descending = true, .replaces_masked = true, .ignores_nan = true, .sums_by_quad = true,
                 .guards_sum = true, .flush_below = FLT_MIN, .initial_max = -INFINITY, .kv_tile = 64,
@@ -120,7 +120,8 @@ static bool add_softcap(cf_call *call, cf_attention_plan *plan, double unit) {
     double cap = NAN;
     if (!cf_attribute_real(call, "softcap", CF_F32, &cap)) return false;
     if (isnan(cap)) return true;
-    if (cap <= 0) return cf_fail_attribute(call, "softcap", "softcap must be positive; leave it out for none");
+    if (cap <= 0 || cap > 1e38)
+        return cf_fail_attribute(call, "softcap", "softcap must be positive and at most 1e38; leave it out for none");
     const cf_text number = cf_number_text(CF_F32, cf_from_double(CF_F32, cap * unit));
     return add_region(call, plan, cf_format("%s * tanh(s / %s)", number.text, number.text));
 }
@@ -173,45 +174,54 @@ static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
 
 // The one setting of flash2 that an independent emulator has compared with a GPU.
 static bool was_compared_with_hardware(const cf_call *call, const cf_attention_plan *plan) {
-    return call->target->sm == 80 && plan->unit.a == CF_BF16 && plan->geometry.size[CF_HEAD] == 128 &&
-           plan->kv_tile == 64 && plan->banded && !cf_attribute(call, "window") && !call->in[CF_MASK] &&
-           !plan->region_count && plan->softmax.fuse_scale && plan->softmax.exp2 == CF_EXP2_NVIDIA;
+    const size_t *size = plan->geometry.size;
+    const bool shape = size[CF_HEAD] == 128 && size[CF_VALUE_HEAD] == 128 && plan->geometry.queries == size[CF_KEYS];
+    const bool causal_only = plan->banded && !cf_attribute(call, "window") && !call->in[CF_MASK] &&
+                             !call->in[CF_KV_LENGTH] && !plan->region_count;
+    const bool usual = plan->kv_tile == 64 && plan->softmax.fuse_scale && plan->softmax.exp2 == CF_EXP2_NVIDIA &&
+                       !cf_attribute(call, "intrinsic");
+    return call->target->sm == 80 && plan->unit.a == CF_BF16 && call->out[0]->dtype == CF_BF16 && shape &&
+           causal_only && usual;
 }
 
 static bool prepare_common(cf_call *call, bool online) {
     cf_attention_plan *plan = call->plan;
     const char *names[RECIPE_COUNT + 1] = {0};
-    for (size_t i = 0; i < RECIPE_COUNT; i++) names[i] = cf_recipes[i].name;
+    for (size_t i = 0; i < RECIPE_COUNT; i++) names[i] = recipes[i].name;
     int choice = IREE;
     if (!cf_attribute_choice(call, "recipe", names, &choice)) return false;
-    const cf_recipe *recipe = &cf_recipes[choice];
+    const cf_recipe *recipe = &recipes[choice];
     if (online && recipe->descending)
         return cf_fail_attribute(call, "recipe", "online_attention belongs to the recipe iree, not %s", recipe->name);
     plan->softmax = (cf_softmax){*recipe, .fuse_scale = true};
     plan->online = online;
     if (!read_dtypes(call, plan) || !cf_geometry_read(call, online, &plan->geometry)) return false;
-    plan->scale = 1 / sqrt((double)CF_MAX(plan->geometry.size[CF_HEAD], 1U));
+    if (!plan->geometry.size[CF_HEAD]) return cf_fail_operand(call, CF_QUERY, "the head size of 'query' is 0");
+    plan->scale = 1 / sqrt((double)plan->geometry.size[CF_HEAD]);
     if (!read_schedule(call, plan) || !read_band(call, plan) ||
         !cf_read_exp2(call, recipe->native_exp2, &plan->softmax.exp2) ||
         !(recipe->scales_query ? read_scale_for_query : read_scale_for_exponent)(call, plan))
         return false;
-    if (choice == FLASH2 && call->target->architecture)
-        cf_call_rests_on(call, was_compared_with_hardware(call, plan) ? CF_PUBLISHED : CF_ASSUMED);
+
     for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
     return true;
 }
 
 static bool prepare_attention(cf_call *call) {
     cf_attention_plan *plan = call->plan;
+    const cf_recipe *recipe = &plan->softmax.recipe;
     cf_dtype dtype = call->in[CF_QUERY]->dtype;
-    return prepare_common(call, false) &&
-           cf_read_empty_row(call, plan->softmax.recipe.empty_row_is_zero, &plan->empty_row_is_zero) &&
-           cf_read_out_dtype(call, &dtype) && cf_call_result(call, 0, dtype, &plan->geometry.shapes[CF_OUTPUT]) &&
-           cf_call_result(call, 1, CF_F32, &plan->geometry.shapes[CF_ROW_MAX]);
+    if (!prepare_common(call, false) || !cf_read_empty_row(call, recipe->empty_row_is_zero, &plan->empty_row_is_zero) ||
+        !cf_read_out_dtype(call, &dtype) || !cf_call_result(call, 0, dtype, &plan->geometry.shapes[CF_OUTPUT]))
+        return false;
+    if (recipe->name == recipes[FLASH2].name && call->target->architecture)
+        cf_call_rests_on(call, was_compared_with_hardware(call, plan) ? CF_PUBLISHED : CF_ASSUMED);
+    return cf_call_result(call, 1, CF_F32, &plan->geometry.shapes[CF_ROW_MAX]);
 }
 
 static bool prepare_online(cf_call *call) {
     if (!prepare_common(call, true)) return false;
+    call->out[0]->permuted_state = !cf_statistics_lead_output(&((const cf_attention_plan *)call->plan)->geometry);
     for (size_t operand = CF_OUTPUT; operand <= CF_ROW_SUM; operand++) {
         const cf_shape *shape = &((const cf_attention_plan *)call->plan)->geometry.shapes[operand];
         const cf_tensor *init = call->in[operand];

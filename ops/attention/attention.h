@@ -27,8 +27,6 @@ typedef struct {
     bool copied[2];       // The key, or the value, has been copied to [batch, keys, size].
 } cf_attention_plan;
 
-extern const cf_recipe cf_recipes[];
-
 // The attributes that attention shares with the ops on its state.
 bool cf_read_exp2(cf_call *call, bool native_by_default, cf_exp2_kind *out);
 bool cf_read_empty_row(cf_call *call, bool zero_by_default, bool *out_zero);

@@ -80,24 +80,27 @@ static bool check_roles(cf_call *call, const maps *all) {
     return true;
 }
 
-// Axes of one role keep the order in which they first appear.
-static void add_mapped_axes(const maps *all, cf_geometry *geometry, cf_text *out_statistics) {
-    cf_text seen = {0};
-    for (cf_role role = CF_BATCH; role < CF_ROLES; role++) {
-        for (cf_attention_tensor source = CF_QUERY; source <= CF_VALUE; source++) {
-            for (const char *letter = all->letters[source]; *letter; letter++) {
-                if (role_of(all, *letter) != role || strchr(seen.text, *letter)) continue;
-                cf_append(&seen, "%c", *letter);
-                if (out_statistics && role <= CF_ROWS) cf_append(out_statistics, "%c", *letter);
-                cf_axis *axis = geometry ? add_axis(geometry, role, all->extents[(int)*letter]) : NULL;
-                for (cf_attention_tensor tensor = CF_QUERY; axis && tensor < CF_ATTENTION_TENSORS; tensor++)
-                    if (mentions(all, tensor, *letter))
-                        axis->strides[tensor] =
-                            stride_of(&geometry->shapes[tensor],
-                                      (size_t)(strchr(all->letters[tensor], *letter) - all->letters[tensor]));
-            }
+static void add_mapped_axis(const maps *all, char letter, cf_geometry *geometry) {
+    cf_axis *axis = add_axis(geometry, role_of(all, letter), all->extents[(int)letter]);
+    for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
+        const char *letters = all->letters[tensor];
+        if (mentions(all, tensor, letter))
+            axis->strides[tensor] = stride_of(&geometry->shapes[tensor], (size_t)(strchr(letters, letter) - letters));
+    }
+}
+
+// Axes of one role keep the order in which they first appear, except that a row axis called m is the sequence.
+static void add_mapped_axes(const maps *all, cf_geometry *geometry) {
+    const bool names_sequence = role_of(all, 'm') == CF_ROWS;
+    cf_text seen = cf_format("%s", names_sequence ? "m" : "");
+    for (cf_attention_tensor source = CF_QUERY; source <= CF_VALUE; source++) {
+        for (const char *letter = all->letters[source]; letter && *letter; letter++) {
+            if (strchr(seen.text, *letter)) continue;
+            cf_append(&seen, "%c", *letter);
+            add_mapped_axis(all, *letter, geometry);
         }
     }
+    if (names_sequence) add_mapped_axis(all, 'm', geometry);
 }
 
 static bool read_maps(cf_call *call, const cf_node *node, bool online, cf_geometry *geometry) {
@@ -121,13 +124,18 @@ static bool read_maps(cf_call *call, const cf_node *node, bool online, cf_geomet
         if (map && !read_map(call, map, names[tensor], input, &all)) return false;
         all.letters[tensor] = map ? map->text : NULL;
     }
-    add_mapped_axes(&all, NULL, &all.statistics);
+    for (cf_role pass = CF_BATCH; pass <= (online ? CF_BATCH : CF_ROWS); pass++) {
+        for (const char *letter = all.letters[CF_OUTPUT]; *letter; letter++) {
+            const cf_role role = role_of(&all, *letter);
+            if (online ? role <= CF_ROWS : role == pass) cf_append(&all.statistics, "%c", *letter);
+        }
+    }
     for (cf_attention_tensor tensor = CF_ROW_MAX; tensor <= CF_ROW_SUM; tensor++)
         if (!all.letters[tensor]) all.letters[tensor] = all.statistics.text;
     if (!check_roles(call, &all)) return false;
     for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++)
         geometry->shapes[tensor] = shape_of(&all, tensor);
-    add_mapped_axes(&all, geometry, NULL);
+    add_mapped_axes(&all, geometry);
     return true;
 }
 
@@ -263,5 +271,18 @@ bool cf_role_is_linear(const cf_geometry *geometry, cf_role role, cf_attention_t
     const cf_axis *axes = geometry->roles[role].axes;
     for (size_t i = 0; i + 1 < geometry->roles[role].count; i++)
         if (axes[i].strides[tensor] != axes[i + 1].strides[tensor] * axes[i + 1].extent) return false;
+    return true;
+}
+
+bool cf_statistics_lead_output(const cf_geometry *geometry) {
+    for (cf_role role = CF_BATCH; role <= CF_ROWS; role++) {
+        for (size_t i = 0; i < geometry->roles[role].count; i++) {
+            const cf_axis *axis = &geometry->roles[role].axes[i];
+            const size_t *strides = axis->strides;
+            if (axis->extent > 1 && (strides[CF_ROW_MAX] != strides[CF_ROW_SUM] ||
+                                     strides[CF_OUTPUT] != strides[CF_ROW_SUM] * geometry->size[CF_VALUE_HEAD]))
+                return false;
+        }
+    }
     return true;
 }

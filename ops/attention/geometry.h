@@ -48,3 +48,6 @@ static inline size_t cf_offset(const cf_geometry *geometry, cf_role role, cf_att
 
 // Whether one stride, that of the last axis, walks all of a role's axes.
 bool cf_role_is_linear(const cf_geometry *geometry, cf_role role, cf_attention_tensor tensor);
+
+// Whether the row statistics have the output's leading axes, in its order.
+bool cf_statistics_lead_output(const cf_geometry *geometry);

@@ -5,8 +5,8 @@
 // The relative error of n f32 additions in any order, by units that may truncate.
 static double sum_error(size_t n) { return ((double)n + 8) * 0x1p-22; }
 
-// The largest sum of |q * k| over a key: what the error of a score is relative to.
-static double largest_score_magnitude(const cf_call *call, const cf_batch *batch, size_t row) {
+// The largest sum of |q * k| over a key that can carry weight: what the error of a score is relative to.
+static double largest_score_magnitude(const cf_call *call, const cf_batch *batch, size_t row, double lse) {
     const cf_attention_plan *plan = call->plan;
     const cf_tensor *query = call->in[CF_QUERY];
     const size_t start = cf_row_offset(plan, CF_QUERY, batch->index, row);
@@ -18,9 +18,12 @@ static double largest_score_magnitude(const cf_call *call, const cf_batch *batch
             sum += fabs(
                 cf_to_double(query->dtype, cf_get(query, start + cf_offset(&plan->geometry, CF_HEAD, CF_QUERY, i))) *
                 cf_to_double(query->dtype, cf_matrix_get(batch->key, key, i)));
-        largest = fmax(largest, sum);
+        sum *= fabs(plan->scale);
+        float bias = 0;
+        if (call->in[CF_MASK]) cf_apply_mask(call, batch->index, row, (cf_range){key, key + 1}, &bias, 1);
+        if (isfinite(sum) && sum + bias / plan->mask_scale > fmin(lse, 0) - 64) largest = fmax(largest, sum);
     }
-    return largest * fabs(plan->scale);
+    return largest;
 }
 
 bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
@@ -42,7 +45,7 @@ bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size
             continue;
         }
         const double slack = unit + 0x1p-13 + sum_error(batch.keys) + 0x1p-21 * fabs(ours), error = fabs(ours - theirs);
-        rejected[at] = error > slack && error > slack + score_error * largest_score_magnitude(call, &batch, row);
+        rejected[at] = error > slack && error > slack + score_error * largest_score_magnitude(call, &batch, row, ours);
     }
     return true;
 }

@@ -32,6 +32,10 @@ static bool check_state(cf_call *call, unsigned outputs) {
     const cf_shape leading = cf_shape_slice(output, 0, CF_MIN(rows->rank, output->rank));
     for (size_t i = 0; call->op->operands[i]; i++) {
         const cf_shape *shape = outputs >> i & 1 ? output : &leading;
+        if (call->in[i]->permuted_state)
+            return cf_fail_operand(
+                call, i, "%s needs a state whose output map starts with the axes of max and sum, in their order",
+                call->op->name);
         if (call->in[i]->dtype != CF_F32 || !cf_shape_equal(&call->in[i]->shape, shape))
             return cf_fail_operand(call, i, "'%s' must be f32 %s, not %s", call->op->operands[i],
                                    cf_shape_text(shape).text, cf_tensor_text(call->in[i]).text);

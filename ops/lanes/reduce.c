@@ -148,7 +148,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
         uint64_t values[CF_MAX_SUBGROUP];
         const size_t count = rejected[i] ? contributions(call, i, values) : 0;
         if (count > CF_ENUMERATED_LANES)
-            rejected[i] = !cf_within_order_bound(plan->op, dtype, values, count, cf_get(candidates[0], i));
+            rejected[i] = !cf_within_order_bound(plan->op, dtype, values, count, false, cf_get(candidates[0], i));
         else if (count)
             rejected[i] = !cf_some_tree_gives(search, plan->op, dtype, values, count, cf_get(candidates[0], i));
     }

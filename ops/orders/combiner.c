@@ -156,9 +156,13 @@ static bool within_product_bound(limits at, const uint64_t values[], size_t coun
     return isfinite(large) && sign_fits && fabsl(fabs(y) - product) <= at.error * product + lost;
 }
 
-bool cf_within_order_bound(cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count, uint64_t result) {
+bool cf_within_order_bound(cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count, bool one_by_one,
+                           uint64_t result) {
+    // An addition never errs by more than its smaller operand, so a running sum is off by at most the sum of
+    // magnitudes.
+    const long double worst = op == CF_ADD && one_by_one ? 1 : 0x1p4000L;
     const long double unit = ldexpl(1, -cf_dtypes[dtype].fraction_bits - 1);
-    const limits at = {dtype, fminl(expm1l((long double)(count - 1) * log1pl(unit)), 0x1p4000L),
+    const limits at = {dtype, fminl(expm1l((long double)(count - 1) * log1pl(unit)), worst),
                        cf_to_double(dtype, cf_dtypes[dtype].max_finite)};
     return (op == CF_ADD ? within_sum_bound : within_product_bound)(at, values, count, result);
 }

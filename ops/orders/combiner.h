@@ -22,4 +22,5 @@ bool cf_some_order_gives(cf_order_search *search, const cf_expression *combiner,
 bool cf_some_tree_gives(cf_order_search *search, cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count,
                         uint64_t result);
 // For more floats than that, under CF_ADD or CF_MULTIPLY: is `result` within the worst error of any order?
-bool cf_within_order_bound(cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count, uint64_t result);
+bool cf_within_order_bound(cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count, bool one_by_one,
+                           uint64_t result);

@@ -20,7 +20,7 @@ static bool judge(cf_call *call, cf_order_search *search, const uint64_t values[
     } else if (count <= CF_ENUMERATED_UPDATES + 1) {
         *rejected = !cf_some_order_gives(search, combiner, values, count, result);
     } else if (arithmetic) {
-        *rejected = !cf_within_order_bound(op, dtype, values, count, result);
+        *rejected = !cf_within_order_bound(op, dtype, values, count, true, result);
     } else {
         return cf_fail(call->error, combiner->where,
                        "'allowed' cannot judge result%s: it differs from the in-order value and takes %zu "

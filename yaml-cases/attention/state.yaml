@@ -70,3 +70,29 @@ inputs:
   value: {dtype: $T, data: [[2], [4]]}
 expect:
   result: {fill: nan}
+---
+name: attention-sequence-major-state
+about: The batches see one and two keys, so a sum that went to the wrong row would show.
+tags: [attention]
+inputs:
+  query: {dtype: f16, shape: [2, 2, 1], fill: 0}
+  key: {dtype: f16, shape: [2, 2, 1], fill: 0}
+  value: {dtype: f16, shape: [2, 2, 3], fill: 1}
+  kv_length: {dtype: i32, data: [1, 2]}
+steps:
+- {op: online_attention, attrs: {maps: {query: mbk, key: jbk, value: jbn, output: mbn}}}
+- {op: attention_finish}
+expect:
+  result: {fill: 1}
+---
+name: attention-sequence-before-group
+about: The causal mask runs along m, although the group axis comes after it.
+tags: [attention]
+op: attention
+attrs: {maps: {query: mgk, key: jk, value: jn, output: mgn}, causal: top_left}
+inputs:
+  query: {dtype: f16, shape: [2, 2, 1], fill: 0}
+  key: {dtype: f16, shape: [2, 1], fill: 0}
+  value: {dtype: f16, data: [[2], [4]]}
+expect:
+  result: {data: [2, 2, 3, 3]}
