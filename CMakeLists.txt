@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
 project(conform VERSION 0.1.0 LANGUAGES C)
 
+option(CONFORM_CUDA "Build the CUDA runner, which needs NVIDIA's software only when it runs" ON)
+option(CONFORM_VULKAN "Build the Vulkan runner if the loader and glslang are there" ON)
 option(CONFORM_TESTS "Build the tests, which need Check and MPFR" OFF)
 option(CONFORM_BENCH "Build the benchmark, which needs OpenBLAS" OFF)
 option(CONFORM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -18,7 +20,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 find_package(OpenMP REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson libxxhash)
 
 # Every rounding is spelled out in the source. Tensor bytes are read under several types.
 add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
@@ -38,6 +40,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS interp/*.c ops/*.c conformance/*.c)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS interp/*_simd.c ops/*_simd.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS conformance/cli/*.c)
 list(REMOVE_ITEM sources ${simd_sources} ${cli_sources})
+list(FILTER sources EXCLUDE REGEX "/conformance/runners/(device|cuda|vulkan)/[^/]*$")
 
 add_library(libconform STATIC ${sources})
 set_target_properties(libconform PROPERTIES OUTPUT_NAME conform)
@@ -59,6 +62,7 @@ endif()
 
 add_executable(conform ${cli_sources})
 target_link_libraries(conform PRIVATE libconform)
+add_subdirectory(conformance/runners)
 
 if(CONFORM_TESTS)
   enable_testing()

@@ -62,6 +62,13 @@ static uint64_t element(const cf_random *random, cf_dtype dtype, size_t index) {
         const uint64_t lowest = (uint64_t)random->lowest;
         return cf_from_int64(dtype, (int64_t)(lowest + below(word, (uint64_t)random->past_end - lowest)));
     }
+    case CF_BINADES: {
+        const int exponent =
+            (int)(random->lowest + (int64_t)below(word, (uint64_t)(random->past_end - random->lowest)));
+        const uint64_t rest = cf_random_word(random->seed, index, 1);
+        const double magnitude = (1 + (double)(rest >> 12) * 0x1p-52) * cf_pow2(exponent);
+        return cf_round(dtype, cf_real_from_double(rest & 1 ? -magnitude : magnitude), (cf_rounding){CF_TOWARD_ZERO});
+    }
     case CF_PERMUTATION: return cf_from_int64(dtype, (int64_t)index);
     case CF_RAW_BITS: return dtype == CF_BOOL ? word & 1 : word & cf_all_bits(dtype);
     default: return dtype == CF_BOOL ? word & 1 : edge_value(dtype, word);

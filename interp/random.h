@@ -3,14 +3,14 @@
 
 #include "interp/tensor.h"
 
-typedef enum { CF_UNIFORM, CF_NORMAL, CF_INTEGERS, CF_PERMUTATION, CF_RAW_BITS, CF_EDGES } cf_distribution;
+typedef enum { CF_UNIFORM, CF_NORMAL, CF_INTEGERS, CF_PERMUTATION, CF_RAW_BITS, CF_EDGES, CF_BINADES } cf_distribution;
 
 typedef struct {
     cf_distribution distribution;
     uint64_t seed;
     double low, high;         // uniform
     double mean, deviation;   // normal
-    int64_t lowest, past_end; // integers
+    int64_t lowest, past_end; // integers; the exponents of binades
 } cf_random;
 
 // Word number `draw` of element `index`.

@@ -62,6 +62,9 @@ static const cf_mma_rule rdna3[] = {
 static const cf_mma_rule rdna4[] = {
     {HALVES_TO_F32,  CF_RULE_RDNA4,             CF_MEASURED,   4},
     {0}};
+static const cf_mma_rule lavapipe[] = {
+    {F16,            CF_RULE_C_LAST,            CF_SOFTWARE_MEASURED, 8},
+    {0}};
 static const cf_mma_rule unknown[] = {{0}};
 
 const cf_target cf_targets[] = {
@@ -90,6 +93,7 @@ const cf_target cf_targets[] = {
     {"gfx1200", "",                                CF_RDNA4,   0,   rdna4,         CF_ASSUMED},
     {"gfx1201", "rdna4",                           CF_RDNA4,   0,   rdna4},
     {"gfx1250", "",                                CF_GFX1250, 0,   unknown},
+    {"lavapipe", "llvmpipe",                       CF_LAVAPIPE, 0,  lavapipe},
     {0}};
 // clang-format on
 
@@ -104,7 +108,7 @@ const cf_target *cf_target_find(const char *name, cf_location where, cf_error *e
 }
 
 const char *cf_evidence_name(cf_evidence evidence) {
-    static const char *const names[] = {"defined", "measured", "published", "assumed"};
+    static const char *const names[] = {"defined", "measured", "software", "published", "assumed"};
     return names[evidence];
 }
 

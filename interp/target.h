@@ -6,10 +6,11 @@
 
 // From the strongest to the weakest.
 typedef enum {
-    CF_DEFINED,   // The op's definition alone fixes the result; no hardware rule takes part.
-    CF_MEASURED,  // Reproduces recordings made on the hardware.
-    CF_PUBLISHED, // Agrees with a published model that its authors tested on the hardware.
-    CF_ASSUMED,   // Neither: only results that involve no rounding can be trusted bit for bit.
+    CF_DEFINED,           // The op's definition alone fixes the result; no hardware rule takes part.
+    CF_MEASURED,          // Reproduces recordings made on the hardware.
+    CF_SOFTWARE_MEASURED, // Reproduces a software driver, for a target that is one.
+    CF_PUBLISHED,         // Agrees with a published model that its authors tested on the hardware.
+    CF_ASSUMED,           // Neither: only results that involve no rounding can be trusted bit for bit.
 } cf_evidence;
 
 // Generations that have the same matrix instructions. A bit each, so that an intrinsic can name several.
@@ -29,6 +30,7 @@ typedef enum {
     CF_SM100 = 1 << 12,
     CF_SM120 = 1 << 13,
     CF_SM121 = 1 << 14,
+    CF_LAVAPIPE = 1 << 15, // A software driver.
 } cf_architecture;
 
 // The shapes of arithmetic that ops/mma/dot.c defines.
@@ -44,6 +46,7 @@ typedef enum {
     CF_RULE_CDNA3_FP8,
     CF_RULE_RDNA3,
     CF_RULE_RDNA4,
+    CF_RULE_C_LAST,
     CF_RULE_COUNT
 } cf_rule_kind;
 

@@ -6,13 +6,16 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 # Each need is DEBIAN_PACKAGE=KIND:NAME, with a kind that `have` can look for.
 # shellcheck disable=SC2034
 build_needs=(gcc=command:cc libc6-dev=header:stdio.h make=command:make cmake=command:cmake pkg-config=command:pkg-config
-    libsleef-dev=library:sleef libyaml-dev=library:yaml-0.1 libjansson-dev=library:jansson)
+    libsleef-dev=library:sleef libyaml-dev=library:yaml-0.1 libjansson-dev=library:jansson
+    libxxhash-dev=library:libxxhash libvulkan-dev=library:vulkan glslang-dev=library:spirv g++=command:c++
+    'mesa-vulkan-drivers=vulkan:icd.d/*.json')
 
 have() {
     case $1 in
     command:*) command -v "${1#*:}" ;;
     library:*) pkg-config --exists "${1#*:}" ;;
     header:*) echo "#include <${1#*:}>" | cc -E - ;;
+    vulkan:*) compgen -G "/usr/share/vulkan/${1#*:}" || compgen -G "/etc/vulkan/${1#*:}" ;;
     module:*) python3 -c "import ${1#*:}" ;;
     esac >/dev/null 2>&1
 }

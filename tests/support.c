@@ -4,7 +4,6 @@
 #include "conformance/files/output.h"
 #include "interp/number_text.h"
 
-#include <ftw.h>
 #include <omp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -143,10 +142,7 @@ static void enter_folder(void) {
     ck_assert(mkdtemp(folder) && chdir(folder) == 0);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
-    return remove(path);
-}
-static void remove_folder(void) { nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }
+static void remove_folder(void) { cf_remove_tree(folder); }
 
 // A test keeps its memory until its process ends. Leaks are looked for in the program under test.
 const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

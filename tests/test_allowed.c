@@ -70,7 +70,7 @@ START_TEST(claims_get_their_verdict) {
                              &(cf_error){0});
     ck_assert(test && cf_case_run(test, NULL));
     FILE *report = tmpfile();
-    ck_assert_int_eq(cf_judge_expectations(test, report).status, claims[_i].status);
+    ck_assert_int_eq(cf_judge(test->expectations, test->expectation_count, report).status, claims[_i].status);
     fclose(report);
 }
 END_TEST

@@ -1,19 +1,8 @@
 #include "conformance/case/exchange.h"
 
+#include "conformance/case/digest.h"
 #include "conformance/files/json.h"
 #include "conformance/files/output.h"
-
-static json_t *node_json(const cf_node *node) {
-    if (node->kind == CF_SCALAR) return cf_json_text(node->text);
-    json_t *value = node->kind == CF_LIST ? json_array() : json_object();
-    for (size_t i = 0; i < node->count; i++) {
-        if (node->kind == CF_LIST)
-            json_array_append_new(value, node_json(&node->items[i]));
-        else
-            json_object_set_new(value, cf_node_key(node, i)->text, node_json(cf_node_value(node, i)));
-    }
-    return value;
-}
 
 static json_t *setting_json(const cf_setting *setting) {
     switch (setting->kind) {
@@ -25,20 +14,11 @@ static json_t *setting_json(const cf_setting *setting) {
     }
 }
 
-static json_t *step_json(const cf_program *program, const cf_call *call) {
-    const cf_op *op = call->op;
-    json_t *attributes = call->attributes ? node_json(call->attributes) : json_object();
-    json_t *in = json_object(), *out = json_object();
+static json_t *resolved_step_json(const cf_program *program, const cf_call *call) {
+    json_t *step = cf_json_step(program, call), *attributes = json_object_get(step, "attrs");
     for (size_t i = 0; i < call->setting_count; i++)
         json_object_set_new(attributes, call->settings[i].name, setting_json(&call->settings[i]));
-    for (size_t i = 0; op->operands[i]; i++)
-        if (call->in[i]) json_object_set_new(in, op->operands[i], json_string(call->in[i]->name));
-    for (size_t i = 0; op->results[i]; i++) {
-        const cf_value *value = cf_program_find(program, call->out[i]->name);
-        if (value && value->producer == call && value->result == i)
-            json_object_set_new(out, op->results[i], json_string(call->out[i]->name));
-    }
-    return json_pack("{s:s, s:o, s:o, s:o}", "op", op->name, "attrs", attributes, "in", in, "out", out);
+    return step;
 }
 
 static json_t *rule_json(const cf_compare_rule *rule) {
@@ -68,12 +48,12 @@ static json_t *case_json(const cf_case *test, const char *name, tensor_list inpu
     const cf_node *tags = cf_case_part(test->document, "tags");
     json_t *steps = json_array();
     for (size_t i = 0; i < program->step_count; i++)
-        json_array_append_new(steps, step_json(program, program->steps[i]));
-    return json_pack("{s:i, s:s, s:o, s:o, s:s, s:s, s:o, s:o, s:o, s:o}", "version", 1, "name", name, "about",
-                     cf_json_text(test->about), "tags", tags ? node_json(tags) : json_array(), "target",
-                     program->target->name, "evidence", cf_evidence_name(cf_program_evidence(program)), "compare",
-                     rule_json(&test->rule), "inputs", tensors_json(inputs), "steps", steps, "outputs",
-                     tensors_json(outputs));
+        json_array_append_new(steps, resolved_step_json(program, program->steps[i]));
+    return json_pack("{s:i, s:s, s:s, s:o, s:o, s:s, s:s, s:o, s:o, s:o, s:o}", "version", 1, "name", name, "digest",
+                     cf_case_digest(test).text, "about", cf_json_text(test->about), "tags",
+                     tags ? cf_json_node(tags) : json_array(), "target", program->target->name, "evidence",
+                     cf_evidence_name(cf_program_evidence(program)), "compare", rule_json(&test->rule), "inputs",
+                     tensors_json(inputs), "steps", steps, "outputs", tensors_json(outputs));
 }
 
 static bool write_tensors(tensor_list list, const char *folder, const char *role, cf_exchange_format format,
@@ -92,11 +72,11 @@ static bool write_tensors(tensor_list list, const char *folder, const char *role
     return true;
 }
 
-bool cf_exchange_write(cf_case *test, const char *root, const char *name, cf_exchange_format format) {
+static bool write_folder(cf_case *test, const char *folder, const char *name, cf_exchange_format format,
+                         bool with_expected) {
     const cf_program *program = &test->program;
     cf_error *error = &test->error;
     const cf_tensor **tensors = cf_alloc(&test->arena, program->value_count, sizeof(cf_tensor *), error);
-    const char *folder = cf_arena_format(&test->arena, error, "%s/%s", root, name);
     if (!tensors || !folder) return false;
     tensor_list inputs = {tensors, 0}, outputs = {tensors + test->input_count, 0};
     for (size_t i = 0; i < program->value_count; i++) {
@@ -107,9 +87,17 @@ bool cf_exchange_write(cf_case *test, const char *root, const char *name, cf_exc
     // case.json comes last: a new folder that has it is complete.
     cf_output file;
     if (!write_tensors(inputs, folder, "inputs", format, error) ||
-        !write_tensors(outputs, folder, "expected", format, error) ||
+        (with_expected && !write_tensors(outputs, folder, "expected", format, error)) ||
         !cf_output_open(&file, error, "%s/case.json", folder))
         return false;
     cf_json_print(case_json(test, name, inputs, outputs), JSON_INDENT(2), file.stream);
     return cf_output_commit(&file, error);
+}
+
+bool cf_exchange_write(cf_case *test, const char *root, const char *name, cf_exchange_format format) {
+    return write_folder(test, cf_arena_format(&test->arena, &test->error, "%s/%s", root, name), name, format, true);
+}
+
+bool cf_exchange_write_request(cf_case *test, const char *folder, const char *name) {
+    return write_folder(test, folder, name, CF_SAFETENSORS_ONLY, false);
 }

@@ -8,3 +8,5 @@ typedef enum { CF_SAFETENSORS_ONLY, CF_ALSO_NPY, CF_ALSO_RAW } cf_exchange_forma
 
 // Writes ROOT/NAME/{inputs.safetensors, expected.safetensors, case.json} for a case that has run.
 bool cf_exchange_write(cf_case *test, const char *root, const char *name, cf_exchange_format format);
+// The same for a runner, in the folder itself and without the expected outputs.
+bool cf_exchange_write_request(cf_case *test, const char *folder, const char *name);

@@ -91,16 +91,31 @@ static bool describe_range(cf_tensor_source *source, cf_error *error) {
            check_fits(source, random->lowest, random->past_end - 1, error);
 }
 
+static bool describe_binades(cf_tensor_source *source, cf_error *error) {
+    cf_random *random = &source->random;
+    const cf_node *node = source->node, *low = cf_node_get(node, "low"), *high = cf_node_get(node, "high");
+    if (!low || !high)
+        return cf_fail(error, node->where, "binades needs 'low' and 'high': magnitudes run from 2^low up to 2^high");
+    return cf_node_int(low, "low", -1022, 1023, &random->lowest, error) &&
+           cf_node_int(high, "high", random->lowest + 1, 1024, &random->past_end, error);
+}
+
 static bool describe_random(cf_tensor_source *source, cf_error *error) {
-    static const char *const names[] = {"uniform",     "normal gaussian",   "integers integer int randint",
-                                        "permutation", "bits raw raw_bits", "edges edge",
+    static const char *const names[] = {"uniform",
+                                        "normal gaussian",
+                                        "integers integer int randint",
+                                        "permutation",
+                                        "bits raw raw_bits",
+                                        "edges edge",
+                                        "binades",
                                         NULL};
     static const char *const keys[][5] = {{"dist", "seed", "low", "high"},
                                           {"dist", "seed", "mean", "std"},
                                           {"dist", "seed", "low", "high"},
                                           {"dist", "seed"},
                                           {"dist", "seed"},
-                                          {"dist", "seed"}};
+                                          {"dist", "seed"},
+                                          {"dist", "seed", "low", "high"}};
     const cf_node *node = source->node;
     cf_random *random = &source->random;
     int dist = -1;
@@ -112,9 +127,10 @@ static bool describe_random(cf_tensor_source *source, cf_error *error) {
     if (!cf_node_check_keys(node, keys[dist], "random", error) ||
         !cf_node_number(cf_node_get(node, "seed"), "seed", CF_U64, &random->seed, error))
         return false;
-    if (dist <= CF_NORMAL && !cf_is_float(source->tensor->dtype))
+    if ((dist <= CF_NORMAL || dist == CF_BINADES) && !cf_is_float(source->tensor->dtype))
         return cf_fail(error, node->where, "this dist needs a float dtype; for %s use integers",
                        cf_dtype_name(source->tensor->dtype));
+    if (dist == CF_BINADES) return describe_binades(source, error);
     if (dist == CF_UNIFORM || dist == CF_INTEGERS) return describe_range(source, error);
     if (dist == CF_PERMUTATION) return check_fits(source, 0, (int64_t)source->tensor->count - 1, error);
     return cf_node_double(cf_node_get(node, "mean"), "mean", &random->mean, error) &&

@@ -19,7 +19,9 @@ typedef struct {
     cf_isa isa;
     const cf_target *target; // `ieee` unless given.
     bool has_target;
-    const char *out, *format;
+    const char *out, *format, *record;
+    size_t repeats;
+    double timeout;
     cf_words filters, tags, runners;
     bool json, svg, quiet;
 } cf_options;

@@ -8,10 +8,10 @@ typedef struct {
     size_t written, failed;
 } eval_state;
 
-static cf_verdict write_folder(const void *context, const char *name, cf_case *test, FILE *report) {
+static void write_folder(const void *context, cf_case *test, cf_outcome *outcome, FILE *report) {
     const eval_state *eval = context;
-    return (cf_verdict){
-        cf_exchange_write(test, eval->options->out, name, (cf_exchange_format)eval->format) ? CF_UNCHECKED : CF_ERROR};
+    if (cf_exchange_write(test, eval->options->out, outcome->entry->name, (cf_exchange_format)eval->format))
+        outcome->verdict.status = CF_UNCHECKED;
 }
 
 static void deliver(void *context, const cf_outcome *outcome) {

@@ -1,6 +1,7 @@
 // conform list. Each subject makes JSON rows, which print as they are or as a table.
 #include "conformance/cli/command.h"
 #include "conformance/files/json.h"
+#include "conformance/runners/runner.h"
 #include "ops/mma/unit.h"
 #include "ops/registry.h"
 
@@ -73,8 +74,24 @@ static int list_intrinsics(const cf_options *options, json_t *rows) {
 }
 
 static int list_devices(const cf_options *options, json_t *rows) {
-    json_array_append_new(rows, json_pack("{s:s, s:s, s:s}", "name", "reference", "device",
-                                          "the interpreter, on the CPU", "isa", cf_isa_name(options->isa)));
+    static const char row_format[] = "{s:s, s:b, s:O?, s:O?, s:O?, s:O?}";
+    json_array_append_new(rows, json_pack("{s:s, s:b, s:s, s:n, s:s, s:s}", "name", "reference", "found", true, "kind",
+                                          "software", "target", "driver", cf_isa_name(options->isa), "device",
+                                          "the interpreter, on the CPU"));
+    for (const char *const *family = cf_device_families; *family; family++) {
+        json_t *devices = cf_list_devices(*family);
+        for (size_t i = 0; i < json_array_size(devices); i++) {
+            const json_t *device = json_array_get(devices, i), *reason = json_object_get(device, "unavailable");
+            const cf_text name =
+                json_array_size(devices) == 1 ? cf_format("%s", *family) : cf_format("%s:%zu", *family, i);
+            json_array_append_new(rows, json_pack(row_format, "name", name.text, "found", !reason, "kind",
+                                                  json_object_get(device, "kind"), "target",
+                                                  json_object_get(device, "target"), "driver",
+                                                  json_object_get(device, "driver"), "device",
+                                                  reason ? reason : json_object_get(device, "device")));
+        }
+        json_decref(devices);
+    }
     return CF_EXIT_OK;
 }
 
@@ -104,6 +121,7 @@ static int list_cases(const cf_options *options, json_t *rows) {
 
 static cf_text cell_text(const json_t *value) {
     if (json_is_integer(value)) return cf_format("%lld", json_integer_value(value));
+    if (json_is_boolean(value)) return cf_format("%s", json_is_true(value) ? "yes" : "no");
     if (!json_is_array(value)) return cf_format("%s", json_is_string(value) ? json_string_value(value) : "-");
     cf_text text = {0};
     for (size_t i = 0; i < json_array_size(value); i++)

@@ -14,8 +14,9 @@ typedef struct {
 } command;
 
 static const command commands[] = {
-    {"run", cf_command_run, "TFGRojq", "PATH...", "check cases against what they expect",
-     "conform run cases/ --filter 'mma-*' --out results/"},
+    {"run", cf_command_run, "TFGRNLCojq", "PATH...",
+     "check cases against what they expect, and runners against the interpreter",
+     "conform run cases/ --filter 'scatter-*' --runner vulkan --out results/"},
     {"eval", cf_command_eval, "TFGOojq", "PATH... --out DIR", "write each case's inputs and reference outputs",
      "conform eval my-case.yaml --target sm_90 --out golden/"},
     {"layout", cf_command_layout, "TJS", "INTRINSIC", "show which lane and slot hold each matrix element",
@@ -33,7 +34,11 @@ static const struct {
     {"target", "T", 'T', "the hardware to model where a case names none (default: ieee)"},
     {"filter", "GLOB", 'F', "only names that match; may be repeated"},
     {"tag", "TAG", 'G', "only cases with this tag; may be repeated"},
-    {"runner", "R", 'R', "auto or none; this version has no device runners"},
+    {"runner", "R", 'R',
+     "auto (default), none, cuda[:DEVICE], vulkan[:DEVICE], dir:PATH or cmd:COMMAND; may be repeated"},
+    {"repeat", "N", 'N', "run each case N times on a device or command; varying bits are flaky"},
+    {"timeout", "SECONDS", 'L', "for one case on a device or command (default: 120)"},
+    {"record", "DIR", 'C', "keep the one runner's outputs, for dir:DIR"},
     {"out", "DIR", 'o', "where to write"},
     {"format", "npy|raw", 'O', "also write a file per tensor"},
     {"jobs", "N", 'j', "threads to use (default: every core)"},
@@ -61,7 +66,7 @@ static int print_command_help(const command *chosen) {
     for (size_t i = 0; i < CF_COUNT(flags); i++) {
         if (!strchr(chosen->options, flags[i].letter)) continue;
         const cf_text long_form = cf_format("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
-        printf("  %-4s%-18s%s\n", flags[i].letter >= 'a' ? cf_format("-%c,", flags[i].letter).text : "", long_form.text,
+        printf("  %-4s%-19s%s\n", flags[i].letter >= 'a' ? cf_format("-%c,", flags[i].letter).text : "", long_form.text,
                flags[i].help);
     }
     printf("\nExample:\n  %s\n", chosen->example);
@@ -69,7 +74,7 @@ static int print_command_help(const command *chosen) {
 }
 
 static bool apply_option(int letter, const char *value, cf_options *options, cf_error *error) {
-    int64_t threads = 1;
+    int64_t number = 1;
     if (value && !*value) return cf_fail(error, CF_NOWHERE, "an option's value is empty");
     switch (letter) {
     case 'T':
@@ -77,9 +82,17 @@ static bool apply_option(int letter, const char *value, cf_options *options, cf_
         options->target = cf_target_find(value, CF_NOWHERE, error);
         return options->target;
     case 'j':
-        if (!cf_node_int(&(cf_node){.text = value}, "-j", 1, 1024, &threads, error)) return false;
-        omp_set_num_threads((int)threads);
+        if (!cf_node_int(&(cf_node){.text = value}, "-j", 1, 1024, &number, error)) return false;
+        omp_set_num_threads((int)number);
         break;
+    case 'N':
+        if (!cf_node_int(&(cf_node){.text = value}, "--repeat", 1, 10000, &number, error)) return false;
+        options->repeats = (size_t)number;
+        break;
+    case 'L':
+        return cf_node_double(&(cf_node){.text = value}, "--timeout", &options->timeout, error) &&
+               (options->timeout > 0 || cf_fail(error, CF_NOWHERE, "--timeout must be above 0"));
+    case 'C': options->record = value; break;
     case 'F': options->filters.items[options->filters.count++] = value; break;
     case 'G': options->tags.items[options->tags.count++] = value; break;
     case 'R': options->runners.items[options->runners.count++] = value; break;
@@ -128,6 +141,8 @@ static int dispatch(int argc, char **argv, cf_arena *arena) {
     if (!words) return cf_refuse(&error);
     cf_options options = {.program = argv[0],
                           .target = cf_targets,
+                          .repeats = 1,
+                          .timeout = 120,
                           .filters = {words},
                           .tags = {words + room},
                           .runners = {words + 2 * room}};

@@ -5,7 +5,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-enum { WINDOW = 512, LARGE_CASE_ELEMENTS = 1 << 17 };
+enum { WINDOW = 512, SLOW_CASES_PER_WORKER = 32, LARGE_CASE_ELEMENTS = 1 << 17 };
 
 typedef struct {
     cf_outcome outcome;
@@ -29,7 +29,7 @@ static void run_and_finish(const scheduler *run, cf_case *test, cf_outcome *outc
         cf_error_set(&test->error, outcome->entry->where, "out of memory");
         return;
     }
-    outcome->verdict = run->hooks.finish(run->hooks.context, outcome->entry->name, test, report);
+    run->hooks.finish(run->hooks.context, test, outcome, report);
     fclose(report);
 }
 
@@ -50,7 +50,7 @@ static void attempt(const scheduler *run, slot *place, const cf_progress *progre
     }
     outcome->error = test.error;
     cf_case_close(&test);
-    outcome->seconds = omp_get_wtime() - start;
+    outcome->seconds += omp_get_wtime() - start;
 }
 
 static void attempt_small(void *context, size_t begin, size_t end, size_t worker) {
@@ -64,10 +64,14 @@ bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_h
     scheduler run = {options, hooks, cf_alloc(&arena, CF_MIN(suite->count, (size_t)WINDOW), sizeof(slot), error),
                      cf_progress_line_start(suite->count)};
     if (!run.slots) return false;
-    for (size_t first = 0; first < suite->count; first += WINDOW) {
-        const size_t count = CF_MIN(suite->count - first, (size_t)WINDOW);
+    const size_t window = CF_MIN(hooks.slow ? SLOW_CASES_PER_WORKER * cf_worker_count() : WINDOW, (size_t)WINDOW);
+    for (size_t first = 0; first < suite->count; first += window) {
+        const size_t count = CF_MIN(suite->count - first, window);
+        // Neighbours often share a kernel, which each device process compiles for itself.
+        const size_t grain = hooks.slow && count == window ? 4 : 1;
+        fflush(stdout);
         for (size_t i = 0; i < count; i++) run.slots[i] = (slot){{&suite->entries[first + i], {CF_ERROR}}};
-        if (count > 1) cf_parallel_for(count, 1, attempt_small, &run, NULL);
+        if (count > 1) cf_parallel_for(count, grain, attempt_small, &run, NULL);
         for (slot *place = run.slots; place < run.slots + count; place++, run.line.done++) {
             run.line.name = place->outcome.entry->name;
             if (!place->done) {

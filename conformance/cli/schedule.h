@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/cli/command.h"
-#include "conformance/verdict/verdict.h"
+#include "conformance/runners/trial.h"
 
 typedef struct {
     const cf_entry *entry;
@@ -11,15 +11,17 @@ typedef struct {
     const cf_target *target; // NULL if the case did not open.
     cf_evidence evidence;
     double seconds;
-    char *report; // Lines to print under the case's own.
+    char *report;     // Lines to print under the case's own.
+    cf_trial *trials; // NULL, or one per runner; the hooks own them.
 } cf_outcome;
 
 typedef struct {
-    // On any thread, once the case has run.
-    cf_verdict (*finish)(const void *context, const char *name, cf_case *test, FILE *report);
+    // On any thread, once the case has run. Sets the verdict.
+    void (*finish)(const void *context, cf_case *test, cf_outcome *outcome, FILE *report);
     // On the calling thread.
     void (*deliver)(void *context, const cf_outcome *outcome);
     void *context;
+    bool slow; // `finish` takes long, so outcomes should not wait for many others.
 } cf_schedule_hooks;
 
 bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_hooks hooks, cf_error *error);

@@ -1,6 +1,7 @@
 #include "conformance/files/output.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -38,3 +39,10 @@ bool cf_output_commit(cf_output *output, cf_error *error) {
     unlink(output->temporary);
     return false;
 }
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
+    remove(path);
+    return 0;
+}
+
+void cf_remove_tree(const char *path) { nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }

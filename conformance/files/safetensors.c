@@ -59,6 +59,7 @@ static bool find_entry(cf_stored_tensor *stored, json_t *header, const char *key
     if (!key) key = json_object_size(header) == 1 ? json_object_iter_key(json_object_iter(header)) : default_key;
     json_t *entry = json_object_get(header, key);
     if (entry) return read_entry(stored, entry, key, error);
+    stored->absent = true;
     cf_error_set(error, stored->where, "%s has no tensor with the key '%.80s'", stored->path, key);
     cf_suggestion suggestion = {.typed = key};
     for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at))

@@ -13,6 +13,7 @@ typedef struct {
     size_t element_size;
     cf_shape shape;
     bool big_endian, fortran_order;
+    bool absent; // The container is sound, but lacks the key.
 } cf_stored_tensor;
 
 typedef struct {

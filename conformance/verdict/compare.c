@@ -51,7 +51,8 @@ static bool agrees(const cf_compare_rule *rule, cf_dtype dtype, bool loose_nans,
     if (!distance) return true;
     if (!isfinite(x) || !isfinite(y)) return false; // No tolerance reaches from a number to Inf or NaN.
     if (rule->kind == CF_BY_ULP) return distance <= (uint64_t)rule->ulp;
-    return (cf_is_float(dtype) ? fabs(x - y) : (double)distance) <= rule->atol + rule->rtol * fabs(x);
+    return (cf_is_float(dtype) ? fabs(x - y) : (double)distance) <=
+           rule->atol + rule->rtol * fabs(rule->judges_runner ? y : x);
 }
 
 // Flags the elements that differ and that no legal execution gives.

@@ -8,6 +8,7 @@ typedef struct {
     int64_t ulp;
     double atol, rtol;
     cf_location where;
+    bool judges_runner; // The interpreter is then the one that is expected.
 } cf_compare_rule;
 
 // A NULL node means bits.
@@ -26,6 +27,7 @@ typedef struct {
 // How many representable steps lie between two elements. The zeros are 0 apart, and so are any two NaNs.
 uint64_t cf_ulp_distance(cf_dtype dtype, uint64_t a, uint64_t b);
 
-// `expected` holds a tensor, or NULL, for each result of the value's step. A relative tolerance scales with them.
+// `expected` holds a tensor, or NULL, for each result of the value's step. A relative tolerance scales with them,
+// unless they are a runner's.
 bool cf_compare(const cf_compare_rule *rule, const cf_value *value, const cf_tensor *const expected[],
                 cf_comparison *out);

@@ -3,14 +3,16 @@
 #include "interp/number_text.h"
 
 const char *cf_status_name(cf_status status) {
-    static const char *const names[] = {"pass", "fail", "error", "unchecked"};
+    static const char *const names[] = {"pass", "skip", "unchecked", "fail", "error", "crash", "timeout", "flaky"};
     return names[status];
 }
 
 static void print_element(const cf_expectation *expectation, const char *label, size_t index, FILE *report) {
     const cf_value *value = expectation->value;
     const cf_dtype dtype = value->tensor.dtype;
-    const uint64_t expected = cf_get(&expectation->tensor, index), got = cf_get(&value->tensor, index);
+    const bool runner = expectation->rule.judges_runner;
+    const uint64_t theirs = cf_get(&expectation->tensor, index), ours = cf_get(&value->tensor, index);
+    const uint64_t expected = runner ? ours : theirs, got = runner ? theirs : ours;
     const uint64_t distance = cf_ulp_distance(dtype, expected, got);
     fprintf(report, "    %-5s %s  expected %s (%s)  got %s (%s)  ", label,
             cf_coordinates_text(&value->tensor.shape, index).text, cf_bits_text(dtype, expected).text,
@@ -19,6 +21,8 @@ static void print_element(const cf_expectation *expectation, const char *label, 
         fputs(distance ? "only one is NaN" : "another NaN pattern", report);
     else
         fprintf(report, "%" PRIu64 " %s", distance, cf_is_float(dtype) ? "ULP" : "apart");
+    if (runner && got == (CF_POISON * (UINT64_MAX / 0xff) & cf_all_bits(dtype)))
+        fputs("  (poison: never written?)", report);
     const cf_op *op = value->producer->op;
     const cf_text place = op->locate && value->result == 0 ? op->locate(value->producer, index) : (cf_text){0};
     fprintf(report, "%s%s\n", place.text[0] ? "  " : "", place.text);
@@ -34,22 +38,32 @@ static void print_mismatches(const cf_expectation *expectation, const cf_compari
         print_element(expectation, i ? "" : "first", comparison->first[i], report);
 }
 
-cf_verdict cf_judge_expectations(cf_case *test, FILE *report) {
+static bool compare(const cf_expectation *all, size_t count, const cf_expectation *expectation, cf_comparison *out,
+                    FILE *report) {
+    const cf_tensor *expected[CF_MAX_RESULTS] = {0};
+    if (!expectation->tensor.data) {
+        *out = (cf_comparison){.mismatches = 1};
+        fprintf(report, "  %s: differs from its recorded digest, which cannot say where\n", expectation->tensor.name);
+        return true;
+    }
+    for (const cf_expectation *other = all; other < all + count; other++)
+        if (other->value->producer == expectation->value->producer && other->tensor.data)
+            expected[other->value->result] = &other->tensor;
+    if (!cf_compare(&expectation->rule, expectation->value, expected, out)) return false;
+    if (out->mismatches) print_mismatches(expectation, out, report);
+    return true;
+}
+
+cf_verdict cf_judge(const cf_expectation *expectations, size_t count, FILE *report) {
     cf_verdict verdict = {CF_PASS};
-    for (size_t i = 0; i < test->expectation_count; i++) {
-        const cf_expectation *expectation = &test->expectations[i];
-        const cf_tensor *expected[CF_MAX_RESULTS] = {0};
-        for (const cf_expectation *other = test->expectations; other < test->expectations + test->expectation_count;
-             other++)
-            if (other->value->producer == expectation->value->producer) expected[other->value->result] = &other->tensor;
+    for (size_t i = 0; i < count; i++) {
         cf_comparison comparison;
-        if (!cf_compare(&expectation->rule, expectation->value, expected, &comparison)) return (cf_verdict){CF_ERROR};
-        if (comparison.mismatches) print_mismatches(expectation, &comparison, report);
-        verdict.compared += expectation->tensor.count - comparison.undefined;
+        if (!compare(expectations, count, &expectations[i], &comparison, report)) return (cf_verdict){CF_ERROR};
+        verdict.compared += expectations[i].tensor.count - comparison.undefined;
         verdict.mismatches += comparison.mismatches;
         verdict.undefined += comparison.undefined;
     }
-    if (!test->expectation_count || (verdict.undefined && !verdict.compared)) verdict.status = CF_UNCHECKED;
+    if (!count || (verdict.undefined && !verdict.compared)) verdict.status = CF_UNCHECKED;
     if (verdict.mismatches) verdict.status = CF_FAIL;
     return verdict;
 }

@@ -37,8 +37,8 @@ enum {
 
 typedef struct {
     const char *name;
-    cf_dtype dtype;
     size_t lanes; // Elements in a register, the first in the low bits.
+    cf_dtype dtype;
     int dropped_bits;
 } cf_ptx_type;
 
@@ -52,6 +52,9 @@ typedef struct {
 } cf_ptx_instruction;
 
 bool cf_ptx_parse(const char *mnemonic, cf_ptx_instruction *out, cf_location where, cf_error *error);
+
+// As PTX spells it.
+cf_text cf_ptx_text(const cf_ptx_instruction *instruction);
 
 // The definition, on whole registers.
 uint64_t cf_ptx_execute(const cf_ptx_instruction *instruction, const uint64_t registers[3]);

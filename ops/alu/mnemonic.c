@@ -6,9 +6,9 @@ static const char *const modifiers[] = {"rn",  "rz",   "rp",        "rm",  "rna"
                                         "sat", "relu", "satfinite", "NaN", "xorsign", "abs"};
 
 static const cf_ptx_type types[] = {
-    {"f64", CF_F64, 1},       {"f32", CF_F32, 1},     {"f32x2", CF_F32, 2}, {"tf32", CF_F32, 1, 13},
-    {"f16", CF_F16, 1},       {"f16x2", CF_F16, 2},   {"bf16", CF_BF16, 1}, {"bf16x2", CF_BF16, 2},
-    {"e4m3x2", CF_E4M3FN, 2}, {"e5m2x2", CF_E5M2, 2},
+    {"f64", 1, CF_F64},       {"f32", 1, CF_F32},     {"f32x2", 2, CF_F32}, {"tf32", 1, CF_F32, 13},
+    {"f16", 1, CF_F16},       {"f16x2", 2, CF_F16},   {"bf16", 1, CF_BF16}, {"bf16x2", 2, CF_BF16},
+    {"e4m3x2", 2, CF_E4M3FN}, {"e5m2x2", 2, CF_E5M2},
 };
 
 enum {
@@ -161,4 +161,13 @@ bool cf_ptx_parse(const char *mnemonic, cf_ptx_instruction *out, cf_location whe
     }
     cf_error_set(error, where, "'%.80s' is not a form that alu knows", mnemonic);
     return syntax.text[0] && cf_hint(error, "write %s", syntax.text);
+}
+
+cf_text cf_ptx_text(const cf_ptx_instruction *instruction) {
+    cf_text text = cf_format("%s", opcodes[instruction->opcode]);
+    for (size_t i = 0; i < CF_COUNT(modifiers); i++)
+        if (instruction->modifiers >> i & 1) cf_append(&text, ".%s", modifiers[i]);
+    cf_append(&text, ".%s", instruction->to->name);
+    if (instruction->opcode == CF_PTX_CVT) cf_append(&text, ".%s", instruction->from->name);
+    return text;
 }

@@ -23,7 +23,7 @@ bool cf_read_exp2(cf_call *call, bool native_by_default, cf_exp2_kind *out) {
     if (!cf_attribute_choice(call, "exp2", names, &choice)) return false;
     *out = choice == 0 ? CF_EXP2_EXACT : CF_EXP2_PORTABLE;
     if (choice < 2 || !target->architecture) return true;
-    *out = target->sm ? CF_EXP2_NVIDIA : CF_EXP2_AMD;
+    if (target->architecture != CF_LAVAPIPE) *out = target->sm ? CF_EXP2_NVIDIA : CF_EXP2_AMD;
     cf_call_rests_on(call, cf_native_exp2_evidence(target));
     return true;
 }

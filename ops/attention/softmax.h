@@ -44,11 +44,11 @@ CF_INLINE float cf_maximum(float a, float b) {
 }
 
 CF_INLINE float cf_raise_max(const cf_softmax *softmax, float max, float score) {
-    return cf_maximum(max, softmax->recipe.ignores_nan & (score != score) ? max : score);
+    return cf_maximum(max, (softmax->recipe.ignores_nan & (score != score)) ? max : score);
 }
 
 CF_INLINE float cf_base(const cf_softmax *softmax, float max) {
-    return softmax->recipe.ignores_nan & (max == -INFINITY) ? 0 : max;
+    return (softmax->recipe.ignores_nan & (max == -INFINITY)) ? 0 : max;
 }
 
 // The two arguments of exp2: for the factor that rescales the state, and for a score's weight.

@@ -96,6 +96,13 @@ static double nvidia_fp8_as_f16_step(const cf_mma_unit *unit, const block *terms
     return nearest(unit, nvidia_step(unit, &second, nvidia_step(unit, &first, 0)) + c);
 }
 
+// The driver flushes f32 subnormals, which only c can be.
+static double c_last_step(const cf_mma_unit *unit, const block *terms, double c) {
+    double sum = nearest(unit, product(terms, 0));
+    for (size_t k = 1; k < terms->count; k++) sum = nearest(unit, sum + nearest(unit, product(terms, k)));
+    return nearest(unit, sum + flush_f32(c));
+}
+
 static double cdna1_step(const cf_mma_unit *unit, const block *terms, double c) {
     if (!isfinite(plain_sum(terms, c))) return plain_sum(terms, c);
     double addends[CF_MAX_BLOCK + 1] = {c};
@@ -190,6 +197,7 @@ static uint64_t float_step(const cf_mma_unit *unit, const block *terms, uint64_t
         [CF_RULE_CDNA1] = cdna1_step,   [CF_RULE_CDNA2] = cdna2_step,
         [CF_RULE_CDNA3] = cdna3_step,   [CF_RULE_CDNA3_FP8] = cdna3_fp8_step,
         [CF_RULE_RDNA3] = rdna3_step,   [CF_RULE_RDNA4] = rdna4_step,
+        [CF_RULE_C_LAST] = c_last_step,
     };
     const cf_rule_kind kind = unit->rule.kind;
     const double d = steps[kind](unit, terms, cf_to_double(unit->accumulator, c));

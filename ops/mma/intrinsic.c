@@ -134,8 +134,8 @@ const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf
 
 const char *cf_intrinsic_architecture(const cf_intrinsic *intrinsic, const cf_target *target) {
     // By bit of cf_architecture. NVIDIA's layouts never change, and CuTe files Turing's under sm_80.
-    static const char *const names[] = {"cdna1",   "cdna2", "cdna3", "cdna4", "rdna3", "rdna4",
-                                        "gfx1250", "sm_70", "sm_80", "sm_80", "sm_89", "sm_90"};
+    static const char *const names[] = {"cdna1", "cdna2", "cdna3", "cdna4", "rdna3", "rdna4",          "gfx1250",
+                                        "sm_70", "sm_80", "sm_80", "sm_89", "sm_90", [15] = "lavapipe"};
     if (intrinsic->flags & CF_WGMMA) return "sm_90a";
     return names[__builtin_ctz(target->architecture && !target->sm ? target->architecture : intrinsic->architectures)];
 }

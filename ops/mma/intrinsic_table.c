@@ -82,6 +82,7 @@ static const cf_tile
     gfx1250_16x16x32 = {16, 16, 32, 1, 32, "k0-3 | m0-3 k4", "k0-3 | n0-3 k4", "m0-2 | n0-3 m3"},
     gfx1250_16x16x64 = {16, 16, 64, 1, 32, "k0-4 | m0-3 k5", "k0-4 | n0-3 k5", "m0-2 | n0-3 m3"},
     gfx1250_16x16x128 = {16, 16, 128, 1, 32, "k0-5 | m0-3 k6", "k0-5 | n0-3 k6", "m0-2 | n0-3 m3"},
+    cooperative_8x8x8 = {8, 8, 8, 1, 8, "m0-2 | k0-2", "k0-2 | n0-2", "m0-2 | n0-2"},
     iree_sync_16x8x16 = {16, 8, 16, 1, 32, "k0 k3 m3 | k1-2 m0-2", "k0 k3 | k1-2 n0-2", "n0 m3 | n1-2 m0-2"},
     iree_sync_16x8x32 = {16, 8, 32, 1, 32, "k0-1 k4 m3 | k2-3 m0-2", "k0-1 k4 | k2-3 n0-2", "n0 m3 | n1-2 m0-2"};
 
@@ -230,6 +231,9 @@ const cf_intrinsic cf_intrinsics[] = {
     {"v_wmma_f32_16x16x16_fp8_bf8", &rdna4_16x16x16, E4M3, E5M2, F32, F32, CF_RDNA4},
     {"v_wmma_f32_16x16x16_fp8_fp8", &rdna4_16x16x16, E4M3, E4M3, F32, F32, CF_RDNA4},
     {"v_wmma_i32_16x16x16_iu8", &rdna4_16x16x16, I8, I8, I32, I32, CF_RDNA4},
+    // lavapipe's VK_KHR_cooperative_matrix
+    {"coopmat_f32_8x8x8_f16", &cooperative_8x8x8, F16, F16, F32, F32, CF_LAVAPIPE, CF_OPAQUE},
+    {"coopmat_f16_8x8x8_f16", &cooperative_8x8x8, F16, F16, F16, F16, CF_LAVAPIPE, CF_OPAQUE},
     // IREE's MMAIntrinsic enum
     {"MFMA_F32_16x16x4_F32", &mfma_16x16x4, F32, F32, F32, F32, ALL_CDNA},
     {"MFMA_F32_16x16x16_F16", &mfma_16x16x16, F16, F16, F32, F32, ALL_CDNA},

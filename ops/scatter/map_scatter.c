@@ -1,16 +1,13 @@
 // map_scatter: copies each element to the place that expressions of its coordinates name.
 #include "ops/registry.h"
+#include "ops/scatter/scatter.h"
 
 enum { INPUT, OUTPUT };
-
-typedef struct {
-    cf_expression mapping[CF_MAX_RANK], mask;
-} map_plan;
 
 static bool prepare(cf_call *call) {
     static const char *const names[CF_MAX_RANK] = {"i0", "i1", "i2", "i3", "i4",  "i5",
                                                    "i6", "i7", "i8", "i9", "i10", "i11"};
-    map_plan *plan = call->plan;
+    cf_map_scatter_plan *plan = call->plan;
     const cf_tensor *input = call->in[INPUT], *output = call->in[OUTPUT];
     const cf_node *mapping = cf_attribute(call, "mapping");
     if (input->dtype != output->dtype)
@@ -67,7 +64,7 @@ static bool select_elements(cf_call *call, size_t first, run_of_elements *run) {
         for (size_t axis = rank; axis-- > 0 && ++position[axis] == extent[axis];) position[axis] = 0;
     }
     uint8_t keep[CF_RUN_LENGTH];
-    if (!evaluate(call, &((const map_plan *)call->plan)->mask, run, keep)) return false;
+    if (!evaluate(call, &((const cf_map_scatter_plan *)call->plan)->mask, run, keep)) return false;
     size_t kept = 0;
     for (size_t i = 0; i < run->count; kept += keep[i++]) {
         run->sources[kept] = run->sources[i];
@@ -83,7 +80,7 @@ static bool place_elements(cf_call *call, size_t first, run_of_elements *run) {
     if (!select_elements(call, first, run)) return false;
     memset(run->places, 0, sizeof run->places);
     for (size_t axis = 0; axis < shape->rank; axis++) {
-        const cf_expression *mapping = &((const map_plan *)call->plan)->mapping[axis];
+        const cf_expression *mapping = &((const cf_map_scatter_plan *)call->plan)->mapping[axis];
         int64_t indices[CF_RUN_LENGTH];
         if (!evaluate(call, mapping, run, indices)) return false;
         for (size_t i = 0; i < run->count; i++) {
@@ -136,7 +133,7 @@ const cf_op cf_op_map_scatter = {
     .operands = {"input", "output"},
     .results = {"result"},
     .attributes = {"mapping", "mask"},
-    .plan_size = sizeof(map_plan),
+    .plan_size = sizeof(cf_map_scatter_plan),
     .prepare = prepare,
     .run = run_map,
 };

@@ -1,4 +1,4 @@
-// scatter's plan, shared by its verifier, its execution and its judge.
+// The plans of scatter and map_scatter.
 #pragma once
 
 #include "interp/expression.h"
@@ -17,6 +17,10 @@ typedef struct {
     cf_expression combiner;
     size_t *destinations; // Per update: its slot, or CF_MASKED.
 } cf_scatter_plan;
+
+typedef struct {
+    cf_expression mapping[CF_MAX_RANK], mask;
+} cf_map_scatter_plan;
 
 bool cf_scatter_run(cf_call *call);
 bool cf_scatter_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);

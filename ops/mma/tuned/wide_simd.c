@@ -75,6 +75,12 @@ CF_INLINE vf64 nvidia_fp8_as_f16_step(const constants *unit, block terms, vf64 c
     return nearest(unit, nvidia_step(unit, terms, (subset){2, 2}, first) + c);
 }
 
+CF_INLINE vf64 c_last_step(const constants *unit, block terms, vf64 c) {
+    vf64 sum = nearest(unit, product(terms, 0));
+    for (size_t k = 1; k < terms.count; k++) sum = nearest(unit, sum + nearest(unit, product(terms, k)));
+    return nearest(unit, sum + flush_below(c, 0x1p-126));
+}
+
 // Knuth's two-sum bounds what f64 loses. The definition decides only where that could change the rounding.
 CF_INLINE vf64 cdna1_step(block terms, vf64 sum) {
     vf64 lost = {0};
@@ -150,6 +156,7 @@ CF_INLINE vf64 step(cf_rule_kind kind, const constants *unit, block terms, vf64 
     case CF_RULE_CDNA3_FP8: return cdna3_fp8_step(terms, c);
     case CF_RULE_RDNA3: return rdna3_step(unit, terms, c);
     case CF_RULE_RDNA4: return rdna4_step(terms, c);
+    case CF_RULE_C_LAST: return c_last_step(unit, terms, c);
     default: return ieee_step(unit, terms, c);
     }
 }
@@ -219,6 +226,7 @@ bool CF_PER_ISA(cf_wide_avx2, cf_wide_avx512)(const cf_mma_engine *engine, const
     case CF_RULE_CDNA3_FP8: return run(CF_RULE_CDNA3_FP8, 16, unit, strip, panel, tile);
     case CF_RULE_RDNA3: return run(CF_RULE_RDNA3, 2, unit, strip, panel, tile);
     case CF_RULE_RDNA4: return run(CF_RULE_RDNA4, 4, unit, strip, panel, tile);
+    case CF_RULE_C_LAST: return run(CF_RULE_C_LAST, length, unit, strip, panel, tile);
     default: return run(CF_RULE_IEEE, 1, unit, strip, panel, tile);
     }
 }

@@ -1,0 +1,46 @@
+// The few calls of NVIDIA's driver and of NVRTC that the runner makes. It finds them at run time, so that it builds
+// without the toolkit. Each returns 0 for success.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { CF_CUDA_MAJOR_ATTRIBUTE = 75, CF_CUDA_MINOR_ATTRIBUTE = 76 };
+
+// clang-format off
+#define CF_CUDA_CALLS(CALL) \
+    CALL(cuInit, (unsigned flags)) \
+    CALL(cuDriverGetVersion, (int *version)) \
+    CALL(cuGetErrorString, (int error, const char **text)) \
+    CALL(cuDeviceGetCount, (int *count)) \
+    CALL(cuDeviceGet, (int *device, int index)) \
+    CALL(cuDeviceGetName, (char *name, int size, int device)) \
+    CALL(cuDeviceGetAttribute, (int *value, int attribute, int device)) \
+    CALL(cuDevicePrimaryCtxRetain, (void **context, int device)) \
+    CALL(cuCtxSetCurrent, (void *context)) \
+    CALL(cuCtxSynchronize, (void)) \
+    CALL(cuModuleLoadData, (void **module, const void *image)) \
+    CALL(cuModuleGetFunction, (void **function, void *module, const char *name)) \
+    CALL(cuMemAlloc_v2, (uint64_t *address, size_t size)) \
+    CALL(cuMemFree_v2, (uint64_t address)) \
+    CALL(cuMemcpyHtoD_v2, (uint64_t to, const void *from, size_t size)) \
+    CALL(cuMemcpyDtoH_v2, (void *to, uint64_t from, size_t size)) \
+    CALL(cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
+        unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, void **extra))
+
+#define CF_NVRTC_CALLS(CALL) \
+    CALL(nvrtcVersion, (int *major, int *minor)) \
+    CALL(nvrtcCreateProgram, (void **program, const char *source, const char *name, int header_count, \
+        const char *const *headers, const char *const *header_names)) \
+    CALL(nvrtcCompileProgram, (void *program, int option_count, const char *const *options)) \
+    CALL(nvrtcGetProgramLogSize, (void *program, size_t *size)) \
+    CALL(nvrtcGetProgramLog, (void *program, char *log)) \
+    CALL(nvrtcGetPTXSize, (void *program, size_t *size)) \
+    CALL(nvrtcGetPTX, (void *program, char *ptx)) \
+    CALL(nvrtcGetCUBINSize, (void *program, size_t *size)) \
+    CALL(nvrtcGetCUBIN, (void *program, char *cubin)) \
+    CALL(nvrtcDestroyProgram, (void **program))
+// clang-format on
+
+// A driver that exports this symbol is an emulation, and is reported as software.
+#define CF_EMULATION_MARK "conform_emulated_driver"

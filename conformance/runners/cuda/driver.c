@@ -1,0 +1,191 @@
+// Finding the GPU, compiling kernels for it, and running them.
+#include "conformance/runners/cuda/api.h"
+#include "conformance/runners/device/cache.h"
+#include "conformance/runners/device/device.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
+#define POINTER(name, parameters) int(*name) parameters;
+#define LOOK_UP(name, parameters) &&look_up(library, #name, (void **)&driver->name, error)
+
+struct cf_driver {
+    CF_CUDA_CALLS(POINTER)
+    CF_NVRTC_CALLS(POINTER)
+    bool emulated, compiles_only;
+    int handle;
+    void *kernels;
+    uint64_t memory;
+    size_t memory_size;
+};
+
+static bool look_up(void *library, const char *name, void **out, cf_error *error) {
+    *out = dlsym(library, name);
+    return *out || cf_fail(error, CF_NOWHERE, "the CUDA installation is too old: it has no %s", name);
+}
+
+static bool succeeded(const struct cf_driver *driver, int status, const char *call, cf_error *error) {
+    const char *text = NULL;
+    if (status) driver->cuGetErrorString(status, &text);
+    return !status || cf_fail(error, CF_NOWHERE, "%s failed: %s (%d)", call, text ? text : "unknown error", status);
+}
+#define CALL(name, ...) succeeded(driver, driver->name(__VA_ARGS__), #name, error)
+
+static void *open_compiler_library(void) {
+    static const char *const names[] = {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"};
+    const char *const homes[] = {"", getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
+    void *library = NULL;
+    for (size_t home = 0; home < CF_COUNT(homes); home++) {
+        for (size_t i = 0; homes[home] && !library && i < CF_COUNT(names); i++) {
+            char path[PATH_MAX];
+            snprintf(path, sizeof path, "%s%s%s", homes[home], home ? "/lib64/" : "", names[i]);
+            library = dlopen(path, RTLD_LAZY);
+        }
+    }
+    return library;
+}
+
+static bool load_compiler(struct cf_driver *driver, cf_error *error) {
+    void *library = open_compiler_library();
+    if (!library) return cf_fail(error, CF_NOWHERE, "the CUDA toolkit's libnvrtc was not found; set CUDA_HOME");
+    return library CF_NVRTC_CALLS(LOOK_UP);
+}
+
+static bool load_driver(struct cf_driver *driver, cf_error *error) {
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY);
+    if (!library) return cf_fail(error, CF_NOWHERE, "no NVIDIA driver, so no GPU: %s", dlerror());
+    driver->emulated = dlsym(library, CF_EMULATION_MARK);
+    return library CF_CUDA_CALLS(LOOK_UP) && CALL(cuInit, 0);
+}
+
+static bool make_driver(cf_device *device, cf_error *error) {
+    if (!device->driver) device->driver = calloc(1, sizeof *device->driver);
+    return device->driver || cf_fail(error, CF_NOWHERE, "out of memory");
+}
+
+static void set_target(cf_device *device, const cf_target *target, int sm) {
+    device->origin.target = target;
+    device->memory_limit = SIZE_MAX;
+    device->has_int64 = true;
+    device->prelude = "cuda";
+    snprintf(device->preamble, sizeof device->preamble, "#define SM %d\n", sm);
+}
+
+static bool read_sm(const struct cf_driver *driver, int *out, cf_error *error) {
+    int major = 0, minor = 0;
+    const bool read = CALL(cuDeviceGetAttribute, &major, CF_CUDA_MAJOR_ATTRIBUTE, driver->handle) &&
+                      CALL(cuDeviceGetAttribute, &minor, CF_CUDA_MINOR_ATTRIBUTE, driver->handle);
+    *out = 10 * major + minor;
+    return read;
+}
+
+bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
+    if (!make_driver(device, error)) return false;
+    struct cf_driver *driver = device->driver;
+    int count, version, compiler[2] = {0};
+    if (!load_driver(driver, error) || !CALL(cuDeviceGetCount, &count)) return false;
+    if (index >= (size_t)count) return cf_fail(error, CF_NOWHERE, "the NVIDIA driver reports no GPU");
+    device->index = index;
+    device->count = (size_t)count;
+    cf_text *name = &device->origin.device;
+    if (!CALL(cuDeviceGet, &driver->handle, (int)index) ||
+        !CALL(cuDeviceGetName, name->text, sizeof name->text, driver->handle) || !CALL(cuDriverGetVersion, &version) ||
+        !read_sm(driver, &device->sm, error) || !load_compiler(driver, error))
+        return false;
+    if (device->sm < 70)
+        return cf_fail(error, CF_NOWHERE, "%s is sm_%d, but the runner needs sm_70", name->text, device->sm);
+    driver->nvrtcVersion(&compiler[0], &compiler[1]);
+    device->origin.driver =
+        cf_format("CUDA %d.%d, NVRTC %d.%d", version / 1000, version % 1000 / 10, compiler[0], compiler[1]);
+    device->origin.kind = driver->emulated ? CF_SOFTWARE : CF_HARDWARE;
+    // A GPU that conform has no model of can still follow `ieee`.
+    const cf_target *target = cf_target_find(cf_format("sm_%d", device->sm).text, CF_NOWHERE, &(cf_error){0});
+    set_target(device, target ? target : cf_targets, device->sm);
+    return true;
+}
+
+bool cf_device_open(cf_device *device, cf_error *error) {
+    const struct cf_driver *driver = device->driver;
+    void *context;
+    return CALL(cuDevicePrimaryCtxRetain, &context, driver->handle) && CALL(cuCtxSetCurrent, context);
+}
+
+bool cf_device_open_compiler(cf_device *device, const cf_target *target, cf_error *error) {
+    if (!target->sm) return cf_fail(error, CF_NOWHERE, "%s is not an NVIDIA target", target->name);
+    if (!make_driver(device, error)) return false;
+    device->driver->compiles_only = true;
+    device->sm = target->sm;
+    set_target(device, target, target->sm);
+    return load_compiler(device->driver, error);
+}
+
+static char *fetch(cf_job *job, void *program, int (*get_size)(void *, size_t *), int (*get)(void *, char *)) {
+    size_t size = 0;
+    get_size(program, &size);
+    char *bytes = cf_alloc_buffer(&job->arena, size + 1, CF_NOWHERE, &job->error);
+    if (bytes) get(program, bytes);
+    return bytes;
+}
+
+// Returns the machine code.
+static char *compile(const cf_device *device, cf_job *job, const char *source) {
+    const struct cf_driver *driver = device->driver;
+    const cf_text architecture =
+        cf_format("--gpu-architecture=sm_%d%s", device->sm, device->sm == 90 ? "a" : ""); // For wgmma.
+    const char *const options[] = {architecture.text, "--fmad=false", "--device-as-default-execution-space",
+                                   "--disable-warnings"};
+    void *program = NULL;
+    char *code = NULL;
+    if (driver->nvrtcCreateProgram(&program, source, "kernel", 0, NULL, NULL) == 0 &&
+        driver->nvrtcCompileProgram(program, CF_COUNT(options), options) == 0) {
+        const char *ptx =
+            driver->compiles_only ? fetch(job, program, driver->nvrtcGetPTXSize, driver->nvrtcGetPTX) : NULL;
+        if (ptx) puts(ptx);
+        code = fetch(job, program, driver->nvrtcGetCUBINSize, driver->nvrtcGetCUBIN);
+    } else {
+        const char *log = fetch(job, program, driver->nvrtcGetProgramLogSize, driver->nvrtcGetProgramLog);
+        cf_error_set(&job->error, CF_NOWHERE, "a kernel does not compile: %s", log ? log : "");
+    }
+    driver->nvrtcDestroyProgram(&program);
+    return code;
+}
+
+static void *kernel_for(const cf_device *device, cf_job *job, const char *source) {
+    struct cf_driver *driver = device->driver;
+    cf_error *error = &job->error;
+    void **kernel = cf_cached_kernel(&driver->kernels, source, error), *module;
+    if (!kernel || *kernel) return kernel ? *kernel : NULL;
+    const char *code = compile(device, job, source);
+    if (code && driver->compiles_only) *kernel = driver;
+    if (code && !driver->compiles_only && CALL(cuModuleLoadData, &module, code))
+        CALL(cuModuleGetFunction, kernel, module, "entry");
+    return *kernel;
+}
+
+static bool reserve(struct cf_driver *driver, size_t size, cf_error *error) {
+    if (size <= driver->memory_size) return true;
+    if (driver->memory_size) driver->cuMemFree_v2(driver->memory);
+    driver->memory_size = CALL(cuMemAlloc_v2, &driver->memory, size) ? size : 0;
+    return driver->memory_size;
+}
+
+bool cf_device_execute(const cf_device *device, cf_job *job) {
+    struct cf_driver *driver = device->driver;
+    cf_error *error = &job->error;
+    for (size_t i = 0; i < job->launch_count; i++)
+        if (!kernel_for(device, job, job->launches[i].source)) return false;
+    if (driver->compiles_only) {
+        cf_job_skip(job, "compiled, but not run");
+        return true;
+    }
+    if (!reserve(driver, job->size, error) || !CALL(cuMemcpyHtoD_v2, driver->memory, job->memory, job->size))
+        return false;
+    for (cf_launch *launch = job->launches; launch < job->launches + job->launch_count; launch++)
+        if (!CALL(cuLaunchKernel, kernel_for(device, job, launch->source), launch->groups, 1, 1, launch->group_size, 1,
+                  1, 0, NULL, (void *[]){&driver->memory, &launch->arguments}, NULL))
+            return false;
+    return succeeded(driver, driver->cuCtxSynchronize(), "a kernel", error) &&
+           CALL(cuMemcpyDtoH_v2, job->memory, driver->memory, job->size);
+}

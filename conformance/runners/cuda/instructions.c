@@ -1,0 +1,253 @@
+// The PTX of alu, mma.sync, wmma and wgmma, and the steps that use it.
+#include "conformance/runners/device/device.h"
+#include "ops/registry.h"
+
+enum { WARP = 32, WMMA_ALIGNMENT = 32, WMMA_STRIDE_ALIGNMENT = 16 };
+
+static const char *constraint(size_t size) { return size == 2 ? "h" : size == 4 ? "r" : "l"; }
+static const char *register_type(size_t size) { return size == 2 ? "u16" : size == 4 ? "uint" : "u64"; }
+
+void cf_device_define_alu(cf_job *job, const cf_ptx_instruction *instruction) {
+    const size_t from = cf_size(job->call->in[0]->dtype), to = cf_size(job->call->out[0]->dtype);
+    const cf_text mnemonic = cf_ptx_text(instruction);
+    if (instruction->min_sm > job->device->sm) cf_job_skip(job, "%s needs sm_%d", mnemonic.text, instruction->min_sm);
+    fprintf(job->text, "word execute(word a, word b, word c) {\n    %s d;\n    PTX(\"%s %%0", register_type(to),
+            mnemonic.text);
+    for (size_t i = 1; i <= instruction->operands; i++) fprintf(job->text, ", %%%zu", i);
+    fprintf(job->text, ";\", (OUT(\"%s\", d)), (", constraint(to));
+    for (size_t i = 0; i < instruction->operands; i++)
+        fprintf(job->text, "%sIN(\"%s\", (%s)%c)", i ? ", " : "", constraint(from), register_type(from), "abc"[i]);
+    fputs("));\n    return d;\n}\n", job->text);
+}
+
+static size_t register_size(const cf_layout *layout) { return CF_MAX(cf_size(layout->dtype), 4U); }
+static size_t register_count(const cf_layout *layout) {
+    return layout->slots * cf_size(layout->dtype) / register_size(layout);
+}
+
+// "{%4, %5}"
+static void print_vector(FILE *out, const cf_layout *layout, size_t *next) {
+    for (size_t i = 0; i < register_count(layout); i++) fprintf(out, "%s%%%zu", i ? ", " : "{", (*next)++);
+    fputc('}', out);
+}
+
+// `IN("r", a[0]), IN("r", a[1])`
+static void print_bindings(FILE *out, const char *role, char name, const cf_layout *layout) {
+    for (size_t i = 0; i < register_count(layout); i++)
+        fprintf(out, "%s%s(\"%s\", %c[%zu])", i ? ", " : "", role, constraint(register_size(layout)), name, i);
+}
+
+// An instruction as the hardware has it.
+typedef struct {
+    cf_instruction instruction;
+    cf_layout layouts[CF_OPERAND_D + 1];
+    bool by_columns[2]; // Of wmma's a and b.
+} unit;
+
+// IREE's names for mma.sync have slot orders of their own.
+static const cf_intrinsic *vendor_row(const cf_target *target, const cf_intrinsic *given) {
+    if (strchr(given->name, '.')) return given;
+    for (const cf_intrinsic *row = cf_intrinsics; row->name; row++)
+        if (strncmp(row->name, "mma.sync", 8) == 0 && cf_target_has(target, row) && row->a == given->a &&
+            row->b == given->b && row->d == given->d && row->tile->m == given->tile->m &&
+            row->tile->k == given->tile->k)
+            return row;
+    return NULL;
+}
+
+static unit unit_of(cf_job *job, cf_instruction instruction) {
+    const cf_intrinsic *row = vendor_row(job->program.target, instruction.row);
+    if (!row) cf_job_skip(job, "%s has no single instruction for %s", job->program.target->name, instruction.row->name);
+    if (row && row != instruction.row) instruction = (cf_instruction){row, *row->tile, row->flags};
+    unit result = {instruction, .by_columns = {false, true}};
+    for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_D; operand++)
+        result.layouts[operand] = cf_layout_of(&instruction, operand);
+    return result;
+}
+
+static const char *layout_word(bool by_columns) { return by_columns ? "col" : "row"; }
+
+static void print_mnemonic(FILE *out, const unit *core) {
+    const cf_instruction *instruction = &core->instruction;
+    const char *name = instruction->row->name;
+    if (instruction->flags & CF_WGMMA)
+        fprintf(out, "wgmma.mma_async.sync.aligned.m64n%zu%s", instruction->tile.n, strchr(name, 'k'));
+    else if (instruction->flags & CF_OPAQUE)
+        fprintf(out, "wmma.mma.sync.aligned.%s.%s%s", layout_word(core->by_columns[0]),
+                layout_word(core->by_columns[1]), strstr(name, "col") + 3);
+    else
+        fputs(name, out);
+    fputs(instruction->flags & CF_SATURATING ? ".satfinite " : " ", out);
+}
+
+// d is also c. The constants after the descriptor of b: add d, negate neither a nor b, and do not transpose b.
+static void define_wgmma(FILE *out, const unit *core) {
+    const cf_layout *a = &core->layouts[CF_OPERAND_A], *d = &core->layouts[CF_OPERAND_D];
+    size_t next = 0;
+    fputs("#define MULTIPLY(d, a, b, c) PTX(\"wgmma.fence.sync.aligned; ", out);
+    print_mnemonic(out, core);
+    print_vector(out, d, &next);
+    fputs(", ", out);
+    print_vector(out, a, &next);
+    fprintf(out, ", %%%zu, 1%s%s; wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\", (", next,
+            cf_is_float(a->dtype) ? ", 1, 1" : "", cf_size(a->dtype) == 2 ? ", 0" : "");
+    print_bindings(out, "BOTH", 'd', d);
+    fputs("), (", out);
+    print_bindings(out, "IN", 'a', a);
+    fputs(", IN(\"l\", b_descriptor())))\n", out);
+}
+
+static void define_mma(FILE *out, const unit *core) {
+    size_t next = 0;
+    fputs("#define MULTIPLY(d, a, b, c) PTX(\"", out);
+    print_mnemonic(out, core);
+    print_vector(out, &core->layouts[CF_OPERAND_D], &next);
+    for (size_t i = 0; i < CF_OPERAND_D; i++) {
+        fputs(", ", out);
+        print_vector(out, &core->layouts[i], &next);
+    }
+    fputs(";\", (", out);
+    print_bindings(out, "OUT", 'd', &core->layouts[CF_OPERAND_D]);
+    for (size_t i = 0; i < CF_OPERAND_D; i++) {
+        fputs(i ? ", " : "), (", out);
+        print_bindings(out, "IN", "abc"[i], &core -> layouts[i]);
+    }
+    fputs("))\n", out);
+}
+
+// Returns the number of threads that run the instruction.
+static size_t define_unit(cf_job *job, const unit *core) {
+    const cf_tile *tile = &core->instruction.tile;
+    cf_define(job, "TILE_M", "%zuu", tile->m);
+    cf_define(job, "TILE_N", "%zuu", tile->n);
+    cf_define(job, "TILE_K", "%zuu", tile->k);
+    cf_define(job, "FRAGMENT_LANES", "%zu", tile->lanes);
+    cf_define(job, "REGISTER", "%s", register_type(register_size(core->layouts)));
+    cf_define_flag(job, "WGMMA", core->instruction.flags & CF_WGMMA);
+    for (size_t i = 0; i <= CF_OPERAND_D; i++)
+        cf_define(job, cf_format("%c_REGISTERS", "ABCD"[i]).text, "%zu", register_count(&core->layouts[i]));
+    (core->instruction.flags & CF_WGMMA ? define_wgmma : define_mma)(job->text, core);
+    cf_include(job, "tensor_core");
+    return CF_MAX(tile->lanes, (size_t)WARP);
+}
+
+// NAME(r, pointer, stride) loads a, b or c, or stores d.
+static void define_wmma_move(cf_job *job, const char *name, const unit *core, cf_operand operand, bool by_columns) {
+    const cf_layout *layout = &core->layouts[operand];
+    const cf_tile *tile = &core->instruction.tile;
+    const bool stores = operand == CF_OPERAND_D, tf32 = core->instruction.flags & CF_TF32 && operand <= CF_OPERAND_B;
+    const char *type = layout->dtype == CF_I8    ? "s8"
+                       : layout->dtype == CF_I32 ? "s32"
+                       : tf32                    ? "tf32"
+                                                 : cf_dtype_name(layout->dtype);
+    const size_t count = register_count(layout);
+    FILE *out = job->text;
+    size_t next = 0;
+    fprintf(out, "#define %s(r, pointer, stride) PTX(\"wmma.%s.%c.sync.aligned.%s.m%zun%zuk%zu.%s ", name,
+            stores ? "store" : "load", "abcd"[operand], layout_word(by_columns), tile -> m, tile -> n, tile -> k, type);
+    if (stores) fprintf(out, "[%%%zu], ", count);
+    print_vector(out, layout, &next);
+    if (!stores) fprintf(out, ", [%%%zu]", count);
+    fprintf(out, ", %%%zu;\", (%s", count + 1, stores ? "), (" : "");
+    print_bindings(out, stores ? "IN" : "OUT", 'r', layout);
+    fprintf(out, "%sIN(\"l\", (u64)(pointer)), IN(\"r\", stride)))\n", stores ? ", " : "), (");
+}
+
+void cf_device_define_product(cf_job *job, cf_tiling *tiling) {
+    if (!tiling->instruction.row) return; // f32 and f64 by FMA.
+    const unit core = unit_of(job, tiling->instruction);
+    const cf_tile *tile = &core.instruction.tile;
+    if (tiling->c != tiling->d && (!tiling->depth || tiling->depth > tile->k))
+        cf_job_skip(job, "a wmma whose C and D differ cannot be chained over K");
+    tiling->rows = tile->m;
+    tiling->columns = tile->n;
+    tiling->group_size = define_unit(job, &core);
+    if (core.instruction.flags & CF_OPAQUE) {
+        static const char *const moves[] = {"LOAD_A", "LOAD_B", "LOAD_C", "STORE_D"};
+        for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_D; operand++)
+            define_wmma_move(job, moves[operand], &core, operand, operand == CF_OPERAND_B);
+        cf_include(job, "product_wmma");
+        return;
+    }
+    for (size_t i = 0; i < CF_OPERAND_D; i++) cf_pass_layout(job, cf_format("%c_", "ABC"[i]).text, &core.layouts[i]);
+    cf_include(job, "product_mma");
+}
+
+// The step that left a wmma fragment in the hardware's own order.
+static const cf_call *maker_of(cf_job *job, const cf_tensor *fragment) {
+    const cf_value *value = cf_program_find(&job->program, fragment->name);
+    const cf_call *maker = value && fragment->opaque ? value->producer : NULL;
+    if (!maker)
+        cf_job_skip(job, "'%s' is in conform's order of wmma fragments, which is not the hardware's", fragment->name);
+    return maker;
+}
+
+static size_t slot_in_other(const void *context, size_t slot) {
+    const cf_layout *const *layouts = context;
+    if (layouts[0]->slot_part[slot] == layouts[1]->slot_part[slot]) return slot;
+    size_t other = 0;
+    while (other + 1 < layouts[1]->slots && layouts[1]->slot_part[other] != layouts[0]->slot_part[slot]) other++;
+    return other;
+}
+
+static void plan_mma(cf_job *job, const cf_instruction *given) {
+    const cf_call *call = job->call;
+    const cf_shape batch = cf_shape_slice(&call->out[0]->shape, 0, call->out[0]->shape.rank - 2);
+    unit core = unit_of(job, *given);
+    for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_D; operand++) {
+        const cf_tensor *tensor = operand == CF_OPERAND_D ? call->out[0] : call->in[operand];
+        const cf_layout own = cf_layout_of(given, operand), *hardware = &core.layouts[operand];
+        const cf_shape own_batch = cf_shape_slice(&tensor->shape, 0, tensor->shape.rank - 2);
+        const cf_call *maker = given->flags & CF_OPAQUE ? maker_of(job, tensor) : NULL;
+        const char letter = "ABCD"[operand];
+        if (maker && operand <= CF_OPERAND_B) core.by_columns[operand] = cf_setting_is(maker, "layout", "col");
+        cf_define_dtype(job, cf_format("%c_T", letter).text, own.dtype);
+        cf_pass_tensor(job, cf_format("%c_FRAGMENT", letter).text, tensor);
+        cf_pass(job, cf_format("%c_TILES", letter).text, cf_add_broadcast(job, &batch, &own_batch));
+        cf_pass(job, cf_format("%c_ORDER", letter).text,
+                cf_add_table(job, own.slots, slot_in_other, (const cf_layout *[]){hardware, &own}));
+    }
+    const size_t group_size = define_unit(job, &core);
+    cf_launch_groups(job, "mma", cf_shape_span(&batch, 0, batch.rank), group_size);
+}
+
+static void plan_wmma_move(cf_job *job) {
+    const cf_fragment_move move = cf_fragment_move_of(job);
+    const unit core = unit_of(job, move.instruction);
+    const size_t size = cf_size(move.layout.dtype), stride = CF_MAX(move.row_stride, move.column_stride);
+    const bool accumulator = move.operand >= CF_OPERAND_C;
+    const cf_operand operand = !accumulator ? move.operand : move.loads ? CF_OPERAND_C : CF_OPERAND_D;
+    if (!move.loads) maker_of(job, job->call->in[0]);
+    if ((!move.loads && !accumulator) || core.layouts[operand].dtype != move.layout.dtype)
+        cf_job_skip(job, "wmma loads only a, b and c, and stores only d");
+    if (move.offset * size % WMMA_ALIGNMENT || stride * size % WMMA_STRIDE_ALIGNMENT)
+        cf_job_skip(job, "wmma needs an offset that is a multiple of %d bytes, and a stride of %d", WMMA_ALIGNMENT,
+                    WMMA_STRIDE_ALIGNMENT);
+    define_wmma_move(job, "MOVE", &core, operand, move.column_stride != 1);
+    cf_define_dtype(job, "T", move.layout.dtype);
+    cf_define(job, "REGISTER", "%s", register_type(register_size(&move.layout)));
+    cf_define(job, "REGISTER_COUNT", "%zu", register_count(&move.layout));
+    cf_define_flag(job, "LOADS", move.loads);
+    cf_pass(job, "FRAGMENT", move.fragment);
+    cf_pass(job, "MATRIX", move.matrix);
+    cf_pass(job, "OFFSET", move.offset);
+    cf_pass(job, "STRIDE", stride);
+    cf_pass(job, "TILE_STRIDE", cf_layout_elements(&move.layout));
+    cf_launch_groups(job, "wmma_memory", move.tiles, WARP);
+}
+
+bool cf_device_plan(cf_job *job) {
+    const cf_call *call = job->call;
+    if (job->program.target == cf_targets) return false;
+    const cf_instruction instruction = cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE).instruction;
+    const bool moves = call->op == &cf_op_fragment_load || call->op == &cf_op_fragment_store;
+    const bool takes_opaque =
+        instruction.flags & CF_OPAQUE && (call->op == &cf_op_mma || call->op == &cf_op_fragment_store);
+    for (size_t i = 0; call->op->operands[i] && !takes_opaque; i++)
+        if (call->in[i] && call->in[i]->opaque)
+            cf_job_skip(job, "%s reads the wmma fragment '%s', whose order is the hardware's own", call->op->name,
+                        call->in[i]->name);
+    if (call->op == &cf_op_mma) plan_mma(job, &instruction);
+    if (moves && instruction.flags & CF_OPAQUE) plan_wmma_move(job);
+    return call->op == &cf_op_mma || (moves && instruction.flags & CF_OPAQUE);
+}

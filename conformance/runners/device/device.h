@@ -1,0 +1,33 @@
+// What the CUDA and the Vulkan runner each supply to the code that they share.
+#pragma once
+
+#include "conformance/runners/device/plan.h"
+
+struct cf_device {
+    cf_origin origin;
+    size_t index, count; // Among the devices of its family.
+    size_t memory_limit;
+    bool has_int64;
+    int sm;              // Under CUDA.
+    const char *defect;  // NULL, or why the device can run no case.
+    const char *prelude; // The file that gives kernels the device's own operations,
+    char preamble[1024]; // and the text that comes before it.
+    struct cf_driver *driver;
+};
+
+// Describes the device with this index, without using it. `count` is set if the family's driver works at all.
+bool cf_device_describe(cf_device *device, size_t index, cf_error *error);
+// Readies a described device for its first job.
+bool cf_device_open(cf_device *device, cf_error *error);
+// A device that prints each kernel's code for the target, and runs nothing.
+bool cf_device_open_compiler(cf_device *device, const cf_target *target, cf_error *error);
+
+// Plans a step with instructions that only this family has. False leaves it to the portable kernels.
+bool cf_device_plan(cf_job *job);
+// Defines `product` of kernels/product.kernel by the matrix unit, for a target that has one.
+void cf_device_define_product(cf_job *job, cf_tiling *tiling);
+// Defines `execute` of kernels/alu.kernel.
+void cf_device_define_alu(cf_job *job, const cf_ptx_instruction *instruction);
+
+// Copies the job's memory to the device, runs the launches in order, and copies it back.
+bool cf_device_execute(const cf_device *device, cf_job *job);

@@ -1,0 +1,131 @@
+// attention, online_attention and the ops on their state.
+#include "conformance/runners/device/device.h"
+#include "ops/attention/attention.h"
+
+enum { FAR = 1 << 29 };
+
+static void define_exp2(cf_job *job) {
+    const cf_target *target = job->program.target;
+    const char *name = cf_setting_of(job->call, "exp2").text;
+    if (!name || (target == cf_targets && strcmp(name, "native") == 0)) name = "portable";
+    cf_define(job, "EXP2", "%s", cf_upper_case(name).text);
+    cf_include(job, "softmax");
+}
+
+void cf_plan_attention_state(cf_job *job) {
+    const cf_call *call = job->call;
+    const size_t rows = call->in[1]->count, width = rows ? call->in[0]->count / rows : 0;
+    define_exp2(job);
+    cf_define_flag(job, "MERGES", call->out[1]);
+    cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
+    cf_pass_operands(job);
+    cf_pass_tensor(job, "RESULT", call->out[0]);
+    cf_pass_tensor(job, "RESULT_MAX", call->out[1]);
+    cf_pass_tensor(job, "RESULT_SUM", call->out[2]);
+    cf_pass(job, "EMPTY_ROW_IS_ZERO", cf_setting_is(call, "empty_row", "zero"));
+    cf_pass(job, "ROWS", rows);
+    cf_pass(job, "WIDTH", width);
+    cf_launch_invocations(job, "attention_state", rows * (width + 1));
+}
+
+typedef struct {
+    const cf_geometry *geometry;
+    cf_role role;
+    cf_attention_tensor tensor;
+} axis_of_tensor;
+
+static size_t offset_at(const void *context, size_t i) {
+    const axis_of_tensor *axis = context;
+    return cf_offset(axis->geometry, axis->role, axis->tensor, i);
+}
+
+static void pass_tensors(cf_job *job, const cf_geometry *geometry) {
+    static const char *const tensors[] = {"QUERY", "KEY", "VALUE", "MASK", "LENGTHS", "OUTPUT", "MAXIMA", "SUMS"};
+    static const char *const roles[] = {"BATCH", "ROW", "KEY", "HEAD", "COLUMN"};
+    static const char *const inits[] = {"INIT_OUTPUT", "INIT_MAX", "INIT_SUM"};
+    const cf_call *call = job->call;
+    for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
+        cf_pass_tensor(job, tensors[tensor], tensor < CF_OUTPUT ? call->in[tensor] : call->out[tensor - CF_OUTPUT]);
+        if (tensor >= CF_OUTPUT) cf_pass_tensor(job, inits[tensor - CF_OUTPUT], call->in[tensor]);
+        for (cf_role role = CF_BATCH; role < CF_ROLES; role++)
+            cf_pass(job, cf_format("%s_%s", tensors[tensor], roles[role]).text,
+                    cf_add_table(job, geometry->size[role], offset_at, &(axis_of_tensor){geometry, role, tensor}));
+    }
+    cf_pass_size(job, "LENGTH_SIZE", call->in[CF_KV_LENGTH]);
+    cf_define_dtype(job, "T", call->in[CF_QUERY]->dtype);
+    cf_define_dtype(job, "MASK_T", call->in[CF_MASK] ? call->in[CF_MASK]->dtype : CF_BOOL);
+    cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
+}
+
+static void pass_band(cf_job *job) {
+    const cf_node *window = cf_attribute(job->call, "window");
+    const bool causal = !cf_setting_is(job->call, "causal", "none");
+    int64_t reach[] = {-1, -1};
+    for (size_t i = 0; window && i < 2; i++)
+        cf_node_int(&window->items[i], "window", -1, INT64_MAX, &reach[i], &(cf_error){0});
+    cf_pass(job, "BANDED", causal || window);
+    cf_pass(job, "BOTTOM_RIGHT", cf_setting_is(job->call, "causal", "bottom_right"));
+    cf_pass(job, "BEFORE", CF_MIN((size_t)reach[0], (size_t)FAR));
+    cf_pass(job, "AFTER", causal ? 0 : CF_MIN((size_t)reach[1], (size_t)FAR));
+}
+
+static void pass_f32(cf_job *job, const char *name, double value) { cf_pass(job, name, cf_f32_bits((float)value)); }
+
+static void pass_scoring(cf_job *job, bool flash2) {
+    static const char *const variables[] = {"s", NULL};
+    const cf_call *call = job->call;
+    const cf_node *score = cf_attribute(call, "score");
+    const double scale = cf_setting_of(call, "scale").real, cap = cf_setting_of(call, "softcap").real;
+    const bool scales_first =
+        flash2 && (score || cap > 0 || (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype)));
+    const cf_dtype scale_dtype = cf_dtype_find(cf_setting_of(call, "scale_dtype").text);
+    cf_expression region;
+    if (scale_dtype == CF_F64) cf_job_skip(job, "the runner has no scale in f64");
+    if (cf_expression_parse(&region, NULL, score ? score : &(cf_node){.text = "s"},
+                            &(cf_region_type){"score", variables, CF_F32, CF_F32}, &job->arena, &(cf_error){0}))
+        cf_define_region(job, "SCORE", &region, variables);
+    cf_define_dtype(job, "SCALE_T", scale_dtype);
+    cf_define_flag(job, "SCALES_FIRST", scales_first);
+    cf_define_flag(job, "CAPS", cap > 0);
+    pass_f32(job, "SCALE", scale);
+    pass_f32(job, "CAP", flash2 ? cap : cap * M_LOG2E);
+    pass_f32(job, "EXPONENT_SCALE", !flash2 ? 1 : scales_first ? M_LOG2E : scale * M_LOG2E);
+    cf_pass(job, "FUSES_SCALE", (size_t)cf_setting_of(call, "fuse_scale").integer);
+}
+
+void cf_plan_attention(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;
+    const size_t *size = geometry->size, keys = CF_MAX(size[CF_KEYS], 1U), width = size[CF_VALUE_HEAD];
+    const size_t asked = (size_t)cf_setting_of(call, "kv_tile").integer, tile = asked ? CF_MIN(asked, keys) : keys;
+    const size_t splits = CF_MIN((size_t)cf_setting_of(call, "kv_splits").integer, keys);
+    const bool flash2 = cf_setting_is(call, "recipe", "flash2");
+    cf_tiling tiling = cf_tiling_of(job, call->in[CF_QUERY]->dtype, call->in[CF_QUERY]->dtype, CF_F32);
+    cf_define_product(job, &tiling);
+    define_exp2(job);
+    pass_tensors(job, geometry);
+    pass_band(job);
+    pass_scoring(job, flash2);
+    cf_define_flag(job, "FLASH2", flash2);
+    cf_define_flag(job, "SPLITS", splits > 1);
+    cf_pass(job, "SPLIT_COUNT", splits);
+    cf_pass(job, "ONLINE", call->out[2] != NULL);
+    cf_pass(job, "EMPTY_ROW_IS_ZERO", cf_setting_is(call, "empty_row", "zero"));
+
+    const size_t row_blocks = cf_ceil_div(size[CF_ROWS], tiling.rows), groups = size[CF_BATCH] * row_blocks;
+    const size_t column_bytes = groups * tiling.rows * sizeof(float);
+    cf_pass(job, "QUERIES", cf_add_scratch(job, column_bytes * size[CF_HEAD]));
+    cf_pass(job, "SCORES", cf_add_scratch(job, column_bytes * tile));
+    cf_pass(job, "WEIGHTS", cf_add_scratch(job, column_bytes * tile));
+    cf_pass(job, "STATE", cf_add_scratch(job, column_bytes * width));
+    cf_pass(job, "MERGED", cf_add_scratch(job, column_bytes * width));
+    cf_pass(job, "ROW_BLOCKS", row_blocks);
+    cf_pass(job, "ROWS", size[CF_ROWS]);
+    cf_pass(job, "QUERY_COUNT", geometry->queries);
+    cf_pass(job, "KEYS", size[CF_KEYS]);
+    cf_pass(job, "TILE_KEYS", tile);
+    cf_pass(job, "HEAD", size[CF_HEAD]);
+    cf_pass(job, "WIDTH", width);
+    job->work += (double)(groups * tiling.rows) * (double)keys * (double)(size[CF_HEAD] + width);
+    cf_launch_groups(job, "attention", groups, tiling.group_size);
+}

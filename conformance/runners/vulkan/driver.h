@@ -1,0 +1,42 @@
+// The Vulkan runner's state.
+#pragma once
+
+#include "conformance/runners/device/device.h"
+
+#include <vulkan/vulkan.h>
+
+struct cf_driver {
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    uint32_t queue_family, subgroup_size;
+    bool has_f16, has_f64;
+    VkPhysicalDeviceFloatControlsProperties controls;
+    // The tile of VK_KHR_cooperative_matrix for f16 into f32, and into f16; all zero if there is none.
+    struct cf_cooperative_tile {
+        uint32_t m, n, k;
+    } tiles[2];
+
+    VkDevice device;
+    VkQueue queue;
+    VkDescriptorSet descriptors;
+    VkPipelineLayout layout;
+    VkCommandBuffer commands;
+    VkBuffer buffer;
+    VkDeviceMemory memory;
+    void *mapped;
+    size_t memory_size;
+    void *kernels;
+};
+
+static inline bool cf_vulkan_succeeded(VkResult result, const char *call, cf_error *error) {
+    return result == VK_SUCCESS || cf_fail(error, CF_NOWHERE, "%s failed with VkResult %d", call, result);
+}
+#define CF_VULKAN(name, ...) cf_vulkan_succeeded(name(__VA_ARGS__), #name, error)
+
+// What running jobs needs of a new logical device.
+bool cf_vulkan_prepare(struct cf_driver *driver, cf_error *error);
+// Tests the device's arithmetic, and sets the preamble accordingly.
+bool cf_vulkan_probe(cf_device *device, cf_error *error);
+
+// A launch whose source is one of these runs the kernel of cooperative.comp, for the tile of that index.
+static const char *const cf_cooperative_sources[] = {"cooperative f32", "cooperative f16"};
