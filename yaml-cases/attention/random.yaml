@@ -1,0 +1,65 @@
+# No expectations: runners check these cases against the interpreter.
+name: attention-random
+about: Several tiles with a ragged last one, so that the state is rescaled.
+tags: [attention, random]
+sweep: {T: [f16, bf16], RECIPE: [iree, flash2], CAUSAL: [none, bottom_right], QUERIES: [1, 21]}
+op: attention
+attrs: {recipe: $RECIPE, kv_tile: 16, causal: $CAUSAL, layout: bshd}
+inputs:
+  query: {dtype: $T, shape: [1, $QUERIES, 2, 24], random: {dist: normal, std: 2, seed: 1}}
+  key: {dtype: $T, shape: [1, 53, 1, 24], random: {dist: normal, seed: 2}}
+  value: {dtype: $T, shape: [1, 53, 1, 10], random: {dist: normal, seed: 3}}
+---
+name: attention-random-masked
+about: A boolean mask, a window and a length for each batch. The f32 result shows the last bits.
+tags: [attention, random]
+sweep: {T: [f16, bf16], RECIPE: [iree, flash2]}
+op: attention
+attrs: {recipe: $RECIPE, kv_tile: 8, window: [9, 4], empty_row: zero, out_dtype: f32, layout: bhsd}
+inputs:
+  query: {dtype: $T, shape: [2, 1, 19, 16], random: {dist: normal, seed: 1}}
+  key: {dtype: $T, shape: [2, 1, 27, 16], random: {dist: normal, seed: 2}}
+  value: {dtype: $T, shape: [2, 1, 27, 8], random: {dist: normal, seed: 3}}
+  mask: {dtype: bool, shape: [19, 27], random: {dist: bits, seed: 4}}
+  kv_length: {dtype: i32, data: [27, 10]}
+---
+name: attention-random-capped
+about: A softcap, then an additive mask.
+tags: [attention, random]
+sweep: {T: [f16, bf16], RECIPE: [iree, flash2]}
+op: attention
+attrs: {recipe: $RECIPE, kv_tile: 16, softcap: 3, out_dtype: f32}
+inputs:
+  query: {dtype: $T, shape: [9, 16], random: {dist: normal, std: 3, seed: 1}}
+  key: {dtype: $T, shape: [35, 16], random: {dist: normal, seed: 2}}
+  value: {dtype: $T, shape: [35, 8], random: {dist: normal, seed: 3}}
+  mask: {dtype: $T, shape: [9, 35], random: {dist: normal, seed: 4}}
+---
+name: attention-random-unfused
+about: As PyTorch builds the kernel.
+tags: [attention, random]
+sweep: {T: [f16, bf16]}
+op: attention
+attrs: {recipe: flash2, fuse_scale: false, kv_tile: 16, out_dtype: f32}
+inputs:
+  query: {dtype: $T, shape: [9, 24], random: {dist: normal, std: 2, seed: 1}}
+  key: {dtype: $T, shape: [35, 24], random: {dist: normal, seed: 2}}
+  value: {dtype: $T, shape: [35, 8], random: {dist: normal, seed: 3}}
+---
+name: attention-random-merged
+about: Two halves of the keys run apart, one of them in two calls, and their states are merged.
+tags: [attention, random]
+sweep: {T: [f16, bf16]}
+inputs:
+  query: {dtype: $T, shape: [9, 16], random: {dist: normal, std: 2, seed: 1}}
+  k1: {dtype: $T, shape: [21, 16], random: {dist: normal, seed: 2}}
+  k2: {dtype: $T, shape: [21, 16], random: {dist: normal, seed: 3}}
+  value: {dtype: $T, shape: [21, 8], random: {dist: normal, seed: 4}}
+steps:
+- {op: online_attention, in: {query: query, key: k1, value: value}, out: {output: output_a, max: max_a, sum: sum_a}}
+- {op: online_attention, in: {query: query, key: k1, value: value}, out: {output: o, max: m, sum: s}, attrs: {kv_tile: 8}}
+- op: online_attention
+  in: {query: query, key: k2, value: value, init_output: o, init_max: m, init_sum: s}
+  out: {output: output_b, max: max_b, sum: sum_b}
+- {op: attention_merge}
+- {op: attention_finish, attrs: {out_dtype: $T}}

@@ -1,0 +1,68 @@
+# No expectations: runners check these cases against the interpreter.
+name: mma-random
+about: Every side is ragged, and nearly every sum rounds.
+tags: [mma, random]
+sweep: {T: [f16, bf16], M: [1, 19], N: [1, 41], K: [7, 70]}
+op: matmul
+inputs:
+  a: {dtype: $T, shape: [$M, $K], random: {dist: normal, seed: 1}}
+  b: {dtype: $T, shape: [$K, $N], random: {dist: normal, seed: 2}}
+  c: {dtype: f32, shape: [$M, $N], random: {dist: normal, seed: 3}}
+---
+name: mma-random-binades
+about: Terms of very different sizes, so that alignment cuts them.
+tags: [mma, random]
+sweep: {T: [f16, bf16], LOW: [-3, -12, -24]}
+op: matmul
+inputs:
+  a: {dtype: $T, shape: [24, 48], random: {dist: binades, low: $LOW, high: 4, seed: 1}}
+  b: {dtype: $T, shape: [48, 24], random: {dist: binades, low: $LOW, high: 4, seed: 2}}
+  c: {dtype: f32, shape: [24, 24], random: {dist: binades, low: $LOW, high: 8, seed: 3}}
+---
+name: mma-random-edges
+about: Zeros, subnormals, the largest values, Inf and NaN, two products at a time.
+tags: [mma, random]
+sweep: {T: [f16, bf16]}
+op: matmul
+inputs:
+  a: {dtype: $T, shape: [48, 2], random: {dist: edges, seed: 1}}
+  b: {dtype: $T, shape: [2, 48], random: {dist: edges, seed: 2}}
+  c: {dtype: f32, shape: [48, 48], random: {dist: edges, seed: 3}}
+---
+name: mma-random-f16-accumulator
+about: The sum rounds to f16 as it goes; the small terms reach its subnormals.
+tags: [mma, random]
+sweep: {LOW: [-2, -14], K: [8, 45]}
+op: matmul
+inputs:
+  a: {dtype: f16, shape: [17, $K], random: {dist: binades, low: $LOW, high: 1, seed: 1}}
+  b: {dtype: f16, shape: [$K, 17], random: {dist: binades, low: $LOW, high: 1, seed: 2}}
+  c: {dtype: f16, shape: [17, 17], random: {dist: binades, low: -20, high: 1, seed: 3}}
+---
+name: mma-random-batched
+about: Batches broadcast from both sides, and d is rounded once at the end.
+tags: [mma, random]
+sweep: {T: [f16, bf16], TRANSPOSE_A: [false, true], TRANSPOSE_B: [false, true]}
+op: matmul
+attrs: {transpose_a: $TRANSPOSE_A, transpose_b: $TRANSPOSE_B, out_dtype: $T}
+inputs:
+  a: {dtype: $T, shape: [2, 1, 21, 21], random: {dist: normal, seed: 1}}
+  b: {dtype: $T, shape: [3, 21, 21], random: {dist: normal, seed: 2}}
+  c: {dtype: f32, shape: [21], random: {dist: normal, seed: 3}}
+---
+name: mma-random-other-floats
+tags: [mma, random]
+sweep: {T: [f8e4m3fn, f8e5m2, f32, f64]}
+op: matmul
+inputs:
+  a: {dtype: $T, shape: [18, 40], random: {dist: normal, seed: 1}}
+  b: {dtype: $T, shape: [40, 10], random: {dist: normal, seed: 2}}
+---
+name: mma-random-integers
+tags: [mma, random]
+sweep: {T: [i8, u8]}
+op: matmul
+inputs:
+  a: {dtype: $T, shape: [18, 40], random: {dist: bits, seed: 1}}
+  b: {dtype: i8, shape: [40, 10], random: {dist: bits, seed: 2}}
+  c: {dtype: i32, shape: [18, 10], random: {dist: bits, seed: 3}}
