@@ -131,6 +131,7 @@ outcome shell(const char *format, ...) {
     vsnprintf(command, sizeof command, format, arguments);
     va_end(arguments);
     setenv("CONFORM", CONFORM_PROGRAM, 1);
+    setenv("STAND_IN_DIR", SCRATCH_DIR "/../stand_in", 1);
     // NOLINTNEXTLINE(cert-env33-c): these tests use the program as a shell user does.
     const int status = system(test_format("PATH=${CONFORM%%/*}:$PATH; { %s\n} >.output 2>&1 </dev/null", command));
     return (outcome){WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(".output", NULL)};

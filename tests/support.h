@@ -48,5 +48,8 @@ typedef struct {
 } outcome;
 // Runs a shell command in which `conform` is the program under test.
 outcome shell(const char *format, ...) CF_PRINTF(1);
+// The start of a command whose `cuda` is the stand-in driver, and the runner that is Mesa's software driver.
+#define STAND_IN "export LD_LIBRARY_PATH=\"$STAND_IN_DIR\"; "
+#define LAVAPIPE "vulkan:llvmpipe"
 #define assert_status(result, wanted)                                                                                  \
     ck_assert_msg((result).status == (wanted), "status %d, not %d:\n%.1500s", (result).status, wanted, (result).output)

@@ -20,6 +20,8 @@ static const char *const same_tensors[][2] = {
      "{dtype: f16, bits: [0xfbff, 0xfbff, 0x7e00, 0xfe00, 0x400, 0x83ff, 0x3bff, 0x8400]}"},
     {"{dtype: u8, shape: [8], random: {dist: edges, seed: 7}}",
      "{dtype: u8, data: [129, 129, 128, 128, 2, 1, 255, 255]}"},
+    {"{dtype: f16, shape: [6], random: {dist: binades, seed: 8, low: -17, high: -10}}",
+     "{dtype: f16, bits: [0x15f, 0x87fd, 0x8769, 0x836b, 0x90c, 0x850e]}"},
     {"{dtype: torch.BFloat16, shape: [2, 2], iota: true}", "{dtype: bf16, bits: [[0, 0x3f80], [0x4000, 0x4040]]}"},
     {"{dtype: Half, shape: [3], fill: -0}", "{dtype: f16, bits: [0x8000, 32768, 0b1000000000000000]}"},
     {"{dtype: i1, shape: [2, 1], data: [true, 0]}", "{dtype: bool, data: [[1], [false]]}"},

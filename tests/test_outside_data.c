@@ -13,8 +13,8 @@ static const char *const suites[] = {
 
 START_TEST(acceptance_cases_pass_on_every_isa) {
     for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
-        const outcome result = shell("CONFORM_ISA=%s conform run -q -j%d '%s/acceptance/%s'", cf_isa_name(isa),
-                                     3 - (int)isa, SHARED_DIR, suites[_i]);
+        const outcome result = shell("CONFORM_ISA=%s conform run --runner none -q -j%d '%s/acceptance/%s'",
+                                     cf_isa_name(isa), 3 - (int)isa, SHARED_DIR, suites[_i]);
         assert_status(result, 0);
         assert_contains(result.output, " 0 failed, 0 skipped");
     }

@@ -230,6 +230,20 @@ static cf_runner_state add_automatic(cf_runners *runners, const cf_suite *suite,
     return CF_RUNNER_READY;
 }
 
+static cf_runner_state add_folder(cf_runners *runners, const char *option, const char *folder, const cf_suite *suite,
+                                  cf_error *error) {
+    bool serves = is_folder(folder) && !suite->count;
+    for (size_t i = 0; !serves && i < suite->count; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", folder, suite->entries[i].name);
+        serves = is_folder(path);
+    }
+    if (serves) return append(runners, (cf_runner){CF_FOLDER_RUNNER, option, option, folder}, error);
+    cf_error_set(error, CF_NOWHERE, "%s %s", folder,
+                 is_folder(folder) ? "has no folder for any of these cases" : "is not a folder");
+    return CF_RUNNER_UNAVAILABLE;
+}
+
 cf_runner_state cf_runners_add(cf_runners *runners, const char *option, const cf_suite *suite, cf_error *error) {
     const size_t length = strcspn(option, ":");
     const cf_text kind = cf_format("%.*s", (int)length, option);
@@ -250,9 +264,7 @@ cf_runner_state cf_runners_add(cf_runners *runners, const char *option, const cf
         return make_slots(runners, &runner, cf_worker_count(), error) ? append(runners, runner, error)
                                                                       : CF_RUNNER_INVALID;
     }
-    if (is_folder(argument)) return append(runners, (cf_runner){CF_FOLDER_RUNNER, option, option, argument}, error);
-    cf_error_set(error, CF_NOWHERE, "%s is not a folder", argument);
-    return CF_RUNNER_UNAVAILABLE;
+    return add_folder(runners, option, argument, suite, error);
 }
 
 void cf_runners_close(cf_runners *runners) {

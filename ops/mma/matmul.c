@@ -25,7 +25,7 @@ static cf_product product_of(const void *context, size_t batch) {
     const cf_call *call = context;
     const matmul_plan *plan = call->plan;
     cf_matrix in[3] = {{0}};
-    for (size_t i = A; i <= C && call->in[i]; i++)
+    for (size_t i = A; i <= (call->in[C] ? C : B); i++)
         in[i] = matrix_of(call->in[i], cf_broadcast_index(&plan->batch, batch, &plan->operand_batch[i]),
                           i != C && plan->transposed[i]);
     if (call->in[C] && extent(call->in[C], 2) == 1) in[C].row_stride = 0;

@@ -24,7 +24,12 @@
 #define __syncthreads stand_in_barrier
 #define __cvta_generic_to_shared stand_in_shared_address
 
-#define REINTERPRET(from, to, x) ((union { from given; to wanted; }){x}.wanted)
+#define REINTERPRET(from, to, x)                                                                                       \
+    ((union {                                                                                                          \
+         from given;                                                                                                   \
+         to wanted;                                                                                                    \
+     }){x}                                                                                                             \
+         .wanted)
 #define __uint_as_float(x) REINTERPRET(unsigned, float, x)
 #define __float_as_uint(x) REINTERPRET(float, unsigned, x)
 #define __longlong_as_double(x) REINTERPRET(long long, double, x)

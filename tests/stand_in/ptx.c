@@ -75,14 +75,10 @@ static void do_nothing(const statement *code, stand_in_operand *const lanes[]) {
 
 // Anything else is arithmetic.
 static const instruction_kind kinds[] = {
-    {"shfl.sync.", WARP, shuffle},
-    {"atom.cas.b32", 1, compare_and_swap},
-    {"red.add.", 1, add_atomically},
-    {"fence.", 1, do_nothing},
-    {"mma.sync.", WARP, multiply_matrices},
-    {"wmma.mma.", WARP, multiply_matrices},
-    {"wmma.", WARP, move_wmma_fragment},
-    {"wgmma.mma_async.", 4 * WARP, multiply_matrices},
+    {"shfl.sync.", WARP, shuffle},          {"atom.cas.b32", 1, compare_and_swap},
+    {"red.add.", 1, add_atomically},        {"fence.", 1, do_nothing},
+    {"mma.sync.", WARP, multiply_matrices}, {"wmma.mma.", WARP, multiply_matrices},
+    {"wmma.", WARP, move_wmma_fragment},    {"wgmma.mma_async.", 4 * WARP, multiply_matrices},
 };
 
 static const char *parse_argument(const char *text, argument *out) {
@@ -112,7 +108,8 @@ static void parse(parsed_text *parsed) {
 }
 
 static int by_address(const void *a, const void *b) {
-    const uintptr_t first = (uintptr_t)((const parsed_text *)a)->text, second = (uintptr_t)((const parsed_text *)b)->text;
+    const uintptr_t first = (uintptr_t)((const parsed_text *)a)->text,
+                    second = (uintptr_t)((const parsed_text *)b)->text;
     return (first > second) - (first < second);
 }
 

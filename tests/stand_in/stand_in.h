@@ -1,5 +1,6 @@
 // A stand-in for NVIDIA's driver, which runs the CUDA runner's kernels on the CPU to find faults in their indexing and
-// plumbing. Its instructions use the interpreter's arithmetic, so it is no evidence for that, and is never called a GPU.
+// plumbing. Its instructions use the interpreter's arithmetic, so it is no evidence for that, and is never called a
+// GPU.
 #pragma once
 
 #include "conformance/runners/cuda/api.h"

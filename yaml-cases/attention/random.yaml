@@ -47,19 +47,20 @@ inputs:
   value: {dtype: $T, shape: [35, 8], random: {dist: normal, seed: 3}}
 ---
 name: attention-random-merged
-about: Two halves of the keys run apart, one of them in two calls, and their states are merged.
+about: Two parts of the keys run apart, one of them in two calls, and their states are merged.
 tags: [attention, random]
 sweep: {T: [f16, bf16]}
 inputs:
-  query: {dtype: $T, shape: [9, 16], random: {dist: normal, std: 2, seed: 1}}
+  query: {dtype: $T, shape: [29, 16], random: {dist: normal, std: 2, seed: 1}}
   k1: {dtype: $T, shape: [21, 16], random: {dist: normal, seed: 2}}
   k2: {dtype: $T, shape: [21, 16], random: {dist: normal, seed: 3}}
+  k3: {dtype: $T, shape: [21, 16], random: {dist: normal, seed: 5}}
   value: {dtype: $T, shape: [21, 8], random: {dist: normal, seed: 4}}
 steps:
 - {op: online_attention, in: {query: query, key: k1, value: value}, out: {output: output_a, max: max_a, sum: sum_a}}
-- {op: online_attention, in: {query: query, key: k1, value: value}, out: {output: o, max: m, sum: s}, attrs: {kv_tile: 8}}
+- {op: online_attention, in: {query: query, key: k2, value: value}, out: {output: o, max: m, sum: s}, attrs: {kv_tile: 8}}
 - op: online_attention
-  in: {query: query, key: k2, value: value, init_output: o, init_max: m, init_sum: s}
+  in: {query: query, key: k3, value: value, init_output: o, init_max: m, init_sum: s}
   out: {output: output_b, max: max_b, sum: sum_b}
 - {op: attention_merge}
 - {op: attention_finish, attrs: {out_dtype: $T}}

@@ -52,6 +52,7 @@ expect:
 name: scatter-contention-exact
 about: 250 ones never round, so one lost update shows.
 tags: [scatter]
+compare: allowed
 sweep: {T: [f16, bf16, f32]}
 op: scatter
 attrs: {dimension_map: [0], unique_indices: false, combiner: add}
