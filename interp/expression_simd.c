@@ -59,10 +59,8 @@ typedef struct {
     default: return true;                                                                                              \
     }
 
-CF_INLINE bool operate_on_f32(cf_operator op, operation run){FLOAT_OPERATIONS(vf32, v_abs_f32, v_is_nan_f32)} CF_INLINE
-    bool operate_on_f64(cf_operator op, operation run) {
-    FLOAT_OPERATIONS(vf64, v_abs_f64, v_is_nan_f64)
-}
+CF_INLINE bool operate_on_f32(cf_operator op, operation run) { FLOAT_OPERATIONS(vf32, v_abs_f32, v_is_nan_f32); }
+CF_INLINE bool operate_on_f64(cf_operator op, operation run) { FLOAT_OPERATIONS(vf64, v_abs_f64, v_is_nan_f64); }
 
 static void by_definition(cf_operator op, operation run) {
     for (size_t i = 0; i < run.count; i++) {
@@ -201,6 +199,7 @@ static void store(const cf_expression *expression, operation run, void *restrict
     if (cf_expression_root(expression)->dtype == CF_BOOL) {
         uint8_t *truths = elements;
         for (size_t i = 0; lane == CF_F32 && i < run.count; i++) truths[i] = run.out->i32[i] & 1;
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a region has at least one term.
         for (size_t i = 0; lane != CF_F32 && i < run.count; i++) truths[i] = run.out->i64[i] & 1;
     } else if (lane == CF_I64) {
         move_any_integers(run.dtype, false, elements, run.out, run.count);

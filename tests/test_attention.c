@@ -139,6 +139,7 @@ END_TEST
 #define T(dtype, ...) "{dtype: " #dtype ", shape: [" #__VA_ARGS__ "], fill: 1}"
 #define WITH(attrs, query, key, value)                                                                                 \
     "{op: attention, attrs: {" attrs "}, inputs: {query: " query ", key: " key ", value: " value "}}"
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `more` continues a string.
 #define SMALL(attrs, more) WITH(attrs, T(f16, 2, 3, 4), T(f16, 2, 5, 4), T(f16, 2, 5, 4) more)
 #define MAPS(query, output) "maps: {query: " #query ", key: bjk, value: bjn, output: " #output "}"
 static const char *const refusals[][2] = {

@@ -75,6 +75,9 @@ static bool search_row(const cf_call *call, size_t output) {
         const void *held = best == CF_FROM_INIT ? cf_element(call->in[CF_INIT_VALUE], output)
                                                 : cf_element(values, output * plan->length + best);
         const cf_run_argument arguments[] = {{cf_element(values, output * plan->length + next)}, {held, !streak}};
+        // Runs read in bursts, which the processor does not foresee.
+        for (size_t byte = 0; byte < count * cf_size(values->dtype); byte += 64)
+            __builtin_prefetch((const char *)arguments->data + byte + 4096);
         uint8_t wins[CF_RUN_LENGTH];
         const size_t known = cf_expression_run(call->isa, &plan->comparator, arguments, count, wins);
         if (!known) return false;

@@ -25,7 +25,7 @@ static cf_product product_of(const void *context, size_t batch) {
     const cf_call *call = context;
     const matmul_plan *plan = call->plan;
     cf_matrix in[3] = {{0}};
-    for (size_t i = A; i <= (call->in[C] ? C : B); i++)
+    for (size_t i = A; i <= C && call->in[i]; i++)
         in[i] = matrix_of(call->in[i], cf_broadcast_index(&plan->batch, batch, &plan->operand_batch[i]),
                           i != C && plan->transposed[i]);
     if (call->in[C] && extent(call->in[C], 2) == 1) in[C].row_stride = 0;
@@ -36,7 +36,7 @@ static cf_product product_of(const void *context, size_t batch) {
 static bool prepare_shapes(cf_call *call, cf_shape *out_shape) {
     matmul_plan *plan = call->plan;
     const cf_tensor *a = call->in[A], *b = call->in[B], *c = call->in[C];
-    for (size_t i = A; i <= C && call->in[i]; i++) {
+    for (size_t i = A; i <= (c ? C : B); i++) {
         const cf_shape *shape = &call->in[i]->shape;
         if (i != C && shape->rank < 2)
             return cf_fail_operand(call, i, "'%s' must have at least two axes, but its shape is %s",

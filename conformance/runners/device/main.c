@@ -103,7 +103,7 @@ int main(int argc, char **argv) {
     int mode = 0;
     for (int letter; (letter = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         if (letter == 'h' || letter == '?') return usage(letter == 'h' ? stdout : stderr);
-        if (letter == 'd') choice = optarg;
+        if (letter == 'd' && optarg) choice = optarg;
         if (letter == 'c') target_name = optarg;
         if (letter == 'l' || letter == 's') mode = letter;
     }

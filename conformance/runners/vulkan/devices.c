@@ -28,7 +28,7 @@ typedef struct {
     VkBool32 supported, robust;
 } cooperative_features;
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): Vulkan fixes the order.
     uint32_t type;
     void *next;
     uint32_t m, n, k, a, b, c, result, saturates, scope;
