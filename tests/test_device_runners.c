@@ -86,9 +86,14 @@ END_TEST
 
 bool add_tests(TCase *tests) {
     tcase_add_test(tests, lavapipe_passes_the_suite_and_the_validation_layers);
-    ADD_TABLE_TEST(tests, the_stand_in_passes_the_suite, generations);
     tcase_add_test(tests, the_stand_in_passes_the_cases_for_hardware);
     tcase_add_test(tests, the_stand_in_is_never_recorded_as_a_gpu);
+#ifdef __SANITIZE_ADDRESS__ // Then one generation covers the host code, and the programs are too large to bundle.
+    tcase_add_loop_test(tests, the_stand_in_passes_the_suite, 0, 1);
+    (void)the_bundle_is_small_and_whole_and_refuses_software;
+#else
+    ADD_TABLE_TEST(tests, the_stand_in_passes_the_suite, generations);
     tcase_add_test(tests, the_bundle_is_small_and_whole_and_refuses_software);
+#endif
     return true;
 }
