@@ -99,3 +99,15 @@ bool cf_node_choice(const cf_node *node, const char *what, const char *const cho
     }
     return cf_fail(error, node->where, "%s must be %s, not '%.80s'", what, list.text, node->text);
 }
+
+cf_text cf_node_flow_text(const cf_node *node) {
+    if (node->kind == CF_SCALAR) return cf_format("%s", node->text);
+    const bool is_map = node->kind == CF_MAP;
+    cf_text text = {{is_map ? '{' : '['}};
+    for (size_t i = 0; i < node->count; i++) {
+        cf_append(&text, "%s%s%s", i ? ", " : "", is_map ? cf_node_key(node, i)->text : "", is_map ? ": " : "");
+        cf_append(&text, "%s", cf_node_flow_text(is_map ? cf_node_value(node, i) : &node->items[i]).text);
+    }
+    cf_append(&text, "%c", is_map ? '}' : ']');
+    return text;
+}

@@ -25,6 +25,9 @@ static inline const cf_node *cf_node_value(const cf_node *map, size_t pair) { re
 // NULL if the map is NULL or lacks the key.
 const cf_node *cf_node_get(const cf_node *map, const char *key);
 
+// In YAML's flow style, without quotes.
+cf_text cf_node_flow_text(const cf_node *node);
+
 // In all that follow, `what` names the value in messages, and a NULL node succeeds and leaves the output as it is.
 bool cf_node_expect(const cf_node *node, cf_node_kind kind, const char *what, cf_error *error);
 // A map with no key outside `known`, which ends with NULL.

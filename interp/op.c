@@ -4,6 +4,12 @@
 
 #include <math.h>
 
+bool cf_op_has_attribute(const cf_op *op, const char *name) {
+    for (size_t i = 0; op->attributes[i]; i++)
+        if (strcmp(op->attributes[i], name) == 0) return true;
+    return false;
+}
+
 bool cf_call_prepare(cf_call *call) {
     const cf_op *op = call->op;
     if (!cf_node_check_keys(call->attributes, op->attributes, cf_format("the attrs of %s", op->name).text, call->error))
@@ -48,6 +54,21 @@ void cf_call_note(cf_call *call, cf_setting setting) {
     while (i < call->setting_count && strcmp(call->settings[i].name, setting.name) != 0) i++;
     call->settings[i] = setting;
     call->setting_count = CF_MAX(call->setting_count, i + 1);
+}
+
+const cf_setting *cf_call_setting(const cf_call *call, const char *name) {
+    for (size_t i = 0; i < call->setting_count; i++)
+        if (strcmp(call->settings[i].name, name) == 0) return &call->settings[i];
+    return NULL;
+}
+
+cf_text cf_attribute_value_text(const cf_call *call, const char *name) {
+    const cf_setting *setting = cf_call_setting(call, name);
+    if (cf_attribute(call, name)) return cf_node_flow_text(cf_attribute(call, name));
+    if (!setting || setting->kind == CF_SETTING_INTS) return (cf_text){0};
+    if (setting->kind == CF_SETTING_REAL) return cf_format("%.9g", setting->real);
+    if (setting->kind == CF_SETTING_INT) return cf_format("%" PRId64, setting->integer);
+    return cf_format("%s", setting->kind == CF_SETTING_TEXT ? setting->text : setting->integer ? "true" : "false");
 }
 
 cf_location cf_attribute_location(const cf_call *call, const char *name) {
@@ -121,11 +142,4 @@ bool cf_attribute_region(cf_call *call, const cf_region_type *type, const char *
     if (!cf_expression_parse(value, out_preset, given ? given : &usual, type, call->arena, call->error)) return false;
     cf_call_note(call, (cf_setting){type->what, CF_SETTING_TEXT, .text = given ? given->text : default_text});
     return true;
-}
-
-bool cf_allow_only_equal(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
-    if (!memchr(rejected, 1, call->out[result]->count)) return true;
-    cf_error_set(call->error, candidates[result]->where, "the bits differ, and 'allowed' has no judge for %s",
-                 call->op->name);
-    return cf_hint(call->error, "compare by bits, ulp, or atol and rtol");
 }

@@ -33,6 +33,8 @@ typedef struct {
     bool (*allow)(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
     // Optional. Where an element of the first result lives, such as its lane and slot.
     cf_text (*locate)(const cf_call *call, size_t index);
+    // Optional, for an op whose rows are independent: the row of an element of the first result.
+    size_t (*row_of)(const cf_call *call, size_t index);
 } cf_op;
 
 // The value that an attribute ended up with, given or not.
@@ -49,6 +51,22 @@ typedef struct {
         } ints;
     };
 } cf_setting;
+
+enum { CF_MAX_ALLOWANCE_TESTS = 3 };
+
+// What a judge that works by bounds says about its verdict.
+typedef struct {
+    struct {
+        const char *name;
+        double used; // Of what the test allows: above 1, it fails.
+    } tests[CF_MAX_ALLOWANCE_TESTS];
+    size_t test_count;
+    double misfit;     // Of two calls that allow an output, the one with less describes it better.
+    cf_text reference; // What the errors were measured from.
+    cf_text caveat;    // Why these inputs reveal little.
+    cf_text hint;      // A declaration that would make the result pass. Finding it takes time,
+    bool wants_hint;   // so the caller must ask.
+} cf_allowance;
 
 struct cf_call {
     const cf_op *op;
@@ -67,7 +85,20 @@ struct cf_call {
     cf_evidence evidence; // For the weakest hardware rule that the results rest on.
     cf_setting settings[CF_MAX_ATTRIBUTES];
     size_t setting_count;
+    cf_allowance *allowance; // If not NULL, `allow` may fill it in.
+    // What a kernel is known to do. These widen `allow`, and leave the results alone.
+    struct {
+        cf_dtype score_dtype, partial_dtype;
+        cf_dtype accumulator; // Rounded at every term.
+        bool truncates;       // Its last rounding.
+    } declared;
+    // With a step, an op that has `row_of` may leave alone all but this row and those whole steps away.
+    struct {
+        size_t row, step;
+    } sample;
 };
+
+bool cf_op_has_attribute(const cf_op *op, const char *name);
 
 bool cf_call_prepare(cf_call *call);
 // Allocates the results that have no data yet, and computes them.
@@ -80,8 +111,11 @@ static inline void cf_call_rests_on(cf_call *call, cf_evidence evidence) {
 bool cf_call_check_defined(cf_call *call, size_t operand);
 bool cf_call_result(cf_call *call, size_t result, cf_dtype dtype, const cf_shape *shape);
 
-// The `allow` of an op that leaves freedom which nothing judges yet: a difference is an error, not a verdict.
-bool cf_allow_only_equal(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
+// Whether any of these rows, counted over all batches, is to be worked on.
+static inline bool cf_is_sampled(const cf_call *call, size_t first_row, size_t count) {
+    const size_t step = call->sample.step;
+    return !step || (call->sample.row % step + step - first_row % step) % step < count;
+}
 
 // An error at an operand's definition, or at an attribute (else the step). Both are false.
 #define cf_fail_operand(call, operand, ...) cf_fail((call)->error, (call)->in[operand]->where, __VA_ARGS__)
@@ -109,5 +143,8 @@ bool cf_attribute_axis(cf_call *call, const char *name, size_t rank, size_t *val
 bool cf_attribute_region(cf_call *call, const cf_region_type *type, const char *default_text, cf_expression *value,
                          int *out_preset);
 
+// An attribute as it was given, else its default; empty if it has neither.
+cf_text cf_attribute_value_text(const cf_call *call, const char *name);
+const cf_setting *cf_call_setting(const cf_call *call, const char *name);
 // Notes a setting, or replaces it. Text must live as long as the call.
 void cf_call_note(cf_call *call, cf_setting setting);

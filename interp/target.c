@@ -120,5 +120,5 @@ uint64_t cf_target_nan(const cf_target *target, cf_dtype dtype) {
 // The tables hash to dumps of an RTX 4090, a B200, gfx1100 and gfx1201.
 cf_evidence cf_native_exp2_evidence(const cf_target *target) {
     if (cf_spelled("sm_89 sm_100 gfx1100 gfx1201", target->name)) return CF_MEASURED;
-    return target->sm ? CF_PUBLISHED : CF_ASSUMED;
+    return target->sm && !target->like ? CF_PUBLISHED : CF_ASSUMED;
 }

@@ -62,7 +62,7 @@ enum {
     CF_BY_OTHERS = 1 << 7,
 };
 
-enum { CF_NO_FLOOR = -900 };
+enum { CF_NO_FLOOR = -900, CF_MAX_ALIGNMENT_BITS = 40 };
 
 typedef struct {
     unsigned covers;
@@ -74,16 +74,29 @@ typedef struct {
     int floor_f32;      // which counts as at least this much for an f32 result,
     int floor_f16;      // or this much for an f16 one.
     int dropped_bits;   // Low fraction bits of an f32 result that are zero.
+    // No built-in target has these.
+    bool rounds_otherwise; // An f32 result to nearest even, or an f16 one toward zero.
+    bool flushes_inputs, flushes_sums;
 } cf_mma_rule;
 
-typedef struct {
+static inline bool cf_rule_is_unusual(const cf_mma_rule *rule) {
+    return rule->rounds_otherwise || rule->flushes_inputs || rule->flushes_sums;
+}
+
+typedef struct cf_target {
     const char *name;
     const char *aliases;
     cf_architecture architecture; // 0 for `ieee`.
     int sm;                       // NVIDIA's compute capability times ten, else 0.
     const cf_mma_rule *rules;     // Up to a zeroed row. A form that none covers is assumed to act like `ieee`.
     cf_evidence evidence_at_best; // For a target that borrows another's rules.
+    const struct cf_target *like; // For a target from a file: the built-in one whose instructions it has.
 } cf_target;
+
+// What a runner knows the target as.
+static inline const cf_target *cf_built_in_target(const cf_target *target) {
+    return target->like ? target->like : target;
+}
 
 // Ends with a zeroed row. The first is `ieee`.
 extern const cf_target cf_targets[];

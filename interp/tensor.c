@@ -1,5 +1,7 @@
 #include "interp/tensor.h"
 
+#include "interp/conversion.h"
+
 bool cf_tensor_describe(cf_tensor *tensor, cf_dtype dtype, const cf_shape *shape, cf_error *error) {
     if (shape->rank > CF_MAX_RANK)
         return cf_fail(error, tensor->where, "'%s' has %zu axes; the limit is %d", tensor->name, shape->rank,
@@ -23,6 +25,24 @@ bool cf_tensor_allocate(cf_tensor *tensor, cf_arena *arena, cf_error *error) {
 bool cf_tensor_allocate_undefined(cf_tensor *tensor, cf_arena *arena, cf_error *error) {
     tensor->undefined = cf_alloc_buffer(arena, tensor->count, tensor->where, error);
     return tensor->undefined;
+}
+
+bool cf_tensor_fits(const cf_tensor *tensor, cf_dtype dtype) {
+    const cf_conversion there = {tensor->dtype, dtype}, back = {dtype, tensor->dtype};
+    for (size_t i = 0; i < tensor->count; i++) {
+        const uint64_t bits = cf_get(tensor, i);
+        if (cf_convert_one(&back, cf_convert_one(&there, bits)) != bits && !cf_is_nan(tensor->dtype, bits))
+            return false;
+    }
+    return true;
+}
+
+bool cf_tensor_convert(cf_tensor *tensor, cf_dtype dtype, cf_rounding rounding, cf_arena *arena, cf_error *error) {
+    const cf_tensor old = *tensor;
+    tensor->dtype = dtype;
+    if (!cf_tensor_allocate(tensor, arena, error)) return false;
+    cf_convert_run(cf_isa_best(), &(cf_conversion){old.dtype, dtype, rounding}, old.data, tensor->data, old.count);
+    return true;
 }
 
 bool cf_shape_equal(const cf_shape *a, const cf_shape *b) {
@@ -88,4 +108,16 @@ cf_text cf_coordinates_text(const cf_shape *shape, size_t index) {
 
 cf_text cf_tensor_text(const cf_tensor *tensor) {
     return cf_format("%s %s", cf_dtype_name(tensor->dtype), cf_shape_text(&tensor->shape).text);
+}
+
+double cf_largest_magnitude(const cf_tensor *tensor) {
+    const size_t size = cf_size(tensor->dtype);
+    const uint32_t sign = (uint32_t)cf_sign_bit(tensor->dtype), nan = (uint32_t)cf_dtypes[tensor->dtype].quiet_nan;
+    uint32_t largest = 0;
+    for (size_t i = 0; i < tensor->count; i++) {
+        const uint32_t bits = (uint32_t)cf_load(size, tensor->data, i),
+                       magnitude = bits == nan ? sign : bits & (sign - 1);
+        largest = CF_MAX(largest, magnitude);
+    }
+    return largest > cf_dtypes[tensor->dtype].max_finite ? __builtin_inf() : cf_to_double(tensor->dtype, largest);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interp/arena.h"
-#include "interp/dtype.h"
+#include "interp/real.h"
 #include "interp/text.h"
 
 enum { CF_MAX_RANK = 12 };
@@ -44,6 +44,13 @@ static inline int64_t cf_get_int(const cf_tensor *tensor, size_t index) {
 static inline void cf_set(const cf_tensor *tensor, size_t index, uint64_t bits) {
     cf_store(cf_size(tensor->dtype), tensor->data, index, bits);
 }
+
+// For floats of up to 32 bits. Inf if any element is not finite.
+double cf_largest_magnitude(const cf_tensor *tensor);
+// Whether every element is a value of that dtype too.
+bool cf_tensor_fits(const cf_tensor *tensor, cf_dtype dtype);
+// Rounds the elements into new memory.
+bool cf_tensor_convert(cf_tensor *tensor, cf_dtype dtype, cf_rounding rounding, cf_arena *arena, cf_error *error);
 
 bool cf_shape_equal(const cf_shape *a, const cf_shape *b);
 // The product of the extents of the axes from `first` up to, but without, `end`.

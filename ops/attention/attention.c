@@ -3,6 +3,7 @@
 
 #include "interp/number_text.h"
 #include "interp/real.h"
+#include "ops/orders/sums.h"
 #include "ops/registry.h"
 
 #include <float.h>
@@ -204,7 +205,8 @@ static bool prepare_common(cf_call *call, bool online) {
         return false;
 
     for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
-    return true;
+    return cf_read_declared_dtype(call, "score_dtype", &call->declared.score_dtype) &&
+           cf_read_declared_dtype(call, "partial_dtype", &call->declared.partial_dtype);
 }
 
 static bool prepare_attention(cf_call *call) {
@@ -233,10 +235,21 @@ static bool prepare_online(cf_call *call) {
     return true;
 }
 
+static size_t row_of(const cf_call *call, size_t index) {
+    const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;
+    size_t row = 0;
+    for (cf_role role = CF_BATCH; role <= CF_ROWS; role++) {
+        for (size_t i = 0; i < geometry->roles[role].count; i++) {
+            const cf_axis *axis = &geometry->roles[role].axes[i];
+            if (axis->extent > 1) row = row * axis->extent + index / axis->strides[CF_OUTPUT] % axis->extent;
+        }
+    }
+    return row;
+}
+
 #define COMMON_ATTRIBUTES                                                                                              \
     "maps", "layout", "scale", "scale_dtype", "score", "softcap", "causal", "window", "recipe", "kv_tile",             \
-        "kv_splits", "intrinsic", "exp2"
-
+        "kv_splits", "intrinsic", "exp2", "score_dtype", "partial_dtype"
 const cf_op cf_op_attention = {
     .name = "attention",
     .summary = "softmax(Q K^T) V, rounded as a named kernel rounds it",
@@ -249,6 +262,7 @@ const cf_op cf_op_attention = {
     .prepare = prepare_attention,
     .run = cf_attention_run,
     .allow = cf_attention_allow,
+    .row_of = row_of,
 };
 
 const cf_op cf_op_online_attention = {
@@ -261,5 +275,5 @@ const cf_op cf_op_online_attention = {
     .plan_size = sizeof(cf_attention_plan),
     .prepare = prepare_online,
     .run = cf_attention_run,
-    .allow = cf_allow_only_equal,
+    .allow = cf_attention_allow,
 };

@@ -78,3 +78,5 @@ typedef bool cf_attention_kernel(cf_call *call);
 cf_attention_kernel cf_attention_avx2, cf_attention_avx512;
 
 bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
+// For every result but the first.
+bool cf_attention_allow_statistic(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);

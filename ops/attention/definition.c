@@ -1,5 +1,6 @@
 // The definition of attention: one row at a time, one tile at a time.
 #include "ops/attention/attention.h"
+#include "ops/mma/tuned/tile.h"
 
 typedef struct {
     const cf_call *call;
@@ -48,13 +49,13 @@ static void add_tile(row *at, cf_range keys) {
     for (size_t j = 0; j < count; j++) {
         float *sum = &at->sums[cf_sum_of(softmax, j)];
         weights[j] = power_of_two(softmax, cf_weight_exponent(softmax, at->scores[j], state->max));
-        *sum = cf_add_weight(softmax, *sum, cf_opens_sum(softmax, j) ? rescale : 1, weights[j]);
+        *sum = cf_add_weight(softmax, *sum, cf_opens_sum(softmax, j) && !softmax->stale_sum ? rescale : 1, weights[j]);
     }
 
     cf_round_to_input(at->call, weights, count);
     for (size_t n = 0; n < plan->geometry.size[CF_VALUE_HEAD]; n++)
         state->output[n] = dot(plan, weights, cf_matrix_at(at->batch->value, keys.first, n), count,
-                               cf_rescaled(softmax, state->output[n], rescale));
+                               cf_rescaled(softmax, state->output[n], softmax->stale_output ? 1 : rescale));
 }
 
 typedef struct {
@@ -70,6 +71,9 @@ static void define_rows(void *context, size_t begin, size_t end, size_t worker) 
     const size_t *size = plan->geometry.size;
     float *output = work->scratch + worker * work->floats_per_worker, *query = output + 2 * size[CF_VALUE_HEAD];
     for (size_t i = begin; i < end; i++) {
+        const size_t block = i % size[CF_ROWS] / CF_TILE_COLUMNS * CF_TILE_COLUMNS; // The fused path samples these.
+        if (!cf_is_sampled(call, i - i % size[CF_ROWS] + block, CF_MIN(size[CF_ROWS] - block, (size_t)CF_TILE_COLUMNS)))
+            continue;
         const cf_batch batch = cf_batch_of(call, i / size[CF_ROWS]);
         cf_row_state merged = {.output = output + size[CF_VALUE_HEAD], .stride = 1};
         cf_load_query(call, batch.index, i % size[CF_ROWS], query);

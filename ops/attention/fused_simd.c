@@ -151,7 +151,7 @@ static void rescale(cf_softmax softmax, block *restrict rows, float *restrict ou
     for (size_t lane = 0; lane < WIDTH; lane++)
         rows->rescale[lane] = cf_rescale_exponent(&softmax, rows->old_max[lane], rows->max[lane]);
     powers_of_two(softmax, rows->rescale, WIDTH);
-    for (size_t n = 0; n < width; n++, output += WIDTH)
+    for (size_t n = 0; n < width && !softmax.stale_output; n++, output += WIDTH)
         for (size_t lane = 0; lane < WIDTH; lane++)
             output[lane] = cf_rescaled(&softmax, output[lane], rows->rescale[lane]);
 }
@@ -164,7 +164,7 @@ static void weigh(cf_softmax softmax, block *restrict rows, float *restrict scor
     powers_of_two(softmax, scores, count * WIDTH);
     for (size_t j = 0; j < count; j++, scores += WIDTH) {
         float *sum = rows->sums[cf_sum_of(&softmax, column + j)];
-        if (cf_opens_sum(&softmax, column + j))
+        if (cf_opens_sum(&softmax, column + j) && !softmax.stale_sum)
             for (size_t lane = 0; lane < WIDTH; lane++)
                 sum[lane] = cf_add_weight(&softmax, sum[lane], rows->rescale[lane], scores[lane]);
         else
@@ -226,7 +226,10 @@ static void run_tasks(void *context, size_t begin, size_t end, size_t worker) {
         // Late rows first: under a causal mask they take longest.
         const size_t first_row =
             (work->tasks_per_batch - 1 - task % work->tasks_per_batch) * work->blocks_per_task * WIDTH;
-        space->batch = cf_batch_of(work->call, task / work->tasks_per_batch);
+        const size_t batch = task / work->tasks_per_batch;
+        if (!cf_is_sampled(work->call, batch * all_rows + first_row, CF_MIN(all_rows - first_row, (size_t)WIDTH)))
+            continue;
+        space->batch = cf_batch_of(work->call, batch);
         space->block_count = CF_MIN(work->blocks_per_task, cf_ceil_div(all_rows - first_row, WIDTH));
         for (size_t i = 0; i < space->block_count; i++) load_block(space, &space->blocks[i], i, first_row + i * WIDTH);
         for (size_t run = 0; run < space->batch.runs; run++) {
@@ -239,32 +242,19 @@ static void run_tasks(void *context, size_t begin, size_t end, size_t worker) {
     }
 }
 
-// Inf if any element is not finite.
-static double largest_magnitude(const cf_tensor *tensor) {
-    const size_t size = cf_size(tensor->dtype);
-    const uint32_t sign = (uint32_t)cf_sign_bit(tensor->dtype), nan = (uint32_t)cf_dtypes[tensor->dtype].quiet_nan;
-    uint32_t largest = 0;
-    for (size_t i = 0; i < tensor->count; i++) {
-        const uint32_t bits = (uint32_t)cf_load(size, tensor->data, i),
-                       magnitude = bits == nan ? sign : bits & (sign - 1);
-        largest = CF_MAX(largest, magnitude);
-    }
-    return largest > cf_dtypes[tensor->dtype].max_finite ? INFINITY : cf_to_double(tensor->dtype, largest);
-}
-
 // A hidden key's weight times its value must be a zero. Where masking adds -Inf, its score must be finite too.
 static bool hidden_keys_are_harmless(const cf_call *call) {
     const cf_attention_plan *plan = call->plan;
-    if (!plan->banded || call->in[CF_OUTPUT] || call->in[CF_ROW_MAX] || isinf(largest_magnitude(call->in[CF_VALUE])))
+    if (!plan->banded || call->in[CF_OUTPUT] || call->in[CF_ROW_MAX] || isinf(cf_largest_magnitude(call->in[CF_VALUE])))
         return false;
     if (plan->softmax.recipe.replaces_masked) return true;
     if (cf_attribute(call, "score") || (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) return false;
     const cf_dtype dtype = call->in[CF_QUERY]->dtype;
-    const double scale = 2 * fabs(plan->scale), query = largest_magnitude(call->in[CF_QUERY]) * scale;
+    const double scale = 2 * fabs(plan->scale), query = cf_largest_magnitude(call->in[CF_QUERY]) * scale;
     const bool query_fits =
         cf_size(dtype) == 1 || fmax(query, scale) < cf_to_double(dtype, cf_dtypes[dtype].max_finite);
     return query_fits &&
-           fmax(query * largest_magnitude(call->in[CF_KEY]) * (double)plan->geometry.size[CF_HEAD], scale) < 0x1p120;
+           fmax(query * cf_largest_magnitude(call->in[CF_KEY]) * (double)plan->geometry.size[CF_HEAD], scale) < 0x1p120;
 }
 
 static bool allocate(workspace *space, const job *work, cf_arena *arena) {
@@ -309,6 +299,7 @@ bool CF_PER_ISA(cf_attention_avx2, cf_attention_avx512)(cf_call *call) {
     // Blocks of one task share the packing of K and V, but every thread needs several tasks.
     work.blocks_per_task =
         CF_MAX(CF_MIN(size[CF_BATCH] * blocks / (4 * cf_worker_count()), CF_MIN(blocks, (size_t)MAX_BLOCKS)), 1U);
+    if (call->sample.step) work.blocks_per_task = 1;
     work.tasks_per_batch = cf_ceil_div(blocks, work.blocks_per_task);
     const size_t tasks = size[CF_BATCH] * work.tasks_per_batch, workers = CF_MIN(tasks, cf_worker_count());
     cf_arena scratch = {0};

@@ -26,6 +26,7 @@ typedef struct {
     cf_exp2_kind exp2;
     float exponent_scale; // c in exp2(s * c - m * c).
     bool fuse_scale;
+    bool stale_output, stale_sum; // Faults, for explaining them: that part of the state is never rescaled.
 } cf_softmax;
 
 CF_INLINE float cf_flushed(const cf_softmax *softmax, float x) {

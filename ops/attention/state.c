@@ -1,6 +1,7 @@
 // attention_merge and attention_finish: the ops on online attention's state.
 #include "interp/conversion.h"
 #include "ops/attention/attention.h"
+#include "ops/orders/tally.h"
 #include "ops/registry.h"
 
 void cf_merge_states(cf_exp2_kind exp2, cf_row_state *a, const cf_row_state *b, size_t width) {
@@ -72,6 +73,37 @@ static bool run_merge(cf_call *call) {
     return true;
 }
 
+// Any exp2 of f32 accuracy, fused or not. The maximum is exact.
+static bool allow_merge(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    const size_t width = result ? 1 : ((const state_plan *)call->plan)->width;
+    for (size_t i = 0; result != 1 && i < call->out[result]->count; i++) {
+        if (!rejected[i]) continue;
+        const double max = ((const float *)call->out[1]->data)[i / width];
+        double allowed = 0;
+        for (size_t side = 0; side <= 3; side += 3) {
+            const double drop = max - ((const float *)call->in[side + 1]->data)[i / width];
+            const double size = fabsf(((const float *)call->in[side + result]->data)[i]);
+            if (isfinite(drop)) allowed += size * ((8 + drop) * 0x1p-22 * exp2(-drop) + 0x1p-126) + 0x1p-126;
+        }
+        const double own = ((const float *)call->out[result]->data)[i];
+        rejected[i] = !(isfinite(own) && fabs(((const float *)candidates[result]->data)[i] - own) <= allowed);
+    }
+    return true;
+}
+
+// A division, or a product with an approximate reciprocal.
+static bool allow_finish(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    const float *output = call->in[0]->data, *sums = call->in[1]->data;
+    for (size_t i = 0; i < call->out[0]->count; i++) {
+        if (!rejected[i]) continue;
+        const double exact = (double)output[i] / sums[i / ((const state_plan *)call->plan)->width];
+        const double gap =
+            cf_rounding_gap(call->out[0]->dtype, cf_get(candidates[0], i), exact, call->declared.truncates);
+        rejected[i] = !(isfinite(exact) && gap <= 0x1p-21 * fabs(exact) + 0x1p-126);
+    }
+    return true;
+}
+
 static bool prepare_finish(cf_call *call) {
     cf_dtype dtype = CF_F32;
     return check_state(call, 1 << 0) &&
@@ -100,7 +132,7 @@ const cf_op cf_op_attention_merge = {
     .plan_size = sizeof(state_plan),
     .prepare = prepare_merge,
     .run = run_merge,
-    .allow = cf_allow_only_equal,
+    .allow = allow_merge,
 };
 
 const cf_op cf_op_attention_finish = {
@@ -112,5 +144,5 @@ const cf_op cf_op_attention_finish = {
     .plan_size = sizeof(state_plan),
     .prepare = prepare_finish,
     .run = run_finish,
-    .allow = cf_allow_only_equal,
+    .allow = allow_finish,
 };

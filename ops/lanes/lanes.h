@@ -12,6 +12,16 @@ typedef struct {
     cf_shape active_shape; // Broadcasts to the value's.
 } cf_lanes;
 
+enum { CF_MAX_REDUCE_STEPS = 16 };
+
+typedef struct {
+    cf_lanes lanes;
+    cf_operator op;
+    size_t cluster;
+    bool ordered, sequential;
+    size_t masks[CF_MAX_REDUCE_STEPS], steps;
+} cf_reduce_plan;
+
 // The XOR masks 1, 2 and 3, less one.
 extern const char *const cf_quad_directions[];
 

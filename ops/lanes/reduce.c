@@ -3,17 +3,7 @@
 #include "ops/orders/combiner.h"
 #include "ops/registry.h"
 
-enum { MAX_STEPS = 16 };
-
-typedef struct {
-    cf_lanes lanes;
-    cf_operator op;
-    size_t cluster;
-    bool ordered, sequential;
-    size_t masks[MAX_STEPS], steps;
-} reduce_plan;
-
-static bool read_step(cf_call *call, const cf_node *node, reduce_plan *plan) {
+static bool read_step(cf_call *call, const cf_node *node, cf_reduce_plan *plan) {
     int direction = 0;
     int64_t mask = 0;
     if (!cf_node_expect(node, CF_SCALAR, "a step of order", call->error)) return false;
@@ -30,7 +20,7 @@ static bool read_step(cf_call *call, const cf_node *node, reduce_plan *plan) {
     return true;
 }
 
-static bool read_order(cf_call *call, reduce_plan *plan) {
+static bool read_order(cf_call *call, cf_reduce_plan *plan) {
     const cf_node *order = cf_attribute(call, "order");
     plan->ordered = order;
     if (!order) {
@@ -39,10 +29,10 @@ static bool read_order(cf_call *call, reduce_plan *plan) {
     }
     plan->sequential = order->kind == CF_SCALAR && cf_spelled("sequential", order->text);
     if (plan->sequential) return true;
-    if (order->kind != CF_LIST || order->count > MAX_STEPS)
+    if (order->kind != CF_LIST || order->count > CF_MAX_REDUCE_STEPS)
         return cf_fail(call->error, order->where,
                        "order must be 'sequential' or a list of at most %d steps, such as [vertical, horizontal]",
-                       MAX_STEPS);
+                       CF_MAX_REDUCE_STEPS);
     for (size_t i = 0; i < order->count; i++)
         if (!read_step(call, &order->items[i], plan)) return false;
     cf_call_note(call, (cf_setting){"order", CF_SETTING_INTS, .ints = {plan->masks, plan->steps}});
@@ -52,7 +42,7 @@ static bool read_order(cf_call *call, reduce_plan *plan) {
 static bool prepare(cf_call *call) {
     static const char *const names[] = {"add", "mul", "min", "max", NULL};
     static const cf_operator operators[] = {CF_ADD, CF_MULTIPLY, CF_MINIMUM, CF_MAXIMUM};
-    reduce_plan *plan = call->plan;
+    cf_reduce_plan *plan = call->plan;
     const bool quads = call->op == &cf_op_quad_reduce;
     int combiner = 0;
     if (!cf_lanes_prepare(call, quads, &plan->lanes) || !cf_attribute_choice(call, "combiner", names, &combiner))
@@ -74,7 +64,7 @@ typedef struct {
 } lane_value;
 
 // The element of a cluster's first lane; the next lanes follow `inner` apart.
-static size_t first_element(const reduce_plan *plan, size_t cluster) {
+static size_t first_element(const cf_reduce_plan *plan, size_t cluster) {
     return cluster / plan->lanes.inner * plan->cluster * plan->lanes.inner + cluster % plan->lanes.inner;
 }
 
@@ -84,7 +74,7 @@ static lane_value combine(cf_operator op, cf_dtype dtype, lane_value a, lane_val
 }
 
 static void reduce_cluster(const cf_call *call, size_t first) {
-    const reduce_plan *plan = call->plan;
+    const cf_reduce_plan *plan = call->plan;
     const cf_tensor *result = call->out[0];
     lane_value values[CF_MAX_SUBGROUP] = {{0}};
     bool active[CF_MAX_SUBGROUP];
@@ -114,7 +104,7 @@ static void reduce_clusters(void *context, size_t begin, size_t end, size_t work
 }
 
 static bool run(cf_call *call) {
-    const size_t cluster = ((const reduce_plan *)call->plan)->cluster;
+    const size_t cluster = ((const cf_reduce_plan *)call->plan)->cluster;
     if (!cf_lanes_begin(call)) return false;
     cf_parallel_for(call->out[0]->count / cluster, (1 << 13) / cluster, reduce_clusters, call, call->progress);
     return true;
@@ -122,7 +112,7 @@ static bool run(cf_call *call) {
 
 // The values that a lane's result is made of: those of the lanes that the steps reach. 0 if a lane counts twice.
 static size_t contributions(const cf_call *call, size_t element, uint64_t values[CF_MAX_SUBGROUP]) {
-    const reduce_plan *plan = call->plan;
+    const cf_reduce_plan *plan = call->plan;
     const size_t inner = plan->lanes.inner, own = element / inner % plan->cluster, first = element - own * inner;
     const size_t reached = plan->sequential ? plan->cluster : (size_t)1 << plan->steps;
     bool seen[CF_MAX_SUBGROUP] = {0};
@@ -139,7 +129,7 @@ static size_t contributions(const cf_call *call, size_t element, uint64_t values
 }
 
 static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
-    const reduce_plan *plan = call->plan;
+    const cf_reduce_plan *plan = call->plan;
     const cf_dtype dtype = call->out[0]->dtype;
     if (!cf_is_float(dtype) || (plan->op != CF_ADD && plan->op != CF_MULTIPLY)) return true;
     cf_order_search *search = cf_order_search_new(call->arena, call->error);
@@ -158,7 +148,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
 #define REDUCE_OP                                                                                                      \
     .operands = {"value", "active"}, .optional_operands = 1 << CF_ACTIVE, .results = {"result"},                       \
     .attributes = {"combiner", "order", "cluster", "scope", "axis"}, .spreads_undefined = true,                        \
-    .plan_size = sizeof(reduce_plan), .prepare = prepare, .run = run, .allow = allow, .locate = cf_lanes_locate
+    .plan_size = sizeof(cf_reduce_plan), .prepare = prepare, .run = run, .allow = allow, .locate = cf_lanes_locate
 
 const cf_op cf_op_quad_reduce = {.name = "quad_reduce", .summary = "reduces each quad by swaps", REDUCE_OP};
 const cf_op cf_op_subgroup_reduce = {.name = "subgroup_reduce", .summary = "reduces each cluster of lanes", REDUCE_OP};

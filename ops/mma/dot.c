@@ -21,6 +21,8 @@ static double truncate_to_grid(double x, int grid) { return trunc(x * cf_pow2(-g
 static double floor_to_grid(double x, int grid) { return floor(x * cf_pow2(-grid)) * cf_pow2(grid); }
 static double flush_f32(double x) { return fabs(x) < 0x1p-126 ? copysign(0, x) : x; }
 
+static double flush_factor(double x, int min_exponent) { return lead(x) < min_exponent ? copysign(0, x) : x; }
+
 static double product(const block *terms, size_t k) { return terms->a[k] * terms->b[k]; }
 
 // A product's exponent is the sum of its factors', so its significand may come close to 4.
@@ -85,10 +87,12 @@ static double nvidia_step(const cf_mma_unit *unit, const block *terms, double c)
     const int grid = CF_MAX(largest, cf_mma_floor(unit)) - unit->rule.alignment_bits;
     const double sum = sum_on_grid(terms, grid, truncate_to_grid) + truncate_to_grid(c, grid);
 
-    if (unit->accumulator == CF_F16) return positive_zero(nearest(unit, sum));
-    if (fabs(sum) >= 0x1p128) return copysign(INFINITY, sum);
-    const cf_rounding toward_zero = {.mode = CF_TOWARD_ZERO, .dropped_bits = unit->rule.dropped_bits};
-    return positive_zero(rounded(CF_F32, sum, toward_zero));
+    const bool to_f32 = unit->accumulator == CF_F32;
+    const cf_rounding rounding = {to_f32 != unit->rule.rounds_otherwise ? CF_TOWARD_ZERO : CF_NEAREST_EVEN,
+                                  unit->rule.flushes_sums ? CF_FLUSH_AFTER_ROUNDING : CF_KEEP_SUBNORMALS,
+                                  .dropped_bits = to_f32 ? unit->rule.dropped_bits : 0};
+    if (fabs(sum) >= (to_f32 ? 0x1p128 : 0x1p16)) return copysign(INFINITY, sum);
+    return positive_zero(rounded(unit->accumulator, sum, rounding));
 }
 
 static double nvidia_fp8_as_f16_step(const cf_mma_unit *unit, const block *terms, double c) {
@@ -109,8 +113,6 @@ static double cdna1_step(const cf_mma_unit *unit, const block *terms, double c) 
     for (size_t k = 0; k < terms->count; k++) addends[k + 1] = product(terms, k);
     return cf_to_double(CF_F32, cf_round(CF_F32, cf_real_sum(addends, terms->count + 1), CF_NEAREST));
 }
-
-static double flush_factor(double x, int min_exponent) { return lead(x) < min_exponent ? copysign(0, x) : x; }
 
 static double cdna2_step(const cf_mma_unit *unit, const block *terms, double c) {
     double sums[CF_MAX_BLOCK] = {0};
@@ -200,13 +202,15 @@ static uint64_t float_step(const cf_mma_unit *unit, const block *terms, uint64_t
         [CF_RULE_C_LAST] = c_last_step,
     };
     const cf_rule_kind kind = unit->rule.kind;
+    if (unit->rule.flushes_sums) c = cf_flush_subnormal(unit->accumulator, c);
     const double d = steps[kind](unit, terms, cf_to_double(unit->accumulator, c));
     if (isnan(d)) return kind == CF_RULE_RDNA3 || kind == CF_RULE_RDNA4 ? rdna_nan(unit, terms, c) : unit->nan;
     return unit->accumulator == CF_F32 ? cf_f32_bits((float)d) : cf_from_double(unit->accumulator, d);
 }
 
-static double factor(const cf_mma_unit *unit, cf_dtype dtype, uint64_t bits) {
-    return cf_to_double(dtype, unit->flags & CF_TF32 ? bits >> 13 << 13 : bits);
+static double factor(const cf_mma_unit *unit, cf_dtype dtype, uint64_t bits, int min_exponent) {
+    const double x = cf_to_double(dtype, unit->flags & CF_TF32 ? bits >> 13 << 13 : bits);
+    return unit->rule.flushes_inputs ? flush_factor(x, min_exponent) : x;
 }
 
 static uint64_t integer_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c) {
@@ -228,8 +232,8 @@ uint64_t cf_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth,
     for (size_t first = 0; first < padded; first += terms.count) {
         for (size_t i = 0; i < terms.count; i++) {
             const size_t k = cf_mma_k(unit, first + i);
-            terms.a[i] = k < depth ? factor(unit, a.dtype, cf_matrix_get(a, 0, k)) : 0;
-            terms.b[i] = k < depth ? factor(unit, b.dtype, cf_matrix_get(b, k, 0)) : 0;
+            terms.a[i] = k < depth ? factor(unit, a.dtype, cf_matrix_get(a, 0, k), unit->a_min_exponent) : 0;
+            terms.b[i] = k < depth ? factor(unit, b.dtype, cf_matrix_get(b, k, 0), unit->b_min_exponent) : 0;
         }
         c = float_step(unit, &terms, c);
     }

@@ -7,6 +7,7 @@ typedef struct {
     cf_matrix a, b, c, d; // Without c, its data is NULL.
 } cf_product;
 
+// The plans of matmul and mma begin with theirs.
 typedef struct {
     cf_mma_unit unit;
     size_t batches, m, n, k;
@@ -17,6 +18,16 @@ typedef struct {
 
 // Computes each d by the definition on the scalar ISA, and by the tuned path otherwise.
 bool cf_gemm_run(const cf_gemm *gemm, cf_call *call);
+
+// Another implementation's d, laid out as the interpreter's own, in which the gemm's d matrices lie.
+typedef struct {
+    cf_dtype dtype;
+    const void *own, *theirs;
+    uint8_t *rejected; // As for an op's `allow`.
+    size_t count;
+} cf_product_answer;
+
+bool cf_gemm_allow(const cf_gemm *gemm, cf_call *call, const cf_product_answer *answer);
 
 // What a unit's NaN becomes in a result of this dtype; says in the tensor whether the target fixes that.
 uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor *result);

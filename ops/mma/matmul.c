@@ -1,8 +1,10 @@
 // matmul: d = a * b + c on whole matrices, with numpy's broadcasting.
 #include "ops/mma/gemm.h"
+#include "ops/orders/sums.h"
 #include "ops/registry.h"
 
 enum { A, B, C };
+enum { SAMPLED_ROWS = 16 };
 
 typedef struct {
     cf_gemm gemm;
@@ -83,10 +85,38 @@ static bool prepare(cf_call *call) {
     gemm->nan = cf_gemm_nan(call->target, &gemm->unit, call->out[0]);
     gemm->product = product_of;
     gemm->context = call;
-    return true;
+    return cf_read_declared_dtype(call, "partial_dtype", &call->declared.partial_dtype);
 }
 
-static bool run(cf_call *call) { return cf_gemm_run(&((matmul_plan *)call->plan)->gemm, call); }
+static cf_product sampled_product(const void *context, size_t unused) {
+    const cf_call *call = context;
+    const size_t m = ((const matmul_plan *)call->plan)->gemm.m, row = call->sample.row % m;
+    const cf_product p = product_of(call, call->sample.row / m);
+    return (cf_product){cf_matrix_at(p.a, row, 0), p.b, p.c.data ? cf_matrix_at(p.c, row, 0) : p.c,
+                        cf_matrix_at(p.d, row, 0)};
+}
+
+static cf_gemm gemm_of(const cf_call *call) {
+    cf_gemm gemm = ((const matmul_plan *)call->plan)->gemm;
+    if (call->sample.step < gemm.batches * gemm.m || !call->sample.step) return gemm;
+    gemm.m = CF_MIN(gemm.m - call->sample.row % gemm.m, (size_t)SAMPLED_ROWS);
+    gemm.batches = 1;
+    gemm.product = sampled_product;
+    return gemm;
+}
+
+static bool run(cf_call *call) {
+    const cf_gemm gemm = gemm_of(call);
+    return cf_gemm_run(&gemm, call);
+}
+
+static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    const cf_gemm gemm = gemm_of(call);
+    const cf_tensor *d = call->out[0];
+    return cf_gemm_allow(&gemm, call, &(cf_product_answer){d->dtype, d->data, candidates[0]->data, rejected, d->count});
+}
+
+static size_t row_of(const cf_call *call, size_t index) { return index / extent(call->out[0], 1); }
 
 const cf_op cf_op_matmul = {
     .name = "matmul",
@@ -94,9 +124,10 @@ const cf_op cf_op_matmul = {
     .operands = {"a", "b", "c"},
     .optional_operands = 1 << C,
     .results = {"d"},
-    .attributes = {"intrinsic", "transpose_a", "transpose_b", "out_dtype"},
+    .attributes = {"intrinsic", "transpose_a", "transpose_b", "out_dtype", "partial_dtype"},
     .plan_size = sizeof(matmul_plan),
     .prepare = prepare,
     .run = run,
-    .allow = cf_allow_only_equal,
+    .allow = allow,
+    .row_of = row_of,
 };

@@ -58,26 +58,66 @@ static void unpack(const cf_call *call, size_t operand, size_t tile, size_t plac
         memcpy(to.data, cf_element(call->in[operand], index * elements), elements * cf_size(layout->dtype));
 }
 
+static bool make_room(cf_call *call, size_t tiles) {
+    mma_plan *plan = call->plan;
+    for (size_t i = 0; i <= OPERANDS; i++) {
+        const cf_layout *layout = &plan->layouts[i];
+        void *data = cf_alloc(call->arena, tiles * cf_layout_elements(layout), cf_size(layout->dtype), call->error);
+        if (!data) return false;
+        plan->matrices[i] = (cf_matrix){layout->dtype, data, layout->columns, 1};
+    }
+    return true;
+}
+
+static void unpack_tiles(cf_call *call, size_t first, size_t count) {
+    mma_plan *plan = call->plan;
+    for (size_t place = 0; place < count; place++)
+        for (size_t i = 0; i < OPERANDS; i++) unpack(call, i, first + place, place);
+    plan->gemm.batches = count * plan->layouts[CF_OPERAND_D].blocks;
+}
+
 static bool run(cf_call *call) {
     mma_plan *plan = call->plan;
     const cf_layout *d = &plan->layouts[CF_OPERAND_D];
     const size_t tiles = cf_shape_span(&plan->batch, 0, plan->batch.rank), room = CF_MIN(tiles, (size_t)TILES_AT_ONCE);
-    for (size_t i = 0; i <= OPERANDS; i++) {
-        const cf_layout *layout = &plan->layouts[i];
-        if (i < OPERANDS && !cf_check_copies(call, i, layout)) return false;
-        void *data = cf_alloc(call->arena, room * cf_layout_elements(layout), cf_size(layout->dtype), call->error);
-        if (!data) return false;
-        plan->matrices[i] = (cf_matrix){layout->dtype, data, layout->columns, 1};
-    }
+    for (size_t i = 0; i < OPERANDS; i++)
+        if (!cf_check_copies(call, i, &plan->layouts[i])) return false;
+    if (!make_room(call, room)) return false;
     for (size_t first = 0; first < tiles; first += room) {
         const size_t count = CF_MIN(tiles - first, room);
-        for (size_t place = 0; place < count; place++)
-            for (size_t i = 0; i < OPERANDS; i++) unpack(call, i, first + place, place);
-        plan->gemm.batches = count * d->blocks;
+        unpack_tiles(call, first, count);
         if (!cf_gemm_run(&plan->gemm, call)) return false;
         cf_fragments_load(d, count, plan->matrices[CF_OPERAND_D],
                           cf_element(call->out[0], first * d->lanes * d->slots));
     }
+    return true;
+}
+
+static size_t matrix_index(const cf_layout *d, size_t index) {
+    return index / d->slots / d->lanes * cf_layout_elements(d) +
+           cf_layout_position(d, index / d->slots % d->lanes, index % d->slots);
+}
+
+static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    const mma_plan *plan = call->plan;
+    const cf_layout *d = &plan->layouts[CF_OPERAND_D];
+    const cf_tensor *fragments = candidates[0];
+    if (!memchr(rejected, 1, fragments->count)) return true;
+    const size_t tiles = cf_shape_span(&plan->batch, 0, plan->batch.rank), count = tiles * cf_layout_elements(d);
+    const size_t size = cf_size(d->dtype);
+    void *theirs = cf_alloc(call->arena, count, size, call->error);
+    uint8_t *flags = cf_alloc(call->arena, count, 1, call->error);
+    if (!theirs || !flags || !make_room(call, tiles)) return false;
+    unpack_tiles(call, 0, tiles);
+    for (size_t i = 0; i < fragments->count; i++) {
+        cf_store(size, theirs, matrix_index(d, i), cf_get(fragments, i));
+        flags[matrix_index(d, i)] = rejected[i];
+    }
+    const cf_product_answer answer = {d->dtype, plan->matrices[CF_OPERAND_D].data, theirs, flags, count};
+    if (!cf_gemm_allow(&plan->gemm, call, &answer)) return false;
+    // Of several copies of an element, only the last was judged.
+    for (size_t i = 0; i < fragments->count; i++)
+        if (cf_get(fragments, i) == cf_load(size, theirs, matrix_index(d, i))) rejected[i] = flags[matrix_index(d, i)];
     return true;
 }
 
@@ -94,6 +134,6 @@ const cf_op cf_op_mma = {
     .plan_size = sizeof(mma_plan),
     .prepare = prepare,
     .run = run,
-    .allow = cf_allow_only_equal,
+    .allow = allow,
     .locate = locate,
 };

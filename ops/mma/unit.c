@@ -36,7 +36,7 @@ static cf_mma_unit complete(cf_mma_unit unit, const cf_target *target, size_t k)
     const bool negative_nan = unit.accumulator == CF_F32 &&
                               (target->architecture == CF_CDNA3 || kind == CF_RULE_RDNA3 || kind == CF_RULE_RDNA4);
     unit.nan = negative_nan ? 0xffc00000 : cf_target_nan(target, unit.accumulator);
-    unit.fixes_nan = negative_nan || kind == CF_RULE_NVIDIA || as_f16;
+    unit.fixes_nan = !target->like && (negative_nan || kind == CF_RULE_NVIDIA || as_f16);
     return unit;
 }
 
@@ -83,6 +83,9 @@ static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_uni
         return cf_fail_attribute(call, "intrinsic", "%s computes %s * %s + %s, but the operands are %s * %s%s%s", name,
                                  cf_dtype_name(row->a), cf_dtype_name(row->b), cf_dtype_name(row->c), cf_dtype_name(a),
                                  cf_dtype_name(b), c ? " + " : "", c ? cf_dtype_name(c) : "");
+    // A probed device chose its own instruction, whose K may be any.
+    if (call->target->like && !cf_attribute(call, "intrinsic"))
+        instruction = (cf_instruction){row, {.k = CF_MAX_BLOCK}};
     *out = cf_mma_unit_of(call->target, &instruction);
     return true;
 }

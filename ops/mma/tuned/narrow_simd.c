@@ -154,7 +154,7 @@ __attribute__((noinline)) static void cdna3_tile_downward(const cf_mma_rule *rul
 static bool serves(const cf_mma_rule *rule) {
     if (rule->kind == CF_RULE_CDNA3) return true;
     const bool sums_fit = ((int64_t)rule->block << (rule->alignment_bits + 2)) <= INT64_C(1) << 31;
-    return sums_fit && !(rule->dropped_bits && rule->block < 16);
+    return sums_fit && rule->block >= 4 && !cf_rule_is_unusual(rule) && !(rule->dropped_bits && rule->block < 16);
 }
 
 bool CF_PER_ISA(cf_narrow_avx2, cf_narrow_avx512)(const cf_mma_engine *engine, const cf_packed *strip,

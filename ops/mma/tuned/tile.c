@@ -134,6 +134,9 @@ size_t cf_multiply_tile(const cf_mma_engine *engine, const cf_packed *strip, con
     if ((engine->narrow ? narrow : chain)(engine, strip, panel, tile)) return 0;
     uint32_t before[CF_TILE_SIZE];
     memcpy(before, tile, sizeof before);
-    wide(engine, strip, panel, tile);
+    if (cf_rule_is_unusual(&engine->unit.rule))
+        memset(tile, 0xff, strip->width * CF_TILE_COLUMNS * sizeof(float));
+    else
+        wide(engine, strip, panel, tile);
     return settle(&engine->unit, strip, panel, before, tile);
 }

@@ -1,0 +1,267 @@
+// `allowed` for attention's output: the three tests of docs/checking.md, against the reference that fits best.
+#include "interp/real.h"
+#include "ops/attention/reference.h"
+
+#include <stdlib.h>
+
+enum { REFERENCES = 4, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
+// Marks on an element, shifted by twice the reference's number.
+enum { TOO_FAR = 1, LOW_WITNESS = 2 };
+
+// A witness is an element that should clearly round away from zero.
+typedef struct {
+    double group;
+    uint32_t witnesses, low_witnesses;
+} row_bias;
+
+typedef struct {
+    cf_tally tally;
+    double misfit, weights, keys;
+    // Only of a whole pass.
+    double bias_used;
+    size_t groups;
+} findings;
+
+typedef struct {
+    const cf_call *call;
+    const cf_tensor *const *candidates;
+    cf_query_scaling scalings[REFERENCES];
+    size_t reference_count, blocks_per_batch, blocks, block_bytes;
+    char *scratch;
+    findings *by_block;
+    row_bias *by_row;
+    // Of the pass in hand.
+    cf_sum_model model;
+    cf_dtype score_dtype;
+    size_t reference, step;
+    uint8_t *marks;
+} judge;
+
+// Online attention's output is judged as if it were finished, by the sum that goes with it.
+static double divisor_of(const judge *work, const cf_reference *block, size_t lane) {
+    const cf_attention_plan *plan = work->call->plan;
+    if (!plan->online) return 1;
+    const cf_tensor *sums = work->candidates[2] ? work->candidates[2] : work->call->out[2];
+    return *(const float *)cf_element(sums,
+                                      cf_row_offset(plan, CF_ROW_SUM, block->batch.index, block->first_row + lane));
+}
+
+static double gap_of(const judge *work, const cf_reference_row *row, size_t index, double exact, double divisor) {
+    const cf_dtype dtype = work->call->out[0]->dtype;
+    const uint64_t bits = cf_get(work->candidates[0], index), own = cf_get(work->call->out[0], index);
+    const double y = cf_to_double(dtype, bits);
+    if (bits == own || (!isfinite(y) && !isfinite(cf_to_double(dtype, own)))) return 0;
+    // A mask of the lowest f32 hides a row in a kernel whose scaling overflows, and in no other.
+    if ((row->sum == 0 || row->max < -0x1p100) && (y == 0 || isnan(y))) return 0;
+    if (!isfinite(exact)) return isfinite(y) || row->sum == 0 ? INFINITY : 0;
+    if (!(divisor > 0 && isfinite(divisor))) return INFINITY;
+    return cf_rounding_gap(dtype, bits, exact * divisor, work->call->declared.truncates) / divisor;
+}
+
+static void judge_row(const judge *work, const cf_reference *block, size_t lane, findings *found) {
+    const cf_attention_plan *plan = work->call->plan;
+    const cf_reference_row *row = &block->rows[lane];
+    const cf_dtype dtype = work->call->out[0]->dtype;
+    const size_t number = block->first_row + lane, start = cf_row_offset(plan, CF_OUTPUT, block->batch.index, number);
+    const double divisor = divisor_of(work, block, lane);
+    row_bias bias = {floor(row->max * M_LN2 / cf_roundoff(work->call->in[CF_QUERY]->dtype))};
+    for (size_t n = 0; n < plan->geometry.size[CF_VALUE_HEAD]; n++) {
+        const size_t index = start + cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, n);
+        const cf_reference_element element = cf_reference_at(block, lane, n);
+        const double exact = element.tolerance.exact, size = fabs(exact);
+        const double y = cf_to_double(dtype, cf_get(work->candidates[0], index)) / divisor;
+        unsigned mark = cf_tally_add(&found->tally, element.tolerance, gap_of(work, row, index, exact, divisor));
+        if (isfinite(exact) && isfinite(y)) {
+            const int exponent = CF_MAX((int)(cf_f64_bits(size) >> 52) - 1023, cf_dtypes[dtype].min_exponent);
+            const double ulp = cf_pow2(exponent - cf_dtypes[dtype].fraction_bits);
+            const double misfit = (y - exact) / (element.sigma + ulp);
+            const bool witness = size - floor(size / ulp) * ulp > ulp / 2 + element.drift + element.sigma / 2;
+            found->misfit += misfit * misfit;
+            bias.witnesses += witness;
+            if (witness && fabs(y) < size) mark |= LOW_WITNESS;
+            bias.low_witnesses += mark / LOW_WITNESS;
+        }
+        if (work->marks) work->marks[index] |= (uint8_t)(mark << 2 * work->reference);
+    }
+    work->by_row[block->batch.index * plan->geometry.size[CF_ROWS] + number] = bias;
+    found->weights += isfinite(row->sum) ? row->sum : 0;
+    found->keys += (double)row->keys;
+}
+
+static void judge_blocks(void *context, size_t begin, size_t end, size_t worker) {
+    const judge *work = context;
+    const size_t rows = ((const cf_attention_plan *)work->call->plan)->geometry.size[CF_ROWS];
+    cf_reference *block = cf_reference_place(work->call, work->scratch + worker * work->block_bytes);
+    block->model = work->model;
+    block->score_dtype = work->score_dtype;
+    block->scaling = work->scalings[work->reference];
+    for (size_t task = begin; task < end; task++) {
+        const size_t number = work->blocks - 1 - task * work->step, batch = number / work->blocks_per_batch;
+        block->first_row = number % work->blocks_per_batch * CF_SUM_LANES;
+        block->row_count = CF_MIN(rows - block->first_row, (size_t)CF_SUM_LANES);
+        if (!cf_is_sampled(work->call, batch * rows + block->first_row, block->row_count)) continue;
+        block->batch = cf_batch_of(work->call, batch);
+        cf_reference_compute(block);
+        for (size_t lane = 0; lane < block->row_count; lane++) judge_row(work, block, lane, &work->by_block[number]);
+    }
+}
+
+static int by_group(const void *a, const void *b) {
+    const double first = ((const row_bias *)a)->group, second = ((const row_bias *)b)->group;
+    return (first > second) - (first < second);
+}
+
+// Rows with one largest score may round alike, so together they count once.
+static void test_bias(row_bias *rows, size_t count, findings *found) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].witnesses) rows[kept++] = rows[i];
+    qsort(rows, kept, sizeof *rows, by_group);
+    double shares = 0, witnesses = 0, low = 0;
+    for (size_t i = 0; i < kept; i++) {
+        witnesses += rows[i].witnesses;
+        low += rows[i].low_witnesses;
+        if (i + 1 < kept && rows[i + 1].group == rows[i].group) continue;
+        shares += low / witnesses;
+        witnesses = low = 0;
+        found->groups++;
+    }
+    const double groups = (double)found->groups;
+    if (found->groups >= FEWEST_GROUPS) found->bias_used = shares / groups / (0.36 + sqrt(10 / groups));
+}
+
+// Takes every `step`-th block.
+static findings pass_over(judge *work, size_t reference, size_t step) {
+    const size_t *size = ((const cf_attention_plan *)work->call->plan)->geometry.size;
+    const size_t tasks = cf_ceil_div(work->blocks, step), affordable = CF_MAX(SCRATCH_BUDGET / work->block_bytes, 2U);
+    findings total = {0};
+    work->reference = reference;
+    work->step = step;
+    memset(work->by_block, 0, work->blocks * sizeof total);
+    memset(work->by_row, 0, size[CF_BATCH] * size[CF_ROWS] * sizeof(row_bias));
+    // Few, large pieces leave the other threads' scratch memory untouched.
+    cf_parallel_for(tasks, affordable < cf_worker_count() ? cf_ceil_div(tasks, affordable) : 1, judge_blocks, work,
+                    work->call->progress);
+    for (const findings *part = work->by_block; part < work->by_block + work->blocks; part++) {
+        cf_tally_merge(&total.tally, &part->tally);
+        total.misfit += part->misfit;
+        total.weights += part->weights;
+        total.keys += part->keys;
+    }
+    if (!work->call->declared.truncates) test_bias(work->by_row, size[CF_BATCH] * size[CF_ROWS], &total);
+    return total;
+}
+
+static bool passes(const findings *found) { return cf_tally_passes(&found->tally) && found->bias_used <= 1; }
+
+static bool fits_better(const findings *a, const findings *b) {
+    const bool a_is_near = cf_tally_passes(&a->tally), b_is_near = cf_tally_passes(&b->tally);
+    return a_is_near != b_is_near ? a_is_near : a->misfit < b->misfit;
+}
+
+// The exact reference, if it passes; else the one that fits best. A glance at a few blocks says which to try first,
+// and which cannot pass.
+static size_t choose_reference(judge *work, findings *out) {
+    const size_t step = work->call->sample.step ? 1 : (work->blocks / GLANCED_BLOCKS) | 1;
+    findings found[REFERENCES];
+    size_t best = 0;
+    for (size_t i = 0; i < work->reference_count; i++) {
+        found[i] = pass_over(work, i, step);
+        if (fits_better(&found[i], &found[best])) best = i;
+    }
+    if (step > 1) found[best] = pass_over(work, best, 1);
+    const size_t first = best;
+    for (size_t i = 0; step > 1 && !passes(&found[first]) && i < work->reference_count; i++) {
+        if (i == first || !cf_tally_passes(&found[i].tally)) continue;
+        found[i] = pass_over(work, i, 1);
+        if (fits_better(&found[i], &found[best])) best = i;
+    }
+    if (!passes(&found[best]) && passes(&found[0])) best = 0;
+    *out = found[best];
+    return best;
+}
+
+static cf_text find_hint(judge *work) {
+    const cf_dtype input = work->call->in[CF_QUERY]->dtype;
+    findings found;
+    work->marks = NULL;
+    for (int scores = 0; cf_size(input) == 2 && scores < 2; scores++) {
+        judge wider = *work;
+        if (scores) {
+            wider.score_dtype = input;
+        } else {
+            wider.model.partial_unit = cf_roundoff(input);
+            wider.model.partial_floor = wider.model.smallest_input;
+        }
+        choose_reference(&wider, &found);
+        if (passes(&found))
+            return cf_format("it would pass with %s_dtype=%s: set that if the kernel keeps %s in 16 bits",
+                             scores ? "score" : "partial", cf_dtype_name(input), scores ? "scores" : "partial results");
+    }
+    return (cf_text){0};
+}
+
+static void report(judge *work, size_t reference, const findings *found, cf_allowance *out) {
+    out->reference = cf_format("%s", work->scalings[reference].text);
+    cf_tally_report(&found->tally, out);
+    if (found->groups >= FEWEST_GROUPS && !work->call->declared.truncates) {
+        out->tests[out->test_count].name = "bias";
+        out->tests[out->test_count++].used = found->bias_used;
+    }
+    if (!cf_tally_passes(&found->tally) && out->wants_hint) out->hint = find_hint(work);
+    if (!passes(found) || out->caveat.text[0]) return;
+    if (found->weights > found->keys / 2)
+        out->caveat = cf_format("too flat to tell much: the weights are nearly equal, so a wrong scale can pass");
+    else if (found->groups < FEWEST_GROUPS && cf_size(work->call->out[0]->dtype) < 4)
+        out->caveat = cf_format("too few rows for the bias test (%zu of %d), so truncation can pass", found->groups,
+                                FEWEST_GROUPS);
+}
+
+static void choose_scalings(judge *work) {
+    const cf_attention_plan *plan = work->call->plan;
+    const cf_dtype input = work->call->in[CF_QUERY]->dtype;
+    const double base2 = plan->scale * M_LOG2E, in_f32 = (float)plan->scale * (float)M_LOG2E;
+    const double in_input =
+        plan->softmax.recipe.scales_query ? plan->query_scale : cf_to_double(input, cf_from_double(input, in_f32));
+    const cf_query_scaling scalings[REFERENCES] = {
+        {"exact attention", 0, 1},
+        {"attention on a query that is scaled and rounded, as in IREE", in_input, base2},
+        {"attention on query * (scale * log2 e), rounded", in_f32, base2},
+        {"attention on query * scale, rounded", plan->scale, plan->scale}};
+    memcpy(work->scalings, scalings, sizeof scalings);
+    work->reference_count = cf_size(input) == 2 && in_input != 0 ? REFERENCES : 1;
+}
+
+static void judge_output(judge *work) {
+    const size_t count = work->call->out[0]->count;
+    uint8_t *rejected = memset(work->marks, 0, count);
+    findings found;
+    choose_scalings(work);
+    const size_t reference = choose_reference(work, &found);
+    const unsigned failing = found.bias_used > 1 ? TOO_FAR | LOW_WITNESS : TOO_FAR;
+    for (size_t i = 0; i < count; i++) rejected[i] = (rejected[i] >> 2 * reference & failing) != 0;
+    if (work->call->allowance) report(work, reference, &found, work->call->allowance);
+}
+
+bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    if (result) return cf_attention_allow_statistic(call, candidates, result, rejected);
+    if (!memchr(rejected, 1, call->out[0]->count)) return true;
+    const cf_attention_plan *plan = call->plan;
+    const size_t *size = plan->geometry.size, blocks_per_batch = cf_ceil_div(size[CF_ROWS], CF_SUM_LANES);
+    judge work = {call,
+                  candidates,
+                  .blocks_per_batch = blocks_per_batch,
+                  .blocks = size[CF_BATCH] * blocks_per_batch,
+                  .block_bytes = cf_reference_bytes(call),
+                  .model = cf_sum_model_of(call, &plan->unit),
+                  .score_dtype = call->declared.score_dtype,
+                  .marks = rejected};
+    cf_arena arena = {0};
+    work.scratch = cf_alloc_buffer(&arena, cf_worker_count() * work.block_bytes, call->where, call->error);
+    work.by_block = cf_alloc(&arena, work.blocks, sizeof(findings), call->error);
+    work.by_row = cf_alloc(&arena, size[CF_BATCH] * size[CF_ROWS], sizeof(row_bias), call->error);
+    const bool ready = work.scratch && work.by_block && work.by_row;
+    if (ready) judge_output(&work);
+    cf_arena_release(&arena);
+    return ready;
+}

@@ -1,0 +1,53 @@
+// Attention in f64 for a block of rows, with what a correct kernel's rounding can do to each element.
+#pragma once
+
+#include "ops/attention/attention.h"
+#include "ops/orders/sums.h"
+#include "ops/orders/tally.h"
+
+// Many kernels scale the query first, and round it to its dtype. That moves the answer more than noise does.
+typedef struct {
+    const char *text;
+    double factor;  // What the query is multiplied by; 0 to leave it alone.
+    double nominal; // What that factor stands for.
+} cf_query_scaling;
+
+typedef struct {
+    size_t keys;                          // Visible ones.
+    double max, sum;                      // The largest score, in base 2, and the sum of the weights below it.
+    double score_magnitude, score_height; // The largest A and H of a raw score.
+    double worst_error, usual_error;      // Of a weight, relative.
+    double underflow, noise;              // Per unit of |v|, and the variance per unit of o^2.
+} cf_reference_row;
+
+typedef struct {
+    const cf_call *call;
+    cf_sum_model model;
+    cf_dtype score_dtype;
+    cf_query_scaling scaling;
+
+    cf_batch batch;
+    size_t first_row, row_count;
+    cf_reference_row rows[CF_SUM_LANES];
+
+    size_t stride;          // Of the next two, which have a line for each row.
+    float *weights, *noise; // At first, the scores and the mask.
+    double *bins, *largest_values;
+    cf_lane_factors *queries, lanes[CF_SUM_DEPTH];
+    cf_shared_factors shared;
+    cf_sums scores[CF_SUM_COUNT], *outputs;
+} cf_reference;
+
+size_t cf_reference_bytes(const cf_call *call);
+// In zeroed memory of that size.
+cf_reference *cf_reference_place(const cf_call *call, void *memory);
+
+// Set the fields up to `row_count` first.
+void cf_reference_compute(cf_reference *block);
+
+typedef struct {
+    cf_tolerance tolerance;
+    double sigma, drift; // The noise is drift + 6 sigma.
+} cf_reference_element;
+
+cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column);

@@ -1,0 +1,75 @@
+// Sums of products in f64, with the measures that say how far another order or a matrix unit can move them.
+// docs/checking.md gives the method.
+#pragma once
+
+#include "ops/mma/dot.h"
+
+enum { CF_SUM_LANES = 32, CF_SUM_DEPTH = 32, CF_SUM_COUNT = 64 };
+typedef double cf_sum_lanes[CF_SUM_LANES];
+
+// Zeroed, these are empty sums.
+typedef struct {
+    cf_sum_lanes total, magnitude, highest, lowest; // The last two are of the running total.
+    cf_sum_lanes squares;                           // Of the second factors, each times its `weight`.
+} cf_sums;
+
+// One k's first factors: each lane has its own.
+typedef struct {
+    cf_sum_lanes value, magnitude, weight;
+} cf_lane_factors;
+
+// The second factors, which all lanes share.
+typedef struct {
+    double value[CF_SUM_COUNT * CF_SUM_DEPTH], magnitude[CF_SUM_COUNT * CF_SUM_DEPTH];
+    size_t count, depth;
+    size_t sum_stride, k_stride;
+} cf_shared_factors;
+
+// How a kernel may treat its sums.
+typedef struct {
+    double step;           // The relative error of one addition.
+    double tiny;           // Its absolute error, from underflow.
+    double largest;        // Beyond this, it overflows.
+    double factor_error;   // Of a product, from cutting its factors to tf32.
+    double smallest_input; // A subnormal factor counts as this large,
+    bool flushes;          // or as zero.
+    double partial_unit;   // The roundoff of declared partial results, else 0,
+    double partial_floor;  // and their smallest normal number.
+    double narrow_unit;    // The roundoff of a declared accumulator, else 0.
+} cf_sum_model;
+
+cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit);
+// Reads `partial_dtype` or `score_dtype`.
+bool cf_read_declared_dtype(cf_call *call, const char *name, cf_dtype *out);
+
+static inline double cf_roundoff(cf_dtype dtype) { return cf_pow2(-cf_dtypes[dtype].fraction_bits - 1); }
+// g(n): the relative error of n terms in any order, on units that may truncate.
+static inline double cf_sum_error(const cf_sum_model *model, size_t terms) { return ((double)terms + 8) * model->step; }
+
+static inline double cf_factor_value(const cf_sum_model *model, double x) {
+    return model->flushes && __builtin_fabs(x) < model->smallest_input ? 0 : x;
+}
+static inline double cf_factor_magnitude(const cf_sum_model *model, double x) {
+    const double magnitude = __builtin_fabs(x), floor = x == 0 ? 0 : model->smallest_input;
+    return CF_MAX(floor, magnitude);
+}
+// H: the size that rounding errors are relative to. `root` is 1 / sqrt(terms).
+static inline double cf_sum_height(const cf_sums *sums, size_t lane, double root) {
+    return CF_MAX(sums->highest[lane] - sums->lowest[lane], sums->magnitude[lane] * root);
+}
+
+// What a kernel's declared roundings add to a sum's allowance. Those of an accumulator add up as a random walk.
+static inline double cf_declared_error(const cf_sum_model *model, size_t terms, double magnitude, double height) {
+    return model->partial_unit * (magnitude + model->partial_floor) +
+           1.5 * model->narrow_unit * __builtin_sqrt((double)terms) * height;
+}
+
+void cf_begin_sum(cf_sums *sums, size_t lane, double first_term);
+// From a matrix [count, depth].
+void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix matrix, size_t count, size_t depth,
+                            cf_shared_factors *out);
+
+// Adds the terms, in ascending k, to `shared->count` sums.
+typedef void cf_sums_kernel(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
+cf_sums_kernel cf_add_terms_avx2, cf_add_terms_avx512;
+void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
