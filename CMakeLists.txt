@@ -20,7 +20,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 find_package(OpenMP REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson libxxhash)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson libxxhash libzip)
 
 # Every rounding is spelled out in the source. Tensor bytes are read under several types.
 add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
@@ -45,6 +45,8 @@ list(FILTER sources EXCLUDE REGEX "/conformance/runners/(device|cuda|vulkan)/[^/
 add_library(libconform STATIC ${sources})
 set_target_properties(libconform PROPERTIES OUTPUT_NAME conform)
 set_source_files_properties(interp/version.c PROPERTIES COMPILE_DEFINITIONS CF_VERSION="${PROJECT_VERSION}")
+file(GLOB page_files conformance/report/page.*)
+set_source_files_properties(conformance/report/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 target_link_libraries(libconform PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
 
 # Only these files get ISA flags, so the binary runs on any x86-64.

@@ -7,8 +7,8 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 # shellcheck disable=SC2034
 build_needs=(gcc=command:cc libc6-dev=header:stdio.h make=command:make cmake=command:cmake pkg-config=command:pkg-config
     libsleef-dev=library:sleef libyaml-dev=library:yaml-0.1 libjansson-dev=library:jansson
-    libxxhash-dev=library:libxxhash libvulkan-dev=library:vulkan glslang-dev=library:spirv 'g++=command:c++'
-    'mesa-vulkan-drivers=vulkan:icd.d/*.json')
+    libxxhash-dev=library:libxxhash libzip-dev=library:libzip libvulkan-dev=library:vulkan glslang-dev=library:spirv
+    'g++=command:c++' 'mesa-vulkan-drivers=vulkan:icd.d/*.json')
 
 have() {
     case $1 in

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-static cf_text digest_of(const void *bytes, size_t count) {
+cf_text cf_bytes_digest(const void *bytes, size_t count) {
     const XXH128_hash_t hash = XXH3_128bits(bytes, count);
     return cf_format("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }
 
-cf_text cf_tensor_digest(const cf_tensor *tensor) { return digest_of(tensor->data, cf_tensor_bytes(tensor)); }
+cf_text cf_tensor_digest(const cf_tensor *tensor) { return cf_bytes_digest(tensor->data, cf_tensor_bytes(tensor)); }
 
 cf_text cf_case_digest(const cf_case *test) {
     const cf_program *program = &test->program;
@@ -25,7 +25,7 @@ cf_text cf_case_digest(const cf_case *test) {
         json_array_append_new(steps, cf_json_step(program, program->steps[i]));
     json_t *all = json_pack("[o, o]", inputs, steps);
     char *text = json_dumps(all, JSON_COMPACT | JSON_SORT_KEYS);
-    const cf_text digest = text ? digest_of(text, strlen(text)) : (cf_text){0};
+    const cf_text digest = text ? cf_bytes_digest(text, strlen(text)) : (cf_text){0};
     free(text);
     json_decref(all);
     return digest;

@@ -3,6 +3,7 @@
 
 #include "conformance/case/case.h"
 
+cf_text cf_bytes_digest(const void *bytes, size_t count);
 // Of the elements' bytes.
 cf_text cf_tensor_digest(const cf_tensor *tensor);
 

@@ -4,20 +4,10 @@
 #include "conformance/files/json.h"
 #include "conformance/files/output.h"
 
-static json_t *setting_json(const cf_setting *setting) {
-    switch (setting->kind) {
-    case CF_SETTING_TEXT: return cf_json_text(setting->text);
-    case CF_SETTING_INT: return json_integer(setting->integer);
-    case CF_SETTING_REAL: return json_real(setting->real);
-    case CF_SETTING_BOOL: return json_boolean(setting->integer);
-    default: return cf_json_integers(setting->ints.items, setting->ints.count);
-    }
-}
-
 static json_t *resolved_step_json(const cf_program *program, const cf_call *call) {
     json_t *step = cf_json_step(program, call), *attributes = json_object_get(step, "attrs");
     for (size_t i = 0; i < call->setting_count; i++)
-        json_object_set_new(attributes, call->settings[i].name, setting_json(&call->settings[i]));
+        json_object_set_new(attributes, call->settings[i].name, cf_json_setting(&call->settings[i]));
     return step;
 }
 
@@ -34,12 +24,8 @@ typedef struct {
 
 static json_t *tensors_json(tensor_list list) {
     json_t *all = json_object();
-    for (size_t i = 0; i < list.count; i++) {
-        const cf_tensor *tensor = list.tensors[i];
-        json_object_set_new(
-            all, tensor->name,
-            json_pack("{s:s, s:o}", "dtype", cf_dtype_name(tensor->dtype), "shape", cf_json_shape(&tensor->shape)));
-    }
+    for (size_t i = 0; i < list.count; i++)
+        json_object_set_new(all, list.tensors[i]->name, cf_json_tensor(list.tensors[i]));
     return all;
 }
 
@@ -51,9 +37,9 @@ static json_t *case_json(const cf_case *test, const char *name, tensor_list inpu
         json_array_append_new(steps, resolved_step_json(program, program->steps[i]));
     return json_pack("{s:i, s:s, s:s, s:o, s:o, s:s, s:s, s:o, s:o, s:o, s:o}", "version", 1, "name", name, "digest",
                      cf_case_digest(test).text, "about", cf_json_text(test->about), "tags",
-                     tags ? cf_json_node(tags) : json_array(), "target", program->target->name, "evidence",
-                     cf_evidence_name(cf_program_evidence(program)), "compare", rule_json(&test->rule), "inputs",
-                     tensors_json(inputs), "steps", steps, "outputs", tensors_json(outputs));
+                     tags ? cf_json_node(tags) : json_array(), "target", cf_built_in_target(program->target)->name,
+                     "evidence", cf_evidence_name(cf_program_evidence(program)), "compare", rule_json(&test->rule),
+                     "inputs", tensors_json(inputs), "steps", steps, "outputs", tensors_json(outputs));
 }
 
 static bool write_tensors(tensor_list list, const char *folder, const char *role, cf_exchange_format format,

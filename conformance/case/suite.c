@@ -1,12 +1,13 @@
 #include "conformance/case/suite.h"
 
-#include "conformance/case/case.h"
+#include "conformance/case/digest.h"
 #include "conformance/case/yaml_reader.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <search.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 // A key in a tsearch tree: a case's name, or a file's identity.
@@ -212,4 +213,27 @@ void cf_suite_select(cf_suite *suite, const char *const globs[], size_t glob_cou
         if (entry->error || (named && tagged)) suite->entries[kept++] = *entry;
     }
     suite->count = kept;
+}
+
+static int by_entry_name(const void *a, const void *b) {
+    return strcmp((*(cf_entry *const *)a)->name, (*(cf_entry *const *)b)->name);
+}
+
+bool cf_suite_shard(cf_suite *suite, size_t index, size_t count, cf_text *out_digest, cf_error *error) {
+    size_t size = 0, kept = 0;
+    for (size_t i = 0; i < suite->count; i++) size += strlen(suite->entries[i].name) + 1;
+    cf_entry **sorted = cf_alloc(&suite->arena, suite->count, sizeof(cf_entry *), error);
+    char *names = cf_alloc(&suite->arena, size, 1, error), *end = names;
+    if (!sorted || !names) return false;
+    for (size_t i = 0; i < suite->count; i++) sorted[i] = &suite->entries[i];
+    qsort(sorted, suite->count, sizeof(cf_entry *), by_entry_name);
+    for (size_t i = 0; i < suite->count; i++) {
+        end = stpcpy(end, sorted[i]->name) + 1;
+        if (i % count != index - 1) sorted[i]->name = NULL;
+    }
+    *out_digest = cf_bytes_digest(names, size);
+    for (size_t i = 0; i < suite->count; i++)
+        if (suite->entries[i].name) suite->entries[kept++] = suite->entries[i];
+    suite->count = kept;
+    return true;
 }

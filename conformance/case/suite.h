@@ -29,3 +29,7 @@ bool cf_suite_load(cf_suite *suite, char *const paths[], size_t path_count, cf_e
 // stay, since their names and tags are not known.
 void cf_suite_select(cf_suite *suite, const char *const globs[], size_t glob_count, const char *const tags[],
                      size_t tag_count);
+
+// Deals the sorted names out in turn, and keeps hand `index` of `count`, from 1. Gives a digest of all the names, by
+// which shards of one run know each other.
+bool cf_suite_shard(cf_suite *suite, size_t index, size_t count, cf_text *out_digest, cf_error *error);

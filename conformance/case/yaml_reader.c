@@ -237,3 +237,27 @@ void cf_yaml_read(FILE *stream, const char *path, cf_arena *arena, cf_document_h
     yaml_parser_delete(&in.parser);
     free(in.pending);
 }
+
+typedef struct {
+    const cf_node *document;
+    cf_error *error;
+} single_document;
+
+static bool take_single(void *context, const cf_node *document, const cf_error *problem) {
+    single_document *single = context;
+    if (!document) *single->error = *problem;
+    if (document && single->document)
+        cf_error_set(single->error, document->where, "only one YAML document may stand here");
+    single->document = single->document ? NULL : document;
+    return single->document;
+}
+
+const cf_node *cf_yaml_parse(const char *text, const char *path, cf_arena *arena, cf_error *error) {
+    single_document single = {NULL, error};
+    FILE *stream = fmemopen((void *)text, strlen(text), "r");
+    cf_error_set(error, (cf_location){path}, stream ? "it is empty" : "out of memory");
+    if (!stream) return NULL;
+    cf_yaml_read(stream, path, arena, take_single, &single);
+    fclose(stream);
+    return single.document;
+}

@@ -10,3 +10,6 @@ typedef bool cf_document_handler(void *context, const cf_node *document, const c
 // The nodes live in the arena, and point to `path`. A null is the empty text. After a syntax error the rest of the
 // stream is lost; after any other, only that document.
 void cf_yaml_read(FILE *stream, const char *path, cf_arena *arena, cf_document_handler *handler, void *context);
+
+// The one document of a text. `path` may be NULL.
+const cf_node *cf_yaml_parse(const char *text, const char *path, cf_arena *arena, cf_error *error);

@@ -37,6 +37,20 @@ json_t *cf_json_node(const cf_node *node) {
     return value;
 }
 
+json_t *cf_json_setting(const cf_setting *setting) {
+    switch (setting->kind) {
+    case CF_SETTING_TEXT: return cf_json_text(setting->text);
+    case CF_SETTING_INT: return json_integer(setting->integer);
+    case CF_SETTING_REAL: return json_real(setting->real);
+    case CF_SETTING_BOOL: return json_boolean(setting->integer);
+    default: return cf_json_integers(setting->ints.items, setting->ints.count);
+    }
+}
+
+json_t *cf_json_tensor(const cf_tensor *tensor) {
+    return json_pack("{s:s, s:o}", "dtype", cf_dtype_name(tensor->dtype), "shape", cf_json_shape(&tensor->shape));
+}
+
 json_t *cf_json_step(const cf_program *program, const cf_call *call) {
     const cf_op *op = call->op;
     json_t *attributes = call->attributes ? cf_json_node(call->attributes) : json_object();

@@ -12,6 +12,8 @@ static inline json_t *cf_json_shape(const cf_shape *shape) { return cf_json_inte
 
 // Every scalar becomes a string.
 json_t *cf_json_node(const cf_node *node);
+json_t *cf_json_setting(const cf_setting *setting);
+json_t *cf_json_tensor(const cf_tensor *tensor); // Its dtype and shape.
 // The op, its attributes as they were given, and the names of its tensors. Case digests cover this form.
 json_t *cf_json_step(const cf_program *program, const cf_call *call);
 

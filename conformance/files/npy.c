@@ -69,6 +69,7 @@ bool cf_npy_parse(cf_stored_tensor *stored, cf_error *error) {
         !read_shape(&stored->shape, value_of(header, "shape")))
         return cf_fail(error, stored->where, "the header of %s is damaged: it needs descr, fortran_order and shape",
                        stored->path);
+    if (strncmp(descr, "'|O", 3) == 0) return cf_refuse_pickle(stored, false, error);
     if (!read_descr(stored, descr))
         return cf_fail(error, stored->where, "%s holds %.*s, which is not a plain number type", stored->path,
                        (int)CF_MIN(strcspn(descr, ","), 40U), descr);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,6 +28,17 @@ bool cf_output_open(cf_output *output, cf_error *error, const char *path_format,
     if ((size_t)length >= sizeof output->path)
         return cf_fail(error, CF_NOWHERE, "the path %.80s... is too long", output->path);
     if (!make_folders(output->path, error)) return false;
+    // A rename would put a plain file in the place of a link, a pipe or /dev/null.
+    struct stat status;
+    const bool exists = stat(output->path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        output->temporary[0] = '\0';
+        output->stream = fopen(output->path, "wb");
+        return output->stream || cannot_write(output->path, error);
+    }
+    char target[PATH_MAX];
+    if (exists && lstat(output->path, &status) == 0 && S_ISLNK(status.st_mode) && realpath(output->path, target))
+        memcpy(output->path, target, strlen(target) + 1);
     snprintf(output->temporary, sizeof output->temporary, "%s.%ld.part", output->path, (long)getpid());
     output->stream = fopen(output->temporary, "wb");
     return output->stream || cannot_write(output->path, error);
@@ -34,10 +46,17 @@ bool cf_output_open(cf_output *output, cf_error *error, const char *path_format,
 
 bool cf_output_commit(cf_output *output, cf_error *error) {
     const bool written = fflush(output->stream) == 0 && !ferror(output->stream);
-    if (fclose(output->stream) == 0 && written && rename(output->temporary, output->path) == 0) return true;
+    if (fclose(output->stream) == 0 && written &&
+        (!output->temporary[0] || rename(output->temporary, output->path) == 0))
+        return true;
     cannot_write(output->path, error);
     unlink(output->temporary);
     return false;
+}
+
+void cf_output_discard(cf_output *output) {
+    fclose(output->stream);
+    unlink(output->temporary);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {

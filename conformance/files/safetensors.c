@@ -24,7 +24,7 @@ static const char *const dtype_names[CF_DTYPE_COUNT] = {
     [CF_BOOL] = "BOOL",
 };
 
-static bool read_entry(cf_stored_tensor *stored, json_t *entry, const char *key, cf_error *error) {
+bool cf_safetensors_select(cf_stored_tensor *stored, json_t *entry, const char *key, cf_arena *arena, cf_error *error) {
     const char *dtype;
     json_t *shape;
     json_int_t begin, end;
@@ -53,37 +53,25 @@ static bool read_entry(cf_stored_tensor *stored, json_t *entry, const char *key,
     return true;
 }
 
-static bool find_entry(cf_stored_tensor *stored, json_t *header, const char *key, const char *default_key,
-                       cf_error *error) {
-    json_object_del(header, "__metadata__");
-    if (!key) key = json_object_size(header) == 1 ? json_object_iter_key(json_object_iter(header)) : default_key;
-    json_t *entry = json_object_get(header, key);
-    if (entry) return read_entry(stored, entry, key, error);
-    stored->absent = true;
-    cf_error_set(error, stored->where, "%s has no tensor with the key '%.80s'", stored->path, key);
-    cf_suggestion suggestion = {.typed = key};
-    for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at))
-        cf_suggestion_offer(&suggestion, json_object_iter_key(at));
-    cf_suggestion_hint(&suggestion, error);
-    return false;
-}
-
-bool cf_safetensors_parse(cf_stored_tensor *stored, const char *key, const char *default_key, cf_error *error) {
-    uint64_t length = UINT64_MAX;
-    if (stored->byte_count >= sizeof length) memcpy(&length, stored->bytes, sizeof length);
+static bool check_header_length(const cf_stored_tensor *stored, uint64_t length, cf_error *error) {
     if (length == UINT64_MAX || length > stored->byte_count - sizeof length)
         return cf_fail(error, stored->where, "%s is truncated, or not a safetensors file: its header runs past its end",
                        stored->path);
-    if (length > MAX_HEADER)
-        return cf_fail(error, stored->where, "the header of %s is larger than the limit of 16 MiB", stored->path);
+    return length <= MAX_HEADER ||
+           cf_fail(error, stored->where, "the header of %s is larger than the limit of 16 MiB", stored->path);
+}
+
+json_t *cf_safetensors_index(cf_stored_tensor *stored, cf_error *error) {
+    uint64_t length = UINT64_MAX;
+    if (stored->byte_count >= sizeof length) memcpy(&length, stored->bytes, sizeof length);
+    if (!check_header_length(stored, length, error)) return NULL;
     json_error_t problem;
     json_t *header = json_loadb((const char *)stored->bytes + sizeof length, length, JSON_REJECT_DUPLICATES, &problem);
-    if (!header) return cf_fail(error, stored->where, "the header of %s is damaged: %s", stored->path, problem.text);
+    if (!header) cf_error_set(error, stored->where, "the header of %s is damaged: %s", stored->path, problem.text);
     stored->bytes += sizeof length + length;
     stored->byte_count -= sizeof length + length;
-    const bool found = find_entry(stored, header, key, default_key, error);
-    json_decref(header);
-    return found;
+    json_object_del(header, "__metadata__");
+    return header;
 }
 
 // Wider elements come first, so that every tensor is aligned with no gaps.

@@ -27,31 +27,110 @@ static bool map_file(cf_stored_tensor *stored, cf_arena *arena, cf_error *error)
     return mapped;
 }
 
-static bool parse_header(const cf_tensor_request *request, cf_stored_tensor *stored, const char *name,
+bool cf_refuse_pickle(const cf_stored_tensor *stored, bool by_torch, cf_error *error) {
+    static const char *const converters[] = {
+        "import sys, numpy as n; p = sys.argv[1]; t = n.asarray(n.load(p, allow_pickle=True)); "
+        "n.savez(p, **(t.item() if t.dtype == object else {'x': t}))",
+        "import sys, torch, safetensors.torch as s; p = sys.argv[1]; t = torch.load(p, 'cpu', weights_only=True); "
+        "s.save_file({k: v.contiguous().clone() for k, v in (t if isinstance(t, dict) else {'x': t}).items()}, "
+        "p + '.safetensors')"};
+    const bool plain = strlen(stored->path) < 100 && !strchr(stored->path, '\'');
+    cf_error_set(error, stored->where,
+                 "%s is a pickle, which can run code when it is read, so conform does not read it", stored->path);
+    return cf_hint(error, "if you trust it, convert it: python3 -c \"%s\" '%s'", converters[by_torch],
+                   plain ? stored->path : "FILE");
+}
+
+// torch.save writes a zip archive that begins with data.pkl, or once did a pickle that begins with this number.
+static bool check_not_pickle(const cf_stored_tensor *stored, cf_error *error) {
+    const uint8_t *bytes = stored->bytes;
+    const size_t head = CF_MIN(stored->byte_count, 512U);
+    if (head < 8) return true;
+    if ((memcmp(bytes, "PK\3\4", 4) == 0 && memmem(bytes, head, "data.pkl", 8)) ||
+        memcmp(bytes, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", 8) == 0)
+        return cf_refuse_pickle(stored, true, error);
+    const bool pickle = bytes[0] == 0x80 && bytes[1] <= 5 && bytes[stored->byte_count - 1] == '.';
+    return !(pickle && memmem(bytes, head, "numpy", 5)) || cf_refuse_pickle(stored, false, error);
+}
+
+typedef struct {
+    const char *extension;
+    json_t *(*index)(cf_stored_tensor *stored, cf_error *error);
+    cf_entry_selector *select;
+} container_format;
+
+static const char *extension_of(const char *path) { return strrchr(path, '.') ? strrchr(path, '.') : path; }
+
+static const container_format *container_format_of(const char *path) {
+    static const container_format formats[] = {{".safetensors", cf_safetensors_index, cf_safetensors_select},
+                                               {".npz", cf_npz_index, cf_npz_select}};
+    for (size_t i = 0; i < CF_COUNT(formats); i++)
+        if (cf_spelled(formats[i].extension, extension_of(path))) return &formats[i];
+    return NULL;
+}
+
+bool cf_is_container(const char *path) { return container_format_of(path); }
+
+static bool open_file(cf_stored_tensor *stored, cf_arena *arena, cf_error *error) {
+    if (!map_file(stored, arena, error) || !check_not_pickle(stored, error)) return false;
+    if (cf_spelled(".safetensors .npz .npy .bin .raw", extension_of(stored->path))) return true;
+    cf_error_set(error, stored->where, "%s is not a .safetensors, .npz, .npy or raw .bin file", stored->path);
+    return cf_hint(error, "save the tensor with safetensors' save_file or numpy.save");
+}
+
+json_t *cf_container_index(const char *path, cf_arena *arena, cf_error *error) {
+    cf_stored_tensor stored = {.path = path};
+    const container_format *format = container_format_of(path);
+    if (!open_file(&stored, arena, error)) return NULL;
+    if (format) return format->index(&stored, error);
+    cf_error_set(error, CF_NOWHERE, "%s holds one tensor, which has no name", path);
+    cf_error_hint(error, "say which it is, as in NAME=%s", path);
+    return NULL;
+}
+
+static bool refuse_key(cf_stored_tensor *stored, json_t *index, const char *key, cf_error *error) {
+    stored->absent = true;
+    cf_error_set(error, stored->where, "%s has no tensor with the key '%.80s'", stored->path, key);
+    cf_suggestion suggestion = {.typed = key};
+    for (void *at = json_object_iter(index); at; at = json_object_iter_next(index, at))
+        cf_suggestion_offer(&suggestion, json_object_iter_key(at));
+    cf_suggestion_hint(&suggestion, error);
+    return false;
+}
+
+static bool parse_container(cf_stored_tensor *stored, const char *key, const char *name, cf_arena *arena,
+                            cf_error *error) {
+    const container_format *format = container_format_of(stored->path);
+    json_t *index = format->index(stored, error);
+    if (!index) return false;
+    if (!key) key = json_object_size(index) == 1 ? json_object_iter_key(json_object_iter(index)) : name;
+    json_t *entry = json_object_get(index, key);
+    const bool found = entry ? format->select(stored, entry, key, arena, error) : refuse_key(stored, index, key, error);
+    json_decref(index);
+    return found;
+}
+
+static bool parse_header(const cf_tensor_request *request, cf_stored_tensor *stored, const char *name, cf_arena *arena,
                          cf_error *error) {
-    const char *extension = strrchr(request->path, '.');
-    if (extension && cf_spelled(".safetensors", extension))
-        return cf_safetensors_parse(stored, request->key, name, error);
-    if (!extension || !cf_spelled(".npy .bin .raw", extension)) {
-        cf_error_set(error, request->where, "%s is not a .safetensors, .npy or raw .bin file", request->path);
-        return cf_hint(error, "save the tensor with safetensors' save_file or numpy.save");
-    }
+    if (cf_is_container(request->path)) return parse_container(stored, request->key, name, arena, error);
     if (request->key) return cf_fail(error, request->where, "%s holds one tensor, so it takes no key", request->path);
-    if (cf_spelled(".npy", extension)) return cf_npy_parse(stored, error);
+    if (cf_spelled(".npy", extension_of(request->path))) return cf_npy_parse(stored, error);
     if (!request->dtype || !request->shape) {
         cf_error_set(error, request->where, "%s is a raw file, so it needs a dtype and a shape", request->path);
-        return cf_hint(error, "add them, as in {file: x.bin, dtype: bf16, shape: [4, 2]}");
+        return request->where.file ? cf_hint(error, "add them, as in {file: x.bin, dtype: bf16, shape: [4, 2]}")
+                                   : cf_hint(error, "add them, as in %s=4x2xbf16=@%s", name, request->path);
     }
     stored->element_size = cf_size(request->dtype);
     stored->shape = *request->shape;
     return true;
 }
 
-static bool settle_dtype(const cf_stored_tensor *stored, cf_dtype *dtype, cf_error *error) {
+static bool settle_dtype(const cf_stored_tensor *stored, const char *name, cf_dtype *dtype, cf_error *error) {
     if (!*dtype) *dtype = stored->dtype ? stored->dtype : stored->element_size == 2 ? CF_BF16 : CF_NO_DTYPE;
     if (!*dtype) {
         cf_error_set(error, stored->where, "%s holds untyped %zu-byte elements", stored->path, stored->element_size);
-        return cf_hint(error, "add the dtype, such as 'dtype: f8e4m3fn'");
+        return stored->where.file ? cf_hint(error, "add the dtype, such as 'dtype: f8e4m3fn'")
+                                  : cf_hint(error, "add the dtype, as in %s=f8e4m3fn=@%s", name, stored->path);
     }
     if (*dtype == stored->dtype || (!cf_is_float(stored->dtype) && cf_size(*dtype) == stored->element_size))
         return true;
@@ -66,15 +145,19 @@ bool cf_tensor_file_open(const cf_tensor_request *request, cf_stored_tensor *sto
                          cf_error *error) {
     *stored = (cf_stored_tensor){.path = request->path, .where = request->where};
     cf_dtype dtype = request->dtype;
-    if (!map_file(stored, arena, error) || !parse_header(request, stored, tensor->name, error) ||
-        !settle_dtype(stored, &dtype, error) || !cf_tensor_describe(tensor, dtype, &stored->shape, error))
+    if (!open_file(stored, arena, error) || !parse_header(request, stored, tensor->name, arena, error) ||
+        !settle_dtype(stored, tensor->name, &dtype, error) || !cf_tensor_describe(tensor, dtype, &stored->shape, error))
         return false;
     if (request->shape && !cf_shape_equal(request->shape, &stored->shape))
         return cf_fail(error, request->where, "the shape in %s is %s, not %s", request->path,
                        cf_shape_text(&stored->shape).text, cf_shape_text(request->shape).text);
-    return stored->byte_count == cf_tensor_bytes(tensor) ||
-           cf_fail(error, request->where, "%s has %zu bytes of data, but %s needs %zu", request->path,
-                   stored->byte_count, cf_tensor_text(tensor).text, cf_tensor_bytes(tensor));
+    const size_t found = stored->byte_count, needed = cf_tensor_bytes(tensor);
+    if (found == needed) return true;
+    cf_error_set(error, request->where, "%s has %zu bytes of data, but %s needs %zu", request->path, found,
+                 cf_tensor_text(tensor).text, needed);
+    if (stored->dtype || found < needed) return false;
+    return cf_hint(error, "%sa view that is not contiguous, written with all its storage? Save a contiguous copy",
+                   found == 2 * needed || found == 4 * needed ? "is its dtype wider? Or is it " : "is it ");
 }
 
 static void copy_reordered(const cf_stored_tensor *stored, const cf_tensor *tensor) {

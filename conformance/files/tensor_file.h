@@ -1,7 +1,9 @@
-// Tensors in safetensors, .npy and raw files. Files are mapped, and copied only to reorder or align their bytes.
+// Tensors in safetensors, .npy, .npz and raw files. Files are mapped, and copied only to unpack, reorder or align them.
 #pragma once
 
 #include "interp/tensor.h"
+
+#include <jansson.h>
 
 // What a file says about one tensor.
 typedef struct {
@@ -29,9 +31,20 @@ bool cf_tensor_file_open(const cf_tensor_request *request, cf_stored_tensor *sto
                          cf_error *error);
 bool cf_tensor_file_load(const cf_stored_tensor *stored, cf_tensor *tensor, cf_arena *arena, cf_error *error);
 
-// The formats. Each parser narrows `stored` from the file to the tensor.
-bool cf_safetensors_parse(cf_stored_tensor *stored, const char *key, const char *default_key, cf_error *error);
+bool cf_is_container(const char *path);
+// An object with the container's keys; release it.
+json_t *cf_container_index(const char *path, cf_arena *arena, cf_error *error);
+
+// The formats. An index has an entry for each key, by which `select` narrows `stored` from the file to the tensor.
+json_t *cf_safetensors_index(cf_stored_tensor *stored, cf_error *error);
+json_t *cf_npz_index(cf_stored_tensor *stored, cf_error *error);
+typedef bool cf_entry_selector(cf_stored_tensor *stored, json_t *entry, const char *key, cf_arena *arena,
+                               cf_error *error);
+cf_entry_selector cf_safetensors_select, cf_npz_select;
 bool cf_npy_parse(cf_stored_tensor *stored, cf_error *error);
+
+// False, with the line of Python that converts the file.
+bool cf_refuse_pickle(const cf_stored_tensor *stored, bool by_torch, cf_error *error);
 
 void cf_safetensors_write(const cf_tensor *const tensors[], size_t count, FILE *out);
 void cf_npy_write(const cf_tensor *tensor, FILE *out);
