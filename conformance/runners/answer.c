@@ -12,7 +12,7 @@ json_t *cf_origin_json(const cf_origin *origin) {
     static const char *const kinds[] = {NULL, "hardware", "software"};
     return json_pack("{s:i, s:o, s:o, s:s*, s:s*}", "version", FORMAT_VERSION, "device",
                      cf_json_text(origin->device.text), "driver", cf_json_text(origin->driver.text), "kind",
-                     kinds[origin->kind], "target", origin->target ? origin->target->name : NULL);
+                     kinds[origin->kind], "target", origin->target ? cf_built_in_target(origin->target)->name : NULL);
 }
 
 bool cf_origin_read(json_t *value, const char *source, cf_origin *out, cf_error *error) {

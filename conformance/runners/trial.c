@@ -2,7 +2,9 @@
 
 #include "conformance/case/digest.h"
 #include "conformance/case/exchange.h"
+#include "conformance/explain/explain.h"
 #include "conformance/files/output.h"
+#include "conformance/results/observation.h"
 
 #include <omp.h>
 #include <unistd.h>
@@ -62,7 +64,7 @@ static cf_case *case_for_answer(context *at, cf_case *test, const char *folder) 
         return NULL;
     }
     const cf_target *stated = at->trial->origin.target;
-    if (!stated || stated == test->program.target) return test;
+    if (!stated || stated == cf_built_in_target(test->program.target)) return test;
     if (at->has_target) {
         refuse_target(at, stated);
         return NULL;
@@ -101,12 +103,29 @@ static bool read_answer(context *at, cf_case **test, const char *folder, cf_answ
     return cf_answer_read(*test, folder, out) || conclude(at, CF_ERROR, (*test)->error.message);
 }
 
+// A later repeat replaces what an earlier one left.
+static void observe(const context *at, cf_case *test, const cf_answer *answer) {
+    json_t *row = at->trial->observed;
+    cf_observe_reference(row, test);
+    cf_observe_outputs(row, answer->outputs, answer->count);
+    if (at->trial->verdict.status == CF_FAIL)
+        cf_journal_note_failure(
+            at->settings->journal, row,
+            &(cf_failure){at->entry->name, at->runner->name, test, &at->trial->origin, answer->outputs, answer->count});
+}
+
 static bool judge(const context *at, cf_case *test, const cf_answer *answer) {
     if (at->settings->record && !record(at, test, answer)) return conclude(at, CF_ERROR, test->error.message);
     at->trial->verdict = cf_judge(answer->outputs, answer->count, at->report);
     if (at->trial->verdict.status == CF_ERROR) return conclude(at, CF_ERROR, test->error.message);
     if (at->trial->verdict.status == CF_UNCHECKED) return conclude(at, CF_SKIP, "no output has a defined value");
-    return at->trial->verdict.status == CF_PASS;
+    const bool passes = at->trial->verdict.status == CF_PASS;
+    if (at->settings->journal) observe(at, test, answer);
+    if (at->settings->explains == CF_EXPLAIN_ALL || (at->settings->explains && !passes)) {
+        json_decref(at->trial->explanation);
+        at->trial->explanation = cf_explain(test, answer->outputs, answer->count);
+    }
+    return passes;
 }
 
 static void try_folder(context *at) {
@@ -162,7 +181,7 @@ static void repeat(context *at, cf_case *test, const char *folder) {
 
 // Any device can follow `ieee`. It does so where the case asks, and where its own target cannot serve the case.
 static void try_device(context *at, const char *folder) {
-    const cf_target *own = at->runner->origin.target, *wanted = at->given->program.target;
+    const cf_target *own = at->runner->origin.target, *wanted = cf_built_in_target(at->given->program.target);
     if (at->has_target && wanted != own && wanted != cf_targets) {
         refuse_target(at, own);
         return;
@@ -195,6 +214,10 @@ void cf_try_runners(const cf_trial_settings *settings, const cf_entry *entry, cf
         at.runner = &settings->runners->items[i];
         at.trial = &out_trials[i];
         *at.trial = (cf_trial){.origin = at.runner->origin};
+        if (settings->journal) {
+            at.trial->observed = json_object();
+            cf_observe_case(at.trial->observed, test, at.digest.text, true);
+        }
         at.report = open_memstream(&at.trial->report, &size);
         if (!at.report) {
             conclude(&at, CF_ERROR, "out of memory");

@@ -1,6 +1,7 @@
 // One case on one runner: choosing the target, getting the answer, and judging it.
 #pragma once
 
+#include "conformance/results/journal.h"
 #include "conformance/runners/runner.h"
 
 typedef struct {
@@ -8,6 +9,8 @@ typedef struct {
     bool has_target;    // --target was given.
     size_t repeats;     // For a command or a device.
     const char *record; // NULL, or where to keep the answers.
+    enum { CF_EXPLAIN_NONE, CF_EXPLAIN_FAILURES, CF_EXPLAIN_ALL } explains;
+    cf_journal *journal; // If not NULL, trials observe the outputs, and keep failing ones in its folder.
 } cf_trial_settings;
 
 typedef struct {
@@ -17,7 +20,9 @@ typedef struct {
     cf_evidence evidence;
     char message[sizeof((cf_error){0}).message]; // Why, unless the status is pass or the report says so.
     char *report;                                // Lines to print under the verdict; free it.
+    json_t *explanation;                         // From cf_explain, if the settings ask for it; release it.
     double seconds;
+    json_t *observed; // With a journal: more keys for the row; release it.
 } cf_trial;
 
 // `test` has run. Fills in a trial for each runner.

@@ -35,6 +35,20 @@ cf_text cf_compare_rule_text(const cf_compare_rule *rule) {
     return cf_format("%s", rule->kind == CF_BY_BITS ? "bits" : "allowed");
 }
 
+void cf_allowance_print(const cf_allowance *allowance, FILE *out) {
+    if (allowance->test_count) fprintf(out, "    measured from %s\n", allowance->reference.text);
+    for (size_t i = 0; i < allowance->test_count; i++) {
+        const double used = allowance->tests[i].used;
+        fprintf(out, "    %-5s test %s: ", allowance->tests[i].name, used > 1 ? "FAILS" : "passes");
+        if (isfinite(used))
+            fprintf(out, "%.3g of its allowance\n", used);
+        else
+            fputs("a NaN or Inf is out of place\n", out);
+    }
+    if (allowance->caveat.text[0]) fprintf(out, "    note: %s\n", allowance->caveat.text);
+    if (allowance->hint.text[0]) fprintf(out, "    hint: %s\n", allowance->hint.text);
+}
+
 uint64_t cf_ulp_distance(cf_dtype dtype, uint64_t a, uint64_t b) {
     if (cf_is_nan(dtype, a) || cf_is_nan(dtype, b))
         return cf_is_nan(dtype, a) == cf_is_nan(dtype, b) ? 0 : CF_NAN_DISTANCE;
@@ -72,7 +86,10 @@ static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf
     const cf_tensor *got = &value->tensor, *other = expected[value->result];
     const uint8_t *rejected = NULL;
     if (rule->kind == CF_BY_ALLOWED && value->producer->op->allow) {
-        rejected = judge_allowed(rule, value, expected);
+        out->allowance.wants_hint = !rule->skips_hint;
+        value->producer->allowance = &out->allowance;
+        rejected = out->rejected = judge_allowed(rule, value, expected);
+        value->producer->allowance = NULL;
         if (!rejected) return false;
     } else if (!got->undefined && memcmp(got->data, other->data, cf_tensor_bytes(got)) == 0) {
         return true;

@@ -9,6 +9,7 @@ typedef struct {
     double atol, rtol;
     cf_location where;
     bool judges_runner; // The interpreter is then the one that is expected.
+    bool skips_hint;    // For a verdict that nobody will read.
 } cf_compare_rule;
 
 // A NULL node means bits.
@@ -22,7 +23,12 @@ typedef struct {
     size_t mismatches, undefined;
     size_t first[CF_SHOWN_MISMATCHES], worst;
     uint64_t worst_distance;
+    cf_allowance allowance;
+    const uint8_t *rejected; // A flag per element, if the op's judge decided. It lives as long as the call.
 } cf_comparison;
+
+// A few indented lines; none if the judge had nothing to say.
+void cf_allowance_print(const cf_allowance *allowance, FILE *out);
 
 // How many representable steps lie between two elements. The zeros are 0 apart, and so are any two NaNs.
 uint64_t cf_ulp_distance(cf_dtype dtype, uint64_t a, uint64_t b);

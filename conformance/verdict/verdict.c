@@ -3,8 +3,15 @@
 #include "interp/number_text.h"
 
 const char *cf_status_name(cf_status status) {
-    static const char *const names[] = {"pass", "skip", "unchecked", "fail", "error", "crash", "timeout", "flaky"};
+    static const char *const names[] = {"pass",  "skip",    "unchecked", "fail",  "error",
+                                        "crash", "timeout", "flaky",     "xfail", "xpass"};
     return names[status];
+}
+
+bool cf_status_find(const char *name, cf_status *out) {
+    for (*out = CF_PASS; *out < CF_STATUS_COUNT; ++*out)
+        if (strcmp(name, cf_status_name(*out)) == 0) return true;
+    return false;
 }
 
 static void print_element(const cf_expectation *expectation, const char *label, size_t index, FILE *report) {
@@ -21,36 +28,40 @@ static void print_element(const cf_expectation *expectation, const char *label, 
         fputs(distance ? "only one is NaN" : "another NaN pattern", report);
     else
         fprintf(report, "%" PRIu64 " %s", distance, cf_is_float(dtype) ? "ULP" : "apart");
-    if (runner && got == (CF_POISON * (UINT64_MAX / 0xff) & cf_all_bits(dtype)))
-        fputs("  (poison: never written?)", report);
+    if (runner && got == cf_poison(dtype)) fputs("  (poison: never written?)", report);
     const cf_op *op = value->producer->op;
     const cf_text place = op->locate && value->result == 0 ? op->locate(value->producer, index) : (cf_text){0};
     fprintf(report, "%s%s\n", place.text[0] ? "  " : "", place.text);
 }
 
-static void print_mismatches(const cf_expectation *expectation, const cf_comparison *comparison, FILE *report) {
+void cf_print_mismatches(const cf_expectation *expectation, const cf_comparison *comparison, FILE *report) {
     const cf_tensor *tensor = &expectation->tensor;
     fprintf(report, "  %s: %zu of %zu elements differ (%s; compare: %s)\n", tensor->name, comparison->mismatches,
             tensor->count - comparison->undefined, cf_tensor_text(tensor).text,
             cf_compare_rule_text(&expectation->rule).text);
+    cf_allowance_print(&comparison->allowance, report);
     if (comparison->mismatches > 1) print_element(expectation, "worst", comparison->worst, report);
     for (size_t i = 0; i < CF_MIN(comparison->mismatches, (size_t)CF_SHOWN_MISMATCHES); i++)
         print_element(expectation, i ? "" : "first", comparison->first[i], report);
 }
 
+bool cf_compare_among(const cf_expectation *all, size_t count, const cf_expectation *expectation, cf_comparison *out) {
+    const cf_tensor *expected[CF_MAX_RESULTS] = {0};
+    for (const cf_expectation *other = all; other < all + count; other++)
+        if (other->value->producer == expectation->value->producer && other->tensor.data)
+            expected[other->value->result] = &other->tensor;
+    return cf_compare(&expectation->rule, expectation->value, expected, out);
+}
+
 static bool compare(const cf_expectation *all, size_t count, const cf_expectation *expectation, cf_comparison *out,
                     FILE *report) {
-    const cf_tensor *expected[CF_MAX_RESULTS] = {0};
     if (!expectation->tensor.data) {
         *out = (cf_comparison){.mismatches = 1};
         fprintf(report, "  %s: differs from its recorded digest, which cannot say where\n", expectation->tensor.name);
         return true;
     }
-    for (const cf_expectation *other = all; other < all + count; other++)
-        if (other->value->producer == expectation->value->producer && other->tensor.data)
-            expected[other->value->result] = &other->tensor;
-    if (!cf_compare(&expectation->rule, expectation->value, expected, out)) return false;
-    if (out->mismatches) print_mismatches(expectation, out, report);
+    if (!cf_compare_among(all, count, expectation, out)) return false;
+    if (out->mismatches) cf_print_mismatches(expectation, out, report);
     return true;
 }
 

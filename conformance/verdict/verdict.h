@@ -12,13 +12,17 @@ typedef enum {
     CF_CRASH,
     CF_TIMEOUT,
     CF_FLAKY,
+    CF_XFAIL, // A failure that a baseline lists.
+    CF_XPASS, // A pass that a baseline lists, which counts as a failure.
     CF_STATUS_COUNT
 } cf_status;
 
-static inline bool cf_is_failure(cf_status status) { return status >= CF_FAIL; }
+static inline bool cf_is_failure(cf_status status) { return status >= CF_FAIL && status != CF_XFAIL; }
+static inline bool cf_is_skip(cf_status status) { return status == CF_SKIP || status == CF_UNCHECKED; }
 
 // A device runner fills its outputs with this byte before a kernel runs.
 enum { CF_POISON = 0xcd };
+static inline uint64_t cf_poison(cf_dtype dtype) { return CF_POISON * (UINT64_MAX / 0xff) & cf_all_bits(dtype); }
 
 typedef struct {
     cf_status status;
@@ -26,6 +30,11 @@ typedef struct {
 } cf_verdict;
 
 const char *cf_status_name(cf_status status);
+bool cf_status_find(const char *name, cf_status *out);
+
+// Compares one of the expectations, with the others of its step at hand.
+bool cf_compare_among(const cf_expectation *all, size_t count, const cf_expectation *expectation, cf_comparison *out);
+void cf_print_mismatches(const cf_expectation *expectation, const cf_comparison *comparison, FILE *report);
 
 // For a case that has run. Describes each mismatch on `report`. An expectation without data counts as differing.
 cf_verdict cf_judge(const cf_expectation *expectations, size_t count, FILE *report);

@@ -100,9 +100,11 @@ bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
     device->origin.driver =
         cf_format("CUDA %d.%d, NVRTC %d.%d", version / 1000, version % 1000 / 10, compiler[0], compiler[1]);
     device->origin.kind = driver->emulated ? CF_SOFTWARE : CF_HARDWARE;
-    // A GPU that conform has no model of can still follow `ieee`.
-    const cf_target *target = cf_target_find(cf_format("sm_%d", device->sm).text, CF_NOWHERE, &(cf_error){0});
-    set_target(device, target ? target : cf_targets, device->sm);
+    // A GPU that conform has no model of is tried as the nearest earlier one.
+    const cf_target *nearest = cf_targets;
+    for (const cf_target *target = cf_targets; target->name; target++)
+        if (target->sm > nearest->sm && target->sm <= device->sm) nearest = target;
+    set_target(device, nearest, device->sm);
     return true;
 }
 

@@ -1,0 +1,209 @@
+#include "conformance/check/dump.h"
+
+#include "conformance/case/yaml_reader.h"
+#include "ops/registry.h"
+
+bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa) {
+    cf_case *test = &dump->test;
+    *dump = (cf_dump){.attributes = {.kind = CF_MAP, .items = dump->pairs}, .notes = json_array()};
+    *test = (cf_case){.about = "", .rule = {CF_BY_ALLOWED}, .program = {&test->arena, &test->error, target, isa}};
+    dump->op = cf_op_find(op, CF_NOWHERE, &test->error);
+    return dump->op;
+}
+
+void cf_dump_close(cf_dump *dump) {
+    json_decref(dump->notes);
+    cf_case_close(&dump->test);
+}
+
+bool cf_dump_set(cf_dump *dump, const char *name, const char *value) {
+    cf_case *test = &dump->test;
+    value += strspn(value, " ");
+    cf_node pair[] = {{.text = cf_arena_format(&test->arena, &test->error, "%s", name)},
+                      {.text = cf_arena_format(&test->arena, &test->error, "%s", value)}};
+    if (!pair[0].text || !pair[1].text ||
+        !cf_node_check_keys(&(cf_node){.kind = CF_MAP, .items = pair, .count = 1}, dump->op->attributes,
+                            cf_format("the attributes of %s", dump->op->name).text, &test->error))
+        return false;
+    if (cf_node_get(&dump->attributes, name)) return cf_fail(&test->error, CF_NOWHERE, "%s is set twice", name);
+    if (*value && strchr("[{'\"", *value)) {
+        const cf_node *parsed = cf_yaml_parse(value, NULL, &test->arena, &test->error);
+        const cf_error cause = test->error;
+        if (!parsed) return cf_fail(&test->error, CF_NOWHERE, "in the value of %s: %.400s", name, cause.message);
+        pair[1] = *parsed;
+    }
+    memcpy(&dump->pairs[(size_t)2 * dump->attributes.count++], pair, sizeof pair);
+    return true;
+}
+
+bool cf_dump_set_rule(cf_dump *dump, const char *text) {
+    cf_case *test = &dump->test;
+    const bool braces = *text != '{' && strpbrk(text, "=:");
+    cf_text yaml = cf_format("%s", braces ? "{" : "");
+    for (const char *c = text; *c; c++) cf_append(&yaml, "%s", *c == '=' || *c == ':' ? ": " : (char[]){*c, '\0'});
+    cf_append(&yaml, "%s", braces ? "}" : "");
+    const cf_node *node = cf_yaml_parse(yaml.text, NULL, &test->arena, &test->error);
+    return (node && cf_compare_rule_read(node, &test->rule, &test->error)) ||
+           cf_hint(&test->error, "the rules are allowed, bits, ulp=N and atol=X,rtol=Y");
+}
+
+const char *cf_dump_role_name(const cf_dump *dump, size_t role) {
+    return role < CF_MAX_OPERANDS ? dump->op->operands[role] : dump->op->results[role - CF_MAX_OPERANDS];
+}
+
+// An op's own names come before these.
+static const char *const short_names[][2] = {
+    {"query", "q"},
+    {"key", "k"},
+    {"value", "v max min"},
+    {"mask", "attn_mask attention_mask bias"},
+    {"kv_length", "kv_len kv_lengths"},
+    {"lse", "softmax_lse logsumexp"},
+    {"a", "lhs"},
+    {"b", "rhs"},
+    {"c", "acc bias"},
+    {"updates", "src source"},
+    {"original", "dst dest self init"},
+    {"indices", "index idx"},
+    {"index", "idx argmax argmin"},
+};
+
+size_t cf_dump_role(const cf_dump *dump, const char *name) {
+    size_t found = CF_NO_ROLE;
+    for (size_t role = 0; role < CF_DUMP_ROLES; role++) {
+        const char *own = cf_dump_role_name(dump, role);
+        if (own && cf_spelled(own, name)) return role;
+        for (size_t i = 0; own && i < CF_COUNT(short_names); i++)
+            if (strcmp(short_names[i][0], own) == 0 && cf_spelled(short_names[i][1], name)) found = role;
+    }
+    if (found != CF_NO_ROLE) return found;
+    return cf_spelled("out o output result y", name) ? CF_MAX_OPERANDS : cf_spelled("x input", name) ? 0 : CF_NO_ROLE;
+}
+
+cf_tensor *cf_dump_add(cf_dump *dump, const char *name) {
+    const size_t role = cf_dump_role(dump, name);
+    cf_error *error = &dump->test.error;
+    if (role == CF_NO_ROLE) {
+        cf_suggestion suggestion = {.typed = name};
+        for (size_t i = 0; i < CF_DUMP_ROLES; i++)
+            if (cf_dump_role_name(dump, i)) cf_suggestion_offer(&suggestion, cf_dump_role_name(dump, i));
+        cf_error_set(error, CF_NOWHERE, "%s has no operand or result '%.80s'", dump->op->name, name);
+        cf_suggestion_hint(&suggestion, error);
+        return NULL;
+    }
+    cf_tensor *tensor = &dump->tensors[role];
+    if (tensor->name) {
+        cf_error_set(error, CF_NOWHERE, "'%s' is given twice", tensor->name);
+        return NULL;
+    }
+    tensor->name = cf_dump_role_name(dump, role);
+    return tensor;
+}
+
+// Kernels write the inputs' dtype or f32, and a dump need not say which twice.
+static bool assume_out_dtype(cf_dump *dump) {
+    const cf_dtype given = dump->tensors[CF_MAX_OPERANDS].dtype, input = dump->tensors[0].dtype;
+    const bool usual = given == input || given == CF_F32 || (cf_size(given) == 2 && cf_size(input) != 2);
+    dump->assumes_out_dtype = cf_is_float(given) && cf_is_float(input) && usual &&
+                              cf_op_has_attribute(dump->op, "out_dtype") &&
+                              !cf_node_get(&dump->attributes, "out_dtype");
+    return !dump->assumes_out_dtype || cf_dump_set(dump, "out_dtype", cf_dtype_name(given));
+}
+
+static bool may_be_viewed(const cf_tensor *tensor) {
+    return cf_is_integer(tensor->dtype) && cf_size(tensor->dtype) <= 2;
+}
+
+static bool hint_at_view(cf_dump *dump, const cf_tensor *tensor, cf_dtype due) {
+    return cf_hint(&dump->test.error, "if these integers are the bits of %s values, write %s=%s=@FILE",
+                   cf_dtype_name(due), tensor->name, cf_dtype_name(due));
+}
+
+bool cf_dump_prepare(cf_dump *dump) {
+    cf_program *program = &dump->test.program;
+    for (size_t i = 0; i < CF_MAX_OPERANDS; i++) {
+        if (!dump->tensors[i].name) continue;
+        cf_value *value = cf_program_define(program, dump->tensors[i].name, CF_NOWHERE);
+        if (!value) return false;
+        value->tensor = dump->tensors[i];
+    }
+    dump->test.input_count = program->value_count;
+    if (!assume_out_dtype(dump)) return false;
+    if (cf_program_add_step(program, dump->op, CF_NOWHERE, &dump->attributes, NULL, NULL)) return true;
+    for (const cf_tensor *operand = dump->tensors; operand < dump->tensors + CF_MAX_OPERANDS; operand++)
+        if (may_be_viewed(operand) && strstr(program->error->message, cf_dtype_name(operand->dtype)))
+            return hint_at_view(dump, operand, cf_size(operand->dtype) == 2 ? CF_BF16 : CF_E4M3FN);
+    return false;
+}
+
+static bool refuse_dtype(cf_dump *dump, const cf_tensor *given, const cf_tensor *due) {
+    cf_error *error = &dump->test.error;
+    const cf_dtype input = dump->tensors[0].dtype;
+    cf_error_set(error, CF_NOWHERE, "'%s' is %s, but %s gives %s here", given->name, cf_dtype_name(given->dtype),
+                 dump->op->name, cf_dtype_name(due->dtype));
+    if (may_be_viewed(given) && cf_is_float(due->dtype)) {
+        const cf_dtype usual = cf_size(given->dtype) == 2 ? CF_BF16 : CF_E4M3FN;
+        return hint_at_view(dump, given, cf_size(input) == cf_size(usual) && cf_is_float(input) ? input : usual);
+    }
+    if (cf_size(given->dtype) > cf_size(due->dtype) && cf_tensor_fits(given, due->dtype))
+        return cf_hint(error, "if it was widened to be saved, write %s=%s=@FILE", given->name,
+                       cf_dtype_name(due->dtype));
+    if (cf_op_has_attribute(dump->op, "out_dtype") && given == &dump->tensors[CF_MAX_OPERANDS])
+        return cf_hint(error,
+                       "if the kernel does write %s, set out_dtype; otherwise it was saved under the wrong dtype",
+                       cf_dtype_name(given->dtype));
+    return false;
+}
+
+static cf_shape without_ones(const cf_shape *shape) {
+    cf_shape kept = {0};
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        if (shape->extent[axis] != 1) cf_shape_append(&kept, shape->extent[axis]);
+    return kept;
+}
+
+static bool match_output(cf_dump *dump, cf_tensor *given, const cf_tensor *due) {
+    cf_case *test = &dump->test;
+    // torch and numpy give indices as i64.
+    const bool wide_index = given->dtype == CF_I64 && due->dtype == CF_I32 && cf_tensor_fits(given, CF_I32);
+    if (wide_index && !cf_tensor_convert(given, CF_I32, CF_NEAREST, &test->arena, &test->error)) return false;
+    if (given->dtype != due->dtype) return refuse_dtype(dump, given, due);
+    const cf_shape given_axes = without_ones(&given->shape), due_axes = without_ones(&due->shape);
+    if (cf_shape_equal(&given_axes, &due_axes)) {
+        given->shape = due->shape;
+        return true;
+    }
+    cf_error_set(&test->error, CF_NOWHERE, "'%s' has the shape %s, but %s gives %s here", given->name,
+                 cf_shape_text(&given->shape).text, dump->op->name, cf_shape_text(&due->shape).text);
+    return given->count == due->count &&
+           cf_hint(&test->error, "the sizes agree: were its axes transposed or merged before it was saved?");
+}
+
+static bool refuse_no_result(cf_dump *dump) {
+    const char *name = dump->op->results[0];
+    cf_error_set(&dump->test.error, CF_NOWHERE, "there is nothing to judge: the kernel's '%s' is missing", name);
+    if (dump->op == &cf_op_matmul && dump->tensors[2].name)
+        return cf_hint(&dump->test.error,
+                       "'c' is what matmul adds to the product; if yours is the product, write d=FILE:c");
+    return cf_hint(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY", name, name);
+}
+
+bool cf_dump_match_outputs(cf_dump *dump) {
+    const cf_program *program = &dump->test.program;
+    for (size_t i = 0; dump->op->results[i]; i++) {
+        const cf_value *value = program->values[dump->test.input_count + i];
+        cf_tensor *given = &dump->tensors[CF_MAX_OPERANDS + i];
+        if (!given->name) continue;
+        if (value->tensor.opaque)
+            return cf_fail(program->error, CF_NOWHERE,
+                           "'%s' is a wmma fragment, whose order is opaque: check the stored "
+                           "matrix with matmul",
+                           given->name);
+        if (!match_output(dump, given, &value->tensor)) return false;
+        cf_expectation *output = &dump->outputs[dump->output_count++];
+        *output = (cf_expectation){value, *given, .rule = dump->test.rule};
+        output->rule.judges_runner = true;
+        if (output->rule.kind == CF_BY_BITS && dump->op->bounded_results >> i & 1) output->rule.kind = CF_BY_ALLOWED;
+    }
+    return dump->output_count || refuse_no_result(dump);
+}

@@ -1,0 +1,48 @@
+// One call of a user's kernel, with no case file: an op, attributes, operands, and the results that the kernel gave.
+#pragma once
+
+#include "conformance/case/case.h"
+
+#include <jansson.h>
+
+// A role is an operand's number, or CF_MAX_OPERANDS plus a result's.
+enum { CF_DUMP_ROLES = CF_MAX_OPERANDS + CF_MAX_RESULTS, CF_NO_ROLE = CF_DUMP_ROLES };
+
+// Points into itself: do not copy it. Every error is `test.error`.
+typedef struct {
+    cf_case test;
+    const cf_op *op;
+    cf_node attributes, pairs[2 * CF_MAX_ATTRIBUTES];
+    cf_tensor tensors[CF_DUMP_ROLES]; // Those with a name are given. The caller keeps their data alive.
+    bool assumes_out_dtype;
+    json_t *notes; // Lines on how the tensors were read.
+    cf_expectation outputs[CF_MAX_RESULTS];
+    size_t output_count;
+} cf_dump;
+
+// Close the dump whether or not this succeeds.
+bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa);
+void cf_dump_close(cf_dump *dump);
+
+// The value is as in a case, but a region needs no quotes.
+bool cf_dump_set(cf_dump *dump, const char *name, const char *value);
+// "allowed", which is the default, "bits", "ulp=N" or "atol=X,rtol=Y".
+bool cf_dump_set_rule(cf_dump *dump, const char *text);
+
+// Takes the usual short names too, and ignores letter case.
+size_t cf_dump_role(const cf_dump *dump, const char *name);
+const char *cf_dump_role_name(const cf_dump *dump, size_t role);
+// The tensor to describe and fill in; NULL if the name is unknown or taken.
+cf_tensor *cf_dump_add(cf_dump *dump, const char *name);
+
+// Verifies the operands and attributes, and describes the interpreter's results.
+bool cf_dump_prepare(cf_dump *dump);
+static inline cf_call *cf_dump_call(const cf_dump *dump) { return dump->test.program.steps[0]; }
+// Requires that the kernel gave a result, and that its results fit the op's. Fills in `outputs`.
+bool cf_dump_match_outputs(cf_dump *dump);
+
+// Reads tensors as a command line names them: CONTAINER, NAME=FILE[:KEY], NAME=[SHAPEx]DTYPE=@FILE[:KEY].
+bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count);
+
+// For a dump whose outputs are matched. Runs the op, prints a report, and returns it as docs/checking.md describes.
+json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report);

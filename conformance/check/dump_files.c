@@ -1,0 +1,159 @@
+// A dump's tensors, as a command line names them.
+#include "conformance/check/dump.h"
+#include "conformance/files/json.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// [NAME=][[SHAPEx]DTYPE=@]FILE[:KEY]
+typedef struct {
+    const char *name, *path, *key;
+    cf_dtype dtype;
+    cf_shape shape;
+    bool has_shape;
+} argument;
+
+static bool parse_type(const char *text, argument *out, cf_error *error) {
+    const char *rest = text;
+    for (char *end; isdigit((unsigned char)*rest); rest = end + (*end == 'x')) {
+        cf_shape_append(&out->shape, strtoull(rest, &end, 10));
+        out->has_shape = true;
+    }
+    return cf_node_dtype(&(cf_node){.text = rest}, "the dtype", &out->dtype, error) ||
+           cf_hint(error, "write NAME=bf16=@FILE, or for a raw file NAME=4x2xbf16=@FILE");
+}
+
+static bool exists(const char *path) { return access(path, F_OK) == 0; }
+
+// A file's own name may hold any of the separators, so a path that exists is never split.
+static bool parse_argument(cf_dump *dump, const char *word, argument *out) {
+    cf_error *error = &dump->test.error;
+    char *rest = cf_arena_format(&dump->test.arena, error, "%s", word);
+    if (!rest) return false;
+    char *equals = exists(rest) ? NULL : strchr(rest, '=');
+    if (equals && !(equals[1] == '@' && cf_dtype_find(cf_format("%.*s", (int)(equals - rest), rest).text))) {
+        *equals = '\0';
+        out->name = rest;
+        rest = equals + 1;
+    }
+    char *typed = exists(rest) ? NULL : strstr(rest, "=@");
+    if (typed) {
+        *typed = '\0';
+        if (!parse_type(rest, out, error)) return false;
+        rest = typed + 2;
+    }
+    if (*rest == '@' && !exists(rest)) rest++;
+    char *colon = exists(rest) ? NULL : strrchr(rest, ':');
+    if (colon) {
+        *colon = '\0';
+        out->key = colon + 1;
+    }
+    out->path = rest;
+    if (out->name || (cf_is_container(rest) && !colon)) return true;
+    const char *file = strrchr(rest, '/') ? strrchr(rest, '/') + 1 : rest;
+    const char *name =
+        colon ? out->key : cf_arena_format(&dump->test.arena, error, "%.*s", (int)strcspn(file, "."), file);
+    if (name && (colon || cf_dump_role(dump, name) != CF_NO_ROLE)) out->name = name;
+    return name;
+}
+
+static bool load(cf_dump *dump, const argument *from, cf_dtype dtype, cf_tensor *tensor) {
+    const cf_tensor_request request = {from->path, from->key, dtype, from->has_shape ? &from->shape : NULL};
+    cf_stored_tensor stored;
+    return cf_tensor_file_open(&request, &stored, tensor, &dump->test.arena, &dump->test.error) &&
+           cf_tensor_file_load(&stored, tensor, &dump->test.arena, &dump->test.error);
+}
+
+// numpy has no bf16, so people widen it to save it.
+static bool narrow(cf_dump *dump, const argument *from, cf_tensor *tensor) {
+    if (cf_tensor_fits(tensor, from->dtype))
+        return cf_tensor_convert(tensor, from->dtype, CF_NEAREST, &dump->test.arena, &dump->test.error);
+    return !from->name || cf_fail(&dump->test.error, CF_NOWHERE, "%s holds %s values that %s cannot hold", from->path,
+                                  cf_dtype_name(tensor->dtype), cf_dtype_name(from->dtype));
+}
+
+// A container's dtype is for those of its tensors that can have it.
+static bool read_tensor(cf_dump *dump, const argument *from, cf_tensor *tensor) {
+    if (load(dump, from, from->dtype, tensor)) return true;
+    const cf_error refusal = dump->test.error;
+    if (!from->dtype) return false;
+    if (load(dump, from, CF_NO_DTYPE, tensor)) {
+        const bool wider =
+            cf_is_float(tensor->dtype) == cf_is_float(from->dtype) && cf_size(tensor->dtype) > cf_size(from->dtype);
+        const bool always_f32 = !from->name && cf_spelled("lse max sum", tensor->name);
+        if (wider && !always_f32) return narrow(dump, from, tensor);
+        if (!from->name) return true;
+    }
+    dump->test.error = refusal;
+    return false;
+}
+
+// The key that stands for the role: its own name before a short one. NULL if there is none.
+static bool find_key(cf_dump *dump, json_t *index, const char *path, size_t role, const char **out) {
+    const char *name = cf_dump_role_name(dump, role);
+    *out = json_object_get(index, name) ? name : NULL;
+    for (void *at = *out ? NULL : json_object_iter(index); at; at = json_object_iter_next(index, at)) {
+        const char *key = json_object_iter_key(at);
+        if (cf_dump_role(dump, key) != role) continue;
+        if (*out) {
+            cf_error_set(&dump->test.error, CF_NOWHERE, "in %s, both '%s' and '%s' can stand for '%s'", path, *out, key,
+                         name);
+            return cf_hint(&dump->test.error, "choose one, as in %s=%s:%s", name, path, key);
+        }
+        *out = key;
+    }
+    return true;
+}
+
+static bool read_named(cf_dump *dump, argument from) {
+    cf_tensor *tensor = cf_dump_add(dump, from.name);
+    if (!tensor) return false;
+    if (from.key || !cf_is_container(from.path)) return read_tensor(dump, &from, tensor);
+    json_t *index = cf_container_index(from.path, &dump->test.arena, &dump->test.error);
+    const bool read = index && find_key(dump, index, from.path, (size_t)(tensor - dump->tensors), &from.key) &&
+                      read_tensor(dump, &from, tensor);
+    json_decref(index);
+    return read;
+}
+
+static bool read_keys(cf_dump *dump, argument from, json_t *index, unsigned named_roles) {
+    for (size_t role = 0; role < CF_DUMP_ROLES; role++) {
+        if (!cf_dump_role_name(dump, role) || named_roles >> role & 1) continue;
+        if (!find_key(dump, index, from.path, role, &from.key)) return false;
+        if (!from.key) continue;
+        cf_tensor *tensor = cf_dump_add(dump, from.key);
+        if (!tensor) return cf_hint(&dump->test.error, "choose one, as in %s=%s:%s", from.key, from.path, from.key);
+        if (!read_tensor(dump, &from, tensor)) return false;
+        json_object_del(index, from.key);
+    }
+    cf_text unused = {0};
+    for (void *at = json_object_iter(index); at; at = json_object_iter_next(index, at))
+        cf_append(&unused, "%s%s", unused.text[0] ? ", " : "", json_object_iter_key(at));
+    if (unused.text[0])
+        json_array_append_new(dump->notes,
+                              cf_json_text(cf_format("not used from %s: %s", from.path, unused.text).text));
+    return true;
+}
+
+bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count) {
+    argument *arguments = cf_alloc(&dump->test.arena, count, sizeof *arguments, &dump->test.error);
+    unsigned named_roles = 0;
+    if (!arguments) return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!parse_argument(dump, words[i], &arguments[i])) return false;
+        if (!arguments[i].name) continue;
+        if (!read_named(dump, arguments[i])) return false;
+        named_roles |= 1U << cf_dump_role(dump, arguments[i].name);
+    }
+    for (const argument *container = arguments; container < arguments + count; container++) {
+        if (container->name) continue;
+        json_t *index = cf_container_index(container->path, &dump->test.arena, &dump->test.error);
+        for (const argument *other = arguments; other < arguments + count; other++)
+            if (other->key && strcmp(other->path, container->path) == 0) json_object_del(index, other->key);
+        const bool read = index && read_keys(dump, *container, index, named_roles);
+        json_decref(index);
+        if (!read) return false;
+    }
+    return true;
+}

@@ -1,0 +1,133 @@
+// The verdict on a dump, as text and as JSON.
+#include "conformance/check/dump.h"
+#include "conformance/explain/explain.h"
+#include "conformance/files/json.h"
+#include "conformance/verdict/verdict.h"
+
+#include <math.h>
+
+enum { FORMAT_VERSION = 1 };
+
+// `allowed` admits any value of these.
+static const char schedule_attributes[] = "recipe kv_tile kv_splits exp2 fuse_scale scale_dtype empty_row";
+
+static void assume(json_t *assumed, const char *name, const char *value, FILE *report) {
+    fprintf(report, "%s%s=", json_object_size(assumed) ? ", " : "  assumed: ", name);
+    cf_print_text(value, report);
+    json_object_set_new(assumed, name, cf_json_text(value));
+}
+
+static json_t *describe_assumptions(const cf_dump *dump, FILE *report) {
+    const cf_call *call = cf_dump_call(dump);
+    json_t *assumed = json_object();
+    for (size_t i = 0; i < call->setting_count; i++) {
+        const char *name = call->settings[i].name;
+        const bool given = cf_attribute(call, name) && !(dump->assumes_out_dtype && strcmp(name, "out_dtype") == 0);
+        if (!given && !(dump->test.rule.kind == CF_BY_ALLOWED && cf_spelled(schedule_attributes, name)))
+            assume(assumed, name, cf_attribute_value_text(call, name).text, report);
+    }
+    if (cf_op_has_attribute(dump->op, "maps") && !cf_attribute(call, "maps") && !cf_attribute(call, "layout"))
+        assume(assumed, "layout", call->in[0]->shape.rank == 4 ? "bhsd" : "[..., sequence, head size]", report);
+    if (json_object_size(assumed)) fputc('\n', report);
+    return assumed;
+}
+
+static json_t *describe_inputs(const cf_dump *dump, FILE *report) {
+    json_t *inputs = json_object();
+    fprintf(report, "%s of", dump->op->name);
+    for (const cf_tensor *operand = dump->tensors; operand < dump->tensors + CF_MAX_OPERANDS; operand++) {
+        if (!operand->name) continue;
+        fprintf(report, "%s %s %s", json_object_size(inputs) ? "," : "", operand->name, cf_tensor_text(operand).text);
+        json_object_set_new(inputs, operand->name, cf_json_tensor(operand));
+    }
+    fputc('\n', report);
+    for (size_t i = 0; i < json_array_size(dump->notes); i++) {
+        fputs("  ", report);
+        cf_print_text(json_string_value(json_array_get(dump->notes, i)), report);
+        fputc('\n', report);
+    }
+    return inputs;
+}
+
+static void add_text(json_t *object, const char *key, const cf_text *text) {
+    if (text->text[0]) json_object_set_new(object, key, json_string(text->text));
+}
+
+static json_t *comparison_json(const cf_expectation *output, const cf_comparison *comparison) {
+    const cf_allowance *allowance = &comparison->allowance;
+    json_t *result = cf_json_tensor(&output->tensor), *tests = json_object();
+    for (size_t i = 0; i < allowance->test_count; i++) {
+        const double used = allowance->tests[i].used;
+        json_object_set_new(tests, allowance->tests[i].name,
+                            json_pack("{s:b, s:o?}", "passes", used <= 1, "used", json_real(used)));
+    }
+    json_object_update_new(result, json_pack("{s:I, s:I, s:o, s:o}", "mismatches", (json_int_t)comparison->mismatches,
+                                             "undefined", (json_int_t)comparison->undefined, "first",
+                                             cf_json_integers(comparison->first, CF_MIN(comparison->mismatches,
+                                                                                        (size_t)CF_SHOWN_MISMATCHES)),
+                                             "tests", tests));
+    add_text(result, "reference", &allowance->reference);
+    add_text(result, "caveat", &allowance->caveat);
+    add_text(result, "hint", &allowance->hint);
+    return result;
+}
+
+static void print_pass(const cf_expectation *output, const cf_comparison *comparison, FILE *report) {
+    const cf_tensor *given = &output->tensor;
+    const bool identical = memcmp(given->data, output->value->tensor.data, cf_tensor_bytes(given)) == 0;
+    fprintf(report, "  %s: %s (%s", given->name, identical ? "identical to the interpreter's" : "passes",
+            cf_tensor_text(given).text);
+    if (comparison->undefined) fprintf(report, "; %zu undefined elements left out", comparison->undefined);
+    fputs(")\n", report);
+    cf_allowance_print(&comparison->allowance, report);
+}
+
+static cf_status judge(cf_dump *dump, json_t *results, FILE *report) {
+    size_t compared = 0, mismatches = 0;
+    for (const cf_expectation *output = dump->outputs; output < dump->outputs + dump->output_count; output++) {
+        cf_comparison comparison;
+        if (!cf_compare_among(dump->outputs, dump->output_count, output, &comparison)) return CF_ERROR;
+        (comparison.mismatches ? cf_print_mismatches : print_pass)(output, &comparison, report);
+        json_object_set_new(results, output->tensor.name, comparison_json(output, &comparison));
+        compared += output->tensor.count - comparison.undefined;
+        mismatches += comparison.mismatches;
+    }
+    return mismatches ? CF_FAIL : compared ? CF_PASS : CF_UNCHECKED;
+}
+
+static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *report) {
+    json_t *explanation = explains ? cf_explain(&dump->test, dump->outputs, dump->output_count) : NULL;
+    // The bits of a correct kernel need no judge, which would cost more than finding them did.
+    const bool settled = explains && cf_explanation_is(explanation, "identical") &&
+                         dump->test.rule.kind == CF_BY_ALLOWED && dump->outputs[0].tensor.count;
+    cf_status status = settled ? CF_PASS : judge(dump, json_object_get(all, "results"), report);
+    if (!explains && status == CF_FAIL) explanation = cf_explain_saving(&dump->test, dump->outputs, dump->output_count);
+    if (!explanation) return status;
+    if (status == CF_PASS && cf_explanation_is(explanation, "fault")) status = CF_FAIL;
+    cf_explanation_print(explanation, report);
+    json_object_set_new(all, "explanation", explanation);
+    return status;
+}
+
+json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report) {
+    cf_program *program = &dump->test.program;
+    if (!cf_program_run(program, progress)) return NULL;
+    const cf_text rule = cf_compare_rule_text(&dump->test.rule);
+    const cf_evidence evidence = cf_program_evidence(program);
+    json_t *inputs = describe_inputs(dump, report), *assumed = describe_assumptions(dump, report);
+    json_t *all =
+        json_pack("{s:i, s:s, s:n, s:s, s:o, s:s, s:o, s:o, s:o, s:O, s:{}}", "version", FORMAT_VERSION, "op",
+                  dump->op->name, "status", "compare", rule.text, "target", cf_json_text(program->target->name),
+                  "evidence", cf_evidence_name(evidence), "inputs", inputs, "attrs", cf_json_node(&dump->attributes),
+                  "assumed", assumed, "notes", dump->notes, "results");
+    const cf_status status = conclude(dump, explains, all, report);
+    if (status == CF_ERROR) {
+        json_decref(all);
+        return NULL;
+    }
+    json_object_set_new(all, "status", json_string(cf_status_name(status)));
+    fprintf(report, "%s  (compare: %s; %s", cf_status_name(status), rule.text, program->target->name);
+    if (evidence) fprintf(report, " rule: %s", cf_evidence_name(evidence));
+    fputs(")\n", report);
+    return all;
+}

@@ -1,0 +1,166 @@
+#include "conformance/explain/diagnosis.h"
+
+#include "conformance/explain/faults/fault.h"
+#include "conformance/files/json.h"
+
+#include <math.h>
+
+// Outputs that `allowed` admits are blamed only if a fault accounts for this many elements, bit for bit.
+enum { CONVINCING_ELEMENTS = 8 };
+#define EVERY_STEP SIZE_MAX
+
+typedef struct {
+    enum { NO_FIT, WITHIN_ROUNDING, WITHIN_ALLOWED, SAME_BITS } kind;
+    double misfit;
+    cf_text text;
+} fit;
+
+static bool is_better(const fit *a, const fit *b) {
+    return a->kind != b->kind ? a->kind > b->kind : a->misfit < b->misfit;
+}
+
+typedef struct {
+    cf_inquiry *inquiry;
+    const cf_symptoms *symptoms;
+    cf_residual residual; // Of the interpreter's own result.
+    unsigned absent;      // Flags whose rows are not worth trying.
+    const cf_fault *fault;
+} examination;
+
+static bool concerns(const cf_fault *fault, const cf_call *call) {
+    return !fault->ops || cf_spelled(fault->ops, call->op->name);
+}
+
+static bool is_near(const examination *exam, cf_attempt *attempt, double *out_misfit) {
+    const cf_program *program = &exam->inquiry->test->program;
+    const cf_call *call = &attempt->calls[program->step_count - 1];
+    const cf_tensor *theirs = cf_attempt_output(attempt, call, 0);
+    if (!theirs || exam->symptoms->wrong->value->result) return false;
+    const cf_residual left = cf_residual_of(call->out[0], theirs);
+    *out_misfit = left.squares;
+    const double roundoff =
+        cf_pow2(-CF_MIN(cf_dtypes[call->in[0]->dtype].fraction_bits, cf_dtypes[theirs->dtype].fraction_bits) - 1);
+    return !left.unpaired && left.largest <= 16 * roundoff * left.largest_size &&
+           left.largest < exam->residual.largest / 8;
+}
+
+static void measure_fit(const examination *exam, cf_attempt *attempt, fit *out) {
+    const unsigned flags = exam->fault->flags;
+    if (!cf_attempt_distance(attempt)) out->kind = SAME_BITS;
+    if (out->kind || exam->symptoms->allowed || flags & CF_EXACT_ONLY) return;
+    if (flags & CF_OR_NEAR)
+        out->kind = is_near(exam, attempt, &out->misfit) ? WITHIN_ROUNDING : NO_FIT;
+    else
+        out->kind = cf_attempt_is_allowed(attempt, &out->misfit) ? WITHIN_ALLOWED : NO_FIT;
+}
+
+static fit try_once(const examination *exam, size_t variant, size_t faulty_step, size_t sample_step) {
+    const cf_program *program = &exam->inquiry->test->program;
+    cf_attempt attempt;
+    fit found = {NO_FIT};
+    bool ran = cf_attempt_open(&attempt, exam->inquiry, program->target, sample_step), committed = false;
+    for (size_t step = 0; ran && step < program->step_count; step++) {
+        cf_suspect suspect = {&attempt, cf_attempt_step(&attempt, step), variant, exam->fault->parameter,
+                              cf_format("%s", exam->fault->text)};
+        if (suspect.call && concerns(exam->fault, suspect.call) && (faulty_step == EVERY_STEP || faulty_step == step)) {
+            if (exam->fault->commit(&suspect) && cf_attempt_run(&attempt, suspect.call)) {
+                committed = true;
+                found.text = suspect.text;
+                if (faulty_step == step && program->step_count > 1) cf_append(&found.text, ", in step %zu", step + 1);
+                continue;
+            }
+            suspect.call = cf_attempt_step(&attempt, step);
+        }
+        const bool hopeless = !committed && (step == faulty_step || step + 1 == program->step_count);
+        ran = !hopeless && suspect.call && cf_attempt_run(&attempt, suspect.call);
+    }
+    if (ran && committed) measure_fit(exam, &attempt, &found);
+    cf_attempt_close(&attempt);
+    return found;
+}
+
+// The variant that fits best, in every step that the fault concerns or else in one.
+static fit try_fault(const examination *exam) {
+    const cf_program *program = &exam->inquiry->test->program;
+    const size_t rows = exam->inquiry->rows;
+    size_t concerned = 0;
+    fit best = {NO_FIT};
+    for (size_t step = 0; step < program->step_count; step++) concerned += concerns(exam->fault, program->steps[step]);
+    for (size_t step = EVERY_STEP; concerned && step != (concerned > 1 ? program->step_count : 0); step++) {
+        if (step != EVERY_STEP && !concerns(exam->fault, program->steps[step])) continue;
+        for (size_t variant = 0; variant < exam->fault->variants; variant++) {
+            if (rows && !try_once(exam, variant, step, rows).kind) continue;
+            const fit found = try_once(exam, variant, step, 0);
+            if (found.kind == SAME_BITS) return found;
+            if (is_better(&found, &best)) best = found;
+        }
+    }
+    return best;
+}
+
+// Rounding errors are everywhere: no hundredth of the elements has most of them.
+static bool is_diffuse(const cf_tensor *own, const cf_tensor *theirs, const cf_residual *residual) {
+    double fourth_powers = 0;
+    for (size_t i = 0; i < own->count; i++) {
+        const double error = cf_to_double(own->dtype, cf_get(own, i)) - cf_to_double(own->dtype, cf_get(theirs, i));
+        if (isfinite(error)) fourth_powers += error * error * error * error;
+    }
+    const double bearers = residual->squares * residual->squares / fourth_powers;
+    return !residual->unpaired && bearers > fmax((double)own->count / 100, 3);
+}
+
+static void examine_errors(examination *exam) {
+    const cf_expectation *wrong = exam->symptoms->wrong;
+    exam->absent = CF_GROSS | CF_DIFFUSE;
+    if (!wrong) return;
+    exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
+    if (exam->residual.unpaired || !(exam->residual.squares < 0.1 * exam->residual.size_squares))
+        exam->absent = CF_DIFFUSE;
+    if (is_diffuse(&wrong->value->tensor, &wrong->tensor, &exam->residual)) exam->absent &= ~(unsigned)CF_DIFFUSE;
+}
+
+static bool is_worth_trying(const examination *exam, const cf_fault *fault) {
+    const cf_symptoms *symptoms = exam->symptoms;
+    if (fault->flags & exam->absent) return false;
+    if (!symptoms->allowed) return true;
+    if (symptoms->violates_rule) return !fault->vagueness && !(fault->flags & CF_OF_SAVING);
+    return fault->flags & CF_LEGAL || (fault->flags & CF_SUBTLE && symptoms->differing >= CONVINCING_ELEMENTS);
+}
+
+// Keeps only fits of the best kind, the very best in front, and each fault once.
+static void note_fit(json_t *faults, const cf_fault *fault, const fit *found, fit *best) {
+    static const char *const kinds[] = {NULL, "rounding", "allowed", "bits"};
+    const bool leads = is_better(found, best);
+    if (!found->kind || found->kind < best->kind) return;
+    if (found->kind > best->kind) json_array_clear(faults);
+    for (size_t i = json_array_size(faults); i-- > 0;) {
+        if (strcmp(json_string_value(json_object_get(json_array_get(faults, i), "id")), fault->id) != 0) continue;
+        if (!leads) return;
+        json_array_remove(faults, i);
+    }
+    json_array_insert_new(faults, leads ? 0 : json_array_size(faults),
+                          json_pack("{s:s, s:o, s:s, s:b}", "id", fault->id, "text", cf_json_text(found->text.text),
+                                    "fit", kinds[found->kind], "legal", fault->flags & CF_LEGAL));
+    if (leads) *best = *found;
+}
+
+json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags) {
+    static const cf_fault *const tables[] = {cf_attention_faults, cf_matrix_faults, cf_indexing_faults,
+                                             cf_rounding_faults, cf_saving_faults};
+    examination exam = {inquiry, symptoms};
+    json_t *faults = json_array();
+    fit best = {NO_FIT};
+    examine_errors(&exam);
+    for (int vagueness = 0; vagueness <= CF_MOST_VAGUE && !best.kind; vagueness++) {
+        for (size_t table = 0; table < CF_COUNT(tables); table++) {
+            for (exam.fault = tables[table]; exam.fault->id; exam.fault++) {
+                if (exam.fault->vagueness != vagueness || (exam.fault->flags & flags) != flags ||
+                    !is_worth_trying(&exam, exam.fault))
+                    continue;
+                const fit found = try_fault(&exam);
+                note_fit(faults, exam.fault, &found, &best);
+            }
+        }
+    }
+    return faults;
+}

@@ -1,0 +1,20 @@
+// Trying the known faults, and describing the errors where none fits.
+#pragma once
+
+#include "conformance/explain/attempt.h"
+
+#include <jansson.h>
+
+// How the outputs stand against the interpreter's results.
+typedef struct {
+    bool allowed, violates_rule;
+    size_t differing;            // Elements whose bits differ.
+    const cf_expectation *wrong; // The first output that `allowed` or its own rule refuses, if any.
+    const uint8_t *rejected;     // Its elements that `allowed` refuses; NULL if the bits decide.
+} cf_symptoms;
+
+// An array of {"id", "text", "fit", "legal"}, the best fits only. Rows must have all of the flags.
+json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags);
+
+// An array of lines.
+json_t *cf_describe_errors(const cf_symptoms *symptoms);

@@ -1,0 +1,133 @@
+#include "conformance/explain/explain.h"
+
+#include "conformance/explain/diagnosis.h"
+#include "conformance/explain/faults/fault.h"
+#include "conformance/explain/settings.h"
+#include "conformance/verdict/verdict.h"
+
+// Every attempt runs every step, and a fault is tried in each.
+enum { MAX_SEARCHED_STEPS = 32 };
+
+static json_t *explanation(const char *finding, const char *summary) {
+    return json_pack("{s:s, s:s, s:[]}", "finding", finding, "summary", summary, "details");
+}
+
+static cf_comparison compare_by(const cf_inquiry *inquiry, size_t output, cf_compare_rule rule) {
+    cf_expectation expectation = inquiry->outputs[output];
+    cf_comparison comparison;
+    expectation.rule = rule;
+    expectation.rule.skips_hint = true;
+    if (!cf_compare_among(inquiry->outputs, inquiry->count, &expectation, &comparison)) comparison.mismatches = 1;
+    return comparison;
+}
+
+static void blame(cf_inquiry *inquiry, cf_symptoms *symptoms, size_t output, const cf_comparison *comparison) {
+    const cf_value *value = inquiry->outputs[output].value;
+    symptoms->wrong = &inquiry->outputs[output];
+    symptoms->rejected = comparison->rejected;
+    if (inquiry->rows && !value->result)
+        inquiry->focus = value->producer->op->row_of(value->producer, comparison->worst);
+}
+
+static cf_symptoms examine(cf_inquiry *inquiry) {
+    cf_symptoms symptoms = {.allowed = true};
+    for (size_t i = 0; i < inquiry->count; i++) {
+        const cf_compare_rule own_rule = inquiry->outputs[i].rule;
+        const cf_comparison by_allowed = compare_by(inquiry, i, (cf_compare_rule){CF_BY_ALLOWED});
+        const cf_comparison by_rule = own_rule.kind == CF_BY_ALLOWED ? by_allowed : compare_by(inquiry, i, own_rule);
+        if (by_allowed.mismatches ? symptoms.allowed : by_rule.mismatches && !symptoms.wrong)
+            blame(inquiry, &symptoms, i, by_allowed.mismatches ? &by_allowed : &by_rule);
+        symptoms.allowed &= !by_allowed.mismatches;
+        symptoms.violates_rule |= by_rule.mismatches != 0;
+        if (!inquiry->outputs[i].value->result)
+            symptoms.differing += compare_by(inquiry, i, (cf_compare_rule){CF_BY_BITS}).mismatches;
+    }
+    return symptoms;
+}
+
+static const char *text_in(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+// Takes the array, which is not empty.
+static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms) {
+    const json_t *first = json_array_get(faults, 0);
+    for (size_t i = json_array_size(faults); symptoms->allowed && i-- > 0;)
+        if (json_is_true(json_object_get(json_array_get(faults, i), "legal"))) first = json_array_get(faults, i);
+    const bool legal = symptoms->allowed && json_is_true(json_object_get(first, "legal"));
+    const char *fit = text_in(first, "fit");
+    json_t *all = explanation(legal ? "allowed" : "fault", text_in(first, "text")),
+           *details = json_object_get(all, "details");
+    json_array_append_new(details,
+                          json_string(cf_spelled("bits", fit)      ? "this reproduces every bit"
+                                      : cf_spelled("allowed", fit) ? "with this, the output is within 'allowed'"
+                                                                   : "this reproduces the output but for rounding"));
+    if (legal) json_array_append_new(details, json_string("it is a legal choice, not a fault"));
+    for (size_t i = 0; i < json_array_size(faults); i++)
+        if (json_array_get(faults, i) != first)
+            json_array_append_new(details,
+                                  json_sprintf("this fits as well: %s", text_in(json_array_get(faults, i), "text")));
+    json_object_set_new(all, "faults", faults);
+    return all;
+}
+
+static json_t *diagnose(cf_inquiry *inquiry, bool searches) {
+    const cf_symptoms symptoms = examine(inquiry);
+    json_t *faults = searches ? cf_fitting_faults(inquiry, &symptoms, 0) : NULL;
+    if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);
+    json_decref(faults);
+    json_t *all =
+        symptoms.allowed
+            ? explanation("allowed", "no known settings give these bits, but a correct kernel can")
+            : explanation("unknown", searches ? "no cause found" : "no cause sought: the case has too many steps");
+    if (symptoms.wrong) json_object_set_new(all, "details", cf_describe_errors(&symptoms));
+    return all;
+}
+
+static json_t *investigate(cf_inquiry *inquiry, size_t all_outputs) {
+    if (inquiry->count < all_outputs)
+        return explanation("unknown", "no cause sought: only a digest of the output was kept");
+    const bool searches = inquiry->test->program.step_count <= MAX_SEARCHED_STEPS;
+    json_t *found = searches ? cf_explain_by_settings(inquiry) : NULL;
+    return found ? found : diagnose(inquiry, searches);
+}
+
+json_t *cf_explain(cf_case *test, const cf_expectation *outputs, size_t count) {
+    cf_inquiry inquiry;
+    const fenv_t callers = cf_enter_default_mode();
+    json_t *found = cf_inquiry_open(&inquiry, test, outputs, count)
+                        ? investigate(&inquiry, count)
+                        : explanation("unknown", "no cause sought: out of memory");
+    fesetenv(&callers);
+    cf_arena_release(&inquiry.arena);
+    return found;
+}
+
+json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count) {
+    cf_inquiry inquiry;
+    const fenv_t callers = cf_enter_default_mode();
+    const cf_symptoms symptoms = {.violates_rule = true, .wrong = outputs};
+    // Under a stricter rule, a correct kernel fails too, and nearly any reading of its dump would seem to mend that.
+    const bool applies = cf_inquiry_open(&inquiry, test, outputs, count) && outputs->rule.kind == CF_BY_ALLOWED;
+    json_t *faults = applies ? cf_fitting_faults(&inquiry, &symptoms, CF_OF_SAVING) : NULL;
+    fesetenv(&callers);
+    cf_arena_release(&inquiry.arena);
+    if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);
+    json_decref(faults);
+    return NULL;
+}
+
+bool cf_explanation_is(const json_t *explanation, const char *finding) {
+    return strcmp(text_in(explanation, "finding"), finding) == 0;
+}
+
+void cf_explanation_print(const json_t *explanation, FILE *out) {
+    const json_t *details = json_object_get(explanation, "details");
+    fputs(cf_explanation_is(explanation, "fault") ? "  cause: " : "  ", out);
+    cf_print_text(text_in(explanation, "summary"), out);
+    for (size_t i = 0; i < json_array_size(details); i++) {
+        fputs("\n    ", out);
+        cf_print_text(json_string_value(json_array_get(details, i)), out);
+    }
+    fputc('\n', out);
+}

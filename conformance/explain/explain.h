@@ -1,0 +1,15 @@
+// Why another implementation's outputs are what they are. docs/checking.md gives the form of an explanation.
+#pragma once
+
+#include "conformance/case/case.h"
+
+#include <jansson.h>
+
+// `test` has run. The explanation always has a "finding" and a one-line "summary".
+json_t *cf_explain(cf_case *test, const cf_expectation *outputs, size_t count);
+// For outputs that fail: tries only the mistakes that come from saving tensors. NULL if none fits.
+json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count);
+
+bool cf_explanation_is(const json_t *explanation, const char *finding);
+// Indented lines.
+void cf_explanation_print(const json_t *explanation, FILE *out);

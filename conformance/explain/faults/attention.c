@@ -1,0 +1,223 @@
+// Faults of attention kernels.
+#include "ops/attention/attention.h"
+#include "conformance/explain/faults/fault.h"
+
+static const cf_attention_plan *given_plan(const cf_suspect *suspect) {
+    return cf_original_call(suspect->attempt, suspect->call)->plan;
+}
+
+// The tensor's axis of keys, or its rank if it has none.
+static size_t key_axis(const cf_geometry *geometry, cf_attention_tensor operand, const cf_shape *shape) {
+    const cf_axis *keys = geometry->roles[CF_KEYS].axes;
+    size_t axis = 0;
+    while (axis < shape->rank && (shape->extent[axis] != keys->extent ||
+                                  cf_shape_span(shape, axis + 1, shape->rank) != keys->strides[operand]))
+        axis++;
+    return axis;
+}
+
+// The diagonal stays where it was.
+static bool set_key_count(cf_suspect *suspect, size_t keys) {
+    const cf_attention_plan *given = given_plan(suspect);
+    cf_call *call = suspect->call;
+    if (given->geometry.roles[CF_KEYS].count != 1) return false;
+    for (cf_attention_tensor operand = CF_KEY; operand <= CF_MASK && call->in[operand]; operand++) {
+        const size_t axis = key_axis(&given->geometry, operand, &call->in[operand]->shape);
+        const bool by_truth = operand == CF_MASK && !cf_is_float(call->in[operand]->dtype);
+        if (axis == call->in[operand]->shape.rank
+                ? operand != CF_MASK
+                : !cf_tensor_resize(cf_attempt_operand(call, operand), axis, keys, by_truth, call))
+            return false;
+    }
+    const bool top_left = given->banded && !given->bottom_right && !given->after;
+    if ((top_left && !cf_attempt_set(call, "causal: top_left")) || !cf_attempt_prepare(call)) return false;
+    cf_attention_plan *plan = call->plan;
+    if (plan->bottom_right) {
+        plan->after += given->geometry.size[CF_KEYS] - keys;
+        plan->before -= given->geometry.size[CF_KEYS] - keys;
+    }
+    return true;
+}
+
+// The parameter says whether the tail is padded.
+static bool mishandle_tail(cf_suspect *suspect) {
+    const size_t given = given_plan(suspect)->geometry.size[CF_KEYS];
+    size_t keys, tile;
+    if (suspect->call->in[CF_KV_LENGTH] || !cf_tail_variant(given, suspect->variant, suspect->parameter, &keys, &tile))
+        return false;
+    if (suspect->parameter)
+        cf_append(&suspect->text, ": the softmax takes in %zu zero key%s of padding", keys - given,
+                  keys - given == 1 ? "" : "s");
+    else if (given - keys == 1)
+        cf_append(&suspect->text, ": the last key is left out");
+    else
+        cf_append(&suspect->text, ": the last %zu keys are left out", given - keys);
+    return keys && set_key_count(suspect, keys);
+}
+
+static bool change_causal(cf_suspect *suspect) {
+    static const char *const names[] = {"top_left", "bottom_right", "none"};
+    const char *given = cf_call_setting(cf_original_call(suspect->attempt, suspect->call), "causal")->text;
+    const char *other = names[suspect->variant];
+    const bool realigns = !cf_spelled("none", given) && !cf_spelled("none", other);
+    cf_append(&suspect->text, ": the kernel acts as causal=%s, not %s", other, given);
+    return strcmp(given, other) != 0 && realigns == suspect->parameter &&
+           cf_attempt_set(suspect->call, "causal: %s", other);
+}
+
+static bool shift_edge(cf_suspect *suspect) {
+    const bool more = suspect->variant & 1, left = suspect->variant & 2;
+    if (!cf_attempt_prepare(suspect->call)) return false;
+    cf_attention_plan *plan = suspect->call->plan;
+    size_t *edge = left ? &plan->before : &plan->after;
+    if (!plan->banded || *edge >= CF_MAX_ELEMENTS) return false;
+    *edge += more ? 1 : SIZE_MAX;
+    cf_append(&suspect->text, ": each query sees one %s key too %s", left ? "early" : "late", more ? "many" : "few");
+    return true;
+}
+
+static bool invert_mask(cf_suspect *suspect) {
+    cf_tensor *mask = cf_attempt_operand(suspect->call, CF_MASK);
+    if (!mask || cf_is_float(mask->dtype) ||
+        !cf_tensor_convert(mask, mask->dtype, CF_NEAREST, suspect->call->arena, suspect->call->error))
+        return false;
+    for (size_t i = 0; i < mask->count; i++) cf_set(mask, i, cf_get(mask, i) ^ 1);
+    return true;
+}
+
+static bool ignore_attribute(cf_suspect *suspect) {
+    static const char *const names[] = {"window", "softcap", "score"};
+    const char *name = names[suspect->variant];
+    suspect->text = cf_format("the attribute %s is ignored", name);
+    return cf_attribute(suspect->call, name) && cf_attempt_set(suspect->call, "%s: ~", name);
+}
+
+static bool use_scale(cf_suspect *suspect, double scale) {
+    const double given = given_plan(suspect)->scale;
+    cf_append(&suspect->text, ": it acts as %.4g, not %.4g", scale, given);
+    return fabs(scale - given) > 0.002 * fabs(given) && cf_attempt_set(suspect->call, "scale: %.9g", scale);
+}
+
+static bool misapply_scale(cf_suspect *suspect) {
+    const double given = given_plan(suspect)->scale;
+    const struct {
+        const char *text;
+        double scale;
+    } ways[] = {{"the scale is missing", 1},
+                {"the scale is doubled", 2 * given},
+                {"the scale is applied twice", given * given},
+                {"the scale is halved", given / 2},
+                {"the scale lacks the factor log2 e that exp2 needs", given * M_LN2},
+                {"the scale has the factor log2 e once too often", given * M_LOG2E}};
+    suspect->text = cf_format("%s", ways[suspect->variant].text);
+    return use_scale(suspect, ways[suspect->variant].scale);
+}
+
+// flash2 rounds its scale least, so the error is smooth in it.
+static double error_at_scale(cf_inquiry *inquiry, double scale) {
+    cf_attempt attempt;
+    cf_call *call = cf_attempt_open(&attempt, inquiry, cf_targets, inquiry->rows) ? cf_attempt_step(&attempt, 0) : NULL;
+    const cf_tensor *theirs = call ? cf_attempt_output(&attempt, call, 0) : NULL;
+    const bool ran =
+        theirs &&
+        cf_attempt_set(call, "scale: %.9g, recipe: flash2, kv_tile: ~, kv_splits: ~, scale_dtype: ~, intrinsic: ~",
+                       scale) &&
+        cf_attempt_run(&attempt, call);
+    const double error = ran ? cf_residual_of(call->out[0], theirs).squares : INFINITY;
+    cf_attempt_close(&attempt);
+    return error;
+}
+
+// A golden-section search over the logarithm.
+static bool fit_scale(cf_suspect *suspect) {
+    cf_inquiry *inquiry = suspect->attempt->inquiry;
+    const double given = given_plan(suspect)->scale, golden = 0.381966;
+    double low = -3, best = 0, high = 3;
+    if (inquiry->test->program.step_count > 1) return false;
+    for (double least = error_at_scale(inquiry, given); isfinite(least) && high - low > 1e-4;) {
+        const bool above = high - best > best - low;
+        const double next = best + golden * ((above ? high : low) - best),
+                     error = error_at_scale(inquiry, given * exp(next));
+        if (error < least) {
+            *(above ? &low : &high) = best;
+            best = next;
+            least = error;
+        } else {
+            *(above ? &high : &low) = next;
+        }
+    }
+    return use_scale(suspect, given * exp(best));
+}
+
+enum { RESCALE_SCHEDULES = 11 };
+
+// The error depends on the tiles and their order, which a dump does not state.
+static bool forget_rescale(cf_suspect *suspect) {
+    static const char *const parts[] = {"the output and the sum are", "the output is", "the sum is"};
+    const size_t part = suspect->variant / RESCALE_SCHEDULES, schedule = suspect->variant % RESCALE_SCHEDULES;
+    const size_t tile = (size_t)16 << (schedule + 4) % 5;
+    const char *recipe = schedule > 5 ? "flash2, kv_splits: ~, scale_dtype: ~" : "iree, fuse_scale: ~";
+    if ((schedule && !cf_attempt_set(suspect->call, "kv_tile: %zu, recipe: %s", tile, recipe)) ||
+        !cf_attempt_prepare(suspect->call))
+        return false;
+    cf_attention_plan *plan = suspect->call->plan;
+    plan->softmax.stale_output = part != 2;
+    plan->softmax.stale_sum = part != 1;
+    cf_append(&suspect->text, ": %s not rescaled when the maximum grows (tiles of %zu)", parts[part], plan->kv_tile);
+    return (plan->kv_tile && plan->kv_tile < plan->geometry.size[CF_KEYS]) || suspect->call->in[CF_ROW_MAX];
+}
+
+static bool subtract_minus_infinity(cf_suspect *suspect) {
+    const cf_attention_plan *given = given_plan(suspect);
+    if ((!given->banded && !suspect->call->in[CF_MASK]) || !cf_attempt_prepare(suspect->call)) return false;
+    cf_recipe *recipe = &((cf_attention_plan *)suspect->call->plan)->softmax.recipe;
+    recipe->ignores_nan = false;
+    recipe->initial_max = -INFINITY;
+    return true;
+}
+
+static bool give_base_2_lse(cf_suspect *suspect) {
+    const cf_tensor *lse = cf_original_call(suspect->attempt, suspect->call)->out[1];
+    cf_tensor *theirs = cf_attempt_output(suspect->attempt, suspect->call, 1);
+    if (!theirs || !cf_tensor_convert(theirs, CF_F32, CF_NEAREST, suspect->call->arena, suspect->call->error))
+        return false;
+    for (size_t i = 0; i < lse->count; i++) ((float *)theirs->data)[i] *= (float)M_LN2;
+    return true;
+}
+
+// A state whose maximum is the larger one has the weight 1.
+static bool merge_unweighed(cf_suspect *suspect) {
+    enum { MAX_A = 1, MAX_B = 4 };
+    cf_call *call = suspect->call;
+    cf_tensor larger = *call->in[MAX_A];
+    if (!cf_tensor_allocate(&larger, call->arena, call->error)) return false;
+    for (size_t i = 0; i < larger.count; i++)
+        ((float *)larger.data)[i] =
+            cf_maximum(((const float *)call->in[MAX_A]->data)[i], ((const float *)call->in[MAX_B]->data)[i]);
+    for (size_t side = 0; side < 2; side++) {
+        cf_tensor *max = cf_attempt_operand(call, side ? MAX_B : MAX_A);
+        if (!max) return false;
+        if (suspect->variant != side) max->data = larger.data;
+    }
+    return true;
+}
+
+#define BOTH "attention online_attention"
+const cf_fault cf_attention_faults[] = {
+    {"unmasked_tail", BOTH, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true},
+    {"dropped_tail", BOTH, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false},
+    {"causal_alignment", BOTH, "the other causal alignment", change_causal, 2, true},
+    {"causal_mask", BOTH, "another causal mask", change_causal, 3, false},
+    {"causal_off_by_one", BOTH, "a causal mask or window that is off by one", shift_edge, 4},
+    {"ignored_mask", BOTH, "the mask is ignored", cf_ignore_operand, 1, CF_MASK},
+    {"inverted_mask", BOTH, "the mask is inverted: true hides a key", invert_mask, 1},
+    {"ignored_kv_length", BOTH, "kv_length is ignored", cf_ignore_operand, 1, CF_KV_LENGTH},
+    {"ignored_attribute", BOTH, "", ignore_attribute, 3},
+    {"wrong_scale", BOTH, "", misapply_scale, 6},
+    {"wrong_scale", "attention", "a wrong scale", fit_scale, 1, .vagueness = 1},
+    {"missing_rescale", BOTH, "a missing rescale", forget_rescale, (size_t)3 * RESCALE_SCHEDULES, .flags = CF_OR_NEAR},
+    {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
+     subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY},
+    {"lse_base", "attention", "lse is in base 2, not e", give_base_2_lse, 1},
+    {"unweighed_merge", "attention_merge", "a merge that does not weigh a state by its maximum", merge_unweighed, 3},
+    {0}};

@@ -1,0 +1,91 @@
+// Whether each wrong element of a scatter is what its updates give when some are left out.
+#include "conformance/explain/faults/fault.h"
+#include "ops/scatter/scatter.h"
+
+enum { MAX_VALUES = 1 << 16, TABLE_SIZE = 4 * MAX_VALUES, MAX_WORK = 1 << 26 };
+
+// The values that subsets of the updates give.
+typedef struct {
+    uint64_t values[MAX_VALUES];
+    uint32_t table[TABLE_SIZE]; // Indices into `values`, each marked by the place that points to it.
+    uint32_t places[MAX_VALUES];
+    size_t count, work;
+} reachable;
+
+static uint32_t place_of(const reachable *set, uint64_t value, bool *out_found) {
+    for (uint32_t place = (uint32_t)(value * 0x9e3779b97f4a7c15 >> 46);; place = (place + 1) % TABLE_SIZE) {
+        const uint32_t index = set->table[place];
+        const bool taken = index < set->count && set->places[index] == place;
+        *out_found = taken && set->values[index] == value;
+        if (!taken || *out_found) return place;
+    }
+}
+
+static bool holds(const reachable *set, uint64_t value) {
+    bool found;
+    place_of(set, value, &found);
+    return found;
+}
+
+static void add(reachable *set, uint64_t value) {
+    bool found;
+    const uint32_t place = place_of(set, value, &found);
+    if (found || set->count == MAX_VALUES) return;
+    set->table[place] = (uint32_t)set->count;
+    set->places[set->count] = place;
+    set->values[set->count++] = value;
+}
+
+// Returns whether the updates are all the same, as in counting.
+static bool gather(reachable *set, const cf_call *call, const size_t *next, size_t first, size_t place) {
+    const cf_scatter_plan *plan = call->plan;
+    const cf_tensor *updates = call->in[CF_UPDATES];
+    bool counts = true;
+    set->count = 0;
+    add(set, cf_get(call->in[CF_ORIGINAL], place));
+    for (size_t update = first; update != CF_MASKED && set->work < MAX_WORK; update = next[update]) {
+        const uint64_t bits = cf_get(updates, update * plan->slice + place % plan->slice);
+        counts &= bits == cf_get(updates, first * plan->slice + place % plan->slice);
+        set->work += set->count;
+        for (size_t i = set->count; i-- > 0;) {
+            uint64_t combined;
+            if (!cf_expression_evaluate(&plan->combiner, (const uint64_t[]){bits, set->values[i]}, &combined))
+                add(set, combined);
+        }
+    }
+    return counts;
+}
+
+// Many updates can give nearly any value. That shows nothing, so some element must have a neighbour that they cannot
+// give.
+bool cf_lose_updates(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0);
+    if (!theirs || !cf_attempt_run(suspect->attempt, call)) return false;
+    const cf_scatter_plan *plan = call->plan;
+    const cf_tensor *result = call->out[0];
+    reachable *set = cf_alloc(call->arena, 1, sizeof *set, call->error);
+    size_t *first = cf_alloc(call->arena, plan->slots + plan->updates, sizeof *first, call->error);
+    uint8_t *wrong = cf_alloc(call->arena, result->count, 1, call->error);
+    if (!set || !first || !wrong) return false;
+    size_t *next = first + plan->slots;
+    memset(first, 0xff, plan->slots * sizeof *first);
+    for (size_t update = plan->updates; update-- > 0;) {
+        if (plan->destinations[update] == CF_MASKED) continue;
+        next[update] = first[plan->destinations[update]];
+        first[plan->destinations[update]] = update;
+    }
+    for (size_t i = 0; i < result->count; i++) wrong[i] = cf_get(result, i) != cf_get(theirs, i);
+    if (!cf_scatter_allow(call, &theirs, 0, wrong)) return false;
+    bool telling = false;
+    for (size_t i = 0; i < result->count; i++) {
+        const uint64_t bits = cf_get(theirs, i);
+        if (wrong[i] && cf_ulp_distance(result->dtype, bits, cf_get(result, i))) {
+            const bool counts = gather(set, call, next, first[i / plan->slice], i);
+            if (!holds(set, bits)) return false;
+            telling |= counts || !holds(set, bits + 1) || !holds(set, bits - 1);
+        }
+        cf_set(result, i, bits);
+    }
+    return telling;
+}

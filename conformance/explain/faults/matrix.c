@@ -1,0 +1,134 @@
+// Faults of matrix products and of fragments.
+#include "conformance/explain/faults/fault.h"
+#include "ops/mma/gemm.h"
+
+enum { A, B, C };
+
+static const cf_gemm *given_gemm(const cf_suspect *suspect) {
+    return cf_original_call(suspect->attempt, suspect->call)->plan;
+}
+
+static bool select_k(const cf_suspect *suspect, const size_t *picks, size_t count) {
+    const cf_call *given = cf_original_call(suspect->attempt, suspect->call);
+    for (size_t operand = A; operand <= B; operand++) {
+        const bool last = cf_call_setting(given, operand ? "transpose_b" : "transpose_a")->integer == (operand == B);
+        cf_tensor *tensor = cf_attempt_operand(suspect->call, operand);
+        if (!tensor || !cf_tensor_select(tensor, tensor->shape.rank - (last ? 1 : 2), picks, count, 0, suspect->call))
+            return false;
+    }
+    return true;
+}
+
+static bool drop_k_tail(cf_suspect *suspect) {
+    const size_t given = given_gemm(suspect)->k;
+    size_t depth, tile;
+    if (!cf_tail_variant(given, suspect->variant, false, &depth, &tile)) return false;
+    cf_append(&suspect->text, ": the last %zu of the %zu products are left out", given - depth, given);
+    return select_k(suspect, NULL, depth);
+}
+
+static bool descend_k(cf_suspect *suspect) {
+    const size_t tile = suspect->variant ? (size_t)2 << suspect->variant : 1,
+                 depth = cf_round_up(given_gemm(suspect)->k, tile);
+    size_t *picks = cf_alloc(suspect->call->arena, depth, sizeof *picks, suspect->call->error);
+    for (size_t k = 0; picks && k < depth; k++) picks[k] = depth - tile - k / tile * tile + k % tile;
+    cf_append(&suspect->text, ", in steps of %zu", tile);
+    return picks && depth > tile && select_k(suspect, picks, depth);
+}
+
+static bool accumulate_narrowly(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_tensor *d = cf_original_call(suspect->attempt, call)->out[0];
+    const cf_dtype dtype = call->in[A]->dtype == CF_BF16 ? CF_BF16 : CF_F16;
+    static const float nothing = 0;
+    static const cf_tensor zero = {"c", .dtype = CF_F32, .count = 1, .data = (void *)&nothing};
+    if (given_gemm(suspect)->unit.accumulator != CF_F32) return false;
+    if (!call->in[C]) call->in[C] = &zero;
+    cf_tensor *c = cf_attempt_operand(call, C);
+    return c && cf_tensor_convert(c, dtype, CF_NEAREST, call->arena, call->error) &&
+           cf_attempt_set(call, "intrinsic: ~, out_dtype: %s", cf_dtype_name(d->dtype));
+}
+
+static bool exchange_operands(cf_suspect *suspect) {
+    const cf_tensor *a = suspect->call->in[A];
+    suspect->call->in[A] = suspect->call->in[B];
+    suspect->call->in[B] = a;
+    return true;
+}
+
+// Transposes each whole tile of the last two axes in its place.
+static bool transpose_tiles(cf_tensor *tensor, size_t tile, cf_call *call) {
+    if (!tensor || tensor->shape.rank < 2) return false;
+    const cf_tensor old = *tensor;
+    const size_t rows = old.shape.extent[old.shape.rank - 2], columns = old.shape.extent[old.shape.rank - 1];
+    if (rows < tile || columns < tile || !cf_tensor_allocate(tensor, call->arena, call->error)) return false;
+    for (size_t i = 0; i < old.count; i++) {
+        const size_t row = i / columns % rows, column = i % columns;
+        const bool whole = row < rows / tile * tile && column < columns / tile * tile;
+        cf_set(tensor, i, cf_get(&old, whole ? i + (column % tile - row % tile) * (columns - 1) : i));
+    }
+    return true;
+}
+
+// A tile of 0 is the whole matrix.
+static bool transpose_operand(cf_suspect *suspect) {
+    static const size_t tiles[] = {0, 8, 16, 32};
+    const size_t which = suspect->variant % 3, tile = tiles[suspect->variant / 3];
+    cf_tensor *tensor =
+        which == C ? cf_attempt_output(suspect->attempt, suspect->call, 0) : cf_attempt_operand(suspect->call, which);
+    if (!tensor) return false;
+    if (tile) {
+        suspect->text =
+            cf_format("transposed fragments: each %zu x %zu tile of '%c' is transposed", tile, tile, "abd"[which]);
+        return transpose_tiles(tensor, tile, suspect->call);
+    }
+    suspect->text = cf_format("'%c' is transposed: its rows and columns are taken in the other order", "abd"[which]);
+    return cf_tensor_reread(tensor, tensor->shape.rank - 2, suspect->call);
+}
+
+static bool transpose_fragment(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_setting *layout = cf_call_setting(cf_original_call(suspect->attempt, call), "layout");
+    if (layout) return cf_attempt_set(call, "layout: %s", cf_spelled("row", layout->text) ? "col" : "row");
+    cf_tensor *matrix = cf_spelled("fragment_load", call->op->name) ? cf_attempt_operand(call, 0)
+                        : cf_attempt_run(suspect->attempt, call)    ? call->out[0]
+                                                                    : NULL;
+    return matrix && cf_tensor_reread(matrix, matrix->shape.rank - 2, call);
+}
+
+static bool exchange_slot_bits(cf_tensor *fragment, size_t low, size_t high, cf_call *call) {
+    size_t picks[128];
+    const size_t axis = fragment ? fragment->shape.rank - 1 : 0, slots = fragment ? fragment->shape.extent[axis] : 0;
+    if (slots >> high < 2 || slots > CF_COUNT(picks)) return false;
+    for (size_t slot = 0; slot < slots; slot++)
+        picks[slot] = (slot >> low ^ slot >> high) & 1 ? slot ^ (size_t)1 << low ^ (size_t)1 << high : slot;
+    return cf_tensor_select(fragment, axis, picks, slots, 0, call);
+}
+
+// The variant's digits in base 4 say, for a, b and the accumulator, which two bits of the slot's number change places.
+static bool exchange_slots(cf_suspect *suspect) {
+    static const size_t pairs[][2] = {{0, 0}, {0, 1}, {1, 2}, {0, 2}};
+    cf_call *call = suspect->call;
+    for (size_t operand = A; operand <= C; operand++) {
+        const size_t *pair = pairs[suspect->variant >> 2 * operand & 3];
+        if (!pair[1]) continue;
+        cf_append(&suspect->text, "; in '%c', bits %zu and %zu of the slot's number", "abc"[operand], pair[0], pair[1]);
+        if (!exchange_slot_bits(cf_attempt_operand(call, operand), pair[0], pair[1], call) ||
+            (operand == C &&
+             !(cf_attempt_run(suspect->attempt, call) && exchange_slot_bits(call->out[0], pair[0], pair[1], call))))
+            return false;
+    }
+    return suspect->variant;
+}
+
+const cf_fault cf_matrix_faults[] = {
+    {"dropped_tail", "matmul", "a dropped tail of K", drop_k_tail, CF_TAIL_VARIANTS},
+    {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
+    {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
+     .flags = CF_EXACT_ONLY | CF_SUBTLE},
+    {"ignored_addend", "matmul", "'c' is not added", cf_ignore_operand, 1, C},
+    {"exchanged_fragment", "matmul mma", "'a' and 'b' are exchanged", exchange_operands, 1},
+    {"transposed_fragment", "matmul", "", transpose_operand, 12},
+    {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment", transpose_fragment, 1},
+    {"exchanged_fragment", "mma", "the slots of a fragment are exchanged", exchange_slots, 64, .flags = CF_EXACT_ONLY},
+    {0}};

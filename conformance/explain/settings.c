@@ -1,0 +1,263 @@
+// One dimension after another is varied on a sample of rows, and only the nearest candidates go on.
+#include "conformance/explain/settings.h"
+
+#include "conformance/explain/dimensions.h"
+#include "conformance/files/json.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+enum { MAX_CANDIDATES = 8192, NEAR_KEPT = 6, EXACT_KEPT = 128, WIDE_SAMPLE_STEP = 2049, LISTED = 256 };
+
+typedef struct {
+    uint16_t choices[CF_DIMENSIONS]; // 0: as the case has it. Otherwise the value's number plus one.
+    uint64_t arithmetic, distance;
+    size_t rank; // Among equals, the earlier one is named first.
+} candidate;
+
+typedef struct {
+    cf_inquiry *inquiry;
+    candidate *beam, *next;
+    size_t count;
+    json_t *distances; // By arithmetic and sample.
+    bool cut_short;    // Exact candidates were left out.
+} search;
+
+static const cf_call *first_call(const search *state, const cf_dimension *dimension) {
+    const cf_program *program = &state->inquiry->test->program;
+    for (size_t i = 0; i < program->step_count; i++)
+        if (cf_spelled(dimension->ops, program->steps[i]->op->name)) return program->steps[i];
+    return NULL;
+}
+
+static const cf_target *target_of(const search *state, const candidate *settings) {
+    size_t i = 0;
+    while (cf_dimensions[i].attribute) i++;
+    return settings->choices[i] ? &cf_targets[settings->choices[i] - 1] : state->inquiry->test->program.target;
+}
+
+// False past the last value.
+static bool value_of(const cf_dimension *dimension, const cf_call *given, const cf_target *target, size_t number,
+                     cf_text *out) {
+    *out = (cf_text){0};
+    if (dimension->value) return dimension->value(given, target, number, out);
+    if (dimension->attribute) {
+        if (dimension->values[number]) *out = cf_format("%s", dimension->values[number]);
+        return dimension->values[number];
+    }
+    // The instruction of `mma` is part of the question; that of the others goes with the target.
+    *out = cf_format("%s", cf_spelled("mma", given->op->name) ? " " : "intrinsic: ~");
+    return cf_targets[number].name;
+}
+
+// Opens the attempt and prepares its steps.
+static bool set_up(const search *state, candidate *settings, size_t sample_step, cf_attempt *attempt) {
+    const cf_program *program = &state->inquiry->test->program;
+    if (!cf_attempt_open(attempt, state->inquiry, target_of(state, settings), sample_step)) return false;
+    settings->arithmetic = 0;
+    for (size_t step = 0; step < program->step_count; step++) {
+        cf_call *call = cf_attempt_step(attempt, step);
+        if (!call) return false;
+        for (size_t i = 0; i < CF_DIMENSIONS; i++) {
+            cf_text value;
+            if (settings->choices[i] && cf_spelled(cf_dimensions[i].ops, call->op->name) &&
+                !(value_of(&cf_dimensions[i], program->steps[step], attempt->target, settings->choices[i] - 1U,
+                           &value) &&
+                  cf_attempt_set(call, "%s", value.text)))
+                return false;
+        }
+        if (!cf_attempt_prepare(call) || (attempt->target != program->target && !cf_has_own_rule(call))) return false;
+        const cf_text arithmetic = cf_arithmetic_of(call);
+        settings->arithmetic = XXH3_64bits_withSeed(arithmetic.text, strlen(arithmetic.text), settings->arithmetic);
+    }
+    return true;
+}
+
+static bool is_valid(const search *state, candidate *settings) {
+    cf_attempt attempt;
+    const bool valid = set_up(state, settings, 0, &attempt);
+    cf_attempt_close(&attempt);
+    return valid;
+}
+
+static void measure(const search *state, candidate *settings, size_t sample_step) {
+    const cf_text key = cf_format("%" PRIx64 " %zu", settings->arithmetic, sample_step);
+    if (!json_object_get(state->distances, key.text)) {
+        cf_attempt attempt;
+        bool ran = set_up(state, settings, sample_step, &attempt);
+        for (size_t step = 0; ran && step < state->inquiry->test->program.step_count; step++)
+            ran = cf_attempt_run(&attempt, &attempt.calls[step]);
+        json_object_set_new(state->distances, key.text,
+                            json_integer((json_int_t)(ran ? cf_attempt_distance(&attempt) : CF_FAR)));
+        cf_attempt_close(&attempt);
+    }
+    settings->distance = (uint64_t)json_integer_value(json_object_get(state->distances, key.text));
+}
+
+static bool has_arithmetic(const candidate *list, size_t count, uint64_t arithmetic) {
+    for (size_t i = 0; i < count; i++)
+        if (list[i].arithmetic == arithmetic) return true;
+    return false;
+}
+
+static void vary(search *state, size_t index) {
+    const cf_dimension *dimension = &cf_dimensions[index];
+    const cf_call *given = first_call(state, dimension);
+    size_t count = 0;
+    for (size_t i = 0; i < state->count && count < MAX_CANDIDATES; i++) {
+        candidate varied = state->beam[i], *family = &state->next[count];
+        state->next[count++] = varied;
+        cf_text value;
+        for (size_t number = 0;
+             count < MAX_CANDIDATES && value_of(dimension, given, target_of(state, &state->beam[i]), number, &value);
+             number++) {
+            varied.choices[index] = (uint16_t)(number + 1);
+            if (!value.text[0] || !is_valid(state, &varied)) continue;
+            if (!dimension->only_distinct ||
+                !has_arithmetic(family, (size_t)(state->next + count - family), varied.arithmetic))
+                state->next[count++] = varied;
+        }
+    }
+    state->cut_short |= count == MAX_CANDIDATES;
+    memcpy(state->beam, state->next, count * sizeof *state->beam);
+    state->count = count;
+}
+
+static int by_distance(const void *first, const void *second) {
+    const candidate *a = first, *b = second;
+    if (a->distance != b->distance) return a->distance < b->distance ? -1 : 1;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+// Candidates of one arithmetic count once.
+static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
+    for (size_t i = 0; i < state->count; i++) {
+        state->beam[i].rank = i;
+        measure(state, &state->beam[i], sample_step);
+    }
+    qsort(state->beam, state->count, sizeof *state->beam, by_distance);
+    const double limit = 1.5 * (double)state->beam[0].distance + 16;
+    size_t kept = 0, near = 0, exact = 0;
+    for (size_t i = 0; i < state->count; i++) {
+        const candidate *next = &state->beam[i];
+        if (!has_arithmetic(state->beam, kept, next->arithmetic)) {
+            if (next->distance ? (double)next->distance > limit || ++near > near_kept : ++exact > EXACT_KEPT) continue;
+        }
+        state->beam[kept++] = *next;
+    }
+    state->cut_short |= exact > EXACT_KEPT;
+    state->count = kept;
+}
+
+static void run_search(search *state) {
+    const size_t rows = state->inquiry->rows;
+    size_t last = CF_DIMENSIONS;
+    for (size_t i = 0; i < CF_DIMENSIONS; i++)
+        if (first_call(state, &cf_dimensions[i])) last = i;
+    state->count = is_valid(state, state->beam);
+    for (size_t i = 0; i < CF_DIMENSIONS && state->count; i++) {
+        if (!first_call(state, &cf_dimensions[i])) continue;
+        vary(state, i);
+        // A target says little about a product before its instruction is chosen.
+        const bool waits = cf_dimensions[i].with_next || (i + 1 == last && !cf_dimensions[i].attribute);
+        if (!waits && state->count > 1) keep_nearest(state, rows, NEAR_KEPT);
+    }
+    keep_nearest(state, rows, 0);
+    if (rows > 2 * (size_t)WIDE_SAMPLE_STEP) keep_nearest(state, WIDE_SAMPLE_STEP, 0);
+    keep_nearest(state, 0, 0);
+}
+
+// {"target": name, "attrs": {name: text}}, with every attribute that the search varies.
+static json_t *describe(const search *state, candidate *settings) {
+    const cf_program *program = &state->inquiry->test->program;
+    json_t *attributes = json_object();
+    cf_attempt attempt;
+    const bool ready = set_up(state, settings, 0, &attempt);
+    for (const cf_call *call = attempt.calls; ready && call < attempt.calls + program->step_count; call++) {
+        for (const cf_dimension *row = cf_dimensions; row < cf_dimensions + CF_DIMENSIONS; row++) {
+            if (!row->attribute || !cf_spelled(row->ops, call->op->name)) continue;
+            const cf_text value = cf_attribute_value_text(call, row->attribute);
+            const bool always = cf_spelled("recipe kv_tile exp2", row->attribute);
+            if (value.text[0] && (always || cf_attribute(call, row->attribute)) && strcmp(value.text, "true") != 0)
+                json_object_set_new(attributes, row->attribute, cf_json_text(value.text));
+        }
+        if (cf_attribute(call, "scale_dtype"))
+            json_object_set_new(attributes, "scale_dtype", json_string(cf_call_setting(call, "scale_dtype")->text));
+    }
+    cf_attempt_close(&attempt);
+    return json_pack("{s:o, s:o}", "target", cf_json_text(target_of(state, settings)->name), "attrs", attributes);
+}
+
+static bool lists(const json_t *array, const json_t *value) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), value)) return true;
+    return false;
+}
+
+static const char *setting_in(const json_t *match, const char *attribute) {
+    const json_t *value =
+        attribute ? json_object_get(json_object_get(match, "attrs"), attribute) : json_object_get(match, "target");
+    return value ? json_string_value(value) : "the default";
+}
+
+// Returns how many values the attribute has among the matches.
+static size_t name_alternatives(const json_t *matches, const char *attribute, json_t *details) {
+    json_t *seen = json_object();
+    cf_text line = cf_format("the data cannot tell apart %s:", attribute ? attribute : "target");
+    for (size_t i = 0; i < json_array_size(matches); i++) {
+        const char *value = setting_in(json_array_get(matches, i), attribute);
+        if (!json_object_get(seen, value)) cf_append(&line, "%s %s", i ? "," : "", value);
+        json_object_set_new(seen, value, json_true());
+    }
+    const size_t count = json_object_size(seen);
+    if (count > 1) json_array_append_new(details, cf_json_text(line.text));
+    json_decref(seen);
+    return count;
+}
+
+static json_t *explanation_of(json_t *matches, bool cut_short) {
+    const json_t *first = json_array_get(matches, 0);
+    json_t *attributes = json_object_get(first, "attrs"), *details = json_array();
+    const bool has_recipe = json_object_get(attributes, "recipe");
+    cf_text summary = cf_format("identical to %s%s%s", has_recipe ? setting_in(first, "recipe") : "",
+                                has_recipe ? ", " : "", setting_in(first, NULL));
+    cf_text pairs = {0};
+    for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
+        const char *name = json_object_iter_key(at), *value = json_string_value(json_object_iter_value(at));
+        cf_append(&pairs, "%s%s: %s", pairs.text[0] ? ", " : "", name, value);
+        if (!cf_spelled("recipe", name)) cf_append(&summary, ", %s %s", name, value);
+    }
+    json_array_append_new(details, cf_json_text(cf_format("target: %s", setting_in(first, NULL)).text));
+    if (pairs.text[0]) json_array_append_new(details, cf_json_text(cf_format("attrs: {%s}", pairs.text).text));
+    size_t combinations = 1;
+    for (size_t i = 0; i < CF_DIMENSIONS; i++)
+        combinations *= name_alternatives(matches, cf_dimensions[i].attribute, details);
+    if (cut_short || combinations > json_array_size(matches))
+        json_array_append_new(details, json_sprintf("%s %zu combinations of these match, which the JSON form lists",
+                                                    cut_short ? "at least" : "only", json_array_size(matches)));
+    return json_pack("{s:s, s:o, s:o, s:o}", "finding", "identical", "summary", cf_json_text(summary.text), "details",
+                     details, "settings", matches);
+}
+
+json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
+    cf_arena arena = {0};
+    search state = {inquiry, cf_alloc(&arena, 2 * (size_t)MAX_CANDIDATES, sizeof(candidate), &inquiry->error),
+                    .distances = json_object()};
+    json_t *matches = json_array();
+    if (state.beam) {
+        state.next = state.beam + MAX_CANDIDATES;
+        run_search(&state);
+    }
+    for (size_t i = 0; i < state.count; i++) {
+        json_t *match = describe(&state, &state.beam[i]);
+        const bool is_new = !lists(matches, match);
+        state.cut_short |= is_new && json_array_size(matches) == LISTED;
+        if (is_new && json_array_size(matches) < LISTED) json_array_append(matches, match);
+        json_decref(match);
+    }
+    json_decref(state.distances);
+    cf_arena_release(&arena);
+    if (json_array_size(matches)) return explanation_of(matches, state.cut_short);
+    json_decref(matches);
+    return NULL;
+}
