@@ -14,23 +14,36 @@ typedef struct {
 
 typedef struct {
     const char *program; // As the user called it.
+    cf_arena *arena;     // Lasts as long as the command.
     char **arguments;
     size_t argument_count;
     cf_isa isa;
     const cf_target *target; // `ieee` unless given.
     bool has_target;
-    const char *out, *format, *record;
+    const char *out, *format, *record, *compare;
     size_t repeats;
     double timeout;
-    cf_words filters, tags, runners;
+    cf_words filters, tags, runners, settings;
     bool json, svg, quiet;
+    const char *target_option, *baseline, *junit, *html;
+    size_t shard, shard_count; // From 1; both 0 without --shard.
+    bool update_baseline, strict, markdown;
 } cf_options;
 
 // Each returns the exit status.
 int cf_command_run(const cf_options *options);
 int cf_command_eval(const cf_options *options);
+int cf_command_check(const cf_options *options);
+int cf_command_explain(const cf_options *options);
+int cf_command_probe(const cf_options *options);
+int cf_command_diff(const cf_options *options);
+int cf_command_merge(const cf_options *options);
 int cf_command_layout(const cf_options *options);
 int cf_command_list(const cf_options *options);
+
+// `check` and `run`, with or without explanations.
+int cf_judge_dump(const cf_options *options, bool explains);
+int cf_run_suite(const cf_options *options, bool explains);
 
 // Print the error, and return CF_EXIT_BAD_INPUT.
 int cf_refuse(const cf_error *error);

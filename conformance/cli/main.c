@@ -1,4 +1,5 @@
 #include "conform.h"
+#include "conformance/case/target_file.h"
 #include "conformance/cli/command.h"
 #include "interp/node.h"
 
@@ -11,14 +12,25 @@ typedef struct {
     int (*run)(const cf_options *options);
     const char *options; // Their letters in `flags`.
     const char *usage, *summary, *example;
+    bool takes_no_arguments;
 } command;
 
 static const command commands[] = {
-    {"run", cf_command_run, "TFGRNLCojq", "PATH...",
+    {"run", cf_command_run, "TFGRNLCDBUXHojq", "PATH...",
      "check cases against what they expect, and runners against the interpreter",
      "conform run cases/ --filter 'scatter-*' --runner vulkan --out results/"},
     {"eval", cf_command_eval, "TFGOojq", "PATH... --out DIR", "write each case's inputs and reference outputs",
      "conform eval my-case.yaml --target sm_90 --out golden/"},
+    {"check", cf_command_check, "TAMJj", "OP TENSOR...", "judge one kernel's dump, with no case file",
+     "conform check attention qkv.safetensors out=o.npy --set causal=top_left"},
+    {"explain", cf_command_explain, "TAMFGRLJj", "OP TENSOR... | PATH... --runner R",
+     "find the settings that give a kernel's bits, or its fault", "conform explain attention dump.npz"},
+    {"probe", cf_command_probe, "RLoJj", "--runner R", "find a device's matrix rule, and write it as a target file",
+     "conform probe --runner cuda --out my-gpu.yaml", true},
+    {"diff", cf_command_diff, "RKWHJj", "OLD NEW", "say what changed between two runs or two devices, and why",
+     "conform diff last-night/ tonight/ --html changes.html"},
+    {"merge", cf_command_merge, "XHoj", "DIR... --out DIR", "join the results of shards",
+     "conform merge shard-*/ --out tonight/ --junit junit.xml"},
     {"layout", cf_command_layout, "TJS", "INTRINSIC", "show which lane and slot hold each matrix element",
      "conform layout mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 --svg > tile.svg"},
     {"list", cf_command_list, "TFGJ", "ops|targets|intrinsics|devices|cases [PATH...]", "show what conform knows",
@@ -31,7 +43,9 @@ static const struct {
     char letter;
     const char *help;
 } flags[] = {
-    {"target", "T", 'T', "the hardware to model where a case names none (default: ieee)"},
+    {"target", "T", 'T', "the hardware to model where a case names none: a name (default: ieee) or a target file"},
+    {"set", "ATTR=VALUE", 'A', "an attribute of the op, as in a case; may be repeated"},
+    {"compare", "RULE", 'M', "allowed (default), bits, ulp=N or atol=X,rtol=Y"},
     {"filter", "GLOB", 'F', "only names that match; may be repeated"},
     {"tag", "TAG", 'G', "only cases with this tag; may be repeated"},
     {"runner", "R", 'R',
@@ -39,7 +53,14 @@ static const struct {
     {"repeat", "N", 'N', "run each case N times on a device or command; varying bits are flaky"},
     {"timeout", "SECONDS", 'L', "for one case on a device or command (default: 120)"},
     {"record", "DIR", 'C', "keep the one runner's outputs, for dir:DIR"},
-    {"out", "DIR", 'o', "where to write"},
+    {"shard", "I/N", 'D', "only every Nth of the sorted cases, starting with the Ith"},
+    {"baseline", "FILE", 'B', "known failures, which become xfail, or xpass if they pass"},
+    {"update-baseline", NULL, 'U', "rewrite the baseline to match this run"},
+    {"strict", NULL, 'K', "changed bits are a regression even if the case still passes"},
+    {"junit", "FILE", 'X', "write JUnit XML"},
+    {"html", "FILE", 'H', "write a report as one page"},
+    {"markdown", NULL, 'W', "print Markdown, for a pull request"},
+    {"out", "PATH", 'o', "where to write"},
     {"format", "npy|raw", 'O', "also write a file per tensor"},
     {"jobs", "N", 'j', "threads to use (default: every core)"},
     {"quiet", NULL, 'q', "print only failures and the totals"},
@@ -54,7 +75,8 @@ static int print_help(FILE *out) {
         fprintf(out, "  conform %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
     fputs("  conform COMMAND --help\n  conform --version\n\nExamples:\n", out);
     for (size_t i = 0; i < CF_COUNT(commands); i++) fprintf(out, "  %s\n", commands[i].example);
-    fputs("\nExit status: 0 all well; 1 a case failed; 2 bad input or usage; 3 nothing was checked, or a runner is "
+    fputs("\nExit status: 0 all well; 1 a failure or regression; 2 bad input or usage; 3 nothing was checked, or a "
+          "runner is "
           "missing.\n"
           "Environment: CONFORM_ISA=scalar|avx2|avx512 forces an instruction set; NO_COLOR turns colour off.\n",
           out);
@@ -66,11 +88,25 @@ static int print_command_help(const command *chosen) {
     for (size_t i = 0; i < CF_COUNT(flags); i++) {
         if (!strchr(chosen->options, flags[i].letter)) continue;
         const cf_text long_form = cf_format("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
+        const bool of_results = flags[i].letter == 'R' && chosen->run == cf_command_diff;
         printf("  %-4s%-19s%s\n", flags[i].letter >= 'a' ? cf_format("-%c,", flags[i].letter).text : "", long_form.text,
-               flags[i].help);
+               of_results ? "compare only this runner; given twice, the first in OLD with the second in NEW"
+                          : flags[i].help);
     }
     printf("\nExample:\n  %s\n", chosen->example);
     return CF_EXIT_OK;
+}
+
+static bool read_shard(const char *value, cf_options *options, cf_error *error) {
+    const char *slash = strchr(value, '/');
+    const cf_text first = cf_format("%.*s", slash ? (int)(slash - value) : 0, value);
+    int64_t index = 0, count = 0;
+    if (!slash || !cf_node_int(&(cf_node){.text = slash + 1}, "N", 1, CF_MAX_CASES, &count, error) ||
+        !cf_node_int(&(cf_node){.text = first.text}, "I", 1, count, &index, error))
+        return cf_fail(error, CF_NOWHERE, "--shard must be I/N with I from 1 to N, such as 2/8, not '%.80s'", value);
+    options->shard = (size_t)index;
+    options->shard_count = (size_t)count;
+    return true;
 }
 
 static bool apply_option(int letter, const char *value, cf_options *options, cf_error *error) {
@@ -79,7 +115,8 @@ static bool apply_option(int letter, const char *value, cf_options *options, cf_
     switch (letter) {
     case 'T':
         options->has_target = true;
-        options->target = cf_target_find(value, CF_NOWHERE, error);
+        options->target_option = value;
+        options->target = cf_target_choose(value, options->arena, error);
         return options->target;
     case 'j':
         if (!cf_node_int(&(cf_node){.text = value}, "-j", 1, 1024, &number, error)) return false;
@@ -92,10 +129,19 @@ static bool apply_option(int letter, const char *value, cf_options *options, cf_
     case 'L':
         return cf_node_double(&(cf_node){.text = value}, "--timeout", &options->timeout, error) &&
                (options->timeout > 0 || cf_fail(error, CF_NOWHERE, "--timeout must be above 0"));
+    case 'D': return value && read_shard(value, options, error);
+    case 'B': options->baseline = value; break;
+    case 'U': options->update_baseline = true; break;
+    case 'K': options->strict = true; break;
+    case 'X': options->junit = value; break;
+    case 'H': options->html = value; break;
+    case 'W': options->markdown = true; break;
     case 'C': options->record = value; break;
     case 'F': options->filters.items[options->filters.count++] = value; break;
     case 'G': options->tags.items[options->tags.count++] = value; break;
     case 'R': options->runners.items[options->runners.count++] = value; break;
+    case 'A': options->settings.items[options->settings.count++] = value; break;
+    case 'M': options->compare = value; break;
     case 'o': options->out = value; break;
     case 'O': options->format = value; break;
     case 'q': options->quiet = true; break;
@@ -121,7 +167,8 @@ static int run_command(const command *chosen, int argc, char **argv, cf_options 
     }
     options->arguments = argv + optind;
     options->argument_count = (size_t)(argc - optind);
-    if (!options->argument_count) return cf_refuse_usage("usage: conform %s %s", chosen->name, chosen->usage);
+    if (!options->argument_count != chosen->takes_no_arguments)
+        return cf_refuse_usage("usage: conform %s %s", chosen->name, chosen->usage);
     return cf_isa_choose(&options->isa, &error) ? chosen->run(options) : cf_refuse(&error);
 }
 
@@ -137,15 +184,17 @@ static int dispatch(int argc, char **argv, cf_arena *arena) {
     }
     cf_error error;
     const size_t room = (size_t)argc;
-    const char **words = cf_alloc(arena, 3 * room, sizeof(char *), &error);
+    const char **words = cf_alloc(arena, 4 * room, sizeof(char *), &error);
     if (!words) return cf_refuse(&error);
     cf_options options = {.program = argv[0],
+                          .arena = arena,
                           .target = cf_targets,
                           .repeats = 1,
                           .timeout = 120,
                           .filters = {words},
                           .tags = {words + room},
-                          .runners = {words + 2 * room}};
+                          .runners = {words + 2 * room},
+                          .settings = {words + 3 * room}};
     cf_suggestion suggestion = {.typed = argv[1]};
     for (size_t i = 0; i < CF_COUNT(commands); i++) {
         if (strcmp(commands[i].name, argv[1]) == 0) return run_command(&commands[i], argc - 1, argv + 1, &options);

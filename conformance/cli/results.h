@@ -1,15 +1,17 @@
-// DIR/results.json, written a row at a time.
+// What `run` records of each case, and the reports that commands write from results.
 #pragma once
 
 #include "conformance/cli/schedule.h"
-#include "conformance/files/output.h"
+#include "conformance/results/diff.h"
 
-typedef struct {
-    cf_output file;
-    size_t rows;
-} cf_results;
+json_t *cf_reference_row(const cf_options *options, const cf_outcome *outcome);
+json_t *cf_trial_row(const cf_options *options, const cf_outcome *outcome, const cf_runner *runner,
+                     const cf_trial *trial);
 
-bool cf_results_open(cf_results *results, const char *folder, cf_error *error);
-void cf_results_add(cf_results *results, const cf_outcome *outcome);
-void cf_results_add_trial(cf_results *results, const cf_entry *entry, const cf_runner *runner, const cf_trial *trial);
-bool cf_results_commit(cf_results *results, cf_error *error);
+// The command that runs one case again. `runner` may be NULL.
+void cf_print_replay(const cf_options *options, const cf_entry *entry, const cf_runner *runner, FILE *out);
+
+// So that a mistyped path is known before a long run, not after it.
+bool cf_check_report_paths(const cf_options *options, cf_error *error);
+// Those that --junit and --html ask for. `diff` may be NULL.
+bool cf_write_reports(const cf_options *options, const cf_results *results, const cf_diff *diff, cf_error *error);

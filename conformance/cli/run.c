@@ -1,23 +1,53 @@
-// conform run
+// conform run, and conform explain on cases
+#include "conform.h"
+#include "conformance/case/digest.h"
 #include "conformance/cli/results.h"
+#include "conformance/cli/signals.h"
 #include "conformance/cli/terminal.h"
+#include "conformance/explain/explain.h"
+#include "conformance/files/json.h"
+#include "conformance/results/baseline.h"
+#include "conformance/results/observation.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 typedef struct {
     const cf_options *options;
+    cf_suite suite;
+    cf_runners runners;
+    json_t *unavailable; // Why, for each runner that was asked for in vain.
+    cf_baseline baseline;
     cf_trial_settings trials;
-    cf_results results;
-    size_t counts[CF_STATUS_COUNT], bad_cases;
+    cf_totals totals;
+    size_t bad_cases;
+    bool explains;
+    json_t *rows; // For explain --json, which prints nothing else.
 } run_state;
+
+static void observe_reference(const run_state *run, cf_case *test, cf_outcome *outcome) {
+    json_t *row = outcome->observed = json_object();
+    cf_observe_case(row, test, cf_case_digest(test).text, false);
+    cf_observe_reference(row, test);
+    if (outcome->verdict.status != CF_FAIL) return;
+    const cf_origin origin = {.device = {"conform's interpreter"}, .kind = CF_SOFTWARE, .target = test->program.target};
+    cf_journal_note_failure(
+        run->trials.journal, row,
+        &(cf_failure){outcome->entry->name, CF_REFERENCE, test, &origin, test->expectations, test->expectation_count});
+    if (run->trials.explains)
+        json_object_set_new(row, "explanation", cf_explain(test, test->expectations, test->expectation_count));
+}
 
 static void judge(const void *context, cf_case *test, cf_outcome *outcome, FILE *report) {
     const run_state *run = context;
-    const size_t runners = run->trials.runners->count;
+    const size_t runners = run->runners.count;
     outcome->verdict = cf_judge(test->expectations, test->expectation_count, report);
-    if (!runners || outcome->verdict.status == CF_ERROR) return;
+    if (outcome->verdict.status == CF_ERROR) return;
+    if (run->trials.journal) {
+        outcome->about = strdup(test->about);
+        observe_reference(run, test, outcome);
+    }
+    if (!runners) return;
     outcome->trials = calloc(runners, sizeof(cf_trial));
     if (outcome->trials) {
         cf_try_runners(&run->trials, outcome->entry, test, outcome->trials);
@@ -28,42 +58,97 @@ static void judge(const void *context, cf_case *test, cf_outcome *outcome, FILE 
     }
 }
 
+static size_t trial_count(const run_state *run, const cf_outcome *outcome) {
+    return outcome->trials ? run->runners.count : 0;
+}
+
+// Only a case that no runner took up either is unchecked.
+static bool has_reference_row(const run_state *run, const cf_outcome *outcome) {
+    bool tried = false;
+    for (size_t i = 0; i < trial_count(run, outcome); i++) tried |= outcome->trials[i].verdict.status != CF_SKIP;
+    return outcome->verdict.status != CF_UNCHECKED || !tried;
+}
+
+// A status as the baseline sees it.
+typedef struct {
+    cf_status status;
+    const char *reason; // NULL unless the baseline lists the row.
+} standing;
+
+// `trial` is NULL for the reference. Under --update-baseline, rows stand as they will under the new baseline.
+static standing standing_of(const run_state *run, const cf_outcome *outcome, const cf_trial *trial) {
+    const cf_status found = (trial ? trial->verdict : outcome->verdict).status;
+    const bool updates = run->options->update_baseline;
+    if (cf_is_skip(found) || (!trial && found == CF_ERROR) || (updates && found == CF_PASS)) return (standing){found};
+    const char *runner = trial ? run->runners.items[trial - outcome->trials].name : CF_REFERENCE;
+    const char *reason =
+        cf_baseline_reason(&run->baseline, outcome->entry->name, runner, trial ? trial->origin.device.text : "");
+    if (!reason && !updates) return (standing){found};
+    return (standing){found == CF_PASS ? CF_XPASS : CF_XFAIL, reason};
+}
+
+static cf_text default_reason(const cf_verdict *verdict, const char *message) {
+    if (verdict->status != CF_FAIL || *message) return cf_format("%s: %s", cf_status_name(verdict->status), message);
+    return cf_format("%zu of %zu elements differ", verdict->mismatches, verdict->compared);
+}
+
+static void record(const run_state *run, const cf_outcome *outcome, const cf_trial *trial) {
+    json_t *row = trial ? cf_trial_row(run->options, outcome, &run->runners.items[trial - outcome->trials], trial)
+                        : cf_reference_row(run->options, outcome);
+    const cf_verdict *verdict = trial ? &trial->verdict : &outcome->verdict;
+    const standing known = standing_of(run, outcome, trial);
+    if (known.status != verdict->status) {
+        const cf_text fallback = default_reason(verdict, trial ? trial->message : "");
+        json_object_set_new(row, "status", json_string(cf_status_name(known.status)));
+        json_object_set_new(row, "found", json_string(cf_status_name(verdict->status)));
+        json_object_set_new(row, "reason", cf_json_text(known.reason ? known.reason : fallback.text));
+    }
+    cf_journal_add(run->trials.journal, row);
+}
+
+// Rows are recorded here, not on delivery, so that one case that hangs holds no others back from the file.
+static void settle(void *context, cf_outcome *outcome) {
+    const run_state *run = context;
+    if (has_reference_row(run, outcome)) record(run, outcome, NULL);
+    for (size_t i = 0; i < trial_count(run, outcome); i++) {
+        if (!outcome->trials[i].omitted) record(run, outcome, &outcome->trials[i]);
+        json_decref(outcome->trials[i].observed);
+    }
+    json_decref(outcome->observed);
+    free(outcome->about);
+}
+
 static void print_replay(const cf_options *options, const cf_entry *entry, const cf_runner *runner) {
     fputs("  replay: ", stdout);
-    if (options->isa != cf_isa_best()) printf("CONFORM_ISA=%s ", cf_isa_name(options->isa));
-    cf_print_shell_word(options->program, stdout);
-    fputs(entry->where.file[0] == '-' ? " run ./" : " run ", stdout);
-    cf_print_shell_word(entry->where.file, stdout);
-    printf(" --filter %s", entry->solo_name);
-    if (options->has_target) printf(" --target %s", options->target->name);
-    if (runner) {
-        fputs(" --runner ", stdout);
-        cf_print_shell_word(runner->option, stdout);
-        if (options->repeats > 1) printf(" --repeat %zu", options->repeats);
-    }
+    cf_print_replay(options, entry, runner, stdout);
     putchar('\n');
 }
 
 // Counts a row, and begins its line unless it is to stay quiet.
 static bool begin_row(run_state *run, const cf_entry *entry, cf_status status) {
     const cf_colour colour = status == CF_PASS ? CF_GREEN : cf_is_failure(status) ? CF_RED : CF_YELLOW;
-    run->counts[status]++;
-    if (run->options->quiet && !cf_is_failure(status)) return false;
+    cf_totals_count(&run->totals, status);
+    if (run->rows || (run->options->quiet && !cf_is_failure(status))) return false;
     printf("%s %s", cf_coloured(colour, cf_format("%-5s", cf_status_name(status)).text).text, entry->name);
     return true;
 }
 
-static void end_basis(const cf_target *target, cf_evidence evidence, size_t undefined) {
+static void end_basis(const cf_target *target, cf_evidence evidence, size_t undefined, standing known) {
     if (target) printf("; %s", target->name);
     if (evidence) printf(" rule: %s", cf_evidence_name(evidence));
     if (undefined) printf("; %zu undefined element%s left out", undefined, undefined == 1 ? "" : "s");
     puts(")");
+    if (!known.reason) return;
+    fputs(known.status == CF_XPASS ? "  passes, but the baseline lists it: " : "  known failure: ", stdout);
+    cf_print_text(known.reason, stdout);
+    putchar('\n');
 }
 
 static void deliver_reference(run_state *run, const cf_outcome *outcome) {
-    const cf_status status = outcome->verdict.status;
+    const standing known = standing_of(run, outcome, NULL);
+    const cf_status status = known.status;
     run->bad_cases += status == CF_ERROR;
-    if (run->options->out) cf_results_add(&run->results, outcome);
+    if (run->rows && status == CF_ERROR) cf_refuse(&outcome->error);
     if (!begin_row(run, outcome->entry, status)) return;
     if (status == CF_ERROR) {
         putchar('\n');
@@ -71,15 +156,15 @@ static void deliver_reference(run_state *run, const cf_outcome *outcome) {
         return;
     }
     printf("  (%s", status == CF_UNCHECKED ? "nothing to compare with" : "expectation");
-    end_basis(outcome->target, outcome->evidence, outcome->verdict.undefined);
-    fputs(outcome->report, stdout);
+    end_basis(outcome->target, outcome->evidence, outcome->verdict.undefined, known);
+    if (status != CF_XFAIL) fputs(outcome->report, stdout);
     if (status == CF_FAIL) print_replay(run->options, outcome->entry, NULL);
 }
 
-static void deliver_trial(run_state *run, const cf_entry *entry, const cf_runner *runner, const cf_trial *trial) {
-    const cf_status status = trial->verdict.status;
-    if (run->options->out) cf_results_add_trial(&run->results, entry, runner, trial);
-    if (!begin_row(run, entry, status)) return;
+static void deliver_trial(run_state *run, const cf_outcome *outcome, const cf_runner *runner, const cf_trial *trial) {
+    const standing known = standing_of(run, outcome, trial);
+    const cf_status status = known.status;
+    if (!begin_row(run, outcome->entry, status)) return;
     fputs("  (", stdout);
     cf_print_text(runner->name, stdout);
     if (status == CF_SKIP) {
@@ -88,100 +173,142 @@ static void deliver_trial(run_state *run, const cf_entry *entry, const cf_runner
     }
     printf(": %s%s%s", cf_trial_basis(runner, trial), trial->origin.device.text[0] ? ", " : "",
            trial->origin.device.text);
-    end_basis(trial->origin.target, trial->evidence, trial->verdict.undefined);
+    end_basis(trial->origin.target, trial->evidence, trial->verdict.undefined, known);
+    if (status == CF_XFAIL || status == CF_XPASS) return;
     if (trial->message[0]) printf("  %s\n", trial->message);
     if (trial->report && (status != CF_PASS || runner->kind == CF_DEVICE_RUNNER)) fputs(trial->report, stdout);
-    if (status != CF_PASS) print_replay(run->options, entry, runner);
+    if (run->explains && trial->explanation) cf_explanation_print(trial->explanation, stdout);
+    if (status != CF_PASS) print_replay(run->options, outcome->entry, runner);
 }
 
 static void deliver(void *context, const cf_outcome *outcome) {
     run_state *run = context;
-    const cf_runners *runners = run->trials.runners;
-    const size_t count = outcome->trials ? runners->count : 0;
-    bool tried = false;
-    for (size_t i = 0; i < count; i++) tried |= outcome->trials[i].verdict.status != CF_SKIP;
-    // Only a case that no runner took up either is unchecked.
-    if (outcome->verdict.status != CF_UNCHECKED || !tried) deliver_reference(run, outcome);
-    for (size_t i = 0; i < count; i++) {
-        if (!outcome->trials[i].omitted) deliver_trial(run, outcome->entry, &runners->items[i], &outcome->trials[i]);
-        free(outcome->trials[i].report);
+    if (has_reference_row(run, outcome)) deliver_reference(run, outcome);
+    for (size_t i = 0; i < trial_count(run, outcome); i++) {
+        const cf_runner *runner = &run->runners.items[i];
+        cf_trial *trial = &outcome->trials[i];
+        if (!trial->omitted) deliver_trial(run, outcome, runner, trial);
+        if (!trial->omitted && run->rows)
+            json_array_append_new(run->rows, cf_trial_row(run->options, outcome, runner, trial));
+        json_decref(trial->explanation);
+        free(trial->report);
     }
     free(outcome->trials);
 }
 
-static int run_suite(const cf_options *options, const cf_suite *suite, const cf_runners *runners) {
-    run_state run = {options, {runners, options->has_target, options->repeats, options->record}};
-    const cf_schedule_hooks hooks = {judge, deliver, &run, .slow = runners->scratch};
+static json_t *make_header(const run_state *run, const char *selection) {
+    const cf_options *options = run->options;
+    json_t *header = json_pack("{s:i, s:s, s:b, s:s, s:O}", "version", CF_RESULTS_VERSION, "conform", conform_version(),
+                               "complete", false, "selection", selection, "unavailable", run->unavailable);
+    if (options->shard)
+        json_object_set_new(
+            header, "shards",
+            json_pack("{s:I, s:[I]}", "of", (json_int_t)options->shard_count, "held", (json_int_t)options->shard));
+    return header;
+}
+
+static bool update_baseline(run_state *run, const cf_results *results, cf_error *error) {
+    const cf_options *options = run->options;
+    const bool partial = options->shard || options->filters.count || options->tags.count || run->bad_cases ||
+                         json_object_size(run->unavailable);
+    cf_baseline_edits edits;
+    if (!cf_baseline_rewrite(&run->baseline, results, partial, options->baseline, &edits, error)) return false;
+    cf_print_text(options->baseline, stdout);
+    printf(": %zu added, %zu removed\n", edits.added, edits.removed);
+    return true;
+}
+
+static bool write_files(run_state *run, cf_journal *journal, cf_error *error) {
+    return cf_journal_close(journal, error) && cf_write_reports(run->options, &journal->results, NULL, error) &&
+           (!run->options->update_baseline || update_baseline(run, &journal->results, error));
+}
+
+static int run_suite(run_state *run, cf_journal *journal) {
+    const cf_options *options = run->options;
+    const bool reports = options->out || options->junit || options->html, had_cases = run->suite.count;
+    const bool records = reports || options->update_baseline;
+    run->trials = (cf_trial_settings){&run->runners,
+                                      options->has_target,
+                                      options->repeats,
+                                      options->record,
+                                      run->explains ? CF_EXPLAIN_ALL
+                                      : reports     ? CF_EXPLAIN_FAILURES
+                                                    : CF_EXPLAIN_NONE,
+                                      records ? journal : NULL};
+    const cf_schedule_hooks hooks = {judge, deliver, run, run->runners.scratch, records ? settle : NULL};
     cf_error error;
-    if (options->out && !cf_results_open(&run.results, options->out, &error)) return cf_refuse(&error);
-    if (!cf_schedule(suite, options, hooks, &error)) return cf_refuse(&error);
-    size_t failed = 0;
-    for (cf_status status = CF_PASS; status < CF_STATUS_COUNT; status++)
-        failed += cf_is_failure(status) ? run.counts[status] : 0;
-    int status = run.bad_cases         ? CF_EXIT_BAD_INPUT
-                 : failed              ? CF_EXIT_FAILED
-                 : run.counts[CF_PASS] ? CF_EXIT_OK
-                                       : CF_EXIT_UNCHECKED;
-    if (options->out && !cf_results_commit(&run.results, &error)) status = cf_refuse(&error);
-    printf("%zu passed, %zu failed, %zu skipped\n", run.counts[CF_PASS], failed,
-           run.counts[CF_SKIP] + run.counts[CF_UNCHECKED]);
+    cf_text selection;
+    if (!cf_check_report_paths(options, &error) ||
+        !cf_suite_shard(&run->suite, CF_MAX(options->shard, 1U), CF_MAX(options->shard_count, 1U), &selection,
+                        &error) ||
+        (records && !cf_journal_open(journal, make_header(run, selection.text), options->out, &error)) ||
+        !cf_schedule(&run->suite, options, hooks, &error))
+        return cf_refuse(&error);
+    const bool empty_shard = had_cases && !run->suite.count;
+    int status = run->bad_cases                      ? CF_EXIT_BAD_INPUT
+                 : run->totals.failed                ? CF_EXIT_FAILED
+                 : run->totals.passed || empty_shard ? CF_EXIT_OK
+                                                     : CF_EXIT_UNCHECKED;
+    if (records && !write_files(run, journal, &error)) status = cf_refuse(&error);
+    if (run->rows)
+        cf_json_print(json_pack("{s:i, s:O}", "version", CF_RESULTS_VERSION, "results", run->rows), JSON_INDENT(2),
+                      stdout);
+    else
+        puts(cf_totals_text(run->totals).text);
     return status;
 }
 
-static int open_runners(const cf_options *options, const cf_suite *suite, cf_runners *runners) {
+// They see the whole suite, so that every shard finds the same ones.
+static int open_runners(run_state *run) {
+    const cf_options *options = run->options;
     int status = CF_EXIT_OK;
     for (size_t i = 0; i < CF_MAX(options->runners.count, 1U); i++) {
         const char *option = options->runners.count ? options->runners.items[i] : "auto";
         cf_error error, reason;
-        const cf_runner_state state = cf_runners_add(runners, option, suite, &reason);
+        const cf_runner_state state = cf_runners_add(&run->runners, option, &run->suite, &reason);
         if (state == CF_RUNNER_INVALID) return cf_refuse(&reason);
         if (state == CF_RUNNER_READY) continue;
         cf_error_set(&error, CF_NOWHERE, "the runner %.100s is unavailable: %s", option, reason.message);
         cf_refuse(&error);
+        json_t *name = cf_json_text(option);
+        json_object_set_new(run->unavailable, json_string_value(name), cf_json_text(reason.message));
+        json_decref(name);
         status = CF_EXIT_UNCHECKED;
     }
-    if (options->record && !status && (runners->count != 1 || runners->items->automatic))
+    if (options->record && !status && (run->runners.count != 1 || run->runners.items->automatic))
         return cf_refuse_usage("--record needs exactly one --runner, given by name");
     return status;
 }
 
-// Runners have process groups of their own, so the terminal's signals do not reach them.
-static const cf_runners *volatile live_runners;
-
-static void stop_runners(int number) {
-    const cf_runners *runners = live_runners;
-    for (size_t i = 0; runners && i < runners->count; i++) {
-        for (size_t slot = 0; slot < runners->items[i].slot_count; slot++) {
-            const pid_t pid = runners->items[i].slots[slot].process.pid;
-            if (pid) kill(-pid, SIGKILL);
-        }
-    }
-    if (runners && runners->scratch && fork() == 0) {
-        execve("/bin/rm", (char *const[]){"rm", "-rf", "--", (char *)runners->scratch, NULL}, environ);
-        _exit(1);
-    }
-    raise(number);
+static bool load_baseline(run_state *run) {
+    const char *path = run->options->baseline;
+    cf_error error;
+    if (!path || (run->options->update_baseline && access(path, F_OK) != 0)) return true;
+    if (cf_baseline_read(path, &run->baseline, &error)) return true;
+    if (access(path, F_OK) != 0) cf_error_hint(&error, "--update-baseline makes a new baseline");
+    cf_refuse(&error);
+    return false;
 }
 
-static void watch_signals(const cf_runners *runners) {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    live_runners = runners;
-    for (size_t i = 0; i < CF_COUNT(numbers); i++) {
-        struct sigaction current;
-        if (sigaction(numbers[i], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
-            sigaction(numbers[i], &(struct sigaction){.sa_handler = stop_runners, .sa_flags = (int)SA_RESETHAND}, NULL);
-    }
-}
-
-int cf_command_run(const cf_options *options) {
-    cf_suite suite;
-    cf_runners runners = {.timeout = options->timeout};
-    const bool loaded = cf_select_cases(options, options->arguments, options->argument_count, &suite);
-    const int opened = loaded ? open_runners(options, &suite, &runners) : CF_EXIT_BAD_INPUT;
-    watch_signals(&runners);
-    const int status = opened == CF_EXIT_BAD_INPUT ? opened : run_suite(options, &suite, &runners);
-    live_runners = NULL;
-    cf_runners_close(&runners);
-    cf_arena_release(&suite.arena);
+int cf_run_suite(const cf_options *options, bool explains) {
+    if (options->update_baseline && !options->baseline)
+        return cf_refuse_usage("--update-baseline needs --baseline FILE");
+    run_state run = {options, .runners = {.timeout = options->timeout}, .unavailable = json_object(),
+                     .explains = explains, .rows = options->json ? json_array() : NULL};
+    cf_journal journal = {0};
+    const bool loaded =
+        load_baseline(&run) && cf_select_cases(options, options->arguments, options->argument_count, &run.suite);
+    const int opened = loaded ? open_runners(&run) : CF_EXIT_BAD_INPUT;
+    cf_stop_runners_on_signals(&run.runners);
+    const int status = opened == CF_EXIT_BAD_INPUT ? opened : run_suite(&run, &journal);
+    cf_stop_runners_on_signals(NULL);
+    cf_runners_close(&run.runners);
+    cf_results_release(&journal.results);
+    json_decref(run.unavailable);
+    json_decref(run.rows);
+    cf_arena_release(&run.baseline.arena);
+    cf_arena_release(&run.suite.arena);
     return status ? status : opened;
 }
+
+int cf_command_run(const cf_options *options) { return cf_run_suite(options, false); }

@@ -34,7 +34,7 @@ static void run_and_finish(const scheduler *run, cf_case *test, cf_outcome *outc
 }
 
 // Without `progress` the thread is shared, and a large case is left for later.
-static void attempt(const scheduler *run, slot *place, const cf_progress *progress) {
+static void run_case(const scheduler *run, slot *place, const cf_progress *progress) {
     cf_outcome *outcome = &place->outcome;
     const cf_entry *entry = outcome->entry;
     place->done = true;
@@ -51,6 +51,11 @@ static void attempt(const scheduler *run, slot *place, const cf_progress *progre
     outcome->error = test.error;
     cf_case_close(&test);
     outcome->seconds += omp_get_wtime() - start;
+}
+
+static void attempt(const scheduler *run, slot *place, const cf_progress *progress) {
+    run_case(run, place, progress);
+    if (place->done && run->hooks.settle) run->hooks.settle(run->hooks.context, &place->outcome);
 }
 
 static void attempt_small(void *context, size_t begin, size_t end, size_t worker) {

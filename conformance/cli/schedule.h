@@ -13,6 +13,9 @@ typedef struct {
     double seconds;
     char *report;     // Lines to print under the case's own.
     cf_trial *trials; // NULL, or one per runner; the hooks own them.
+    // The hooks' own, for the results.
+    json_t *observed;
+    char *about;
 } cf_outcome;
 
 typedef struct {
@@ -22,6 +25,8 @@ typedef struct {
     void (*deliver)(void *context, const cf_outcome *outcome);
     void *context;
     bool slow; // `finish` takes long, so outcomes should not wait for many others.
+    // Optional. On any thread, as soon as the outcome is final, also for a case that could not run.
+    void (*settle)(void *context, cf_outcome *outcome);
 } cf_schedule_hooks;
 
 bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_hooks hooks, cf_error *error);
