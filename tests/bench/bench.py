@@ -7,6 +7,7 @@ from pathlib import Path
 import bench_attention
 import bench_memory_ops
 import bench_mma
+import bench_nightly
 from timing import OPENBLAS_KERNELS, Timer
 
 SECTIONS = {
@@ -15,6 +16,7 @@ SECTIONS = {
     "memory-ops": bench_memory_ops.run,
     "scaling": bench_memory_ops.run_scaling,
     "attention": bench_attention.run,
+    "nightly": bench_nightly.run,
 }
 
 
