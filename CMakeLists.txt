@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(conform VERSION 0.1.0 LANGUAGES C)
+project(conform VERSION 0.1.0 LANGUAGES C DESCRIPTION "The exact bits of GPU kernels, computed on a CPU")
 
 option(CONFORM_CUDA "Build the CUDA runner, which needs NVIDIA's software only when it runs" ON)
 option(CONFORM_VULKAN "Build the Vulkan runner if the loader and glslang are there" ON)
@@ -19,6 +19,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson libxxhash libzip)
 
@@ -39,15 +40,16 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS interp/*.c ops/*.c conformance/*.c)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS interp/*_simd.c ops/*_simd.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS conformance/cli/*.c)
-list(REMOVE_ITEM sources ${simd_sources} ${cli_sources})
+file(GLOB api_sources CONFIGURE_DEPENDS conformance/api/*.c)
+list(REMOVE_ITEM sources ${simd_sources} ${cli_sources} ${api_sources})
 list(FILTER sources EXCLUDE REGEX "/conformance/runners/(device|cuda|vulkan)/[^/]*$")
 
-add_library(libconform STATIC ${sources})
-set_target_properties(libconform PROPERTIES OUTPUT_NAME conform)
+# The programs and the tests link this, internals and all. It is not installed.
+add_library(core STATIC ${sources})
 set_source_files_properties(interp/version.c PROPERTIES COMPILE_DEFINITIONS CF_VERSION="${PROJECT_VERSION}")
 file(GLOB page_files conformance/report/page.*)
 set_source_files_properties(conformance/report/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
-target_link_libraries(libconform PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
+target_link_libraries(core PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
 
 # Only these files get ISA flags, so the binary runs on any x86-64.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -57,14 +59,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_library(kernels_${isa} OBJECT ${simd_sources})
     target_compile_options(kernels_${isa} PRIVATE ${${isa}_flags})
     target_link_libraries(kernels_${isa} PRIVATE PkgConfig::LIBS)
-    target_sources(libconform PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+    target_sources(core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
   endforeach()
-  target_compile_definitions(libconform PUBLIC CF_HAVE_SIMD)
+  target_compile_definitions(core PUBLIC CF_HAVE_SIMD)
 endif()
 
 add_executable(conform ${cli_sources})
-target_link_libraries(conform PRIVATE libconform)
+target_link_libraries(conform PRIVATE core)
 add_subdirectory(conformance/runners)
+
+# It is never unloaded, because OpenMP's workers may still be ending when a call returns.
+set(exports ${PROJECT_SOURCE_DIR}/conformance/api/exports.map)
+add_library(libconform SHARED ${api_sources} interp/version.c)
+target_link_libraries(libconform PRIVATE core Threads::Threads)
+target_link_options(libconform PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+set_target_properties(libconform PROPERTIES OUTPUT_NAME conform EXPORT_NAME conform LINK_DEPENDS ${exports})
+
+include(packaging/install.cmake)
 
 if(CONFORM_TESTS)
   enable_testing()

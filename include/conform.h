@@ -1,14 +1,81 @@
-// The public interface of libconform. Headers elsewhere in the tree are internal and may change.
+// The public interface of libconform; docs/api.md has examples. Headers elsewhere in the tree are internal.
+//
+// Errors are returned, never printed. The first one sticks to its call: every later function does nothing and returns
+// CONFORM_ERROR, so it is enough to test the last. conform_message says what went wrong.
+//
+// Strings and shapes are copied. Tensor data and buffers are borrowed until conform_close. A pointer that the library
+// returns is its own, and lasts until the next function that takes that call as non-const.
+//
+// One thread uses a call at a time, and different calls share nothing. The library works after a fork, and neither
+// depends on nor changes the caller's floating-point mode or locale.
 #ifndef CONFORM_H
 #define CONFORM_H
+
+#include <stddef.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
+
+// An op with its attributes and tensors.
+typedef struct conform_call conform_call;
+
+// These are the command's exit statuses.
+typedef enum {
+    CONFORM_OK = 0,
+    CONFORM_FAILED = 1,   // The kernel's results break the rule.
+    CONFORM_ERROR = 2,    // Bad input, or no memory.
+    CONFORM_UNCHECKED = 3 // The results have no defined element to compare.
+} conform_status;
+
+typedef enum { CONFORM_OPERAND = 0, CONFORM_RESULT = 1, CONFORM_ATTRIBUTE = 2 } conform_kind;
 
 // The library's version, as "major.minor.patch".
 const char *conform_version(void);
 
+// `target` is a name such as "sm_90", the path of a target file, or NULL for "ieee". The call is NULL only if memory
+// ran out, and every function takes that as a call with an error.
+conform_call *conform_open(const char *op, const char *target);
+void conform_close(conform_call *call);
+
+// The op's names of that kind, in order. NULL past the last, or if the op is unknown. These strings last for ever.
+const char *conform_name(const conform_call *call, conform_kind kind, size_t index);
+
+// The value is text, as for --set: "top_left", "[0, 1]", "update + current".
+conform_status conform_set_attribute(conform_call *call, const char *name, const char *value);
+
+// Gives an operand, or a result that the kernel under test produced. `dtype` is a name such as "bf16". The data is
+// dense, row-major and aligned for one element. It is never written, and is read anew by each run, check or
+// explanation.
+conform_status conform_set_tensor(conform_call *call, const char *name, const char *dtype, size_t rank,
+                                  const size_t *shape, const void *data);
+
+// Says what a result will be, given the operands and attributes so far. Any of the three outputs may be NULL.
+conform_status conform_describe(conform_call *call, const char *result, const char **out_dtype, size_t *out_rank,
+                                const size_t **out_shape);
+
+// Says where conform_run is to put a result. The buffer has exactly the result's size, is aligned for one element, and
+// overlaps no other buffer or tensor.
+conform_status conform_set_buffer(conform_call *call, const char *result, void *buffer, size_t bytes);
+
+// Computes the target's exact bits, straight into the buffers. A result without a buffer is dropped. The call must
+// have no kernel's result.
+conform_status conform_run(conform_call *call);
+
+// Judge the kernel's results, as the commands of these names do. `rule` is "allowed" (or NULL), "bits", "ulp=N" or
+// "atol=X,rtol=Y". conform_explain also searches for the settings or the fault that give those bits, which takes
+// longer.
+conform_status conform_check(conform_call *call, const char *rule);
+conform_status conform_explain(conform_call *call, const char *rule);
+
+// Lines for people: the error, or the report of the last check or explanation. After conform_run they count the
+// elements that the hardware leaves undefined, if there are any. Never NULL.
+const char *conform_message(const conform_call *call);
+// The last check or explanation as --json prints it, or NULL.
+const char *conform_json(const conform_call *call);
+
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

@@ -1,7 +1,7 @@
 pkg_check_modules(TEST_LIBS REQUIRED IMPORTED_TARGET check mpfr libcrypto)
 
 add_library(test_support STATIC support.c oracle.c)
-target_link_libraries(test_support PUBLIC libconform PkgConfig::TEST_LIBS)
+target_link_libraries(test_support PUBLIC core PkgConfig::TEST_LIBS)
 target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:conform>"
                            SOURCE_DIR="${PROJECT_SOURCE_DIR}" SCRATCH_DIR="${CMAKE_CURRENT_BINARY_DIR}/scratch")
 
@@ -19,3 +19,16 @@ foreach(source ${test_sources})
     set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 14400)
   endif()
 endforeach()
+target_link_libraries(test_api PRIVATE libconform Threads::Threads)
+target_compile_definitions(test_install PRIVATE BINARY_DIR="${PROJECT_BINARY_DIR}" LIBDIR="${CMAKE_INSTALL_LIBDIR}")
+
+add_test(NAME slow_packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-clean-debian)
+set_tests_properties(slow_packages PROPERTIES SKIP_RETURN_CODE 77 LABELS slow TIMEOUT 14400)
+
+# Python cannot load a library that was built with the sanitizers.
+if(NOT CONFORM_SANITIZE)
+  set(pytest "python3 -c 'import numpy, pytest' || exit 77; exec python3 -m pytest -q -rs -p no:cacheprovider \"$@\"")
+  add_test(NAME test_python COMMAND sh -c "${pytest}" sh -m "not slow" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(test_python PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+    "OMP_WAIT_POLICY=passive;CONFORM_LIBRARY=$<TARGET_FILE:libconform>;CONFORM_PROGRAM=$<TARGET_FILE:conform>")
+endif()

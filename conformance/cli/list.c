@@ -1,11 +1,13 @@
 // conform list. Each subject makes JSON rows, which print as they are or as a table.
 #include "conformance/cli/command.h"
+#include "conformance/cli/own_suite.h"
 #include "conformance/files/json.h"
 #include "conformance/runners/runner.h"
 #include "ops/mma/unit.h"
 #include "ops/registry.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 static json_t *names_json(const char *const names[], unsigned optional) {
     json_t *list = json_array();
@@ -96,8 +98,10 @@ static int list_devices(const cf_options *options, json_t *rows) {
 }
 
 static int list_cases(const cf_options *options, json_t *rows) {
-    char *const usual[] = {"cases"};
+    char own[PATH_MAX];
+    char *usual[] = {"cases"};
     const size_t given = options->argument_count - 1;
+    if (!given && access(usual[0], F_OK) != 0 && cf_find_own_suite(own, &(cf_error){0})) usual[0] = own;
     cf_suite suite;
     const bool loaded = cf_select_cases(options, given ? options->arguments + 1 : usual, CF_MAX(given, 1U), &suite);
     int status = loaded ? CF_EXIT_OK : CF_EXIT_BAD_INPUT;

@@ -1,6 +1,7 @@
 #include "conform.h"
 #include "conformance/case/target_file.h"
 #include "conformance/cli/command.h"
+#include "conformance/cli/own_suite.h"
 #include "interp/node.h"
 
 #include <getopt.h>
@@ -73,7 +74,10 @@ static int print_help(FILE *out) {
     fputs("conform gives, on a CPU, the exact bits that GPU kernels produce.\n\nUsage:\n", out);
     for (size_t i = 0; i < CF_COUNT(commands); i++)
         fprintf(out, "  conform %s %s\n      %s\n", commands[i].name, commands[i].usage, commands[i].summary);
-    fputs("  conform COMMAND --help\n  conform --version\n\nExamples:\n", out);
+    fputs("  conform COMMAND --help\n      list a command's options\n"
+          "  conform --suite\n      print the folder of the cases that came with this program\n"
+          "  conform --version\n      print the version\n\nExamples:\n",
+          out);
     for (size_t i = 0; i < CF_COUNT(commands); i++) fprintf(out, "  %s\n", commands[i].example);
     fputs("\nExit status: 0 all well; 1 a failure or regression; 2 bad input or usage; 3 nothing was checked, or a "
           "runner is "
@@ -172,12 +176,21 @@ static int run_command(const command *chosen, int argc, char **argv, cf_options 
     return cf_isa_choose(&options->isa, &error) ? chosen->run(options) : cf_refuse(&error);
 }
 
+static int print_suite(void) {
+    char path[PATH_MAX];
+    cf_error error;
+    if (!cf_find_own_suite(path, &error)) return cf_refuse(&error);
+    puts(path);
+    return CF_EXIT_OK;
+}
+
 static int dispatch(int argc, char **argv, cf_arena *arena) {
     if (argc < 2) {
         print_help(stderr);
         return CF_EXIT_BAD_INPUT;
     }
     if (cf_spelled("--help -h help", argv[1])) return print_help(stdout);
+    if (cf_spelled("--suite", argv[1])) return print_suite();
     if (cf_spelled("--version", argv[1])) {
         printf("conform %s\n", conform_version());
         return CF_EXIT_OK;

@@ -16,7 +16,7 @@ file(CONFIGURE OUTPUT kernel_files.c @ONLY CONTENT
 file(GLOB device_sources CONFIGURE_DEPENDS device/*.c)
 list(FILTER device_sources EXCLUDE REGEX "/main\\.c$")
 add_library(device_runner OBJECT ${device_sources} ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
-target_link_libraries(device_runner PUBLIC libconform)
+target_link_libraries(device_runner PUBLIC core)
 
 function(add_device_program name)
   add_executable(${name} ${ARGN})
