@@ -1,0 +1,6 @@
+"""The exact bits of GPU kernels, computed on a CPU, for numpy and torch arrays."""
+
+from ._call import Error
+from ._functions import Report, assert_conforms, explain, reference
+
+__all__ = ["Error", "Report", "assert_conforms", "explain", "reference"]

@@ -1,0 +1,98 @@
+"""reference, assert_conforms and explain."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ._arrays import Array, from_array, is_array, is_torch, to_numpy, to_torch
+from ._attributes import attribute_text
+from ._call import Call, Error, Target
+from ._library import Kind, Status
+
+Rule = str | Mapping[str, float]
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What the command prints: `text` as it is, and `data` with --json."""
+
+    text: str
+    data: dict[str, Any]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.data["status"] == "pass")
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _fill_in(call: Call, op: str, operands: Sequence[Array | None], keywords: Mapping[str, object]) -> None:
+    names, attributes = call.names(Kind.OPERAND), call.names(Kind.ATTRIBUTE)
+    if len(operands) > len(names):
+        raise Error(f"{op} has the operands {', '.join(names)}, but got {len(operands)}; give results by keyword")
+    for name, operand in zip(names, operands, strict=False):
+        if operand is not None:
+            call.set_tensor(name, from_array(operand, f"'{name}'"))
+    tensors = names + call.names(Kind.RESULT)
+    for name, value in keywords.items():
+        if value is None:
+            continue
+        if name not in attributes and (is_array(value) or name in tensors):
+            call.set_tensor(name, from_array(value, f"'{name}'"))
+        else:
+            call.set_attribute(name, attribute_text(value))
+
+
+def reference(op: str, /, *operands: Array | None, target: Target = None, **keywords: object) -> Array:
+    """Computes the exact bits that the op gives on the target.
+
+    Operands go in the op's order or by name, and attributes by name. None leaves one out. An op with several results
+    gives a tuple. If any operand is a torch tensor, the results are too, on its device.
+    """
+    with Call(op, target) as call:
+        _fill_in(call, op, operands, keywords)
+        results = [call.receive(name) for name in call.names(Kind.RESULT)]
+        call.run()
+        if undefined := call.message():
+            warnings.warn(undefined, RuntimeWarning, stacklevel=2)
+    given: list[Any] = [*operands, *keywords.values()]
+    devices = [value.device for value in given if is_torch(value)]
+    arrays = [to_torch(result).to(devices[0]) if devices else to_numpy(result) for result in results]
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+def assert_conforms(
+    op: str, /, *operands: Array | None, target: Target = None, compare: Rule = "allowed", **keywords: object
+) -> Report:
+    """Raises AssertionError, with the report of `conform check`, unless the kernel's results pass.
+
+    The arguments are those of `reference`, and the results by name; `out` stands for the first. `compare` is "allowed",
+    "bits", {"ulp": N} or {"atol": X, "rtol": Y}.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    with Call(op, target) as call:
+        _fill_in(call, op, operands, keywords)
+        status = call.check(attribute_text(compare))
+        report = Report(call.message(), json.loads(call.json()))
+    if status == Status.OK:
+        return report
+    if status == Status.UNCHECKED:
+        raise AssertionError(f"{report}\nnothing was checked: the results have no defined element")
+    advice = "" if "explanation" in report.data else "\nconform.explain, with the same arguments, looks for the cause"
+    raise AssertionError(f"{report}{advice}")
+
+
+def explain(
+    op: str, /, *operands: Array | None, target: Target = None, compare: Rule = "allowed", **keywords: object
+) -> Report:
+    """Finds the settings that give the kernel's bits, or its fault. The arguments are those of `assert_conforms`."""
+    with Call(op, target) as call:
+        _fill_in(call, op, operands, keywords)
+        call.explain(attribute_text(compare))
+        return Report(call.message(), json.loads(call.json()))

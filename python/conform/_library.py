@@ -1,0 +1,55 @@
+"""libconform, with the prototypes of conform.h."""
+
+import ctypes
+import enum
+import functools
+import os
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+PREFIX = Path(__file__).parent / "_prefix"  # Where a wheel has the programs, the library and the suite.
+
+
+class Status(enum.IntEnum):
+    OK = 0
+    FAILED = 1
+    ERROR = 2
+    UNCHECKED = 3
+
+
+class Kind(enum.IntEnum):
+    OPERAND = 0
+    RESULT = 1
+    ATTRIBUTE = 2
+
+
+_SHAPE = POINTER(c_size_t)
+_PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
+    "conform_open": (c_void_p, [c_char_p, c_char_p]),
+    "conform_close": (None, [c_void_p]),
+    "conform_name": (c_char_p, [c_void_p, c_int, c_size_t]),
+    "conform_set_attribute": (c_int, [c_void_p, c_char_p, c_char_p]),
+    "conform_set_tensor": (c_int, [c_void_p, c_char_p, c_char_p, c_size_t, _SHAPE, c_void_p]),
+    "conform_describe": (c_int, [c_void_p, c_char_p, POINTER(c_char_p), POINTER(c_size_t), POINTER(_SHAPE)]),
+    "conform_set_buffer": (c_int, [c_void_p, c_char_p, c_void_p, c_size_t]),
+    "conform_run": (c_int, [c_void_p]),
+    "conform_check": (c_int, [c_void_p, c_char_p]),
+    "conform_explain": (c_int, [c_void_p, c_char_p]),
+    "conform_message": (c_char_p, [c_void_p]),
+    "conform_json": (c_char_p, [c_void_p]),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    own = PREFIX / "lib" / "libconform.so"
+    path = os.environ.get("CONFORM_LIBRARY") or (str(own) if own.exists() else "libconform.so.0")
+    try:
+        loaded = ctypes.CDLL(path)
+    except OSError as error:
+        raise ImportError(f"cannot load {path} ({error}); install conform, or set CONFORM_LIBRARY") from error
+    for name, (result, arguments) in _PROTOTYPES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
