@@ -12,18 +12,16 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SHOWN_LOG_BYTES = 2000 };
+enum { SHOWN_LOG_BYTES = 2000, POLL_MILLISECONDS = 20 };
 
-static int spawn(cf_process *process, const char *const arguments[], int channel) {
+static int spawn(cf_process *process, const char *const arguments[], int channel, cf_channel place) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
-    if (channel < 0)
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    else
-        posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, channel < 0 ? process->log : channel, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, place == CF_SIDE_CHANNEL ? process->log : channel, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, process->log, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, channel, (int)place);
+    if (place == CF_SIDE_CHANNEL) posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     pid_t pid = 0;
@@ -34,24 +32,33 @@ static int spawn(cf_process *process, const char *const arguments[], int channel
     return problem;
 }
 
-bool cf_process_start(cf_process *process, const char *const arguments[], bool converses, cf_error *error) {
+bool cf_process_start(cf_process *process, const char *const arguments[], cf_channel place, cf_error *error) {
     int ends[2] = {-1, -1};
     const int log = memfd_create("log", MFD_CLOEXEC);
-    const bool ready = log >= 0 && (!converses || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+    const bool ready = log >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
     *process = (cf_process){0, ends[0], log};
-    const int problem = ready ? spawn(process, arguments, ends[1]) : errno;
+    const int problem = ready ? spawn(process, arguments, ends[1], place) : errno;
     if (ends[1] >= 0) close(ends[1]);
     if (!problem) return true;
     cf_process_close(process);
     return cf_fail(error, CF_NOWHERE, "cannot start %s: %s", arguments[0], strerror(problem));
 }
 
+static bool has_ended(pid_t pid) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+}
+
 bool cf_process_ask(cf_process *process, const char *request, double deadline, char *line, size_t size) {
     if (request && send(process->channel, request, strlen(request) + 1, MSG_NOSIGNAL) < 0) return false;
     for (size_t length = 0; length + 1 < size;) {
-        const double left = deadline - omp_get_wtime();
-        if (left <= 0) return false;
-        if (poll(&(struct pollfd){process->channel, POLLIN}, 1, 1 + (int)(1000 * CF_MIN(left, 60))) <= 0) continue;
+        if (omp_get_wtime() >= deadline) return false;
+        // The channel can outlive the child, in a process that the child has started.
+        const bool ended = has_ended(process->pid);
+        if (poll(&(struct pollfd){process->channel, POLLIN}, 1, ended ? 0 : POLL_MILLISECONDS) <= 0) {
+            if (ended) return false;
+            continue;
+        }
         const ssize_t count = read(process->channel, line + length, size - 1 - length);
         if (count <= 0) return false;
         length += (size_t)count;
@@ -73,11 +80,6 @@ cf_text cf_process_take_log(cf_process *process, FILE *out) {
         last = cf_format("%s", line);
     }
     return last;
-}
-
-static bool has_ended(pid_t pid) {
-    siginfo_t info = {0};
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
 }
 
 cf_ending cf_process_wait(cf_process *process, double deadline) {

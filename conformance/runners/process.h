@@ -7,7 +7,7 @@
 
 typedef struct {
     volatile pid_t pid; // 0: not running. A signal handler may read it.
-    int channel;        // Its standard input and output, if it converses.
+    int channel;        // For requests and replies.
     int log;            // All else that it prints.
 } cf_process;
 
@@ -16,7 +16,10 @@ typedef struct {
     int number; // The exit status, or the signal.
 } cf_ending;
 
-bool cf_process_start(cf_process *process, const char *const arguments[], bool converses, cf_error *error);
+// Where the child finds the channel: on its standard input and output, or on a descriptor that it is free to ignore.
+typedef enum { CF_STANDARD_CHANNEL = 0, CF_SIDE_CHANNEL = 9 } cf_channel;
+
+bool cf_process_start(cf_process *process, const char *const arguments[], cf_channel place, cf_error *error);
 
 // Sends the request, if any, with its closing NUL, and reads one line. False if the child ends or the deadline, a
 // time of omp_get_wtime, passes.

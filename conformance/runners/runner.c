@@ -46,7 +46,7 @@ static cf_reply reply_for(cf_ending ending, double timeout) {
 static json_t *greet(cf_process *process, const char *const arguments[], cf_error *error) {
     char line[LINE_SIZE];
     const double deadline = omp_get_wtime() + SECONDS_TO_START;
-    if (!cf_process_start(process, arguments, true, error)) return NULL;
+    if (!cf_process_start(process, arguments, CF_STANDARD_CHANNEL, error)) return NULL;
     json_t *greeting = cf_process_ask(process, NULL, deadline, line, sizeof line) ? json_loads(line, 0, NULL) : NULL;
     const char *reason = json_string_value(json_object_get(greeting, "unavailable"));
     if (greeting && !reason) return greeting;
@@ -76,40 +76,39 @@ json_t *cf_list_devices(const char *family) {
     return rows ? rows : json_pack("[{s:o}]", "unavailable", cf_json_text(error.message));
 }
 
-static cf_reply call_device(const cf_runner *runner, cf_process *process, const char *folder, double timeout,
-                            FILE *log) {
+static cf_reply read_reply(const char *line) {
     cf_reply reply = {CF_ERROR};
-    if (!process->pid) json_decref(start_device(runner, process, &reply.reason));
-    if (!process->pid) return reply;
-    char line[LINE_SIZE];
-    const double deadline = omp_get_wtime() + timeout;
-    json_t *said = cf_process_ask(process, folder, deadline, line, sizeof line) ? json_loads(line, 0, NULL) : NULL;
+    json_t *said = json_loads(line, 0, NULL);
     const char *status, *message;
     if (json_unpack(said, "{s:s, s:s}", "status", &status, "message", &message) == 0) {
         for (cf_status known = CF_PASS; known < CF_STATUS_COUNT; known++)
             if (strcmp(status, known == CF_PASS ? "done" : cf_status_name(known)) == 0) reply.status = known;
         cf_error_set(&reply.reason, CF_NOWHERE, "%s", message);
     } else {
-        reply = reply_for(cf_process_wait(process, deadline), timeout);
+        cf_error_set(&reply.reason, CF_NOWHERE, "the reply is not JSON with a status and a message: %.*s",
+                     (int)CF_MIN(strcspn(line, "\n"), 80U), line);
     }
     json_decref(said);
-    cf_process_take_log(process, log);
-    // A driver may stay broken after an error, so the next case gets a new process.
-    if (!process->pid || reply.status == CF_ERROR) cf_process_close(process);
+    cf_make_printable(reply.reason.message);
     return reply;
 }
 
-static cf_reply call_command(const cf_runner *runner, cf_process *process, const char *folder, double timeout,
-                             FILE *log) {
+static cf_reply call_device(const cf_runner *runner, cf_process *process, const char *folder, double timeout) {
     cf_reply reply = {CF_ERROR};
-    if (!cf_process_start(process, (const char *const[]){"/bin/sh", "-c", runner->argument, "sh", folder, NULL}, false,
-                          &reply.reason))
-        return reply;
-    cf_ending ending = cf_process_wait(process, omp_get_wtime() + timeout);
+    if (!process->pid) json_decref(start_device(runner, process, &reply.reason));
+    if (!process->pid) return reply;
+    char line[LINE_SIZE];
+    const double deadline = omp_get_wtime() + timeout;
+    return cf_process_ask(process, folder, deadline, line, sizeof line)
+               ? read_reply(line)
+               : reply_for(cf_process_wait(process, deadline), timeout);
+}
+
+static cf_reply reply_for_command(cf_process *process, cf_ending ending, double timeout) {
     // This is how sh reports a child's death by a signal.
     if (ending.how == CF_EXITED && ending.number > 128 && ending.number <= 128 + SIGSYS)
         ending = (cf_ending){CF_SIGNALLED, ending.number - 128};
-    reply = reply_for(ending, timeout);
+    cf_reply reply = reply_for(ending, timeout);
     if (ending.how == CF_EXITED && ending.number == 0) {
         reply.status = CF_PASS;
     } else if (ending.how == CF_EXITED && ending.number == SKIP_STATUS) {
@@ -117,16 +116,31 @@ static cf_reply call_command(const cf_runner *runner, cf_process *process, const
         reply.status = CF_SKIP;
         cf_error_set(&reply.reason, CF_NOWHERE, "%s", said.text[0] ? said.text : "the command's exit status was 77");
     }
-    cf_process_take_log(process, log);
-    cf_process_close(process);
     return reply;
+}
+
+// A command gets its first folder as an argument. If it replies instead of ending, it gets the next on the channel.
+static cf_reply call_command(const cf_runner *runner, cf_process *process, const char *folder, double timeout) {
+    cf_reply reply = {CF_ERROR};
+    const char *const arguments[] = {"/bin/sh", "-c", runner->argument, "sh", folder, NULL};
+    const bool serving = process->pid;
+    if (!serving && !cf_process_start(process, arguments, CF_SIDE_CHANNEL, &reply.reason)) return reply;
+    char line[LINE_SIZE];
+    const double deadline = omp_get_wtime() + timeout;
+    return cf_process_ask(process, serving ? folder : NULL, deadline, line, sizeof line)
+               ? read_reply(line)
+               : reply_for_command(process, cf_process_wait(process, deadline), timeout);
 }
 
 cf_reply cf_runner_call(const cf_runner *runner, const char *folder, double timeout, FILE *log) {
     cf_process_slot *slot = &runner->slots[(size_t)omp_get_thread_num() % runner->slot_count];
+    cf_process *process = &slot->process;
     pthread_mutex_lock(&slot->lock);
     const cf_reply reply =
-        (runner->kind == CF_DEVICE_RUNNER ? call_device : call_command)(runner, &slot->process, folder, timeout, log);
+        (runner->kind == CF_DEVICE_RUNNER ? call_device : call_command)(runner, process, folder, timeout);
+    if (process->log >= 0) cf_process_take_log(process, log);
+    // A driver may stay broken after an error, so the next case gets a new process.
+    if (!process->pid || reply.status == CF_ERROR) cf_process_close(process);
     pthread_mutex_unlock(&slot->lock);
     return reply;
 }
@@ -259,8 +273,9 @@ cf_runner_state cf_runners_add(cf_runners *runners, const char *option, const cf
     }
     if (find_runner(runners, option)) return CF_RUNNER_READY;
     if (cf_spelled("cmd", kind.text)) {
-        cf_runner runner = {CF_COMMAND_RUNNER, option, option,
-                            cf_arena_format(&runners->arena, error, "%s \"$1\"", argument)};
+        cf_runner runner = {
+            CF_COMMAND_RUNNER, option, option,
+            cf_arena_format(&runners->arena, error, "export CONFORM_CHANNEL=%d; %s \"$1\"", CF_SIDE_CHANNEL, argument)};
         return make_slots(runners, &runner, cf_worker_count(), error) ? append(runners, runner, error)
                                                                       : CF_RUNNER_INVALID;
     }
