@@ -150,3 +150,15 @@ inputs:
 expect:
   value: {fill: 18446744073709551615}
   index: {fill: 1}
+---
+name: arg-compare-keeps-nan-pattern
+about: The winner is copied, with its sign and payload.
+tags: [arg_compare]
+sweep: {T: [f16, bf16]}
+op: arg_compare
+attrs: {dimension: 0, comparator: numpy_max}
+inputs:
+  values: {dtype: $T, bits: [0x0000, 0xffc1]}
+expect:
+  value: {bits: [0xffc1]}
+  index: {fill: 1}

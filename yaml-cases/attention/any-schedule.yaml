@@ -1,7 +1,7 @@
 # These answers hold for any correct kernel, whatever its tiles and their order.
 name: attention-tile-edges
 about: Equal scores average a constant V, so one unmasked padding key or one lost key shows.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2], N: [1, 63, 64, 65, 127, 129, 300]}
 op: attention
 attrs: {recipe: $R, kv_tile: 64}
@@ -14,7 +14,7 @@ expect:
 ---
 name: attention-ragged-queries
 about: One key gives every query its value, on any hardware.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2], M: [1, 65], GPU: [sm_80, sm_90, gfx942]}
 target: $GPU
 op: attention
@@ -28,7 +28,7 @@ expect:
 ---
 name: attention-decode
 about: One token under bottom_right sees all 129 keys, whose values 0 to 128 average 64.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, causal: bottom_right}
@@ -42,7 +42,7 @@ expect:
 ---
 name: attention-causal-top-left
 about: Query i averages the values 0 to i.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, causal: top_left}
@@ -55,7 +55,7 @@ expect:
 ---
 name: attention-causal-bottom-right
 about: With more queries than keys, the first rows see nothing.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, causal: bottom_right, empty_row: zero}
@@ -68,7 +68,7 @@ expect:
 ---
 name: attention-window
 about: Each query averages its two neighbours and itself.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, window: [1, 1]}
@@ -81,7 +81,7 @@ expect:
 ---
 name: attention-empty-row-nan
 about: A fully masked row is NaN when asked for.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, empty_row: nan}
@@ -95,7 +95,7 @@ expect:
 ---
 name: attention-masked-tiles
 about: The window hides whole tiles on both sides of the only visible key.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, kv_tile: 16, window: [0, 0]}
@@ -108,7 +108,7 @@ expect:
 ---
 name: attention-large-scores
 about: A score of 20000 overflows unless the maximum is subtracted, and leaves the others no weight.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, scale: 1, kv_tile: 8}
@@ -121,7 +121,7 @@ expect:
 ---
 name: attention-very-negative-scores
 about: The running maximum must start below -32768.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, scale: 1}
@@ -134,7 +134,7 @@ expect:
 ---
 name: attention-nan-in-unused-keys
 about: Keys past kv_length are left out, per batch.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R}
@@ -148,7 +148,7 @@ expect:
 ---
 name: attention-grouped-heads
 about: Query heads 0 and 1 use key head 0.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, layout: bshd}
@@ -161,7 +161,7 @@ expect:
 ---
 name: attention-additive-mask
 about: Adding -Inf hides a key.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R}
@@ -175,7 +175,7 @@ expect:
 ---
 name: attention-softcap
 about: Both scores saturate at the cap, and so weigh the same.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16], R: [iree, flash2]}
 op: attention
 attrs: {recipe: $R, scale: 1, softcap: 2}

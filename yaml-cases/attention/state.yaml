@@ -1,7 +1,7 @@
 # Each answer is worked out in its `about`, or is plain from the inputs.
 name: attention-chained
 about: A second call adds two more keys of equal weight to the state.
-tags: [attention]
+tags: [attention, any-tiling]
 sweep: {T: [f16, bf16]}
 inputs:
   q: {dtype: $T, shape: [1, 8], fill: 0}
@@ -35,7 +35,7 @@ expect:
 ---
 name: attention-splits
 about: Five tiles in three runs, the last one short.
-tags: [attention]
+tags: [attention, any-schedule]
 sweep: {T: [f16, bf16]}
 op: attention
 attrs: {kv_tile: 16, kv_splits: 3}
@@ -48,7 +48,7 @@ expect:
 ---
 name: attention-scale-dtype
 about: log2 e is 1.4453125 in bf16, and the maximum shows it.
-tags: [attention]
+tags: [attention, any-tiling]
 op: online_attention
 attrs: {scale: 1, scale_dtype: bf16}
 inputs:
@@ -60,7 +60,7 @@ expect:
 ---
 name: attention-masked-nan-spreads
 about: iree masks by adding -Inf, so a hidden NaN score still spoils the row.
-tags: [attention]
+tags: [attention, any-tiling]
 sweep: {T: [f16, bf16]}
 op: attention
 attrs: {causal: top_left}
@@ -87,7 +87,7 @@ expect:
 ---
 name: attention-sequence-before-group
 about: The causal mask runs along m, although the group axis comes after it.
-tags: [attention]
+tags: [attention, any-schedule]
 op: attention
 attrs: {maps: {query: mgk, key: jk, value: jn, output: mgn}, causal: top_left}
 inputs:

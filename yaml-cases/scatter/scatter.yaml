@@ -194,3 +194,43 @@ inputs:
   original: {dtype: i8, data: [0]}
 expect:
   result: {data: [-56]}
+---
+name: scatter-rounds-each-update
+about: 2048 + 1 goes back to 2048, in either order. A kernel that sums in f32 gives 2050.
+tags: [scatter]
+sweep: {I: [i32, i64]}
+compare: allowed
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: f16, data: [[1], [1]]}
+  indices: {dtype: $I, data: [0, 0]}
+  original: {dtype: f16, data: [[2048]]}
+expect:
+  result: {fill: 2048}
+---
+name: scatter-rounds-each-operation
+about: The square 1 + 2^-5 + 2^-12 loses its last term before the rest cancels.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+op: scatter
+attrs: {dimension_map: [0], combiner: update * update - current}
+inputs:
+  updates: {dtype: $T, data: [0x1.04p0]}
+  indices: {dtype: i32, data: [0]}
+  original: {dtype: $T, data: [0x1.08p0]}
+expect:
+  result: {fill: 0}
+---
+name: scatter-exp2-of-an-integer
+about: A power of two is exact.
+tags: [scatter]
+sweep: {T: [f16, bf16]}
+op: scatter
+attrs: {dimension_map: [0], combiner: exp2(update)}
+inputs:
+  updates: {dtype: $T, data: [10]}
+  indices: {dtype: i32, data: [0]}
+  original: {dtype: $T, data: [0]}
+expect:
+  result: {fill: 1024}
