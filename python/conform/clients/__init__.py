@@ -1,0 +1,1 @@
+"""Runners for other projects' kernels. docs/clients.md describes them."""

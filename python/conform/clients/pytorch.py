@@ -1,0 +1,144 @@
+"""Runs scatter, arg_compare, matmul and attention cases on PyTorch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+import torch
+
+from conform import _arrays
+from conform.clients import _options
+from conform.clients._attention import Attention
+from conform.clients._scope import require_free_schedule, require_op_and_target
+from conform.serving import Runner, Skip, Step
+
+
+def _tensor(array: _arrays.Array, device: str) -> torch.Tensor:
+    if (array.dtype.kind == "u" and array.itemsize > 1) or array.dtype.name.startswith("float8"):
+        raise Skip(f"these PyTorch ops do not take {array.dtype}")
+    return _arrays.to_torch(_arrays.from_array(array.copy())).to(device)
+
+
+def _keeps_dtype(step: Step, operand: str) -> bool:
+    return bool(step.inputs[operand].dtype.name == _arrays.BY_NAME[step.attrs["out_dtype"]].array_name)
+
+
+def _scatter(step: Step, device: str) -> torch.Tensor:
+    combiner = "".join(step.attrs["combiner"].split())
+    adds = combiner in ("add", "update+current", "current+update")
+    if not adds and combiner not in ("replace", "update"):
+        raise Skip("index_put_ and index_add_ can only replace or add")
+    dimension_map = step.attrs["dimension_map"]
+    result = _tensor(step.inputs["original"], device)
+    # PyTorch takes these two types, and each has kernels of its own.
+    index_type = np.int32 if step.inputs["indices"].dtype == np.int32 else np.int64
+    places = step.inputs["indices"].astype(index_type).reshape(-1, len(dimension_map))[:, np.argsort(dimension_map)]
+    updates = step.inputs["updates"].reshape(len(places), *result.shape[len(dimension_map) :])
+    if "mask" in step.inputs:
+        kept = step.inputs["mask"].reshape(-1).view(np.uint8) & 1 != 0
+        places, updates = places[kept], updates[kept]
+    # On the CPU, additions keep their order.
+    races = not adds or (device == "cuda" and result.is_floating_point())
+    if races and step.compare != "allowed" and len(np.unique(places, axis=0)) < len(places):
+        raise Skip("the case fixes the order of duplicates, which PyTorch leaves open")
+    indices = _tensor(places, device).unbind(1)
+    if adds and len(indices) == 1:
+        return result.index_add_(0, indices[0], _tensor(updates, device))
+    return result.index_put_(indices, _tensor(updates, device), accumulate=adds)
+
+
+def _arg_compare(step: Step, device: str) -> dict[str, torch.Tensor]:
+    comparator, axis = step.attrs["comparator"], step.attrs["dimension"]
+    if comparator not in ("max", "min", "numpy_max", "numpy_min"):
+        raise Skip("argmax and argmin take no comparator")
+    if "init_value" in step.inputs:
+        raise Skip("argmax and argmin take no initial value")
+    values = _tensor(step.inputs["values"], device)
+    if values.dtype == torch.bool:
+        raise Skip("argmax and argmin do not take bool")
+    if not comparator.startswith("numpy") and values.isnan().any():
+        raise Skip("in this case a number beats NaN, and in PyTorch NaN wins")
+    position = (torch.argmax if comparator.endswith("max") else torch.argmin)(values, axis, keepdim=True)
+    if "indices" in step.inputs:
+        index = _tensor(step.inputs["indices"], device).gather(axis, position)
+    else:
+        index = (position + step.attrs["index_base"]).int()
+    # Only the search is under test, and `gather` does not keep the pattern of a bf16 NaN.
+    bits = _tensor(_arrays.from_array(step.inputs["values"]).bits, device)
+    return {"value": bits.gather(axis, position).squeeze(axis).view(values.dtype), "index": index.squeeze(axis)}
+
+
+def _matmul(step: Step, device: str) -> torch.Tensor:
+    require_free_schedule(step)
+    a, b = (_tensor(step.inputs[name], device) for name in "ab")
+    a, b = a.mT if step.attrs["transpose_a"] else a, b.mT if step.attrs["transpose_b"] else b
+    if not a.is_floating_point() or a.dtype != b.dtype:
+        raise Skip("torch.matmul neither widens integers nor mixes dtypes")
+    if not _keeps_dtype(step, "a"):
+        raise Skip("torch.matmul gives its result in the inputs' dtype")
+    if "c" not in step.inputs:
+        return torch.matmul(a, b)
+    if a.element_size() == 2:
+        raise Skip("torch.matmul takes no c, and adding it afterwards would round to 16 bits twice")
+    return torch.matmul(a, b) + _tensor(step.inputs["c"], device)
+
+
+def _attention(step: Step, device: str) -> torch.Tensor:
+    require_free_schedule(step)
+    if "score" in step.attrs or "softcap" in step.attrs:
+        raise Skip("scaled_dot_product_attention cannot change the scores")
+    if not _keeps_dtype(step, "query"):
+        raise Skip("scaled_dot_product_attention gives its result in the query's dtype")
+    case = Attention(step)
+    case.require_empty_rows("zero")
+    heads, sequence = case.batch + case.rows[:-1], case.rows[-1:]
+    # is_causal reaches other kernels than a mask does.
+    is_causal = step.attrs["causal"] == "top_left" and "window" not in step.attrs and "mask" not in step.inputs
+
+    def operand(name: str, *groups: str) -> torch.Tensor:
+        return _tensor(case.flattened(name, ["", *groups]), device)
+
+    query = operand("query", heads, sequence, case.head)
+    mask = operand("mask", heads, sequence, case.keys) if "mask" in case.inputs and not is_causal else None
+    if mask is not None and mask.dtype not in (torch.bool, torch.float32, query.dtype):
+        raise Skip("scaled_dot_product_attention takes a mask of bool, f32 or the query's dtype")
+    result = torch.nn.functional.scaled_dot_product_attention(
+        query,
+        operand("key", case.batch, case.keys, case.head),
+        operand("value", case.batch, case.keys, case.columns),
+        attn_mask=mask,
+        is_causal=is_causal,
+        scale=step.attrs["scale"],
+        enable_gqa=prod(case.shape(case.rows[:-1])) > 1,
+    )
+    axes = heads + sequence + case.columns
+    result = result.reshape(case.shape(axes)).permute([axes.index(axis) for axis in case.maps["output"]])
+    return result.reshape(case.case_shape("output"))
+
+
+_OPS: dict[str, Callable[[Step, str], object]] = {
+    "scatter": _scatter,
+    "arg_compare": _arg_compare,
+    "matmul": _matmul,
+    "attention": _attention,
+}
+
+
+def main() -> None:
+    options = _options.parse(_options.make_parser("pytorch", __doc__, ["cpu", "cuda"]), "pytorch")
+    has_gpu = options.device == "cuda" and torch.cuda.is_available()
+    target = "sm_{}{}".format(*torch.cuda.get_device_capability()) if has_gpu and torch.version.cuda else "ieee"
+
+    def kernel(step: Step) -> object:
+        if options.device == "cuda" and not has_gpu:
+            raise Skip("PyTorch finds no CUDA device")
+        require_op_and_target(step, _OPS, target)
+        return _OPS[step.op](step, options.device)
+
+    Runner(kernel).main(options.folders)
+
+
+if __name__ == "__main__":
+    main()
