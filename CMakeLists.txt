@@ -68,7 +68,7 @@ add_executable(conform ${cli_sources})
 target_link_libraries(conform PRIVATE core)
 add_subdirectory(conformance/runners)
 
-# It is never unloaded, because OpenMP's workers may still be ending when a call returns.
+# It is never unloaded, because that could unload OpenMP under a worker that is still ending.
 set(exports ${PROJECT_SOURCE_DIR}/conformance/api/exports.map)
 add_library(libconform SHARED ${api_sources} interp/version.c)
 target_link_libraries(libconform PRIVATE core Threads::Threads)

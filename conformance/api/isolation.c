@@ -26,6 +26,7 @@ static void *run_job(void *context) {
     cf_enter_default_mode();
     omp_set_num_threads((int)given->workers);
     given->task(given->context);
+    omp_pause_resource_all(omp_pause_soft); // Waits for the workers to end, in case the caller forks next.
     uselocale(inherited);
     if (c_locale) freelocale(c_locale);
     return NULL;
