@@ -39,7 +39,11 @@ static bool empty_row(const cf_call *given, const cf_target *target, size_t numb
 // One by one, or each of the six orders within a quad, before or after the wider steps.
 static bool order(const cf_call *given, const cf_target *target, size_t number, cf_text *out) {
     static const size_t quads[][2] = {{1, 2}, {2, 1}, {1, 3}, {3, 1}, {2, 3}, {3, 2}};
-    const size_t cluster = (size_t)cf_call_setting(given, "cluster")->integer;
+    const cf_reduce_plan *plan = given->plan;
+    const size_t cluster = plan->cluster;
+    // An order would give inactive lanes a part, or complete a reduction that is meant to be partial.
+    if (plan->ordered ? !plan->sequential && (size_t)1 << plan->steps != cluster : given->in[CF_ACTIVE] != NULL)
+        return false;
     const bool descending = number > CF_COUNT(quads);
     if (!number) *out = cf_format("order: sequential");
     if (!number || cluster < 4) return !number;
@@ -62,7 +66,7 @@ const cf_dimension cf_dimensions[CF_DIMENSIONS] = {
     {"recipe", "attention", recipes, .with_next = true, .only_distinct = true},
     {"kv_tile", "attention online_attention", tiles},
     {"kv_splits", "attention online_attention", splits, .only_distinct = true},
-    {NULL, "attention online_attention attention_merge matmul mma"},
+    [CF_TARGET_DIMENSION] = {NULL, "attention online_attention attention_merge matmul mma"},
     {"intrinsic", "matmul", .value = intrinsic, .only_distinct = true},
     {"exp2", "attention online_attention attention_merge", exp2s},
     {"fuse_scale", "attention", fusions},

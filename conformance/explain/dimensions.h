@@ -13,7 +13,7 @@ typedef struct {
     bool only_distinct; // A value that changes no arithmetic is not worth naming.
 } cf_dimension;
 
-enum { CF_DIMENSIONS = 9 };
+enum { CF_DIMENSIONS = 9, CF_TARGET_DIMENSION = 4 };
 // Those that move the most bits come first.
 extern const cf_dimension cf_dimensions[CF_DIMENSIONS];
 

@@ -62,6 +62,8 @@ static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms
                           json_string(cf_spelled("bits", fit)      ? "this reproduces every bit"
                                       : cf_spelled("allowed", fit) ? "with this, the output is within 'allowed'"
                                                                    : "this reproduces the output but for rounding"));
+    if (symptoms->differing && symptoms->differing < 4)
+        json_array_append_new(details, json_string("so few elements differ that this may be chance"));
     if (legal) json_array_append_new(details, json_string("it is a legal choice, not a fault"));
     for (size_t i = 0; i < json_array_size(faults); i++)
         if (json_array_get(faults, i) != first)
@@ -115,6 +117,15 @@ json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t c
     if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);
     json_decref(faults);
     return NULL;
+}
+
+json_t *cf_explain_overrun(void) {
+    const char *text = "a write out of bounds, as from an unmasked tail or a store that is wider than its element";
+    json_t *all = explanation("fault", text);
+    json_object_set_new(
+        all, "faults",
+        json_pack("[{s:s, s:s, s:s, s:b}]", "id", "out_of_bounds", "text", text, "fit", "guard", "legal", false));
+    return all;
 }
 
 bool cf_explanation_is(const json_t *explanation, const char *finding) {

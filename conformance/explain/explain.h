@@ -10,6 +10,9 @@ json_t *cf_explain(cf_case *test, const cf_expectation *outputs, size_t count);
 // For outputs that fail: tries only the mistakes that come from saving tensors. NULL if none fits.
 json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count);
 
+// For a runner that found its guard bytes changed, and so gave no outputs.
+json_t *cf_explain_overrun(void);
+
 bool cf_explanation_is(const json_t *explanation, const char *finding);
 // Indented lines.
 void cf_explanation_print(const json_t *explanation, FILE *out);

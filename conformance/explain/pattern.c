@@ -113,6 +113,7 @@ json_t *cf_describe_errors(const cf_symptoms *symptoms) {
     describe_values(symptoms, lines);
     for (size_t axis = 0; axis < symptoms->wrong->tensor.shape.rank; axis++)
         confined |= describe_axis(symptoms, axis, lines);
-    if (!confined) json_array_append_new(lines, json_string("they keep to no part of any axis"));
+    if (!confined && symptoms->wrong->tensor.count > 1)
+        json_array_append_new(lines, json_string("they keep to no part of any axis"));
     return lines;
 }

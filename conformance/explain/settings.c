@@ -31,9 +31,8 @@ static const cf_call *first_call(const search *state, const cf_dimension *dimens
 }
 
 static const cf_target *target_of(const search *state, const candidate *settings) {
-    size_t i = 0;
-    while (cf_dimensions[i].attribute) i++;
-    return settings->choices[i] ? &cf_targets[settings->choices[i] - 1] : state->inquiry->test->program.target;
+    const size_t choice = settings->choices[CF_TARGET_DIMENSION];
+    return choice ? &cf_targets[choice - 1] : state->inquiry->test->program.target;
 }
 
 // False past the last value.
@@ -203,7 +202,7 @@ static const char *setting_in(const json_t *match, const char *attribute) {
 // Returns how many values the attribute has among the matches.
 static size_t name_alternatives(const json_t *matches, const char *attribute, json_t *details) {
     json_t *seen = json_object();
-    cf_text line = cf_format("the data cannot tell apart %s:", attribute ? attribute : "target");
+    cf_text line = cf_format("the data cannot tell these apart: %s", attribute ? attribute : "target");
     for (size_t i = 0; i < json_array_size(matches); i++) {
         const char *value = setting_in(json_array_get(matches, i), attribute);
         if (!json_object_get(seen, value)) cf_append(&line, "%s %s", i ? "," : "", value);
@@ -215,19 +214,20 @@ static size_t name_alternatives(const json_t *matches, const char *attribute, js
     return count;
 }
 
-static json_t *explanation_of(json_t *matches, bool cut_short) {
+static json_t *explanation_of(json_t *matches, bool cut_short, bool has_target) {
     const json_t *first = json_array_get(matches, 0);
     json_t *attributes = json_object_get(first, "attrs"), *details = json_array();
     const bool has_recipe = json_object_get(attributes, "recipe");
     cf_text summary = cf_format("identical to %s%s%s", has_recipe ? setting_in(first, "recipe") : "",
-                                has_recipe ? ", " : "", setting_in(first, NULL));
+                                has_recipe ? ", " : "", has_target ? setting_in(first, NULL) : "the interpreter");
     cf_text pairs = {0};
     for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
         const char *name = json_object_iter_key(at), *value = json_string_value(json_object_iter_value(at));
+        if (!cf_spelled("recipe", name))
+            cf_append(&summary, "%s %s %s", has_target || pairs.text[0] ? "," : " with", name, value);
         cf_append(&pairs, "%s%s: %s", pairs.text[0] ? ", " : "", name, value);
-        if (!cf_spelled("recipe", name)) cf_append(&summary, ", %s %s", name, value);
     }
-    json_array_append_new(details, cf_json_text(cf_format("target: %s", setting_in(first, NULL)).text));
+    if (has_target) json_array_append_new(details, cf_json_text(cf_format("target: %s", setting_in(first, NULL)).text));
     if (pairs.text[0]) json_array_append_new(details, cf_json_text(cf_format("attrs: {%s}", pairs.text).text));
     size_t combinations = 1;
     for (size_t i = 0; i < CF_DIMENSIONS; i++)
@@ -257,7 +257,8 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     }
     json_decref(state.distances);
     cf_arena_release(&arena);
-    if (json_array_size(matches)) return explanation_of(matches, state.cut_short);
+    if (json_array_size(matches))
+        return explanation_of(matches, state.cut_short, first_call(&state, &cf_dimensions[CF_TARGET_DIMENSION]));
     json_decref(matches);
     return NULL;
 }

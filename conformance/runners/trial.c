@@ -159,6 +159,8 @@ static bool get_answer(context *at, cf_case **test, const char *folder, cf_answe
     if (!cf_exchange_write_request(*test, folder, at->entry->name))
         return conclude(at, CF_ERROR, (*test)->error.message);
     const cf_reply reply = cf_runner_call(at->runner, folder, at->settings->runners->timeout, at->report);
+    if (reply.status == CF_FAIL && at->settings->explains && !at->trial->explanation)
+        at->trial->explanation = cf_explain_overrun();
     return (reply.status == CF_PASS || conclude(at, reply.status, reply.reason.message)) &&
            read_answer(at, test, folder, out);
 }

@@ -247,6 +247,7 @@ static bool hidden_keys_are_harmless(const cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     if (!plan->banded || call->in[CF_OUTPUT] || call->in[CF_ROW_MAX] || isinf(cf_largest_magnitude(call->in[CF_VALUE])))
         return false;
+    if (plan->softmax.recipe.initial_max == -INFINITY && !plan->softmax.recipe.ignores_nan) return false;
     if (plan->softmax.recipe.replaces_masked) return true;
     if (cf_attribute(call, "score") || (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) return false;
     const cf_dtype dtype = call->in[CF_QUERY]->dtype;

@@ -56,4 +56,4 @@ bool cf_ignore_operand(cf_suspect *suspect);
 // Runs a scatter or a reduction with another way to combine two values.
 typedef uint64_t cf_combine(int parameter, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b);
 bool cf_combine_otherwise(cf_suspect *suspect, cf_combine *combine);
-bool cf_lose_updates(cf_suspect *suspect);
+bool cf_lose_updates(cf_suspect *suspect), cf_race_in_groups(cf_suspect *suspect);

@@ -156,6 +156,7 @@ const cf_fault cf_indexing_faults[] = {
     {"ignored_index_base", "arg_compare", "index_base is ignored", ignore_attribute, 1},
     {"ignored_mask", "map_scatter", "the mask is ignored", ignore_attribute, 1},
     {"ignored_mask", "scatter", "the mask is ignored", cf_ignore_operand, 1, CF_UPDATE_MASK},
+    {"lost_updates", "scatter", "lost updates", cf_race_in_groups, 20, .flags = CF_EXACT_ONLY},
     {"lost_updates", "scatter",
      "lost updates: each wrong value is what some of its updates give; is the combining atomic?", cf_lose_updates, 1,
      .flags = CF_EXACT_ONLY, .vagueness = 1},

@@ -1,5 +1,6 @@
-// Whether each wrong element of a scatter is what its updates give when some are left out.
+// Scatters that lose updates: any of them, or all but one of each group.
 #include "conformance/explain/faults/fault.h"
+#include "ops/orders/combiner.h"
 #include "ops/scatter/scatter.h"
 
 enum { MAX_VALUES = 1 << 16, TABLE_SIZE = 4 * MAX_VALUES, MAX_WORK = 1 << 26 };
@@ -88,4 +89,34 @@ bool cf_lose_updates(cf_suspect *suspect) {
         cf_set(result, i, bits);
     }
     return telling;
+}
+
+// Threads that run together all read the old value, so one of them prevails: the first or the last.
+bool cf_race_in_groups(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    if (!cf_attempt_run(suspect->attempt, call)) return false;
+    const cf_scatter_plan *plan = call->plan;
+    const cf_tensor *result = call->out[0], *updates = call->in[CF_UPDATES];
+    const bool last_wins = suspect->variant % 2;
+    const size_t group = suspect->variant < 2 ? CF_MAX(updates->count, 1U) : (size_t)2 << suspect->variant / 2;
+    size_t *written_by = cf_alloc(call->arena, result->count, sizeof *written_by, call->error);
+    if (!written_by || plan->unique || cf_combiner_operator(&plan->combiner) == CF_VARIABLE) return false;
+    memcpy(result->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(result));
+    for (size_t first = 0; first < updates->count; first += group) {
+        const size_t end = CF_MIN(first + group, updates->count);
+        for (size_t turn = first; turn < end; turn++) {
+            const size_t i = last_wins ? first + end - 1 - turn : turn, slot = plan->destinations[i / plan->slice];
+            const size_t place = slot * plan->slice + i % plan->slice;
+            uint64_t combined;
+            if (slot == CF_MASKED || written_by[place] == end) continue;
+            if (cf_expression_evaluate(&plan->combiner, (const uint64_t[]){cf_get(updates, i), cf_get(result, place)},
+                                       &combined))
+                return false;
+            cf_set(result, place, combined);
+            written_by[place] = end;
+        }
+    }
+    cf_append(&suspect->text, ": of those to one place, only the %s counts", last_wins ? "last" : "first");
+    if (suspect->variant >= 2) cf_append(&suspect->text, " in each group of %zu", group);
+    return true;
 }

@@ -1,5 +1,6 @@
 // Faults of matrix products and of fragments.
 #include "conformance/explain/faults/fault.h"
+#include "conformance/verdict/verdict.h"
 #include "ops/mma/gemm.h"
 
 enum { A, B, C };
@@ -96,6 +97,30 @@ static bool transpose_fragment(cf_suspect *suspect) {
     return matrix && cf_tensor_reread(matrix, matrix->shape.rank - 2, call);
 }
 
+// On a tile that is not square, a store with exchanged strides leaves gaps, and any of the lanes that collide may win.
+static bool exchange_strides(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0);
+    const bool loads = cf_spelled("fragment_load", call->op->name);
+    cf_tensor *matrix = loads                                              ? cf_attempt_operand(call, 0)
+                        : theirs && cf_attempt_run(suspect->attempt, call) ? call->out[0]
+                                                                           : NULL;
+    if (!matrix || matrix->shape.rank < 2) return false;
+    const cf_tensor old = *matrix;
+    const size_t rows = old.shape.extent[old.shape.rank - 2], columns = old.shape.extent[old.shape.rank - 1];
+    if (!cf_tensor_allocate(matrix, call->arena, call->error)) return false;
+    if (!loads) memset(matrix->data, CF_POISON, cf_tensor_bytes(matrix));
+    for (size_t i = 0; i < old.count; i++) {
+        const size_t other = i - i % (rows * columns) + i / columns % rows + i % columns * columns;
+        if (other >= old.count) return false;
+        if (loads)
+            cf_set(matrix, i, cf_get(&old, other));
+        else if (cf_get(matrix, other) != cf_get(theirs, other))
+            cf_set(matrix, other, cf_get(&old, i));
+    }
+    return true;
+}
+
 static bool exchange_slot_bits(cf_tensor *fragment, size_t low, size_t high, cf_call *call) {
     size_t picks[128];
     const size_t axis = fragment ? fragment->shape.rank - 1 : 0, slots = fragment ? fragment->shape.extent[axis] : 0;
@@ -130,5 +155,7 @@ const cf_fault cf_matrix_faults[] = {
     {"exchanged_fragment", "matmul mma", "'a' and 'b' are exchanged", exchange_operands, 1},
     {"transposed_fragment", "matmul", "", transpose_operand, 12},
     {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment", transpose_fragment, 1},
+    {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment: the two strides are exchanged",
+     exchange_strides, 1, .flags = CF_EXACT_ONLY},
     {"exchanged_fragment", "mma", "the slots of a fragment are exchanged", exchange_slots, 64, .flags = CF_EXACT_ONLY},
     {0}};

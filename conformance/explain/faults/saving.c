@@ -76,8 +76,10 @@ static bool use_other_layout(cf_suspect *suspect) {
 
 const cf_fault cf_saving_faults[] = {
     {"not_contiguous", "attention matmul scatter arg_compare convert", "", store_transposed, (size_t)6 * SWAPPED_AXES,
-     .flags = CF_OF_SAVING | CF_GROSS},
-    {"mistyped", NULL, "", mistype, 3, .flags = CF_OF_SAVING | CF_GROSS},
-    {"widened", "attention matmul scatter quad_reduce subgroup_reduce", "", widen, 2, .flags = CF_OF_SAVING},
-    {"layout", "attention", "the axes are in another order", use_other_layout, 1, .flags = CF_OF_SAVING | CF_GROSS},
+     .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1},
+    {"mistyped", NULL, "", mistype, 3, .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1},
+    {"widened", "attention matmul scatter quad_reduce subgroup_reduce", "", widen, 2, .flags = CF_OF_SAVING,
+     .vagueness = 1},
+    {"layout", "attention", "the axes are in another order", use_other_layout, 1, .flags = CF_OF_SAVING | CF_GROSS,
+     .vagueness = 1},
     {0}};
