@@ -54,6 +54,9 @@ typedef struct {
 
 enum { CF_MAX_ALLOWANCE_TESTS = 3 };
 
+// How much a judge should find out. TERSE seeks no hint; FULL tests even the interpreter's own bits, for the caveat.
+typedef enum { CF_USUAL_DETAIL, CF_TERSE, CF_FULL_DETAIL } cf_detail;
+
 // What a judge that works by bounds says about its verdict.
 typedef struct {
     struct {
@@ -61,11 +64,12 @@ typedef struct {
         double used; // Of what the test allows: above 1, it fails.
     } tests[CF_MAX_ALLOWANCE_TESTS];
     size_t test_count;
-    double misfit;     // Of two calls that allow an output, the one with less describes it better.
+    double misfit;     // Of two calls that allow an output, the one with less describes it better. Inf: it would allow
+                       // anything.
     cf_text reference; // What the errors were measured from.
     cf_text caveat;    // Why these inputs reveal little.
-    cf_text hint;      // A declaration that would make the result pass. Finding it takes time,
-    bool wants_hint;   // so the caller must ask.
+    cf_text hint;      // A declaration that would make the result pass.
+    cf_detail detail;  // Set by the caller.
 } cf_allowance;
 
 struct cf_call {
@@ -89,7 +93,7 @@ struct cf_call {
     // What a kernel is known to do. These widen `allow`, and leave the results alone.
     struct {
         cf_dtype score_dtype, partial_dtype;
-        cf_dtype accumulator; // Rounded at every term.
+        cf_dtype accumulator; // Rounded every few terms.
         bool truncates;       // Its last rounding.
     } declared;
     // With a step, an op that has `row_of` may leave alone all but this row and those whole steps away.
@@ -106,6 +110,9 @@ bool cf_call_run(cf_call *call);
 
 static inline void cf_call_rests_on(cf_call *call, cf_evidence evidence) {
     call->evidence = CF_MAX(call->evidence, evidence);
+}
+static inline bool cf_call_needs_judge(const cf_call *call, const uint8_t *rejected, size_t count) {
+    return memchr(rejected, 1, count) || (count && call->allowance && call->allowance->detail == CF_FULL_DETAIL);
 }
 // For an op that spreads undefined elements, but not from this operand.
 bool cf_call_check_defined(cf_call *call, size_t operand);

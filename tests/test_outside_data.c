@@ -142,6 +142,23 @@ START_TEST(invalid_cases_get_an_error_with_their_line) {
 }
 END_TEST
 
+// Each line: the status, the arguments, and what the dump is.
+START_TEST(dumps_get_their_verdicts) {
+    char *rest = strchr(read_file(SHARED_DIR "/acceptance/dumps/commands.tsv", NULL), '\n') + 1;
+    size_t checked = 0;
+    for (char *line; (line = strsep(&rest, "\n")) && *line; checked++) {
+        const int status = (int)strtol(strsep(&line, "\t"), NULL, 10);
+        const char *arguments = strsep(&line, "\t") + strlen("check");
+        const outcome result = shell("cd '" SHARED_DIR "/acceptance/dumps' && set -f && conform %s%s",
+                                     _i ? "explain" : "check", arguments);
+        assert_status(result, status);
+        if (_i && status == 1)
+            assert_contains(result.output, strstr(arguments, "truncated") ? "cause: truncation" : "cause: ");
+    }
+    ck_assert_uint_ge(checked, 17);
+}
+END_TEST
+
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, acceptance_cases_pass_on_every_isa, suites);
     tcase_add_test(tests, layout_json_equals_the_vendors_tables);
@@ -149,5 +166,6 @@ bool add_tests(TCase *tests) {
     tcase_add_loop_test(tests, rdna_steps_equal_the_dot2_recordings, 0, 4);
     tcase_add_loop_test(tests, numpy_files_equal_the_raw_one, 0, 3);
     tcase_add_test(tests, invalid_cases_get_an_error_with_their_line);
+    tcase_add_loop_test(tests, dumps_get_their_verdicts, 0, 2);
     return have_shared_data();
 }

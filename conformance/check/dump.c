@@ -203,6 +203,7 @@ bool cf_dump_match_outputs(cf_dump *dump) {
         cf_expectation *output = &dump->outputs[dump->output_count++];
         *output = (cf_expectation){value, *given, .rule = dump->test.rule};
         output->rule.judges_runner = true;
+        output->rule.detail = CF_FULL_DETAIL;
         if (output->rule.kind == CF_BY_BITS && dump->op->bounded_results >> i & 1) output->rule.kind = CF_BY_ALLOWED;
     }
     return dump->output_count || refuse_no_result(dump);

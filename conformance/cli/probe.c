@@ -54,8 +54,9 @@ static cf_text name_for(const cf_origin *origin) {
 // The target whose instructions the device is taken to have. Without a clue, it is one that has every probed form.
 static const cf_target *model_for(const survey *all) {
     if (all->origin.target && all->origin.target->architecture) return all->origin.target;
-    return all->same_targets ? &cf_targets[__builtin_ctzll(all->same_targets)]
-                             : cf_target_find("sm_120", CF_NOWHERE, &(cf_error){0});
+    for (size_t i = 0; cf_targets[i].name; i++)
+        if (all->same_targets >> i & 1 && cf_targets[i].evidence_at_best != CF_ASSUMED) return &cf_targets[i];
+    return cf_target_find("sm_120", CF_NOWHERE, &(cf_error){0});
 }
 
 static bool write_target(const survey *all, json_t *same_as, cf_error *error) {

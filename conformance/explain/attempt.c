@@ -160,7 +160,7 @@ static bool allows(const cf_attempt *attempt, const cf_value *own, size_t output
         if (outputs[i].value->producer == outputs[output].value->producer)
             theirs[outputs[i].value->result] = &attempt->outputs[i];
     cf_comparison comparison;
-    if (!cf_compare(&(cf_compare_rule){CF_BY_ALLOWED, .skips_hint = true}, own, theirs, &comparison)) return false;
+    if (!cf_compare(&(cf_compare_rule){CF_BY_ALLOWED, .detail = CF_TERSE}, own, theirs, &comparison)) return false;
     *misfit += comparison.allowance.misfit;
     return !comparison.mismatches;
 }

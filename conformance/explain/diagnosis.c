@@ -41,7 +41,7 @@ static bool is_near(const examination *exam, cf_attempt *attempt, double *out_mi
     const double roundoff =
         cf_pow2(-CF_MIN(cf_dtypes[call->in[0]->dtype].fraction_bits, cf_dtypes[theirs->dtype].fraction_bits) - 1);
     return !left.unpaired && left.largest <= 16 * roundoff * left.largest_size &&
-           left.largest < exam->residual.largest / 8;
+           left.largest < exam->residual.largest / 3;
 }
 
 static void measure_fit(const examination *exam, cf_attempt *attempt, fit *out) {
@@ -51,7 +51,7 @@ static void measure_fit(const examination *exam, cf_attempt *attempt, fit *out) 
     if (flags & CF_OR_NEAR)
         out->kind = is_near(exam, attempt, &out->misfit) ? WITHIN_ROUNDING : NO_FIT;
     else
-        out->kind = cf_attempt_is_allowed(attempt, &out->misfit) ? WITHIN_ALLOWED : NO_FIT;
+        out->kind = cf_attempt_is_allowed(attempt, &out->misfit) && isfinite(out->misfit) ? WITHIN_ALLOWED : NO_FIT;
 }
 
 static fit try_once(const examination *exam, size_t variant, size_t faulty_step, size_t sample_step) {
@@ -98,25 +98,14 @@ static fit try_fault(const examination *exam) {
     return best;
 }
 
-// Rounding errors are everywhere: no hundredth of the elements has most of them.
-static bool is_diffuse(const cf_tensor *own, const cf_tensor *theirs, const cf_residual *residual) {
-    double fourth_powers = 0;
-    for (size_t i = 0; i < own->count; i++) {
-        const double error = cf_to_double(own->dtype, cf_get(own, i)) - cf_to_double(own->dtype, cf_get(theirs, i));
-        if (isfinite(error)) fourth_powers += error * error * error * error;
-    }
-    const double bearers = residual->squares * residual->squares / fourth_powers;
-    return !residual->unpaired && bearers > fmax((double)own->count / 100, 3);
-}
-
 static void examine_errors(examination *exam) {
     const cf_expectation *wrong = exam->symptoms->wrong;
     exam->absent = CF_GROSS | CF_DIFFUSE;
     if (!wrong) return;
     exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
-    if (exam->residual.unpaired || !(exam->residual.squares < 0.1 * exam->residual.size_squares))
+    if (exam->residual.unpaired || !(exam->residual.squares < 0.01 * exam->residual.size_squares))
         exam->absent = CF_DIFFUSE;
-    if (is_diffuse(&wrong->value->tensor, &wrong->tensor, &exam->residual)) exam->absent &= ~(unsigned)CF_DIFFUSE;
+    if (!exam->residual.unpaired && cf_errors_are_diffuse(wrong)) exam->absent &= ~(unsigned)CF_DIFFUSE;
 }
 
 static bool is_worth_trying(const examination *exam, const cf_fault *fault) {

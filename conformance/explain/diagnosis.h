@@ -16,5 +16,7 @@ typedef struct {
 // An array of {"id", "text", "fit", "legal"}, the best fits only. Rows must have all of the flags.
 json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags);
 
+// Whether the errors look like those of rounding: no few elements or rows have most of them.
+bool cf_errors_are_diffuse(const cf_expectation *output);
 // An array of lines.
 json_t *cf_describe_errors(const cf_symptoms *symptoms);

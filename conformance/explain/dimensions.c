@@ -63,8 +63,8 @@ static bool order(const cf_call *given, const cf_target *target, size_t number, 
 
 const cf_dimension cf_dimensions[CF_DIMENSIONS] = {
     {"empty_row", "attention", .value = empty_row},
-    {"recipe", "attention", recipes, .with_next = true, .only_distinct = true},
-    {"kv_tile", "attention online_attention", tiles},
+    {"recipe", "attention", recipes, .tie = CF_TIED, .only_distinct = true},
+    {"kv_tile", "attention online_attention", tiles, .tie = CF_WEAKLY_TIED},
     {"kv_splits", "attention online_attention", splits, .only_distinct = true},
     [CF_TARGET_DIMENSION] = {NULL, "attention online_attention attention_merge matmul mma"},
     {"intrinsic", "matmul", .value = intrinsic, .only_distinct = true},

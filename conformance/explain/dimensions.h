@@ -9,7 +9,8 @@ typedef struct {
     // Attributes to set, up to a NULL; or else a function that gives the same, and an empty text for one to skip.
     const char *const *values;
     bool (*value)(const cf_call *given, const cf_target *target, size_t number, cf_text *out);
-    bool with_next;     // A value means little until the next dimension has one too.
+    // How little a value means until the next dimension has one too. A first search ignores a weak tie.
+    enum { CF_UNTIED, CF_WEAKLY_TIED, CF_TIED } tie;
     bool only_distinct; // A value that changes no arithmetic is not worth naming.
 } cf_dimension;
 

@@ -16,7 +16,7 @@ static cf_comparison compare_by(const cf_inquiry *inquiry, size_t output, cf_com
     cf_expectation expectation = inquiry->outputs[output];
     cf_comparison comparison;
     expectation.rule = rule;
-    expectation.rule.skips_hint = true;
+    expectation.rule.detail = CF_TERSE;
     if (!cf_compare_among(inquiry->outputs, inquiry->count, &expectation, &comparison)) comparison.mismatches = 1;
     return comparison;
 }

@@ -117,3 +117,37 @@ json_t *cf_describe_errors(const cf_symptoms *symptoms) {
         json_array_append_new(lines, json_string("they keep to no part of any axis"));
     return lines;
 }
+
+static int ascending(const void *first, const void *second) {
+    const double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+// Errors count relative to their row's size. Short rows are taken several at a time.
+bool cf_errors_are_diffuse(const cf_expectation *output) {
+    const cf_tensor *own = &output->value->tensor;
+    const size_t row = own->shape.rank ? own->shape.extent[own->shape.rank - 1] : 1;
+    const size_t length = row ? cf_round_up(32, row) : 1;
+    double *shares = calloc(own->count / length + 1, sizeof *shares), squares = 0, fourth_powers = 0;
+    size_t rows = 0;
+    for (size_t first = 0; shares && first + length <= own->count; first += length) {
+        double size = 0, second = 0, fourth = 0;
+        for (size_t i = first; i < first + length; i++) {
+            const double x = cf_to_double(own->dtype, cf_get(own, i)),
+                         error = x - cf_to_double(own->dtype, cf_get(&output->tensor, i));
+            size += x * x;
+            second += error * error;
+            fourth += error * error * error * error;
+        }
+        if (!(size > 0 && isfinite(second))) continue;
+        shares[rows++] = second / size;
+        squares += second / size;
+        fourth_powers += fourth / size / size;
+    }
+    if (rows) qsort(shares, rows, sizeof *shares, ascending);
+    // Normal errors would give a third of the elements.
+    const bool diffuse = rows && shares[rows - 1] < 30 * shares[rows / 4] &&
+                         squares * squares / fourth_powers > (double)(rows * length) / 15;
+    free(shares);
+    return diffuse;
+}

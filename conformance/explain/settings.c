@@ -148,17 +148,19 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
     state->count = kept;
 }
 
-static void run_search(search *state) {
+static void run_search(search *state, bool thorough) {
     const size_t rows = state->inquiry->rows;
     size_t last = CF_DIMENSIONS;
     for (size_t i = 0; i < CF_DIMENSIONS; i++)
         if (first_call(state, &cf_dimensions[i])) last = i;
+    state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
     for (size_t i = 0; i < CF_DIMENSIONS && state->count; i++) {
         if (!first_call(state, &cf_dimensions[i])) continue;
         vary(state, i);
         // A target says little about a product before its instruction is chosen.
-        const bool waits = cf_dimensions[i].with_next || (i + 1 == last && !cf_dimensions[i].attribute);
+        const bool waits = cf_dimensions[i].tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED) ||
+                           (i + 1 == last && !cf_dimensions[i].attribute);
         if (!waits && state->count > 1) keep_nearest(state, rows, NEAR_KEPT);
     }
     keep_nearest(state, rows, 0);
@@ -246,7 +248,8 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     json_t *matches = json_array();
     if (state.beam) {
         state.next = state.beam + MAX_CANDIDATES;
-        run_search(&state);
+        run_search(&state, false);
+        if (!state.count) run_search(&state, true);
     }
     for (size_t i = 0; i < state.count; i++) {
         json_t *match = describe(&state, &state.beam[i]);

@@ -22,6 +22,13 @@ static void cancel(const dot *terms, size_t k, int below, double *c) {
     set_product(terms, k, ldexp(1, 14 - below));
 }
 
+// The same among the products alone, for a unit that adds c last.
+static void cancel_products(const dot *terms, size_t k, int below) {
+    set_product(terms, 0, 0x1p14);
+    set_product(terms, 1, -0x1p14);
+    set_product(terms, k, ldexp(1, 14 - below));
+}
+
 // The sum carries into the next binade, so that bits which alignment kept are rounded off.
 static void round_off(const dot *terms, size_t number, double *c) {
     const double sign = number & 1 ? -1 : 1;
@@ -50,10 +57,11 @@ static void test_subnormals(const dot *terms, cf_dtype accumulator, size_t numbe
     }
 }
 
-bool cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, double *out_b, double *out_c,
+void cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, double *out_b, double *out_c,
                   bool *out_extreme) {
-    enum { ALIGNMENTS = 36, PLACES = 40, ROUNDINGS = 84, FLOORS = 28, SUBNORMALS = 4 };
-    enum { USUAL = ALIGNMENTS + PLACES + ROUNDINGS };
+    enum { ALIGNMENTS = 36, PLACES = 40, ROUNDINGS = 84, LATE_ADDENDS = 64, FLOORS = 28, SUBNORMALS = 4 };
+    _Static_assert(ALIGNMENTS + PLACES + ROUNDINGS + LATE_ADDENDS + FLOORS + SUBNORMALS == CF_CRAFTED_DOTS, "");
+    enum { USUAL = ALIGNMENTS + PLACES + ROUNDINGS + LATE_ADDENDS };
     const dot terms = {&cf_dtypes[form->input], out_a, out_b};
     memset(out_a, 0, CF_PROBE_SIZE * sizeof *out_a);
     memset(out_b, 0, CF_PROBE_SIZE * sizeof *out_b);
@@ -63,8 +71,10 @@ bool cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, doub
     else if (number < ALIGNMENTS + PLACES)
         cancel(&terms, 1 + number - ALIGNMENTS, cf_size(form->input) == 1 || form->accumulator == CF_F16 ? 28 : 42,
                out_c);
-    else if (number < USUAL)
+    else if (number < USUAL - LATE_ADDENDS)
         round_off(&terms, number - ALIGNMENTS - PLACES, out_c);
+    else if (number < USUAL)
+        cancel_products(&terms, number % 2 ? 2 : 4, 8 + (int)(USUAL - 1 - number) / 2);
     else if (number < USUAL + FLOORS)
         test_floor(&terms, form->accumulator, 1 + (int)(number - USUAL));
     else
@@ -75,5 +85,4 @@ bool cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, doub
         *out_extreme |= smaller > 0 && (ilogb(smaller) < terms.input->min_exponent ||
                                         ilogb(out_a[k] * out_b[k]) < cf_dtypes[form->accumulator].min_exponent);
     }
-    return number < USUAL + FLOORS + SUBNORMALS;
 }

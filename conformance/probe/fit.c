@@ -5,8 +5,8 @@ cf_mma_unit cf_unit_by_rule(const cf_probed_form *form, const cf_mma_rule *rule)
     const cf_mma_rule rules[] = {*rule, {0}};
     const cf_target target = {"", "", CF_SM120, .rules = rules};
     const cf_intrinsic row = {.a = form->input, .b = form->input, .c = form->accumulator, .d = form->accumulator};
-    return cf_mma_unit_of(&target,
-                          &(cf_instruction){&row, {.k = CF_MAX_BLOCK}, form->covers & CF_IN_TF32 ? CF_TF32 : 0});
+    return cf_mma_unit_of(
+        &target, &(cf_instruction){&row, {.k = CF_MAX_BLOCK}, form->covers & CF_IN_TF32 ? CF_TF32 : CF_INTERLEAVED_K});
 }
 
 bool cf_unit_by_target(const cf_probed_form *form, const cf_target *target, cf_mma_unit *out) {

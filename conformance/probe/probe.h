@@ -13,7 +13,7 @@ typedef struct {
 
 // Ends with a zeroed row.
 extern const cf_probed_form cf_probed_forms[];
-enum { CF_PROBED_FORMS = 7, CF_PROBE_SIZE = 64 };
+enum { CF_PROBED_FORMS = 7, CF_PROBE_SIZE = 64, CF_CRAFTED_DOTS = 256 };
 
 // One dot product and the device's answer.
 typedef struct {
@@ -22,8 +22,8 @@ typedef struct {
     bool extreme; // It involves subnormals or very small sums.
 } cf_witness;
 
-// Writes crafted dot product `number` as CF_PROBE_SIZE factors each. False past the last.
-bool cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, double *out_b, double *out_c,
+// Writes crafted dot product `number` as CF_PROBE_SIZE factors each.
+void cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, double *out_b, double *out_c,
                   bool *out_extreme);
 
 bool cf_unit_gives(const cf_mma_unit *unit, cf_witness *witnesses, size_t count, bool with_extremes);

@@ -86,7 +86,7 @@ static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf
     const cf_tensor *got = &value->tensor, *other = expected[value->result];
     const uint8_t *rejected = NULL;
     if (rule->kind == CF_BY_ALLOWED && value->producer->op->allow) {
-        out->allowance.wants_hint = !rule->skips_hint;
+        out->allowance.detail = rule->detail;
         value->producer->allowance = &out->allowance;
         rejected = out->rejected = judge_allowed(rule, value, expected);
         value->producer->allowance = NULL;

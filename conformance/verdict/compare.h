@@ -9,7 +9,7 @@ typedef struct {
     double atol, rtol;
     cf_location where;
     bool judges_runner; // The interpreter is then the one that is expected.
-    bool skips_hint;    // For a verdict that nobody will read.
+    cf_detail detail;
 } cf_compare_rule;
 
 // A NULL node means bits.

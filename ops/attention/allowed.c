@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-enum { REFERENCES = 4, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
-// Marks on an element, shifted by twice the reference's number.
+enum { REFERENCES = 5, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
+// Marks on an element.
 enum { TOO_FAR = 1, LOW_WITNESS = 2 };
 
 // A witness is an element that should clearly round away from zero.
@@ -34,7 +34,7 @@ typedef struct {
     cf_sum_model model;
     cf_dtype score_dtype;
     size_t reference, step;
-    uint8_t *marks;
+    uint8_t *marks; // NULL until the outputs are known to fail.
 } judge;
 
 // Online attention's output is judged as if it were finished, by the sum that goes with it.
@@ -81,7 +81,7 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
             if (witness && fabs(y) < size) mark |= LOW_WITNESS;
             bias.low_witnesses += mark / LOW_WITNESS;
         }
-        if (work->marks) work->marks[index] |= (uint8_t)(mark << 2 * work->reference);
+        if (work->marks) work->marks[index] = (uint8_t)mark;
     }
     work->by_row[block->batch.index * plan->geometry.size[CF_ROWS] + number] = bias;
     found->weights += isfinite(row->sum) ? row->sum : 0;
@@ -184,7 +184,6 @@ static size_t choose_reference(judge *work, findings *out) {
 static cf_text find_hint(judge *work) {
     const cf_dtype input = work->call->in[CF_QUERY]->dtype;
     findings found;
-    work->marks = NULL;
     for (int scores = 0; cf_size(input) == 2 && scores < 2; scores++) {
         judge wider = *work;
         if (scores) {
@@ -208,7 +207,7 @@ static void report(judge *work, size_t reference, const findings *found, cf_allo
         out->tests[out->test_count].name = "bias";
         out->tests[out->test_count++].used = found->bias_used;
     }
-    if (!cf_tally_passes(&found->tally) && out->wants_hint) out->hint = find_hint(work);
+    if (!cf_tally_passes(&found->tally) && out->detail != CF_TERSE) out->hint = find_hint(work);
     if (!passes(found) || out->caveat.text[0]) return;
     if (found->weights > found->keys / 2)
         out->caveat = cf_format("too flat to tell much: the weights are nearly equal, so a wrong scale can pass");
@@ -217,35 +216,41 @@ static void report(judge *work, size_t reference, const findings *found, cf_allo
                                 FEWEST_GROUPS);
 }
 
+static double rounded(cf_dtype dtype, double x) { return cf_to_double(dtype, cf_from_double(dtype, x)); }
+
 static void choose_scalings(judge *work) {
     const cf_attention_plan *plan = work->call->plan;
     const cf_dtype input = work->call->in[CF_QUERY]->dtype;
     const double base2 = plan->scale * M_LOG2E, in_f32 = (float)plan->scale * (float)M_LOG2E;
-    const double in_input =
-        plan->softmax.recipe.scales_query ? plan->query_scale : cf_to_double(input, cf_from_double(input, in_f32));
+    const double in_input = plan->softmax.recipe.scales_query ? plan->query_scale : rounded(input, in_f32);
+    const double all_in_input = rounded(input, rounded(input, plan->scale) * rounded(input, M_LOG2E));
     const cf_query_scaling scalings[REFERENCES] = {
         {"exact attention", 0, 1},
         {"attention on a query that is scaled and rounded, as in IREE", in_input, base2},
         {"attention on query * (scale * log2 e), rounded", in_f32, base2},
-        {"attention on query * scale, rounded", plan->scale, plan->scale}};
+        {"attention on query * scale, rounded", plan->scale, plan->scale},
+        {"attention on a query that is scaled and rounded, as in IREE with a 16-bit scale", all_in_input, base2}};
     memcpy(work->scalings, scalings, sizeof scalings);
-    work->reference_count = cf_size(input) == 2 && in_input != 0 ? REFERENCES : 1;
+    work->reference_count = cf_size(input) != 2 || in_input == 0 ? 1 : REFERENCES - (all_in_input == in_input);
 }
 
-static void judge_output(judge *work) {
+static void judge_output(judge *work, uint8_t *rejected) {
     const size_t count = work->call->out[0]->count;
-    uint8_t *rejected = memset(work->marks, 0, count);
     findings found;
     choose_scalings(work);
     const size_t reference = choose_reference(work, &found);
-    const unsigned failing = found.bias_used > 1 ? TOO_FAR | LOW_WITNESS : TOO_FAR;
-    for (size_t i = 0; i < count; i++) rejected[i] = (rejected[i] >> 2 * reference & failing) != 0;
     if (work->call->allowance) report(work, reference, &found, work->call->allowance);
+    memset(rejected, 0, count);
+    if (passes(&found)) return;
+    work->marks = rejected;
+    pass_over(work, reference, 1);
+    const unsigned failing = found.bias_used > 1 ? TOO_FAR | LOW_WITNESS : TOO_FAR;
+    for (size_t i = 0; i < count; i++) rejected[i] = (rejected[i] & failing) != 0;
 }
 
 bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     if (result) return cf_attention_allow_statistic(call, candidates, result, rejected);
-    if (!memchr(rejected, 1, call->out[0]->count)) return true;
+    if (!cf_call_needs_judge(call, rejected, call->out[0]->count)) return true;
     const cf_attention_plan *plan = call->plan;
     const size_t *size = plan->geometry.size, blocks_per_batch = cf_ceil_div(size[CF_ROWS], CF_SUM_LANES);
     judge work = {call,
@@ -254,14 +259,13 @@ bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size
                   .blocks = size[CF_BATCH] * blocks_per_batch,
                   .block_bytes = cf_reference_bytes(call),
                   .model = cf_sum_model_of(call, &plan->unit),
-                  .score_dtype = call->declared.score_dtype,
-                  .marks = rejected};
+                  .score_dtype = call->declared.score_dtype};
     cf_arena arena = {0};
     work.scratch = cf_alloc_buffer(&arena, cf_worker_count() * work.block_bytes, call->where, call->error);
     work.by_block = cf_alloc(&arena, work.blocks, sizeof(findings), call->error);
     work.by_row = cf_alloc(&arena, size[CF_BATCH] * size[CF_ROWS], sizeof(row_bias), call->error);
     const bool ready = work.scratch && work.by_block && work.by_row;
-    if (ready) judge_output(&work);
+    if (ready) judge_output(&work, rejected);
     cf_arena_release(&arena);
     return ready;
 }

@@ -120,7 +120,8 @@ static cf_text find_hint(job *work, cf_sum_model model) {
 }
 
 bool cf_gemm_allow(const cf_gemm *gemm, cf_call *call, const cf_product_answer *answer) {
-    if (!cf_is_float(gemm->unit.accumulator) || !memchr(answer->rejected, 1, answer->count)) return true;
+    if (!cf_is_float(gemm->unit.accumulator) || !cf_call_needs_judge(call, answer->rejected, answer->count))
+        return true;
     cf_arena scratch = {0};
     job work = {call, gemm, answer, .down = cf_ceil_div(gemm->m, CF_SUM_COUNT),
                 .across = cf_ceil_div(gemm->n, CF_SUM_LANES)};
@@ -133,7 +134,7 @@ bool cf_gemm_allow(const cf_gemm *gemm, cf_call *call, const cf_product_answer *
         if (call->allowance) {
             call->allowance->reference = cf_format("the exact sums");
             cf_tally_report(&tally, call->allowance);
-            if (call->allowance->wants_hint && call->op == &cf_op_matmul && !cf_tally_passes(&tally))
+            if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && !cf_tally_passes(&tally))
                 call->allowance->hint = find_hint(&work, model);
         }
     }

@@ -83,9 +83,9 @@ static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_uni
         return cf_fail_attribute(call, "intrinsic", "%s computes %s * %s + %s, but the operands are %s * %s%s%s", name,
                                  cf_dtype_name(row->a), cf_dtype_name(row->b), cf_dtype_name(row->c), cf_dtype_name(a),
                                  cf_dtype_name(b), c ? " + " : "", c ? cf_dtype_name(c) : "");
-    // A probed device chose its own instruction, whose K may be any.
+    // A probed device chose its own instruction, whose K may be any. Only RDNA4's rule heeds the flag.
     if (call->target->like && !cf_attribute(call, "intrinsic"))
-        instruction = (cf_instruction){row, {.k = CF_MAX_BLOCK}};
+        instruction = (cf_instruction){row, {.k = CF_MAX_BLOCK}, CF_INTERLEAVED_K};
     *out = cf_mma_unit_of(call->target, &instruction);
     return true;
 }

@@ -43,7 +43,7 @@ void cf_tally_report(const cf_tally *tally, cf_allowance *out) {
     out->tests[1].name = "noise";
     out->tests[1].used = tally->noise_used;
     out->test_count = 2;
-    out->misfit = tally->misfit;
+    out->misfit = tally->noise_squares <= tally->exact_squares ? tally->misfit : INFINITY;
     if (!cf_tally_passes(tally)) return;
     if (tally->elements <= FEW_ELEMENTS)
         out->caveat = cf_format("too few outputs to tell much: only %zu are finite", tally->elements);

@@ -1,0 +1,107 @@
+"""Seeded attention and matmul problems, and the command line that judges an answer to one."""
+
+import json
+import random
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+DTYPES: dict[str, Any] = {
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f32": np.float32,
+    "f8e4m3fn": ml_dtypes.float8_e4m3fn,
+    "bool": np.bool_,
+}
+USUAL_FAMILIES = ("normal", "peaked", "shifted", "uniform")
+FAMILIES = (*USUAL_FAMILIES, "constant", "repeated", "sink", "tiny", "huge")
+OPTIONS = ("plain", "plain", "top_left", "bottom_right", "window", "mask", "bias", "softcap", "scale")
+
+
+def dtype_name(array: Array) -> str:
+    return next(name for name, dtype in DTYPES.items() if array.dtype == dtype)
+
+
+@dataclass
+class Problem:
+    op: str
+    family: str
+    dtype: str
+    out_dtype: str
+    inputs: dict[str, Array]
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        shapes = {name: array.shape for name, array in self.inputs.items()}
+        return f"{self.op} {self.dtype} -> {self.out_dtype}, {self.family}, {shapes}, {self.attrs}"
+
+    def save(self, folder: Path) -> None:
+        for name, array in self.inputs.items():
+            np.save(folder / name, array)
+
+    def judge(self, command: str, folder: Path, answer: Array, target: str = "ieee") -> dict[str, Any]:
+        np.save(folder / "out", answer)
+        tensors = {**self.inputs, "out": answer}
+        words = [f"{name}={dtype_name(array)}=@{folder / name}.npy" for name, array in tensors.items()]
+        words += [f"--set={name}={value}" for name, value in self.attrs.items()]
+        done = subprocess.run(["conform", command, self.op, *words, "--target", target, "--json"], capture_output=True)
+        if done.returncode not in (0, 1):
+            raise RuntimeError(f"{self}: {done.stderr.decode()}")
+        verdict: dict[str, Any] = json.loads(done.stdout)
+        return verdict
+
+
+def draw(numbers: np.random.Generator, family: str, shape: tuple[int, ...]) -> Array:
+    if family == "uniform":
+        return numbers.random(shape)
+    if family == "constant":
+        return np.full(shape, numbers.normal())
+    return numbers.normal(1 if family == "shifted" else 0, 1, shape)
+
+
+def attention(choose: random.Random, dtype: str, family: str, option: str) -> Problem:
+    numbers = np.random.default_rng(choose.getrandbits(32))
+    heads, size = choose.choice((1, 2)), choose.choice((32, 64, 80, 128))
+    queries = choose.choice((1, 7, 33, 64, 130, 256))
+    keys = max(1, int(2 ** choose.uniform(-1, 11.3)))
+    query, key, value = (draw(numbers, family, (1, heads, length, size)) for length in (queries, keys, keys))
+    if family == "peaked":
+        query *= 8
+    elif family == "repeated":
+        key = key[:, :, np.arange(keys) % 3]
+    elif family == "sink":
+        query[..., 0], key[:, :, 0, 0] = 8, 10
+    elif family in ("tiny", "huge"):
+        value *= 2.0**-14 if family == "tiny" else 2.0**6 if dtype == "f8e4m3fn" else 2.0**13
+    inputs = {"query": query, "key": key, "value": value}
+    problem = Problem("attention", family, dtype, "f32" if dtype == "f8e4m3fn" else dtype, {})
+    problem.inputs = {name: array.astype(DTYPES[dtype]) for name, array in inputs.items()}
+    if option in ("top_left", "bottom_right"):
+        problem.attrs["causal"] = option
+    elif option == "window":
+        problem.attrs["window"] = [choose.randrange(100), choose.randrange(30)]
+    elif option == "mask":
+        problem.inputs["mask"] = numbers.random((queries, keys)) < 0.7
+    elif option == "bias":
+        problem.inputs["mask"] = numbers.normal(0, 3, (queries, keys)).astype(np.float32)
+    elif option in ("softcap", "scale"):
+        problem.attrs[option] = choose.choice((5.0, 30.0) if option == "softcap" else (0.02, 0.3))
+    return problem
+
+
+def matmul(choose: random.Random, dtype: str, family: str) -> Problem:
+    numbers = np.random.default_rng(choose.getrandbits(32))
+    m, n, k = choose.choice((1, 16, 33, 130)), choose.choice((8, 32, 70)), max(1, int(2 ** choose.uniform(-1, 12)))
+    factor = {"peaked": np.exp2(numbers.integers(-4, 4, (m, k))), "tiny": 2.0**-14, "huge": 64}.get(family, 1)
+    a, b = draw(numbers, family, (m, k)) * factor, draw(numbers, family, (k, n))
+    problem = Problem("matmul", family, dtype, choose.choice(("f32", dtype.replace("f8e4m3fn", "bf16"))), {})
+    problem.inputs = {"a": a.astype(DTYPES[dtype]), "b": b.astype(DTYPES[dtype])}
+    if choose.random() < 0.3:
+        problem.inputs["c"] = numbers.normal(0, choose.choice((1, 100)), (m, n)).astype(np.float32)
+    return problem
