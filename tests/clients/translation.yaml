@@ -27,7 +27,7 @@ inputs:
 ---
 name: translation-indices
 about: Two index components in a rotated order, a mask, and no slice.
-sweep: {COMBINER: [add, replace]}
+sweep: {COMBINER: [ADD, replace]}
 compare: allowed
 op: scatter
 attrs: {dimension_map: [1, 2, 0], unique_indices: false, combiner: $COMBINER}

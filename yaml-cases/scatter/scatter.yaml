@@ -234,3 +234,15 @@ inputs:
   original: {dtype: $T, data: [0]}
 expect:
   result: {fill: 1024}
+---
+name: scatter-remainder-of-the-lowest-integer
+about: A remainder has the dividend's sign, although -128 is its own absolute value.
+tags: [scatter]
+op: scatter
+attrs: {dimension_map: [0], combiner: update % current}
+inputs:
+  updates: {dtype: i8, data: [-128]}
+  indices: {dtype: i32, data: [0]}
+  original: {dtype: i8, data: [3]}
+expect:
+  result: {fill: -2}

@@ -66,7 +66,7 @@ def _scatter(function: Function, step: Step) -> None:
     attributes = f"dimension_map = {dimension_map} unique_indices({unique})"
     _open_op(function, {"result": original}, f"scatter {attributes} ins({typed(ins)}) outs({typed([original])})")
     combiner = step.attrs["combiner"]
-    _finish_with_region(function, _COMBINERS.get(combiner, combiner), ["update", "current"], original)
+    _finish_with_region(function, _COMBINERS.get(combiner.lower(), combiner), ["update", "current"], original)
 
 
 def _map_scatter(function: Function, step: Step) -> None:
@@ -98,7 +98,7 @@ def _arg_compare(function: Function, step: Step) -> None:
         function.line(f"%base = arith.constant {base} : index")
     _open_op(function, inits, text + (" index_base(%base : index)" if base else ""))
     comparator = step.attrs["comparator"]
-    _finish_with_region(function, _COMPARATORS.get(comparator, comparator), ["candidate", "best"], ins[0])
+    _finish_with_region(function, _COMPARATORS.get(comparator.lower(), comparator), ["candidate", "best"], ins[0])
 
 
 def _attention_inits(step: Step, case: Attention) -> dict[str, _arrays.Array]:

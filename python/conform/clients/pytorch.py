@@ -26,7 +26,7 @@ def _keeps_dtype(step: Step, operand: str) -> bool:
 
 
 def _scatter(step: Step, device: str) -> torch.Tensor:
-    combiner = "".join(step.attrs["combiner"].split())
+    combiner = "".join(step.attrs["combiner"].lower().split())
     adds = combiner in ("add", "update+current", "current+update")
     if not adds and combiner not in ("replace", "update"):
         raise Skip("index_put_ and index_add_ can only replace or add")
@@ -50,7 +50,7 @@ def _scatter(step: Step, device: str) -> torch.Tensor:
 
 
 def _arg_compare(step: Step, device: str) -> dict[str, torch.Tensor]:
-    comparator, axis = step.attrs["comparator"], step.attrs["dimension"]
+    comparator, axis = step.attrs["comparator"].lower(), step.attrs["dimension"]
     if comparator not in ("max", "min", "numpy_max", "numpy_min"):
         raise Skip("argmax and argmin take no comparator")
     if "init_value" in step.inputs:
