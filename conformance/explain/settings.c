@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-enum { MAX_CANDIDATES = 8192, NEAR_KEPT = 6, EXACT_KEPT = 128, WIDE_SAMPLE_STEP = 2049, LISTED = 256 };
+enum { MAX_CANDIDATES = 8192, NEAR_KEPT = 6, TIED_KEPT = 24, EXACT_KEPT = 128, WIDE_SAMPLE_STEP = 2049, LISTED = 256 };
 
 typedef struct {
     uint16_t choices[CF_DIMENSIONS]; // 0: as the case has it. Otherwise the value's number plus one.
@@ -20,7 +20,8 @@ typedef struct {
     candidate *beam, *next;
     size_t count;
     json_t *distances; // By arithmetic and sample.
-    bool cut_short;    // Exact candidates were left out.
+    bool thorough;
+    bool cut_short; // Exact candidates were left out.
 } search;
 
 static const cf_call *first_call(const search *state, const cf_dimension *dimension) {
@@ -128,7 +129,7 @@ static int by_distance(const void *first, const void *second) {
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-// Candidates of one arithmetic count once.
+// Candidates of one arithmetic count once. A thorough search keeps more of those that the data cannot rank.
 static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
     for (size_t i = 0; i < state->count; i++) {
         state->beam[i].rank = i;
@@ -136,11 +137,14 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
     }
     qsort(state->beam, state->count, sizeof *state->beam, by_distance);
     const double limit = 1.5 * (double)state->beam[0].distance + 16;
-    size_t kept = 0, near = 0, exact = 0;
+    size_t kept = 0, near = 0, ties = 0, exact = 0;
     for (size_t i = 0; i < state->count; i++) {
         const candidate *next = &state->beam[i];
         if (!has_arithmetic(state->beam, kept, next->arithmetic)) {
-            if (next->distance ? (double)next->distance > limit || ++near > near_kept : ++exact > EXACT_KEPT) continue;
+            const bool tied = state->thorough && near_kept && kept && state->beam[kept - 1].distance == next->distance;
+            if (next->distance ? (double)next->distance > limit || (tied ? ++ties > TIED_KEPT : ++near > near_kept)
+                               : ++exact > EXACT_KEPT)
+                continue;
         }
         state->beam[kept++] = *next;
     }
@@ -153,6 +157,7 @@ static void run_search(search *state, bool thorough) {
     size_t last = CF_DIMENSIONS;
     for (size_t i = 0; i < CF_DIMENSIONS; i++)
         if (first_call(state, &cf_dimensions[i])) last = i;
+    state->thorough = thorough;
     state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
     for (size_t i = 0; i < CF_DIMENSIONS && state->count; i++) {

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import bench_attention
+import bench_check
 import bench_memory_ops
 import bench_mma
 import bench_nightly
@@ -16,6 +17,7 @@ SECTIONS = {
     "memory-ops": bench_memory_ops.run,
     "scaling": bench_memory_ops.run_scaling,
     "attention": bench_attention.run,
+    "check": bench_check.run,
     "nightly": bench_nightly.run,
 }
 
