@@ -105,6 +105,7 @@ static void examine_errors(examination *exam) {
     exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
     if (exam->residual.unpaired || !(exam->residual.squares < 0.01 * exam->residual.size_squares))
         exam->absent = CF_DIFFUSE;
+    if (wrong->tensor.count < CONVINCING_ELEMENTS) exam->absent |= CF_OF_SAVING;
     if (!exam->residual.unpaired && cf_errors_are_diffuse(wrong)) exam->absent &= ~(unsigned)CF_DIFFUSE;
 }
 

@@ -78,8 +78,13 @@ static bool declare_narrow(cf_suspect *suspect) {
 }
 
 static bool declare_narrow_accumulator(cf_suspect *suspect) {
-    suspect->call->declared.accumulator = suspect->call->in[0]->dtype == CF_BF16 ? CF_BF16 : CF_F16;
-    return cf_is_float(suspect->call->in[0]->dtype) && cf_size(suspect->call->in[0]->dtype) <= 2;
+    cf_call *call = suspect->call;
+    const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0);
+    call->declared.accumulator = call->in[0]->dtype == CF_BF16 ? CF_BF16 : CF_F16;
+    // A product is its accumulator's value, whatever it is stored as.
+    return theirs && cf_is_float(call->in[0]->dtype) && cf_size(call->in[0]->dtype) <= 2 &&
+           (!cf_spelled("matmul", call->op->name) || cf_size(theirs->dtype) <= 2 ||
+            cf_tensor_fits(theirs, call->declared.accumulator));
 }
 
 static bool cut_to_tf32(cf_suspect *suspect) {

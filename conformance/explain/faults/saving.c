@@ -58,7 +58,7 @@ static bool widen(cf_suspect *suspect) {
     const cf_dtype dtype = suspect->variant ? CF_F16 : CF_BF16;
     cf_call *call = suspect->call;
     cf_tensor *output = cf_attempt_output(suspect->attempt, call, 0);
-    if (!output || output->count < 8 || !narrow(output, dtype, call)) return false;
+    if (!output || !narrow(output, dtype, call)) return false;
     const bool is_product = cf_spelled("matmul", call->op->name);
     for (size_t i = 0; i < (is_product ? 2 : CF_MAX_OPERANDS); i++) narrow(cf_attempt_operand(call, i), dtype, call);
     suspect->text = cf_format("'%s' is f32, but holds only %s values; if the tensors were widened to be saved, write "
