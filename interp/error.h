@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     cf_location where;
     char message[640];
-    char hint[400];
+    char hint[560];
 } cf_error;
 
 #define CF_NOWHERE ((cf_location){0})

@@ -93,7 +93,7 @@ struct cf_call {
     // What a kernel is known to do. These widen `allow`, and leave the results alone.
     struct {
         cf_dtype score_dtype, partial_dtype;
-        cf_dtype accumulator; // Rounded every few terms.
+        cf_dtype accumulator; // Rounded as often as every term.
         bool truncates;       // Its last rounding.
     } declared;
     // With a step, an op that has `row_of` may leave alone all but this row and those whole steps away.

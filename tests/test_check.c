@@ -18,6 +18,8 @@ static const char preamble[] =
     "a, b = q[0, 0], k[0, 0].T\n"
     "product = a.astype(np.float32) @ b.astype(np.float32)\n";
 
+#define ADDS "--set dimension_map=[0] --set unique_indices=false --set combiner=add"
+
 static const struct {
     const char *python, *command;
     int status;
@@ -71,6 +73,13 @@ static const struct {
     {"np.savez('d', a=a, b=b, c=product.astype('f2'))", "check matmul d.npz d=d.npz:c", 0, "out_dtype=f16"},
     {"np.savez('d', a=a, b=b, d=(a[:, :16] @ b[:16]).astype('f4') + a[:, 16:] @ b[16:])", "check matmul d.npz", 1,
      "partial_dtype=f16"},
+    {"np.savez('d', a=a, b=b, c=a[:, :1], d=(product + a[:, :1]).astype('f2'))", "check matmul d.npz", 0,
+     "taken as a bias"},
+    {"np.savez('d', a=a, b=b, c=a[:, :1] / 16, d=product.astype('f2'))", "explain matmul d.npz", 1, "'c' is not added"},
+    {"np.savez('d', q, k, v, out)", "check attention d.npz", 2, "arr_0, arr_1"},
+    {"np.savez('d', **{'o:0': out})", "check attention in.npz out=d.npz:o:0", 0, "pass"},
+    {"np.savez('d', src=a[:3], idx=[0] * 3, dst=a[:1] * 0, out=a[:3].astype('f4').sum(0).astype('f2'))",
+     "check scatter d.npz " ADDS, 1, "sums in f32 and rounds once"},
     {"np.savez('d', x=a, index=a.argmax(-1))", "check arg_compare d.npz", 0, "dimension=1"},
 
     {"np.save('o', out)", "explain attention in.npz o.npy", 0, "a correct kernel can"},
@@ -78,13 +87,23 @@ static const struct {
     {"np.save('o', attend(scale=0.15))", "explain attention in.npz o.npy", 1, "it acts as 0.15,"},
     {"np.save('o', attend(k=k[:, :, :64], v=v[:, :, :64]))", "explain attention in.npz o.npy --json", 1,
      "dropped_tail"},
+    {"np.save('o', out * 1.02)", "explain attention in.npz o.npy", 1, "the values are about 1.0"},
+    {"np.savez('d', q=q * 8, k=k, v=v, out=attend(q * 8, scores='f2'))", "explain attention d.npz", 1, "cause: scores"},
+    {"q = np.concatenate([q, -q], 1); np.savez('d', q=q, k=k, v=v, o=attend(q, k[:, [0, 1, 0, 1]], v[:, [0, 1, 0, "
+     "1]]))",
+     "explain attention d.npz", 1, "h modulo"},
+    {"d = 0\nfor i in range(32): d = (d + np.outer(a[:, i].astype('f4'), b[i])).astype('f2')\nnp.savez('d', a=a, b=b, "
+     "d=d)",
+     "explain matmul d.npz", 1, "after every 1 product"},
+    {"y = a[:9] * 0\nfor i in range(79, 2, -1): y[i % 9] += a[i]\nnp.savez('d', src=a, idx=np.arange(80) % 9, dst=y * "
+     "0, out=y)",
+     "explain scatter d.npz " ADDS, 1, "3 of the 80 never arrive"},
     {"out[0, 1, 64:] += 1; np.save('o', out)", "explain attention in.npz o.npy", 1,
      "rows: 16 of 80, at 64-79, which is the last"},
     {"product[:, 1::4] = 0; np.savez('d', a=a, b=b, d=product)", "explain matmul d.npz", 1, "at 1 of every 4"},
     {"i = random.integers(0, 9, 80); y = np.zeros((9, 32), 'f2'); y[i] += a; np.savez('d', src=a, idx=i, dst=y * 0, "
      "out=y)",
-     "explain scatter d.npz --set dimension_map=[0] --set unique_indices=false --set combiner=add", 1,
-     "only the last counts"},
+     "explain scatter d.npz " ADDS, 1, "only the last counts"},
     {"np.savez('d', x=[[1., 3, 3]], index=[2])", "explain arg_compare d.npz", 0, "the other tie rule"},
 };
 

@@ -73,7 +73,8 @@ START_TEST(a_rule_that_no_target_has_is_recovered) {
     write_text("newer.yaml", test_format("name: newer\nlike: sm_80\nrules: [%s]\n", invented[2]));
     const outcome result = probe(_i ? "newer.yaml" : "new.yaml", "", ">found.yaml");
     assert_status(result, 0);
-    for (int i = _i ? 2 : 0; i < 2 + _i; i++) assert_contains(read_file("found.yaml", NULL), invented[i]);
+    for (size_t i = 0; i < CF_COUNT(invented); i++)
+        if ((i == 2) == _i) assert_contains(read_file("found.yaml", NULL), invented[i]);
     assert_same_products(_i ? "newer.yaml" : "new.yaml", _i ? "bf16" : "f16", "f32");
     if (!_i) assert_same_products("new.yaml", "f16", "f16");
 }

@@ -1,7 +1,10 @@
 #include "conformance/check/dump.h"
 
 #include "conformance/case/yaml_reader.h"
+#include "ops/mma/intrinsic.h"
 #include "ops/registry.h"
+
+enum { ADDEND = 2 }; // matmul's c.
 
 bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa) {
     cf_case *test = &dump->test;
@@ -119,6 +122,30 @@ static bool hint_at_view(cf_dump *dump, const cf_tensor *tensor, cf_dtype due) {
                    cf_dtype_name(due), tensor->name, cf_dtype_name(due));
 }
 
+static bool hint_at_keys(cf_dump *dump, const char *name) {
+    const char *unused = json_string_value(json_array_get(dump->notes, 0));
+    return cf_hint(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY%s%s", name, name, unused ? "; " : "",
+                   unused ? unused : "");
+}
+
+bool cf_dump_may_have_bias(const cf_dump *dump) {
+    const cf_tensor *c = &dump->tensors[ADDEND];
+    return dump->op == &cf_op_matmul && !dump->has_bias && cf_is_float(c->dtype) && cf_size(c->dtype) == 2 &&
+           cf_node_get(&dump->attributes, "out_dtype") && dump->tensors[CF_MAX_OPERANDS].name &&
+           !cf_node_get(&dump->attributes, "intrinsic");
+}
+
+static bool widen_bias(cf_dump *dump) {
+    cf_tensor *c = &cf_program_find(&dump->test.program, "c")->tensor;
+    json_array_append_new(
+        dump->notes,
+        json_sprintf(
+            "'c' is taken as a bias, and the accumulator as f32; name an intrinsic if the kernel accumulates in %s",
+            cf_dtype_name(c->dtype)));
+    dump->has_bias = true;
+    return cf_tensor_convert(c, CF_F32, CF_NEAREST, &dump->test.arena, &dump->test.error);
+}
+
 bool cf_dump_prepare(cf_dump *dump) {
     cf_program *program = &dump->test.program;
     for (size_t i = 0; i < CF_MAX_OPERANDS; i++) {
@@ -129,11 +156,25 @@ bool cf_dump_prepare(cf_dump *dump) {
     }
     dump->test.input_count = program->value_count;
     if (!assume_out_dtype(dump)) return false;
+    const bool lacks_instruction = program->target->architecture && cf_dump_may_have_bias(dump) &&
+                                   !cf_default_intrinsic(program->target, dump->tensors[0].dtype,
+                                                         dump->tensors[1].dtype, dump->tensors[ADDEND].dtype);
+    if (lacks_instruction && !widen_bias(dump)) return false;
     if (cf_program_add_step(program, dump->op, CF_NOWHERE, &dump->attributes, NULL, NULL)) return true;
     for (const cf_tensor *operand = dump->tensors; operand < dump->tensors + CF_MAX_OPERANDS; operand++)
         if (may_be_viewed(operand) && strstr(program->error->message, cf_dtype_name(operand->dtype)))
             return hint_at_view(dump, operand, cf_size(operand->dtype) == 2 ? CF_BF16 : CF_E4M3FN);
+    if (strstr(program->error->message, "needs the operand")) return hint_at_keys(dump, "NAME");
+    if (strstr(program->error->message, "needs the attribute 'dimension_map'"))
+        return cf_hint(program->error, "for index_add, set dimension_map=[0], unique_indices=false and combiner=add");
     return false;
+}
+
+bool cf_dump_assume_bias(cf_dump *dump) {
+    cf_call *call = cf_dump_call(dump);
+    call->setting_count = 0;
+    call->evidence = CF_DEFINED;
+    return widen_bias(dump) && cf_call_prepare(call);
 }
 
 static bool refuse_dtype(cf_dump *dump, const cf_tensor *given, const cf_tensor *due) {
@@ -182,10 +223,10 @@ static bool match_output(cf_dump *dump, cf_tensor *given, const cf_tensor *due) 
 static bool refuse_no_result(cf_dump *dump) {
     const char *name = dump->op->results[0];
     cf_error_set(&dump->test.error, CF_NOWHERE, "there is nothing to judge: the kernel's '%s' is missing", name);
-    if (dump->op == &cf_op_matmul && dump->tensors[2].name)
+    if (dump->op == &cf_op_matmul && dump->tensors[ADDEND].name)
         return cf_hint(&dump->test.error,
                        "'c' is what matmul adds to the product; if yours is the product, write d=FILE:c");
-    return cf_hint(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY", name, name);
+    return hint_at_keys(dump, name);
 }
 
 bool cf_dump_match_outputs(cf_dump *dump) {

@@ -14,7 +14,7 @@ typedef struct {
     const cf_op *op;
     cf_node attributes, pairs[2 * CF_MAX_ATTRIBUTES];
     cf_tensor tensors[CF_DUMP_ROLES]; // Those with a name are given. The caller keeps their data alive.
-    bool assumes_out_dtype;
+    bool assumes_out_dtype, has_bias;
     json_t *notes; // Lines on how the tensors were read.
     cf_expectation outputs[CF_MAX_RESULTS];
     size_t output_count;
@@ -40,6 +40,11 @@ bool cf_dump_prepare(cf_dump *dump);
 static inline cf_call *cf_dump_call(const cf_dump *dump) { return dump->test.program.steps[0]; }
 // Requires that the kernel gave a result, and that its results fit the op's. Fills in `outputs`.
 bool cf_dump_match_outputs(cf_dump *dump);
+
+// In a case, a 16-bit c makes matmul accumulate in 16 bits, and `allowed` then admits nearly anything. In a dump it is
+// far more often a bias. The second function makes it one, in a dump that is prepared; the op must then run again.
+bool cf_dump_may_have_bias(const cf_dump *dump);
+bool cf_dump_assume_bias(cf_dump *dump);
 
 // Reads tensors as a command line names them: CONTAINER, NAME=FILE[:KEY], NAME=[SHAPEx]DTYPE=@FILE[:KEY].
 bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count);

@@ -26,6 +26,17 @@ static bool parse_type(const char *text, argument *out, cf_error *error) {
 
 static bool exists(const char *path) { return access(path, F_OK) == 0; }
 
+// Both a path and a key may hold colons.
+static char *find_key_separator(char *text) {
+    for (char *colon = strchr(text, ':'); colon; colon = strchr(colon + 1, ':')) {
+        *colon = '\0';
+        const bool found = exists(text);
+        *colon = ':';
+        if (found) return colon;
+    }
+    return strrchr(text, ':');
+}
+
 // A file's own name may hold any of the separators, so a path that exists is never split.
 static bool parse_argument(cf_dump *dump, const char *word, argument *out) {
     cf_error *error = &dump->test.error;
@@ -44,7 +55,7 @@ static bool parse_argument(cf_dump *dump, const char *word, argument *out) {
         rest = typed + 2;
     }
     if (*rest == '@' && !exists(rest)) rest++;
-    char *colon = exists(rest) ? NULL : strrchr(rest, ':');
+    char *colon = exists(rest) ? NULL : find_key_separator(rest);
     if (colon) {
         *colon = '\0';
         out->key = colon + 1;

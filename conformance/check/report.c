@@ -72,10 +72,13 @@ static json_t *comparison_json(const cf_expectation *output, const cf_comparison
     return result;
 }
 
+static bool is_identical(const cf_expectation *output) {
+    return memcmp(output->tensor.data, output->value->tensor.data, cf_tensor_bytes(&output->tensor)) == 0;
+}
+
 static void print_pass(const cf_expectation *output, const cf_comparison *comparison, FILE *report) {
     const cf_tensor *given = &output->tensor;
-    const bool identical = memcmp(given->data, output->value->tensor.data, cf_tensor_bytes(given)) == 0;
-    fprintf(report, "  %s: %s (%s", given->name, identical ? "identical to the interpreter's" : "passes",
+    fprintf(report, "  %s: %s (%s", given->name, is_identical(output) ? "identical to the interpreter's" : "passes",
             cf_tensor_text(given).text);
     if (comparison->undefined) fprintf(report, "; %zu undefined elements left out", comparison->undefined);
     fputs(")\n", report);
@@ -112,6 +115,9 @@ static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *repor
 json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report) {
     cf_program *program = &dump->test.program;
     if (!cf_program_run(program, progress)) return NULL;
+    if (cf_dump_may_have_bias(dump) && !is_identical(dump->outputs) &&
+        !(cf_dump_assume_bias(dump) && cf_program_run(program, progress)))
+        return NULL;
     const cf_text rule = cf_compare_rule_text(&dump->test.rule);
     const cf_evidence evidence = cf_program_evidence(program);
     json_t *inputs = describe_inputs(dump, report), *assumed = describe_assumptions(dump, report);

@@ -144,7 +144,7 @@ json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsi
     for (int vagueness = 0; vagueness <= CF_MOST_VAGUE && !best.kind; vagueness++) {
         for (size_t table = 0; table < CF_COUNT(tables); table++) {
             for (exam.fault = tables[table]; exam.fault->id; exam.fault++) {
-                if (exam.fault->vagueness != vagueness || (exam.fault->flags & flags) != flags ||
+                if (exam.fault->vagueness != vagueness || (flags && !(exam.fault->flags & flags)) ||
                     !is_worth_trying(&exam, exam.fault))
                     continue;
                 const fit found = try_fault(&exam);

@@ -13,7 +13,7 @@ typedef struct {
     const uint8_t *rejected;     // Its elements that `allowed` refuses; NULL if the bits decide.
 } cf_symptoms;
 
-// An array of {"id", "text", "fit", "legal"}, the best fits only. Rows must have all of the flags.
+// An array of {"id", "text", "fit", "legal"}, the best fits only. If there are flags, a row must have one of them.
 json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags);
 
 // Whether the errors look like those of rounding: no few elements or rows have most of them.

@@ -83,6 +83,9 @@ static json_t *diagnose(cf_inquiry *inquiry, bool searches) {
             ? explanation("allowed", "no known settings give these bits, but a correct kernel can")
             : explanation("unknown", searches ? "no cause found" : "no cause sought: the case has too many steps");
     if (symptoms.wrong) json_object_set_new(all, "details", cf_describe_errors(&symptoms));
+    if (!symptoms.allowed && !symptoms.violates_rule)
+        json_array_insert_new(json_object_get(all, "details"), 0,
+                              json_string("it passes its own rule, but not 'allowed'"));
     return all;
 }
 
@@ -111,7 +114,7 @@ json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t c
     const cf_symptoms symptoms = {.violates_rule = true, .wrong = outputs};
     // Under a stricter rule, a correct kernel fails too, and nearly any reading of its dump would seem to mend that.
     const bool applies = cf_inquiry_open(&inquiry, test, outputs, count) && outputs->rule.kind == CF_BY_ALLOWED;
-    json_t *faults = applies ? cf_fitting_faults(&inquiry, &symptoms, CF_OF_SAVING) : NULL;
+    json_t *faults = applies ? cf_fitting_faults(&inquiry, &symptoms, CF_OF_SAVING | CF_BY_CHECK) : NULL;
     fesetenv(&callers);
     cf_arena_release(&inquiry.arena);
     if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);

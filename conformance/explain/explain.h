@@ -7,7 +7,8 @@
 
 // `test` has run. The explanation always has a "finding" and a one-line "summary".
 json_t *cf_explain(cf_case *test, const cf_expectation *outputs, size_t count);
-// For outputs that fail: tries only the mistakes that come from saving tensors. NULL if none fits.
+// For outputs that fail: tries only the causes that are no bug of the kernel, such as mistakes in saving. NULL if none
+// fits.
 json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count);
 
 // For a runner that found its guard bytes changed, and so gave no outputs.

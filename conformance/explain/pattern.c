@@ -84,6 +84,21 @@ static bool describe_axis(const cf_symptoms *symptoms, size_t axis, json_t *line
     return count < extent;
 }
 
+// The factor that takes the interpreter's values nearest to the others, if it accounts for most of the error; else 1.
+static double common_factor(const cf_expectation *output, double share) {
+    const cf_tensor *own = &output->value->tensor;
+    double sizes = 0, errors = 0, both = 0;
+    for (size_t i = 0; i < own->count; i++) {
+        const double x = cf_to_double(own->dtype, cf_get(own, i)),
+                     error = cf_to_double(own->dtype, cf_get(&output->tensor, i)) - x;
+        if (!isfinite(error)) continue;
+        sizes += x * x;
+        errors += error * error;
+        both += x * error;
+    }
+    return own->count >= 8 && both * both > share * sizes * errors ? 1 + both / sizes : 1;
+}
+
 static void describe_values(const cf_symptoms *symptoms, json_t *lines) {
     const cf_tensor *own = &symptoms->wrong->value->tensor, *theirs = &symptoms->wrong->tensor;
     size_t wrong = 0, zeros = 0, specials = 0, smaller = 0;
@@ -97,11 +112,14 @@ static void describe_values(const cf_symptoms *symptoms, json_t *lines) {
         smaller += fabs(y) < fabs(x);
         if (isfinite(x - y)) largest = fmax(largest, fabs(x - y));
     }
+    const double factor = common_factor(symptoms->wrong, 0.7);
     cf_text text = cf_format("%zu of the %zu elements of '%s' are wrong", wrong, own->count, own->name);
     if (largest > 0) cf_append(&text, ", by up to %.3g", largest);
     if (specials) cf_append(&text, "; %zu are NaN or Inf", specials);
     if (wrong && zeros == wrong)
         cf_append(&text, "; all are zero, as if never written or cleared");
+    else if (factor != 1)
+        cf_append(&text, "; the values are about %.4g times those due", factor);
     else if (wrong >= 8 && !specials && (!smaller || smaller == wrong))
         cf_append(&text, "; all are too %s in magnitude", smaller ? "small" : "large");
     json_array_append_new(lines, json_string(text.text));
@@ -149,5 +167,5 @@ bool cf_errors_are_diffuse(const cf_expectation *output) {
     const bool diffuse = rows && shares[rows - 1] < 30 * shares[rows / 4] &&
                          squares * squares / fourth_powers > (double)(rows * length) / 15;
     free(shares);
-    return diffuse;
+    return diffuse && common_factor(output, 0.5) == 1;
 }

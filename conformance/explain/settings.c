@@ -166,7 +166,7 @@ static void run_search(search *state, bool thorough) {
         // A target says little about a product before its instruction is chosen.
         const bool waits = cf_dimensions[i].tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED) ||
                            (i + 1 == last && !cf_dimensions[i].attribute);
-        if (!waits && state->count > 1) keep_nearest(state, rows, NEAR_KEPT);
+        if (!waits && state->count > 1) keep_nearest(state, rows, thorough ? 2 * NEAR_KEPT : NEAR_KEPT);
     }
     keep_nearest(state, rows, 0);
     if (rows > 2 * (size_t)WIDE_SAMPLE_STEP) keep_nearest(state, WIDE_SAMPLE_STEP, 0);

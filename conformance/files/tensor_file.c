@@ -32,7 +32,8 @@ bool cf_refuse_pickle(const cf_stored_tensor *stored, bool by_torch, cf_error *e
         "import sys, numpy as n; p = sys.argv[1]; t = n.asarray(n.load(p, allow_pickle=True)); "
         "n.savez(p, **(t.item() if t.dtype == object else {'x': t}))",
         "import sys, torch, safetensors.torch as s; p = sys.argv[1]; t = torch.load(p, 'cpu', weights_only=True); "
-        "s.save_file({k: v.contiguous().clone() for k, v in (t if isinstance(t, dict) else {'x': t}).items()}, "
+        "t = t.items() if isinstance(t, dict) else enumerate([t] if torch.is_tensor(t) else t); "
+        "s.save_file({str(k): v.contiguous().clone() for k, v in t if torch.is_tensor(v)}, "
         "p + '.safetensors')"};
     const bool plain = strlen(stored->path) < 100 && !strchr(stored->path, '\'');
     cf_error_set(error, stored->where,

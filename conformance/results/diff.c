@@ -45,8 +45,15 @@ static const char *cause_of_bad_case(const cf_diff *diff) {
     return differ(cf_results_text(diff->old, "conform"), cf_results_text(diff->new, "conform")) ? "reference" : "case";
 }
 
+// An edit that leaves the interpreter's bits alone, such as a wider tolerance, does not account for other outputs.
+static bool edit_accounts_for(const cf_row *old, const cf_row *new) {
+    const bool same_reference = *old->reference_digest && strcmp(old->reference_digest, new->reference_digest) == 0;
+    return differ(old->case_digest, new->case_digest) &&
+           !(same_reference && differ(old->output_digest, new->output_digest));
+}
+
 static const char *cause_in_both(const cf_diff *diff, const cf_row *old, const cf_row *new) {
-    if (differ(old->case_digest, new->case_digest)) return "case";
+    if (edit_accounts_for(old, new)) return "case";
     if (is_bad_case(old) || is_bad_case(new)) return cause_of_bad_case(diff);
     // Another device brings its own target, and so other reference bits.
     if (differ(old->target, new->target) && (differ(old->device, new->device) || differ(old->runner, new->runner)))
@@ -80,12 +87,18 @@ static bool case_was_edited(group a, group b) {
     return false;
 }
 
+static bool hold_other_shards(const cf_diff *diff) {
+    const json_t *old = json_object_get(diff->old->header, "shards"),
+                 *new = json_object_get(diff->new->header, "shards");
+    return (old || new) && !json_equal(old, new);
+}
+
 // For a row among `own` that the other run, whose rows for the case are `other`, does not have.
 static const char *cause_in_one(const cf_diff *diff, const cf_row *row, group own, group other,
                                 const cf_results *other_run) {
     const bool other_ran = json_object_get(json_object_get(other_run->header, "runners"), row->runner);
     if (!cf_results_complete(other_run) && (!other.count || other_ran)) return "run";
-    if (!other.count) return "case";
+    if (!other.count) return hold_other_shards(diff) ? "run" : "case";
     if (is_bad_case(row) || is_bad_case(other.rows)) return cause_of_bad_case(diff);
     return cf_row_is_reference(row) || (other_ran && case_was_edited(own, other)) ? "case" : "device";
 }
@@ -205,6 +218,8 @@ static void take_notes(cf_diff *diff, bool chosen) {
     diff->notes = json_array();
     if (!cf_results_complete(diff->old)) json_array_append_new(diff->notes, json_string("the old run is incomplete"));
     if (!cf_results_complete(diff->new)) json_array_append_new(diff->notes, json_string("the new run is incomplete"));
+    if (hold_other_shards(diff))
+        json_array_append_new(diff->notes, json_string("the runs do not hold the same shards"));
     if (differ(old, new)) json_array_append_new(diff->notes, json_sprintf("conform was %s, and is now %s", old, new));
     json_object_foreach(json_object_get(diff->new->header, "unavailable"), runner, value) {
         json_array_append_new(diff->notes, json_sprintf("%s was unavailable to the new run: %s", runner,
@@ -255,7 +270,8 @@ cf_text cf_change_detail(const cf_change *change) {
     const bool reference = differ(old->reference_digest, new->reference_digest);
     const bool output = differ(old->output_digest, new->output_digest);
     if (differ(old->case_digest, new->case_digest))
-        cf_append(&detail, "%sthe case was edited", comma);
+        cf_append(&detail, "%s%sthe case was edited", comma,
+                  edit_accounts_for(old, new) ? "" : "other bits from the device, and ");
     else if (reference || output)
         cf_append(&detail, "%sother bits from %s", comma,
                   !output     ? "the reference"

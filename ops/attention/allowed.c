@@ -163,7 +163,7 @@ static bool fits_better(const findings *a, const findings *b) {
 // and which cannot pass.
 static size_t choose_reference(judge *work, findings *out) {
     const size_t step = work->call->sample.step ? 1 : (work->blocks / GLANCED_BLOCKS) | 1;
-    findings found[REFERENCES];
+    findings found[REFERENCES] = {0};
     size_t best = 0;
     for (size_t i = 0; i < work->reference_count; i++) {
         found[i] = pass_over(work, i, step);
@@ -184,6 +184,7 @@ static size_t choose_reference(judge *work, findings *out) {
 static cf_text find_hint(judge *work) {
     const cf_dtype input = work->call->in[CF_QUERY]->dtype;
     findings found;
+    cf_text hint = {0};
     for (int scores = 0; cf_size(input) == 2 && scores < 2; scores++) {
         judge wider = *work;
         if (scores) {
@@ -194,10 +195,11 @@ static cf_text find_hint(judge *work) {
         }
         choose_reference(&wider, &found);
         if (passes(&found))
-            return cf_format("it would pass with %s_dtype=%s: set that if the kernel keeps %s in 16 bits",
-                             scores ? "score" : "partial", cf_dtype_name(input), scores ? "scores" : "partial results");
+            cf_append(&hint, "%s with %s_dtype=%s, if the kernel keeps %s in 16 bits",
+                      hint.text[0] ? "; or" : "it would pass", scores ? "score" : "partial", cf_dtype_name(input),
+                      scores ? "scores" : "partial results");
     }
-    return (cf_text){0};
+    return hint;
 }
 
 static void report(judge *work, size_t reference, const findings *found, cf_allowance *out) {

@@ -22,7 +22,7 @@ typedef struct {
     size_t down, across;
     workspace *spaces;
     cf_tally *tallies;
-    bool marks;
+    bool marks, truncates;
 } job;
 
 static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t lane) {
@@ -61,9 +61,8 @@ static void judge_element(const job *work, const cf_sums *sums, size_t lane, con
     const bool may_overflow = !(sums->magnitude[lane] < work->model.largest);
     double gap = 0;
     if (answer->rejected[index] && !(may_overflow && !isfinite(cf_to_double(answer->dtype, bits))))
-        gap = isfinite(tolerance.exact)
-                  ? cf_rounding_gap(answer->dtype, bits, tolerance.exact, work->call->declared.truncates)
-                  : INFINITY;
+        gap = isfinite(tolerance.exact) ? cf_rounding_gap(answer->dtype, bits, tolerance.exact, work->truncates)
+                                        : INFINITY;
     const bool fails = cf_tally_add(tally, tolerance, gap);
     if (work->marks) answer->rejected[index] = fails;
 }
@@ -104,6 +103,10 @@ static cf_tally judge(job *work, cf_sum_model model, bool marks) {
 
 static cf_text find_hint(job *work, cf_sum_model model) {
     const cf_dtype input = work->gemm->unit.a;
+    work->truncates = true;
+    const cf_tally truncated = judge(work, model, false);
+    work->truncates = false;
+    if (cf_tally_passes(&truncated)) return cf_format("it looks truncated: the errors point toward zero");
     if (cf_size(input) == 2) {
         model.partial_unit = cf_roundoff(input);
         model.partial_floor = model.smallest_input;
@@ -123,8 +126,12 @@ bool cf_gemm_allow(const cf_gemm *gemm, cf_call *call, const cf_product_answer *
     if (!cf_is_float(gemm->unit.accumulator) || !cf_call_needs_judge(call, answer->rejected, answer->count))
         return true;
     cf_arena scratch = {0};
-    job work = {call, gemm, answer, .down = cf_ceil_div(gemm->m, CF_SUM_COUNT),
-                .across = cf_ceil_div(gemm->n, CF_SUM_LANES)};
+    job work = {call,
+                gemm,
+                answer,
+                .down = cf_ceil_div(gemm->m, CF_SUM_COUNT),
+                .across = cf_ceil_div(gemm->n, CF_SUM_LANES),
+                .truncates = call->declared.truncates};
     work.spaces = cf_alloc_buffer(&scratch, cf_worker_count() * sizeof(workspace), call->where, call->error);
     work.tallies = cf_alloc(&scratch, gemm->batches * work.down * work.across, sizeof(cf_tally), call->error);
     const bool ready = work.spaces && work.tallies;

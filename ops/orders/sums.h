@@ -58,11 +58,11 @@ static inline double cf_sum_height(const cf_sums *sums, size_t lane, double root
     return CF_MAX(sums->highest[lane] - sums->lowest[lane], sums->magnitude[lane] * root);
 }
 
-// What a kernel's declared roundings add to a sum's allowance. An accumulator's, one to each matrix instruction, add up
+// What a kernel's declared roundings add to a sum's allowance. Those of an accumulator add up
 // as a random walk.
 static inline double cf_declared_error(const cf_sum_model *model, size_t terms, double magnitude, double height) {
     return model->partial_unit * (magnitude + model->partial_floor) +
-           1.5 * model->narrow_unit * __builtin_sqrt((double)terms / 8 + 1) * height;
+           1.5 * model->narrow_unit * __builtin_sqrt((double)terms / 2 + 1) * height;
 }
 
 void cf_begin_sum(cf_sums *sums, size_t lane, double first_term);

@@ -113,19 +113,65 @@ static bool misapply_scale(cf_suspect *suspect) {
     return use_scale(suspect, ways[suspect->variant].scale);
 }
 
-// flash2 rounds its scale least, so the error is smooth in it.
-static double error_at_scale(cf_inquiry *inquiry, double scale) {
+// The squared error of the one step with these attributes, under flash2, which rounds its scale and query least.
+static double error_with(cf_inquiry *inquiry, cf_text attributes) {
     cf_attempt attempt;
     cf_call *call = cf_attempt_open(&attempt, inquiry, cf_targets, inquiry->rows) ? cf_attempt_step(&attempt, 0) : NULL;
-    const cf_tensor *theirs = call ? cf_attempt_output(&attempt, call, 0) : NULL;
-    const bool ran =
-        theirs &&
-        cf_attempt_set(call, "scale: %.9g, recipe: flash2, kv_tile: ~, kv_splits: ~, scale_dtype: ~, intrinsic: ~",
-                       scale) &&
-        cf_attempt_run(&attempt, call);
+    const cf_tensor *theirs =
+        call && inquiry->test->program.step_count == 1 ? cf_attempt_output(&attempt, call, 0) : NULL;
+    const bool ran = theirs &&
+                     cf_attempt_set(call, "recipe: flash2, kv_tile: ~, kv_splits: ~, scale_dtype: ~, intrinsic: ~") &&
+                     cf_attempt_set(call, "%s", attributes.text) && cf_attempt_run(&attempt, call);
     const double error = ran ? cf_residual_of(call->out[0], theirs).squares : INFINITY;
     cf_attempt_close(&attempt);
     return error;
+}
+
+static double error_at_scale(cf_inquiry *inquiry, double scale) {
+    return error_with(inquiry, cf_format("scale: %.9g", scale));
+}
+
+// Veltkamp's splitting, which rounds x to the dtype's precision in f32 arithmetic.
+static cf_text rounded_text(const char *x, cf_dtype dtype) {
+    const int splitter = (1 << (23 - cf_dtypes[dtype].fraction_bits)) + 1;
+    return cf_format("(%s*%d-(%s*%d-%s))", x, splitter, x, splitter, x);
+}
+
+// Declaring such scores admits most other noise too. So rounding the scores, before or after they are scaled, must also
+// take away much of the error.
+static bool keep_narrow_scores(cf_suspect *suspect) {
+    cf_inquiry *inquiry = suspect->attempt->inquiry;
+    const cf_dtype dtype = suspect->call->in[CF_QUERY]->dtype;
+    const double scale = given_plan(suspect)->scale;
+    if (cf_size(dtype) != 2 || cf_attribute(suspect->call, "score")) return false;
+    const cf_text raw = cf_format("%s*%.9g", rounded_text("s", dtype).text, scale),
+                  base2 = cf_format("s*%.9g", M_LOG2E);
+    const cf_text ways[] = {cf_format("score: '%s'", rounded_text("s", dtype).text),
+                            cf_format("scale: 1, score: '%s'", raw.text),
+                            cf_format("scale: 1, score: '%s'", rounded_text(raw.text, dtype).text),
+                            cf_format("score: '%s*%.9g'", rounded_text(base2.text, dtype).text, M_LN2)};
+    const double unrounded = error_at_scale(inquiry, scale);
+    size_t way = 0;
+    while (way < CF_COUNT(ways) && !(error_with(inquiry, ways[way]) < 0.8 * unrounded)) way++;
+    cf_append(&suspect->text, "; if that is meant, set score_dtype=%s", cf_dtype_name(dtype));
+    return way < CF_COUNT(ways) && cf_attempt_set(suspect->call, "score_dtype: %s", cf_dtype_name(dtype));
+}
+
+static bool interleave_heads(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_node *layout = cf_attribute(call, "layout");
+    const size_t rank = call->in[CF_QUERY]->shape.rank,
+                 axis = layout && cf_spelled("bshd", layout->text) ? 2 : rank - 3;
+    if (rank < 3 || cf_attribute(call, "maps")) return false;
+    const size_t heads = call->in[CF_QUERY]->shape.extent[axis], key_heads = call->in[CF_KEY]->shape.extent[axis];
+    size_t *picks =
+        key_heads > 1 && key_heads < heads ? cf_alloc(call->arena, heads, sizeof *picks, call->error) : NULL;
+    for (size_t head = 0; picks && head < heads; head++) picks[head] = head % key_heads;
+    for (cf_attention_tensor operand = CF_KEY; picks && operand <= CF_VALUE; operand++) {
+        cf_tensor *tensor = cf_attempt_operand(call, operand);
+        if (!tensor || !cf_tensor_select(tensor, axis, picks, heads, 0, call)) return false;
+    }
+    return picks;
 }
 
 // A golden-section search over the logarithm.
@@ -133,7 +179,7 @@ static bool fit_scale(cf_suspect *suspect) {
     cf_inquiry *inquiry = suspect->attempt->inquiry;
     const double given = given_plan(suspect)->scale, golden = 0.381966;
     double low = -3, best = 0, high = 3;
-    if (inquiry->test->program.step_count > 1) return false;
+
     for (double least = error_at_scale(inquiry, given); isfinite(least) && high - low > 1e-4;) {
         const bool above = high - best > best - low;
         const double next = best + golden * ((above ? high : low) - best),
@@ -218,6 +264,9 @@ const cf_fault cf_attention_faults[] = {
     {"missing_rescale", BOTH, "a missing rescale", forget_rescale, (size_t)3 * RESCALE_SCHEDULES, .flags = CF_OR_NEAR},
     {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
      subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY},
+    {"grouped_heads", BOTH, "query head h reads key head h modulo their number, not h divided by the group's size",
+     interleave_heads, 1},
+    {"16_bit_scores", "attention", "scores that are kept in 16 bits", keep_narrow_scores, 1, .vagueness = 1},
     {"lse_base", "attention", "lse is in base 2, not e", give_base_2_lse, 1},
     {"unweighed_merge", "attention_merge", "a merge that does not weigh a state by its maximum", merge_unweighed, 3},
     {0}};

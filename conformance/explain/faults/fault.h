@@ -17,6 +17,7 @@ enum {
     CF_LEGAL = 1 << 2,      // `allowed` admits it.
     CF_SUBTLE = 1 << 3,     // It can hide within `allowed`.
     CF_OF_SAVING = 1 << 4,  // A fault of the dump, not of the kernel.
+    CF_BY_CHECK = 1 << 7,   // Tried for every dump that fails, since the kernel is not to blame.
     CF_GROSS = 1 << 5,      // Worth trying only if the errors are over a tenth of the values.
     CF_DIFFUSE = 1 << 6,    // Worth trying only if they are spread over the elements.
 };
@@ -56,4 +57,5 @@ bool cf_ignore_operand(cf_suspect *suspect);
 // Runs a scatter or a reduction with another way to combine two values.
 typedef uint64_t cf_combine(int parameter, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b);
 bool cf_combine_otherwise(cf_suspect *suspect, cf_combine *combine);
-bool cf_lose_updates(cf_suspect *suspect), cf_race_in_groups(cf_suspect *suspect);
+bool cf_lose_updates(cf_suspect *suspect), cf_race_in_groups(cf_suspect *suspect),
+    cf_lose_whole_updates(cf_suspect *suspect);

@@ -52,13 +52,14 @@ static uint64_t as_defined(int parameter, cf_operator op, cf_dtype dtype, uint64
     return cf_apply(op, dtype, a, b);
 }
 
+// The parameter says whether the wider steps are left out, rather than taken with the lane itself.
 static bool assume_fewer_lanes(cf_suspect *suspect) {
-    const size_t reach = (size_t)8 << suspect->variant / 2;
+    const size_t reach = (size_t)8 << suspect->variant;
     const size_t cluster =
         (size_t)cf_call_setting(cf_original_call(suspect->attempt, suspect->call), "cluster")->integer;
     cf_append(&suspect->text, ": values travel only within %zu lanes, not %zu", reach, cluster);
     if (reach >= cluster) return false;
-    if (suspect->variant % 2) return cf_attempt_set(suspect->call, "cluster: %zu, order: ~", reach);
+    if (suspect->parameter) return cf_attempt_set(suspect->call, "cluster: %zu, order: ~", reach);
     return cf_attempt_run(suspect->attempt, suspect->call) && reduce_otherwise(suspect, as_defined, reach);
 }
 
@@ -160,9 +161,10 @@ const cf_fault cf_indexing_faults[] = {
     {"lost_updates", "scatter",
      "lost updates: each wrong value is what some of its updates give; is the combining atomic?", cf_lose_updates, 1,
      .flags = CF_EXACT_ONLY, .vagueness = 1},
+    {"lost_updates", "scatter", "lost updates", cf_lose_whole_updates, 1, .vagueness = 1},
     {"quad_direction", "quad_swap", "another quad direction", other_direction, 3},
     {"other_lane", "quad_broadcast shuffle_xor", "another lane is read", other_partner, 64},
     {"inactive_lanes", "quad_reduce subgroup_reduce", "inactive lanes take part", cf_ignore_operand, 1, CF_ACTIVE},
-    {"subgroup_size", "subgroup_reduce", "a smaller subgroup is assumed", assume_fewer_lanes, 8,
-     .flags = CF_EXACT_ONLY},
+    {"subgroup_size", "subgroup_reduce", "a smaller subgroup is assumed", assume_fewer_lanes, 4, false, CF_EXACT_ONLY},
+    {"subgroup_size", "subgroup_reduce", "a smaller subgroup is assumed", assume_fewer_lanes, 4, true},
     {0}};

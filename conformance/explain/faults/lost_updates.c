@@ -120,3 +120,60 @@ bool cf_race_in_groups(cf_suspect *suspect) {
     if (suspect->variant >= 2) cf_append(&suspect->text, " in each group of %zu", group);
     return true;
 }
+
+// How much the squared error of a slot falls if this update is left out.
+static double gain_of_losing(const cf_tensor *updates, size_t update, size_t slice, const double *excess) {
+    double gain = 0;
+    for (size_t i = 0; i < slice; i++) {
+        const double x = cf_to_double(updates->dtype, cf_get(updates, update * slice + i));
+        gain += x * (2 * excess[i] - x);
+    }
+    return gain;
+}
+
+// For sums in any order: masks, in rounds, the update of each slot that accounts best for its error. A slice of several
+// elements is what makes the choice more than a guess.
+bool cf_lose_whole_updates(cf_suspect *suspect) {
+    enum { ROUNDS = 4, NARROWEST = 4 };
+    cf_call *call = suspect->call;
+    const cf_call *given = cf_original_call(suspect->attempt, call);
+    const cf_scatter_plan *plan = given->plan;
+    const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0), *updates = call->in[CF_UPDATES];
+    if (!theirs || plan->slice < NARROWEST || cf_combiner_operator(&plan->combiner) != CF_ADD) return false;
+    cf_tensor *mask = cf_alloc(call->arena, 1, sizeof *mask, call->error);
+    uint8_t *kept = cf_alloc(call->arena, plan->updates, 1, call->error);
+    double *excess = cf_alloc(call->arena, theirs->count, sizeof *excess, call->error);
+    struct {
+        double gain;
+        size_t update;
+    } *best = cf_alloc(call->arena, plan->slots, sizeof *best, call->error);
+    if (!mask || !kept || !excess || !best) return false;
+    for (size_t i = 0; i < theirs->count; i++)
+        excess[i] =
+            cf_to_double(theirs->dtype, cf_get(given->out[0], i)) - cf_to_double(theirs->dtype, cf_get(theirs, i));
+    for (size_t update = 0; update < plan->updates; update++) kept[update] = plan->destinations[update] != CF_MASKED;
+    size_t lost = 0;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        memset(best, 0, plan->slots * sizeof *best);
+        for (size_t update = 0; update < plan->updates; update++) {
+            const size_t slot = plan->destinations[update];
+            const double gain =
+                kept[update] ? gain_of_losing(updates, update, plan->slice, excess + slot * plan->slice) : 0;
+            if (!(gain > 0 && gain > best[slot].gain)) continue;
+            best[slot].gain = gain;
+            best[slot].update = update;
+        }
+        for (size_t slot = 0; slot < plan->slots; slot++) {
+            if (best[slot].gain == 0) continue;
+            kept[best[slot].update] = false;
+            lost++;
+            for (size_t i = 0; i < plan->slice; i++)
+                excess[slot * plan->slice + i] -=
+                    cf_to_double(updates->dtype, cf_get(updates, best[slot].update * plan->slice + i));
+        }
+    }
+    *mask = (cf_tensor){"mask", .dtype = CF_BOOL, .shape = plan->batch, .count = plan->updates, .data = kept};
+    call->in[CF_UPDATE_MASK] = mask;
+    cf_append(&suspect->text, ": %zu of the %zu never arrive; is the combining atomic?", lost, plan->updates);
+    return lost;
+}

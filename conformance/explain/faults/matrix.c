@@ -1,6 +1,7 @@
 // Faults of matrix products and of fragments.
 #include "conformance/explain/faults/fault.h"
 #include "conformance/verdict/verdict.h"
+#include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
 
 enum { A, B, C };
@@ -48,6 +49,36 @@ static bool accumulate_narrowly(cf_suspect *suspect) {
     cf_tensor *c = cf_attempt_operand(call, C);
     return c && cf_tensor_convert(c, dtype, CF_NEAREST, call->arena, call->error) &&
            cf_attempt_set(call, "intrinsic: ~, out_dtype: %s", cf_dtype_name(d->dtype));
+}
+
+// The sum is rounded after every `step` products, which are added exactly.
+static bool round_every_few(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_gemm *given = given_gemm(suspect);
+    const cf_dtype narrow = call->in[A]->dtype;
+    const size_t step = suspect->variant ? (size_t)2 << suspect->variant : 1;
+    const double work = (double)(given->batches * given->m * given->n) * (double)given->k;
+    if (!cf_is_float(narrow) || cf_size(narrow) != 2 || step >= given->k || work > 0x1p27 ||
+        !cf_attempt_run(suspect->attempt, call))
+        return false;
+    const cf_gemm *gemm = call->plan;
+    for (size_t line = 0; line < gemm->batches * gemm->m; line++) {
+        const cf_product p = gemm->product(gemm->context, line / gemm->m);
+        const size_t row = line % gemm->m;
+        for (size_t column = 0; column < gemm->n && cf_is_sampled(call, line - CF_MIN(row, 15U), CF_MIN(row, 15U) + 1);
+             column++) {
+            double sum = p.c.data ? cf_to_double(p.c.dtype, cf_matrix_get(p.c, row, column)) : 0;
+            for (size_t k = 0; k < gemm->k; k++) {
+                sum += cf_to_double(narrow, cf_matrix_get(p.a, row, k)) *
+                       cf_to_double(narrow, cf_matrix_get(p.b, k, column));
+                if ((k + 1) % step == 0 || k + 1 == gemm->k)
+                    sum = cf_to_double(narrow, cf_from_double(narrow, (float)sum));
+            }
+            cf_set(call->out[0], line * gemm->n + column, cf_from_double(p.d.dtype, sum));
+        }
+    }
+    cf_append(&suspect->text, ", rounded after every %zu product%s", step, step > 1 ? "s" : "");
+    return true;
 }
 
 static bool exchange_operands(cf_suspect *suspect) {
@@ -130,20 +161,46 @@ static bool exchange_slot_bits(cf_tensor *fragment, size_t low, size_t high, cf_
     return cf_tensor_select(fragment, axis, picks, slots, 0, call);
 }
 
-// The variant's digits in base 4 say, for a, b and the accumulator, which two bits of the slot's number change places.
+// Operand 3 is the other implementation's d.
+static cf_tensor *fragment_of(const cf_suspect *suspect, size_t operand) {
+    return operand == CF_OPERAND_D ? cf_attempt_output(suspect->attempt, suspect->call, 0)
+                                   : cf_attempt_operand(suspect->call, operand);
+}
+
+// The variant's digits in base 4 say, for a, b, d and c, which two bits of the slot's number change places.
 static bool exchange_slots(cf_suspect *suspect) {
-    static const size_t pairs[][2] = {{0, 0}, {0, 1}, {1, 2}, {0, 2}};
-    cf_call *call = suspect->call;
-    for (size_t operand = A; operand <= C; operand++) {
-        const size_t *pair = pairs[suspect->variant >> 2 * operand & 3];
+    static const size_t pairs[][2] = {{0, 0}, {0, 1}, {1, 2}, {0, 2}}, operands[] = {A, B, CF_OPERAND_D, C};
+    const size_t variant = suspect->variant;
+    if (variant % 16 && variant / 16 % 4 != variant / 64) return false;
+    for (size_t digit = 0; digit < CF_COUNT(operands); digit++) {
+        const size_t *pair = pairs[variant >> 2 * digit & 3];
         if (!pair[1]) continue;
-        cf_append(&suspect->text, "; in '%c', bits %zu and %zu of the slot's number", "abc"[operand], pair[0], pair[1]);
-        if (!exchange_slot_bits(cf_attempt_operand(call, operand), pair[0], pair[1], call) ||
-            (operand == C &&
-             !(cf_attempt_run(suspect->attempt, call) && exchange_slot_bits(call->out[0], pair[0], pair[1], call))))
-            return false;
+        cf_append(&suspect->text, "; in '%c', bits %zu and %zu of the slot's number", "abcd"[operands[digit]], pair[0],
+                  pair[1]);
+        if (!exchange_slot_bits(fragment_of(suspect, operands[digit]), pair[0], pair[1], suspect->call)) return false;
     }
-    return suspect->variant;
+    return variant;
+}
+
+// The tile goes to memory in one order, and comes back in the other.
+static bool transpose_in_registers(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_operand operand = (cf_operand)(suspect->variant / 2);
+    cf_instruction instruction;
+    cf_tensor *fragment = fragment_of(suspect, operand);
+    if (!fragment || !cf_fragment_instruction(call, &instruction)) return false;
+    const cf_layout layout = cf_layout_of(&instruction, operand);
+    const cf_tensor old = *fragment;
+    void *tile = cf_alloc(call->arena, cf_layout_elements(&layout), cf_size(old.dtype), call->error);
+    if (!tile || !layout.slots || layout.blocks > 1 || !cf_tensor_allocate(fragment, call->arena, call->error))
+        return false;
+    const cf_matrix orders[] = {{old.dtype, tile, layout.columns, 1}, {old.dtype, tile, 1, layout.rows}};
+    for (size_t first = 0; first < old.count; first += layout.lanes * layout.slots) {
+        cf_fragments_store(&layout, 1, cf_element(&old, first), orders[suspect->variant % 2]);
+        cf_fragments_load(&layout, 1, orders[1 - suspect->variant % 2], cf_element(fragment, first));
+    }
+    cf_append(&suspect->text, ": the tile of '%c'", "abcd"[operand]);
+    return true;
 }
 
 const cf_fault cf_matrix_faults[] = {
@@ -151,11 +208,13 @@ const cf_fault cf_matrix_faults[] = {
     {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
      .flags = CF_EXACT_ONLY | CF_SUBTLE},
+    {"16_bit_accumulator", "matmul", "a 16-bit accumulator", round_every_few, 6, .flags = CF_OR_NEAR, .vagueness = 1},
     {"ignored_addend", "matmul", "'c' is not added", cf_ignore_operand, 1, C},
     {"exchanged_fragment", "matmul mma", "'a' and 'b' are exchanged", exchange_operands, 1},
     {"transposed_fragment", "matmul", "", transpose_operand, 12},
     {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment", transpose_fragment, 1},
     {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment: the two strides are exchanged",
      exchange_strides, 1, .flags = CF_EXACT_ONLY},
-    {"exchanged_fragment", "mma", "the slots of a fragment are exchanged", exchange_slots, 64, .flags = CF_EXACT_ONLY},
+    {"exchanged_fragment", "mma", "the slots of a fragment are exchanged", exchange_slots, 256},
+    {"transposed_fragment", "mma", "a transposed fragment", transpose_in_registers, 8},
     {0}};

@@ -41,27 +41,47 @@ static bool change_mnemonic(cf_suspect *suspect) {
                           mode ? mode + 3 : text + head);
 }
 
+// PTX has no 16-bit add or mul that truncates.
+static bool truncate_arithmetic(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const char *text = cf_attribute(call, "instr")->text;
+    const bool adds = strncmp(text, "add.", 4) == 0;
+    if ((!adds && strncmp(text, "mul.", 4) != 0) || !cf_is_float(call->in[0]->dtype) ||
+        !cf_attempt_run(suspect->attempt, call))
+        return false;
+    const cf_tensor *a = call->in[0], *b = call->in[1], *d = call->out[0];
+    if (a->count != d->count || b->count != d->count) return false;
+    for (size_t i = 0; i < d->count; i++)
+        cf_set(d, i, combine_wrongly(TRUNCATES, adds ? CF_ADD : CF_MULTIPLY, d->dtype, cf_get(a, i), cf_get(b, i)));
+    return true;
+}
+
 // Returns whether there was anything to flush.
-static bool flush(cf_tensor *tensor, cf_call *call) {
+static bool flush(cf_tensor *tensor, bool keeps_sign, cf_call *call) {
     size_t i = 0;
     if (!tensor || !cf_is_float(tensor->dtype)) return false;
     while (i < tensor->count && cf_flush_subnormal(tensor->dtype, cf_get(tensor, i)) == cf_get(tensor, i)) i++;
     if (i == tensor->count || !cf_tensor_convert(tensor, tensor->dtype, CF_NEAREST, call->arena, call->error))
         return false;
-    for (; i < tensor->count; i++) cf_set(tensor, i, cf_flush_subnormal(tensor->dtype, cf_get(tensor, i)));
+    for (i = 0; i < tensor->count; i++) {
+        const uint64_t bits = cf_flush_subnormal(tensor->dtype, cf_get(tensor, i));
+        cf_set(tensor, i, keeps_sign || cf_magnitude(tensor->dtype, bits) ? bits : 0);
+    }
     return true;
 }
 
 static bool flush_subnormals(cf_suspect *suspect) {
     static const char *const places[] = {"the inputs", "the result", "the inputs and the result"};
     cf_call *call = suspect->call;
-    bool changed = suspect->variant == 1;
-    cf_append(&suspect->text, ", in %s", places[suspect->variant]);
-    for (size_t i = 0; suspect->variant != 1 && call->op->operands[i]; i++)
-        changed |= flush(cf_attempt_operand(call, i), call);
+    const size_t place = suspect->variant % 3;
+    const bool keeps_sign = suspect->variant < 3;
+    bool changed = place == 1;
+    cf_append(&suspect->text, "%s, in %s", keeps_sign ? "" : " to +0", places[place]);
+    for (size_t i = 0; place != 1 && call->op->operands[i]; i++)
+        changed |= flush(cf_attempt_operand(call, i), keeps_sign, call);
     // A sample may have nothing to flush, though the whole has.
-    return changed && (!suspect->variant || (cf_attempt_run(suspect->attempt, call) &&
-                                             (flush(call->out[0], call) || suspect->attempt->sample_step)));
+    return changed && (!place || (cf_attempt_run(suspect->attempt, call) &&
+                                  (flush(call->out[0], keeps_sign, call) || suspect->attempt->sample_step)));
 }
 
 static bool declare_truncation(cf_suspect *suspect) {
@@ -69,12 +89,24 @@ static bool declare_truncation(cf_suspect *suspect) {
     return cf_size(cf_original_call(suspect->attempt, suspect->call)->out[0]->dtype) < 4;
 }
 
-static bool declare_narrow(cf_suspect *suspect) {
-    static const char *const names[] = {"partial_dtype", "score_dtype"};
+static bool declare_narrow_partials(cf_suspect *suspect) {
     const cf_dtype dtype = suspect->call->in[0]->dtype;
-    cf_append(&suspect->text, "; if that is meant, set %s=%s", names[suspect->parameter], cf_dtype_name(dtype));
-    return cf_size(dtype) == 2 &&
-           cf_attempt_set(suspect->call, "%s: %s", names[suspect->parameter], cf_dtype_name(dtype));
+    cf_append(&suspect->text, "; if that is meant, set partial_dtype=%s", cf_dtype_name(dtype));
+    return cf_size(dtype) == 2 && cf_attempt_set(suspect->call, "partial_dtype: %s", cf_dtype_name(dtype));
+}
+
+static bool accumulate_widely(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_dtype dtype = call->in[0]->dtype;
+    if (!cf_is_float(dtype) || cf_size(dtype) >= 4) return false;
+    for (size_t i = 0; call->op->operands[i]; i++) {
+        cf_tensor *operand = cf_attempt_operand(call, i);
+        if (operand && operand->dtype == dtype &&
+            !cf_tensor_convert(operand, CF_F32, CF_NEAREST, call->arena, call->error))
+            return false;
+    }
+    return cf_attempt_run(suspect->attempt, call) &&
+           cf_tensor_convert(call->out[0], dtype, CF_NEAREST, call->arena, call->error);
 }
 
 static bool declare_narrow_accumulator(cf_suspect *suspect) {
@@ -122,16 +154,20 @@ const cf_fault cf_rounding_faults[] = {
      CF_EXACT_ONLY},
     {"truncation", "convert", TRUNCATION, convert_wrongly, 1, TRUNCATES},
     {"truncation", "alu", TRUNCATION, change_mnemonic, 1, TRUNCATES},
+    {"truncation", "alu", TRUNCATION, truncate_arithmetic, 1, .flags = CF_EXACT_ONLY},
     {"ties_away", PRODUCTS " attention_finish", AWAY, round_result, 1, TIES_AWAY, CF_EXACT_ONLY},
     {"ties_away", STEPWISE, AWAY, round_each_step, 1, TIES_AWAY, CF_EXACT_ONLY},
     {"ties_away", "convert", AWAY, convert_wrongly, 1, TIES_AWAY},
-    {"flushed_subnormals", NULL, FLUSHED, flush_subnormals, 3},
+    {"flushed_subnormals", NULL, FLUSHED, flush_subnormals, 6},
     {"flushed_subnormals", STEPWISE, FLUSHED ", at each step", round_each_step, 1, FLUSHES, CF_EXACT_ONLY},
     {"flushed_subnormals", "alu", FLUSHED, change_mnemonic, 1, FLUSHES},
-    {"16_bit_accumulator", PRODUCTS, "a 16-bit accumulator or partial results", declare_narrow, 1, 0, CF_DIFFUSE, 2},
+    {"16_bit_accumulator", PRODUCTS, "a 16-bit accumulator or partial results", declare_narrow_partials, 1, 0,
+     CF_DIFFUSE, 2},
     {"16_bit_accumulator", PRODUCTS, "a 16-bit accumulator", declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
-    {"16_bit_scores", "attention", "scores that are kept in 16 bits", declare_narrow, 1, 1, CF_DIFFUSE, 2},
     {"tf32", PRODUCTS, "the f32 inputs are cut to tf32; if that is meant, name a tf32 intrinsic", cut_to_tf32, 1, 0,
      CF_DIFFUSE, 2},
+    {"wide_accumulator", STEPWISE,
+     "the kernel sums in f32 and rounds once, which is more accurate than the op, whose every step rounds",
+     accumulate_widely, 1, .flags = CF_EXACT_ONLY | CF_BY_CHECK},
     {"unwritten", NULL, "elements that were never written", leave_poison, 1},
     {0}};
