@@ -59,7 +59,7 @@ static const struct {
     {LSE("1"), IS(lse, 1.001), CF_PASS},
     {LSE("1e9"), IS(lse, 1.1), CF_FAIL},
     {LSE("inf"), IS(lse, 1.1), CF_FAIL},
-    {LSE("1"), IS(result, 2), CF_ERROR},
+    {LSE("1"), IS(result, 2), CF_FAIL},
     {EX2("f16", "0x3800"), IS(d, 0x3da9), CF_PASS},
     {EX2("f16", "0x3800"), IS(d, 0x3daa), CF_FAIL},
     {EX2("ftz.bf16", "0"), IS(d, 0x3f81), CF_FAIL},

@@ -9,6 +9,7 @@ import bench_check
 import bench_memory_ops
 import bench_mma
 import bench_nightly
+import bench_python
 from timing import OPENBLAS_KERNELS, Timer
 
 SECTIONS = {
@@ -19,6 +20,7 @@ SECTIONS = {
     "attention": bench_attention.run,
     "check": bench_check.run,
     "nightly": bench_nightly.run,
+    "python": bench_python.run,
 }
 
 
