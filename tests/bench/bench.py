@@ -5,9 +5,11 @@ import os
 from pathlib import Path
 
 import bench_attention
+import bench_check
 import bench_memory_ops
 import bench_mma
 import bench_nightly
+import bench_python
 from timing import OPENBLAS_KERNELS, Timer
 
 SECTIONS = {
@@ -16,7 +18,9 @@ SECTIONS = {
     "memory-ops": bench_memory_ops.run,
     "scaling": bench_memory_ops.run_scaling,
     "attention": bench_attention.run,
+    "check": bench_check.run,
     "nightly": bench_nightly.run,
+    "python": bench_python.run,
 }
 
 
