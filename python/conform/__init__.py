@@ -2,5 +2,6 @@
 
 from ._call import Error
 from ._functions import Report, assert_conforms, explain, reference
+from .serving import Skip, runner
 
-__all__ = ["Error", "Report", "assert_conforms", "explain", "reference"]
+__all__ = ["Error", "Report", "Skip", "assert_conforms", "explain", "reference", "runner"]
