@@ -91,8 +91,8 @@ static bool push(reader *in, cf_node node) {
 
 // The pairs of the open mapping, which start at `first`.
 static cf_node open_map(const reader *in, size_t first) {
-    return (cf_node){
-        .kind = CF_MAP, .items = in->pending + first, .count = (uint32_t)((in->pending_count - first) / 2)};
+    const uint32_t count = (uint32_t)((in->pending_count - first) / 2);
+    return (cf_node){.kind = CF_MAP, .items = count ? in->pending + first : NULL, .count = count};
 }
 
 static void spoil(reader *in, cf_location where, const char *format, const char *text) {
