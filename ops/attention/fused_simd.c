@@ -49,6 +49,7 @@ static void load_block(const workspace *space, block *rows, size_t number, size_
     rows->first_row = first_row;
     rows->rows = CF_MIN(plan->geometry.size[CF_ROWS] - first_row, (size_t)WIDTH);
     rows->output = (lanes *)space->outputs + 2 * number * work->padded_width;
+    float *merged = (float *)(rows->output + work->padded_width);
     rows->seen_by_any = (cf_range){SIZE_MAX, 0};
     rows->seen_by_all = (cf_range){0, SIZE_MAX};
     for (size_t lane = 0; lane < rows->rows; lane++) {
@@ -57,8 +58,7 @@ static void load_block(const workspace *space, block *rows, size_t number, size_
             (cf_range){CF_MIN(rows->seen_by_any.first, visible.first), CF_MAX(rows->seen_by_any.end, visible.end)};
         rows->seen_by_all =
             (cf_range){CF_MAX(rows->seen_by_all.first, visible.first), CF_MIN(rows->seen_by_all.end, visible.end)};
-        rows->merged[lane] =
-            (cf_row_state){.output = rows->output[work->padded_width] + lane * work->padded_width, .stride = 1};
+        rows->merged[lane] = (cf_row_state){.output = merged + lane * work->padded_width, .stride = 1};
         cf_load_query(work->call, space->batch.index, first_row + lane, space->queries + lane * head);
     }
     rows->query = cf_pack_panel(&work->engine, (cf_matrix){CF_F32, space->queries, 1, head}, head, rows->rows,
