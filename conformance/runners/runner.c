@@ -268,8 +268,8 @@ cf_runner_state cf_runners_add(cf_runners *runners, const char *option, const cf
 }
 
 void cf_runners_close(cf_runners *runners) {
-    for (cf_runner *runner = runners->items; runner < runners->items + runners->count; runner++)
-        for (size_t i = 0; i < runner->slot_count; i++) cf_process_close(&runner->slots[i].process);
+    for (size_t n = 0; n < runners->count; n++)
+        for (size_t i = 0; i < runners->items[n].slot_count; i++) cf_process_close(&runners->items[n].slots[i].process);
     if (runners->scratch) cf_remove_tree(runners->scratch);
     cf_arena_release(&runners->arena);
 }
