@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 64, SMALL = 512, CHUNK = 8192, HUGE_PAGE = 2 << 20 };
+enum { ALIGNMENT = 64, CHUNK = 8192, HUGE_PAGE = 2 << 20 };
+#ifdef CF_SEPARATE_ALLOCATIONS // For the fuzzers: a sanitizer cannot see one part of a chunk overrun the next.
+enum { SMALL = 0 };
+#else
+enum { SMALL = 512 };
+#endif
 
 struct cf_arena_block {
     struct cf_arena_block *next;

@@ -5,6 +5,7 @@ target_link_libraries(test_support PUBLIC libconform PkgConfig::TEST_LIBS)
 target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:conform>"
                            SOURCE_DIR="${PROJECT_SOURCE_DIR}" SCRATCH_DIR="${CMAKE_CURRENT_BINARY_DIR}/scratch")
 
+add_subdirectory(fuzz)
 add_subdirectory(stand_in)
 
 # test_NAME.c is a quick test, and slow_NAME.c an exhaustive one. Status 77 reports a skip.
