@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <yaml.h>
 
 enum { MAX_BYTES = 64 << 20, MAX_DEPTH = 64, MAX_KEYS = 4096, MAX_ANCHORS = 4096, MAX_ALIASED = 1 << 24 };
@@ -55,15 +56,17 @@ static cf_location place_of_byte(const reader *in, size_t offset) {
     return where;
 }
 
+static bool refuse_size(reader *in) {
+    cf_error_set(&in->error, place(in, in->parser.mark), "a case file may have at most 64 MiB");
+    return cf_hint(&in->error, "put large tensors in a safetensors or .npy file");
+}
+
 static bool advance(reader *in) {
     const yaml_parser_t *parser = &in->parser;
     yaml_event_delete(&in->event);
     if (yaml_parser_parse(&in->parser, &in->event)) return true;
     if (ferror(in->stream)) return cf_fail(&in->error, (cf_location){in->path}, "cannot read it: %s", strerror(errno));
-    if (in->bytes_read > MAX_BYTES) {
-        cf_error_set(&in->error, place(in, parser->mark), "a case file may have at most 64 MiB");
-        return cf_hint(&in->error, "put large tensors in a safetensors or .npy file");
-    }
+    if (in->bytes_read > MAX_BYTES) return refuse_size(in);
     if (parser->error == YAML_READER_ERROR)
         return cf_fail(&in->error, place_of_byte(in, parser->problem_offset), "this is not UTF-8 text: %s",
                        parser->problem);
@@ -214,6 +217,9 @@ static bool read_tree(reader *in, size_t depth, tree *out) {
 }
 
 static bool read_documents(reader *in, cf_document_handler *handler, void *context) {
+    // The tree of 64 MiB can take gigabytes. Only a pipe has to be read that far to be refused.
+    struct stat status;
+    if (fstat(fileno(in->stream), &status) == 0 && status.st_size > MAX_BYTES) return refuse_size(in);
     while (advance(in)) {
         if (in->event.type == YAML_STREAM_END_EVENT) return true;
         if (in->event.type != YAML_DOCUMENT_START_EVENT) continue;
