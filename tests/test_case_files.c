@@ -100,7 +100,42 @@ START_TEST(npy_byte_order_and_fortran_order_are_undone) {
     ck_assert_uint_eq(cf_get(tensor_of(run_case(with_value("{file: x.npy, dtype: e4m3}"), CF_ISA_SCALAR), "result"), 0),
                       cf_f64_bits(1));
     write_npy("{'descr': '|O', 'fortran_order': False, 'shape': (1,), }", "", 0);
+    assert_refused(with_value("{file: x.npy}"), "is a pickle");
+    write_npy("{'descr': '<c8', 'fortran_order': False, 'shape': (0,), }", "", 0);
     assert_refused(with_value("{file: x.npy}"), "not a plain number type");
+}
+END_TEST
+
+static const char *const npz_writers[] = {"savez", "savez_compressed"};
+
+START_TEST(npz_gives_the_tensor_of_its_key) {
+    const outcome saved = shell("python3 -c \"import numpy as n; "
+                                "n.%s('x.npz', value=n.float16([[1, 2]]), other=n.int8([3]))\"",
+                                npz_writers[_i]);
+    assert_status(saved, 0);
+    const char *const pairs[][2] = {{"{file: x.npz}", "{dtype: f16, data: [[1, 2]]}"},
+                                    {"{file: x.npz, key: other}", "{dtype: i8, data: [3]}"}};
+    for (size_t i = 0; i < CF_COUNT(pairs); i++)
+        assert_same_bits(tensor_of(run_case(with_value(pairs[i][1]), CF_ISA_SCALAR), "value"),
+                         tensor_of(run_case(with_value(pairs[i][0]), CF_ISA_SCALAR), "value"), pairs[i][0]);
+    assert_refused(with_value("{file: x.npz, key: others}"), "did you mean 'other'");
+    size_t size;
+    char *bytes = read_file("x.npz", &size);
+    bytes[100] ^= 1; // In the first tensor.
+    write_bytes("x.npz", bytes, size);
+    assert_refused(with_value("{file: x.npz}"), "'value' is damaged");
+    write_bytes("x.npz", bytes, size / 2);
+    assert_refused(with_value("{file: x.npz}"), "truncated");
+}
+END_TEST
+
+START_TEST(the_hint_for_a_pickle_converts_it) {
+    write_text("a.yaml", with_value("{file: x.npy}"));
+    write_text("b.yaml", with_value("{file: x.npy.npz, key: b}"));
+    const outcome result = shell("python3 -c \"import numpy as n; n.save('x.npy', {'a': n.ones(2), 'b': n.ones(3)})\"; "
+                                 "conform run a.yaml --runner none 2>&1 | sed -n 's/.*convert it: //p' | sh; "
+                                 "conform eval b.yaml --out o");
+    assert_status(result, 0);
 }
 END_TEST
 
@@ -131,6 +166,8 @@ bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, bad_tensors_are_refused, bad_tensors);
     ADD_TABLE_TEST(tests, bad_cases_are_refused, bad_cases);
     tcase_add_test(tests, npy_byte_order_and_fortran_order_are_undone);
+    ADD_TABLE_TEST(tests, npz_gives_the_tensor_of_its_key, npz_writers);
+    tcase_add_test(tests, the_hint_for_a_pickle_converts_it);
     tcase_add_loop_test(tests, written_files_read_back_and_damaged_ones_are_refused, CF_F64, CF_DTYPE_COUNT);
     return true;
 }
