@@ -13,6 +13,7 @@ build_needs=(gcc=command:cc libc6-dev=header:stdio.h make=command:make cmake=com
 have() {
     case $1 in
     command:*) command -v "${1#*:}" ;;
+    file:*) [[ -e ${1#*:} ]] ;;
     library:*) pkg-config --exists "${1#*:}" ;;
     header:*) echo "#include <${1#*:}>" | cc -E - ;;
     vulkan:*) compgen -G "/usr/share/vulkan/${1#*:}" || compgen -G "/etc/vulkan/${1#*:}" ;;
