@@ -1,7 +1,10 @@
 // The limits of docs/cases.md: what reaches one is read, and what passes it is refused within little memory.
 #include "tests/support.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
 enum { SANITIZED = true }; // Its shadow memory fits under no cap.
 #else
 enum { SANITIZED = false };

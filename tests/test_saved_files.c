@@ -5,6 +5,9 @@
 #define CRLF "sed 's/$/\\r/'"
 #define TRAILING_BLANKS "sed 's/$/  /'"
 #define NO_LAST_NEWLINE "head -c -1"
+#define NAMED_VALUES                                                                                                   \
+    "dtype|target|op|to|out_dtype|rounding|compare|combiner|comparator|direction|order|recipe|causal|layout|exp2|"     \
+    "empty_row|instr|intrinsic|dist|iota|unique_indices"
 #define RUN "conform run --runner none "
 
 // Filters from a clean file to a saved one.
@@ -16,8 +19,7 @@ static const char *const case_edits[] = {
     "iconv -f UTF-8 -t UTF-16",
     "sed -E 's/^about: ([A-Z])/about: Größe, 大きさ, 🙂. \\1/'",
     "sed -E 's/^(tags|attrs|inputs): ?/\\1: \\&\\1 /'",
-    "sed -E 's/\\b(dtype|target|op|to|out_dtype|rounding|compare|combiner|comparator|direction|order|recipe|causal|"
-    "layout|exp2|empty_row|instr|intrinsic|dist|iota|unique_indices): ([a-z0-9_.]+)([,}]|$)/\\1: \\U\\2\\E\\3/g'",
+    ("sed -E 's/\\b(" NAMED_VALUES "): ([a-z0-9_.]+)([,}]|$)/\\1: \\U\\2\\E\\3/g'"),
     "sed -E 's/\\b(data|bits): (\\[[^$:#]*\\])/\\1: \\U\\2/g'",
 };
 
