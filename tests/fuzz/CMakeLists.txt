@@ -1,7 +1,7 @@
 # fuzz_NAME.c is a fuzz target. As a test it replays inputs/NAME/: a few seeds, and every input that once broke it.
 # scripts/fuzz compiles with -fsanitize=fuzzer-no-link, and then libFuzzer drives it.
 add_library(fuzz_support STATIC fuzz.c tensor_files.c)
-target_link_libraries(fuzz_support PUBLIC libconform)
+target_link_libraries(fuzz_support PUBLIC core)
 target_compile_definitions(fuzz_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
