@@ -33,3 +33,6 @@ if(NOT CONFORM_SANITIZE)
   set_tests_properties(test_python PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "OMP_WAIT_POLICY=passive;CONFORM_LIBRARY=$<TARGET_FILE:libconform>;CONFORM_PROGRAM=$<TARGET_FILE:conform>")
 endif()
+
+# The longest tests start first.
+set_tests_properties(test_device_runners test_ptx PROPERTIES COST 100)

@@ -78,7 +78,7 @@ static const struct {
     {"np.savez('d', a=a, b=b, c=a[:, :1] / 16, d=product.astype('f2'))", "explain matmul d.npz", 1, "'c' is not added"},
     {"np.savez('d', q, k, v, out)", "check attention d.npz", 2, "arr_0, arr_1"},
     {"np.savez('d', **{'o:0': out})", "check attention in.npz out=d.npz:o:0", 0, "pass"},
-    {"np.savez('d', src=a[:3], idx=[0] * 3, dst=a[:1] * 0, out=a[:3].astype('f4').sum(0).astype('f2'))",
+    {"np.savez('d', src=np.ones(2, 'f2'), idx=[0, 0], dst=np.float16([2048]), out=np.float16([2050]))",
      "check scatter d.npz " ADDS, 1, "sums in f32 and rounds once"},
     {"np.savez('d', x=a, index=a.argmax(-1))", "check arg_compare d.npz", 0, "dimension=1"},
 

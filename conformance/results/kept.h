@@ -1,8 +1,8 @@
 // The outputs of failed cases, in failures/RUNNER/CASE/ beside results.json. A runner's folder there serves `dir:`.
 #pragma once
 
+#include "conformance/case/answer.h"
 #include "conformance/results/results.h"
-#include "conformance/runners/answer.h"
 
 typedef struct {
     const char *name, *runner;

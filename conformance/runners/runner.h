@@ -2,8 +2,8 @@
 // protocol.
 #pragma once
 
+#include "conformance/case/answer.h"
 #include "conformance/case/suite.h"
-#include "conformance/runners/answer.h"
 #include "conformance/runners/process.h"
 #include "conformance/verdict/verdict.h"
 

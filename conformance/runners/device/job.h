@@ -3,7 +3,7 @@
 // Planning never fails by its return values. The first problem sets the status, and what follows has no effect.
 #pragma once
 
-#include "conformance/runners/answer.h"
+#include "conformance/case/answer.h"
 #include "conformance/verdict/verdict.h"
 
 typedef struct cf_device cf_device;

@@ -1,4 +1,4 @@
-#include "conformance/runners/answer.h"
+#include "conformance/case/answer.h"
 
 #include "conformance/case/digest.h"
 #include "conformance/files/json.h"
