@@ -41,18 +41,15 @@ def write_cases(folder: Path, count: int) -> None:
 
 
 def measure(timer: Timer, *arguments: str | Path, repeats: int = 3) -> Usage:
-    command = [timer.tools.parents[1] / "conform", *arguments]
-    usages = []
+    # A child of this process would count our own memory as its peak.
+    command: list[str | Path] = ["time", "--format", "%U %S %M", timer.tools.parents[1] / "conform", *arguments]
+    environment, usages = {**os.environ, "CONFORM_ISA": timer.isa}, []
     for _ in range(repeats):
         start = time.perf_counter()
-        with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, env={**os.environ, "CONFORM_ISA": timer.isa}
-        ) as child:
-            _, status, used = os.wait4(child.pid, 0)
+        done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment, check=True)
         seconds = time.perf_counter() - start
-        if status:
-            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-        usages.append(Usage(seconds, (used.ru_utime + used.ru_stime) / seconds, used.ru_maxrss / 1024))
+        user, system, peak_kib = map(float, done.stderr.split()[-3:])
+        usages.append(Usage(seconds, (user + system) / seconds, peak_kib / 1024))
     return min(usages, key=lambda usage: usage.seconds)
 
 
