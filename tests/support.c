@@ -22,26 +22,11 @@ bool have_shared_data(void) {
     return false;
 }
 
-typedef struct {
-    const cf_node *document;
-    cf_error *error;
-} first_document;
-
-static bool keep_first(void *context, const cf_node *document, const cf_error *problem) {
-    first_document *first = context;
-    first->document = document;
-    if (!document) *first->error = *problem;
-    return false;
-}
-
 cf_case *try_open(const char *yaml, cf_isa isa, cf_error *error) {
-    first_document first = {.error = error};
-    FILE *text = fmemopen((void *)yaml, strlen(yaml), "r");
-    cf_yaml_read(text, "case.yaml", &arena, keep_first, &first);
-    fclose(text);
-    if (!first.document) return NULL;
+    const cf_node *document = cf_yaml_parse(yaml, "case.yaml", &arena, error);
+    if (!document) return NULL;
     cf_case *test = cf_alloc(&arena, 1, sizeof *test, error);
-    if (cf_case_open(test, first.document, (cf_sweep){0}, cf_targets, isa)) return test;
+    if (cf_case_open(test, document, (cf_sweep){0}, cf_targets, isa)) return test;
     *error = test->error;
     return NULL;
 }
