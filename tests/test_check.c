@@ -104,6 +104,8 @@ static const struct {
     {"i = random.integers(0, 9, 80); y = np.zeros((9, 32), 'f2'); y[i] += a; np.savez('d', src=a, idx=i, dst=y * 0, "
      "out=y)",
      "explain scatter d.npz " ADDS, 1, "only the last counts"},
+    {"np.savez('d', x=[1] * 4, active=[False] * 4, y=[1] * 4)", "explain quad_swap d.npz --set direction=0", 3,
+     "unchecked"},
     {"np.savez('d', x=[[1., 3, 3]], index=[2])", "explain arg_compare d.npz", 0, "the other tie rule"},
 };
 

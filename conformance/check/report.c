@@ -4,8 +4,6 @@
 #include "conformance/files/json.h"
 #include "conformance/verdict/verdict.h"
 
-#include <math.h>
-
 enum { FORMAT_VERSION = 1 };
 
 // `allowed` admits any value of these.
@@ -102,7 +100,8 @@ static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *repor
     json_t *explanation = explains ? cf_explain(&dump->test, dump->outputs, dump->output_count) : NULL;
     // The bits of a correct kernel need no judge, which would cost more than finding them did.
     const bool settled = explains && cf_explanation_is(explanation, "identical") &&
-                         dump->test.rule.kind == CF_BY_ALLOWED && dump->outputs[0].tensor.count;
+                         dump->test.rule.kind == CF_BY_ALLOWED && dump->outputs[0].tensor.count &&
+                         !dump->outputs[0].value->tensor.undefined;
     cf_status status = settled ? CF_PASS : judge(dump, json_object_get(all, "results"), report);
     if (!explains && status == CF_FAIL) explanation = cf_explain_saving(&dump->test, dump->outputs, dump->output_count);
     if (!explanation) return status;
