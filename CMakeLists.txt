@@ -46,7 +46,7 @@ list(FILTER sources EXCLUDE REGEX "/conformance/runners/(device|cuda|vulkan)/[^/
 
 # The programs and the tests link this, internals and all. It is not installed.
 add_library(core STATIC ${sources})
-set_source_files_properties(interp/version.c PROPERTIES COMPILE_DEFINITIONS CF_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(interp/base/version.c PROPERTIES COMPILE_DEFINITIONS CF_VERSION="${PROJECT_VERSION}")
 file(GLOB page_files conformance/report/page.*)
 set_source_files_properties(conformance/report/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 target_link_libraries(core PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
@@ -70,7 +70,7 @@ add_subdirectory(conformance/runners)
 
 # It is never unloaded, because that could unload OpenMP under a worker that is still ending.
 set(exports ${PROJECT_SOURCE_DIR}/conformance/api/exports.map)
-add_library(libconform SHARED ${api_sources} interp/version.c)
+add_library(libconform SHARED ${api_sources} interp/base/version.c)
 target_link_libraries(libconform PRIVATE core Threads::Threads)
 target_link_options(libconform PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 set_target_properties(libconform PROPERTIES OUTPUT_NAME conform EXPORT_NAME conform LINK_DEPENDS ${exports})

@@ -1,7 +1,7 @@
 // Vectors of the ISA that this file is being compiled for. Only *_simd.c files include it.
 #pragma once
 
-#include "interp/dtype.h"
+#include "interp/numbers/dtype.h"
 
 #include <immintrin.h>
 

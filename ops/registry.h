@@ -1,7 +1,7 @@
 // Every op. To add one, declare it here and list it in registry.c.
 #pragma once
 
-#include "interp/op.h"
+#include "interp/program/op.h"
 
 extern const cf_op cf_op_matmul, cf_op_mma, cf_op_fragment_load, cf_op_fragment_store;
 extern const cf_op cf_op_convert, cf_op_bitcast, cf_op_alu;

@@ -1,6 +1,6 @@
 pkg_check_modules(TEST_LIBS REQUIRED IMPORTED_TARGET check mpfr libcrypto)
 
-add_library(test_support STATIC support.c oracle.c)
+add_library(test_support STATIC support/support.c support/oracle.c)
 target_link_libraries(test_support PUBLIC core PkgConfig::TEST_LIBS)
 target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:conform>"
                            SOURCE_DIR="${PROJECT_SOURCE_DIR}" SCRATCH_DIR="${CMAKE_CURRENT_BINARY_DIR}/scratch")
@@ -8,8 +8,8 @@ target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:co
 add_subdirectory(fuzz)
 add_subdirectory(stand_in)
 
-# test_NAME.c is a quick test, and slow_NAME.c an exhaustive one. Status 77 reports a skip.
-file(GLOB test_sources CONFIGURE_DEPENDS test_*.c slow_*.c)
+# In each subject's folder, test_NAME.c is a quick test, and slow_NAME.c an exhaustive one. Status 77 reports a skip.
+file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c */slow_*.c)
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -23,7 +23,7 @@ endforeach()
 target_link_libraries(test_api PRIVATE libconform Threads::Threads)
 target_compile_definitions(test_install PRIVATE BINARY_DIR="${PROJECT_BINARY_DIR}" LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 
-add_test(NAME slow_packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-clean-debian)
+add_test(NAME slow_packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/product/in-clean-debian)
 set_tests_properties(slow_packages PROPERTIES SKIP_RETURN_CODE 77 LABELS slow TIMEOUT 14400)
 
 # Python cannot load a library that was built with the sanitizers.

@@ -2,7 +2,7 @@
 // child does not have. A new thread has no pool, whatever the process did before, and its pool ends with it.
 #include "conformance/api/isolation.h"
 
-#include "interp/parallel.h"
+#include "interp/base/parallel.h"
 
 #include <jansson.h>
 #include <locale.h>

@@ -4,7 +4,7 @@
 #include "conformance/case/sweep.h"
 #include "conformance/case/tensor_source.h"
 #include "conformance/verdict/compare.h"
-#include "interp/program.h"
+#include "interp/program/program.h"
 
 typedef struct {
     const cf_value *value;

@@ -1,8 +1,8 @@
 // `sweep: {T: [f16, bf16], N: [1, 33]}`: a case per combination, with $T and $N replaced.
 #pragma once
 
-#include "interp/arena.h"
-#include "interp/node.h"
+#include "interp/attributes/node.h"
+#include "interp/base/arena.h"
 
 enum { CF_MAX_SWEEP_VARIABLES = 32, CF_MAX_SWEEP_CASES = 250000, CF_MAX_NAME = 200 };
 

@@ -1,9 +1,9 @@
 // Targets that are not built in. docs/targets.md gives the format.
 #pragma once
 
-#include "interp/arena.h"
-#include "interp/target.h"
-#include "interp/text.h"
+#include "interp/base/arena.h"
+#include "interp/base/text.h"
+#include "interp/targets/target.h"
 
 #include <jansson.h>
 

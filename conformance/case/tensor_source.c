@@ -1,8 +1,8 @@
 #include "conformance/case/tensor_source.h"
 
-#include "interp/number_text.h"
-#include "interp/parallel.h"
-#include "interp/real.h"
+#include "interp/base/parallel.h"
+#include "interp/numbers/number_text.h"
+#include "interp/numbers/real.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "conformance/files/tensor_file.h"
-#include "interp/node.h"
-#include "interp/random.h"
+#include "interp/attributes/node.h"
+#include "interp/tensors/random.h"
 
 typedef struct {
     enum { CF_FROM_DATA, CF_FROM_BITS, CF_FROM_FILL, CF_FROM_IOTA, CF_FROM_RANDOM, CF_FROM_FILE } kind;

@@ -1,8 +1,8 @@
 // YAML documents as trees of cf_node, within limits that keep a hostile file cheap.
 #pragma once
 
-#include "interp/arena.h"
-#include "interp/node.h"
+#include "interp/attributes/node.h"
+#include "interp/base/arena.h"
 
 // Gets each document that is not empty, or NULL and the reason. Returns whether to go on.
 typedef bool cf_document_handler(void *context, const cf_node *document, const cf_error *problem);

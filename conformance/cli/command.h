@@ -2,8 +2,8 @@
 #pragma once
 
 #include "conformance/case/suite.h"
-#include "interp/isa.h"
-#include "interp/target.h"
+#include "interp/base/isa.h"
+#include "interp/targets/target.h"
 
 enum { CF_EXIT_OK, CF_EXIT_FAILED, CF_EXIT_BAD_INPUT, CF_EXIT_UNCHECKED };
 

@@ -2,7 +2,7 @@
 #include "conformance/case/target_file.h"
 #include "conformance/cli/command.h"
 #include "conformance/cli/own_suite.h"
-#include "interp/node.h"
+#include "interp/attributes/node.h"
 
 #include <getopt.h>
 #include <omp.h>

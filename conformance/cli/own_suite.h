@@ -1,7 +1,7 @@
 // The suite that came with the running program, wherever it was built, installed or moved.
 #pragma once
 
-#include "interp/error.h"
+#include "interp/base/error.h"
 
 #include <limits.h>
 

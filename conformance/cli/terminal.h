@@ -1,7 +1,7 @@
 // Colour and a progress line, both only on a terminal.
 #pragma once
 
-#include "interp/text.h"
+#include "interp/base/text.h"
 
 typedef enum { CF_RED = 31, CF_GREEN = 32, CF_YELLOW = 33 } cf_colour;
 

@@ -1,7 +1,7 @@
 // The ways in which correct kernels differ.
 #pragma once
 
-#include "interp/op.h"
+#include "interp/program/op.h"
 
 typedef struct {
     const char *attribute; // NULL for the target.

@@ -1,7 +1,7 @@
 // Jansson values for the project's own types.
 #pragma once
 
-#include "interp/program.h"
+#include "interp/program/program.h"
 
 #include <jansson.h>
 

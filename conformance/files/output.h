@@ -1,7 +1,7 @@
 // Files that appear whole or not at all: written under a temporary name, then renamed.
 #pragma once
 
-#include "interp/error.h"
+#include "interp/base/error.h"
 
 #include <limits.h>
 

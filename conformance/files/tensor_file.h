@@ -1,7 +1,7 @@
 // Tensors in safetensors, .npy, .npz and raw files. Files are mapped, and copied only to unpack, reorder or align them.
 #pragma once
 
-#include "interp/tensor.h"
+#include "interp/tensors/tensor.h"
 
 #include <jansson.h>
 

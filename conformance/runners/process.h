@@ -1,7 +1,7 @@
 // A child in a process group of its own, so that a timeout ends whatever it has started.
 #pragma once
 
-#include "interp/text.h"
+#include "interp/base/text.h"
 
 #include <sys/types.h>
 

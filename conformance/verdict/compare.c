@@ -1,6 +1,6 @@
 #include "conformance/verdict/compare.h"
 
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Judging a tensor against a result of the interpreter.
 #pragma once
 
-#include "interp/program.h"
+#include "interp/program/program.h"
 
 typedef struct {
     enum { CF_BY_BITS, CF_BY_ALLOWED, CF_BY_ULP, CF_BY_TOLERANCE } kind;

@@ -1,6 +1,6 @@
 #include "conformance/verdict/verdict.h"
 
-#include "interp/number_text.h"
+#include "interp/numbers/number_text.h"
 
 const char *cf_status_name(cf_status status) {
     static const char *const names[] = {"pass",  "skip",    "unchecked", "fail",  "error",

@@ -1,6 +1,6 @@
 // The definition of each PTX instruction.
-#include "interp/exp2.h"
-#include "interp/expression.h"
+#include "interp/attributes/expression.h"
+#include "interp/numbers/exp2.h"
 #include "ops/alu/instruction.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 // One PTX arithmetic or conversion instruction.
 #pragma once
 
-#include "interp/real.h"
-#include "interp/text.h"
+#include "interp/base/text.h"
+#include "interp/numbers/real.h"
 
 typedef enum {
     CF_PTX_ADD,

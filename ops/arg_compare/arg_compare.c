@@ -1,7 +1,7 @@
 // arg_compare: the verifier, and the judge of ties.
 #include "ops/arg_compare/arg_compare.h"
 
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "ops/registry.h"
 
 // Odd rows prefer low values; in the last two a NaN wins.

@@ -1,8 +1,8 @@
 // arg_compare's plan and its search kernels.
 #pragma once
 
-#include "interp/expression.h"
-#include "interp/op.h"
+#include "interp/attributes/expression.h"
+#include "interp/program/op.h"
 
 enum { CF_VALUES, CF_EXPLICIT_INDICES, CF_INIT_VALUE, CF_INIT_INDEX };
 

@@ -1,5 +1,5 @@
 // `allowed` for attention's output: the three tests of docs/checking.md, against the reference that fits best.
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "ops/attention/reference.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 // attention and online_attention: the recipes and the verifier.
 #include "ops/attention/attention.h"
 
-#include "interp/number_text.h"
-#include "interp/real.h"
-#include "ops/orders/sums.h"
+#include "interp/numbers/number_text.h"
+#include "interp/numbers/real.h"
+#include "ops/mma/sums.h"
 #include "ops/registry.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 // The fused path. It works on the transposes, S' = K Q' and O' = V' P', so that each lane is one query row: every
 // step of the softmax is then the definition's own, applied lane by lane, and P' is already a panel.
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "interp/simd.h"
 #include "ops/attention/attention.h"
 #include "ops/mma/tuned/tile.h"

@@ -1,7 +1,7 @@
 // Where attention's operands keep each of its five kinds of axis, whether `maps` or `layout` says so.
 #pragma once
 
-#include "interp/op.h"
+#include "interp/program/op.h"
 
 // The operands, in order. The inits have the shapes of the results.
 typedef enum {

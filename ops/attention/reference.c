@@ -1,7 +1,7 @@
 // docs/checking.md gives the method. Scores are in base 2 here, and a hidden key's is -Inf.
 #include "ops/attention/reference.h"
 
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 
 #include <float.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/attention/attention.h"
-#include "ops/orders/sums.h"
+#include "ops/mma/sums.h"
 #include "ops/orders/tally.h"
 
 // Many kernels scale the query first, and round it to its dtype. That moves the answer more than noise does.

@@ -1,5 +1,5 @@
 // How one row's work begins and ends, and which keys it meets.
-#include "interp/conversion.h"
+#include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
 
 #include <sleef.h>

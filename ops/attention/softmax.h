@@ -1,7 +1,7 @@
 // The steps of one online-softmax loop. A recipe is a row of settings for them; docs/attention.md spells each out.
 #pragma once
 
-#include "interp/exp2.h"
+#include "interp/numbers/exp2.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // attention_merge and attention_finish: the ops on online attention's state.
-#include "interp/conversion.h"
+#include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
 #include "ops/orders/tally.h"
 #include "ops/registry.h"

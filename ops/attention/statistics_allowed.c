@@ -1,7 +1,7 @@
 // `allowed` for lse, and for online attention's max and sum: the worst error of a row's weights and of their sum.
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "ops/attention/attention.h"
-#include "ops/orders/sums.h"
+#include "ops/mma/sums.h"
 
 static double query_at(const cf_call *call, size_t start, size_t i) {
     const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;

@@ -1,5 +1,5 @@
 // convert: each value, rounded once to another dtype.
-#include "interp/conversion.h"
+#include "interp/numbers/conversion.h"
 #include "ops/registry.h"
 
 static bool prepare(cf_call *call) {

@@ -1,7 +1,7 @@
 // What the subgroup ops share: a value whose `axis` runs over lanes, some of which may be inactive.
 #pragma once
 
-#include "interp/op.h"
+#include "interp/program/op.h"
 
 enum { CF_LANE_VALUE, CF_ACTIVE };
 enum { CF_MAX_SUBGROUP = 128 };

@@ -2,7 +2,7 @@
 // only roundings are the ones that are spelled out.
 #include "ops/mma/dot.h"
 
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Fragments: tensors [..., lanes, slots] that hold a tile as a subgroup's registers do.
 #pragma once
 
-#include "interp/op.h"
+#include "interp/program/op.h"
 #include "ops/mma/dot.h"
 #include "ops/mma/layout.h"
 

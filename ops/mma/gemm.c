@@ -1,6 +1,6 @@
 #include "ops/mma/gemm.h"
 
-#include "interp/conversion.h"
+#include "interp/numbers/conversion.h"
 #include "ops/mma/tuned/tile.h"
 
 uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor *result) {

@@ -1,8 +1,8 @@
 // Matrix instructions, by IREE's enum name or the vendor's mnemonic.
 #pragma once
 
-#include "interp/target.h"
-#include "interp/text.h"
+#include "interp/base/text.h"
+#include "interp/targets/target.h"
 
 // One instruction computes `blocks` independent products D[m, n] = A[m, k] * B[k, n] + C[m, n].
 typedef struct {

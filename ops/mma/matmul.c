@@ -1,6 +1,6 @@
 // matmul: d = a * b + c on whole matrices, with numpy's broadcasting.
 #include "ops/mma/gemm.h"
-#include "ops/orders/sums.h"
+#include "ops/mma/sums.h"
 #include "ops/registry.h"
 
 enum { A, B, C };

@@ -1,7 +1,7 @@
 // `allowed` for matrix products: any order of the terms, on any matrix unit.
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "ops/mma/gemm.h"
-#include "ops/orders/sums.h"
+#include "ops/mma/sums.h"
 #include "ops/orders/tally.h"
 #include "ops/registry.h"
 

@@ -1,7 +1,7 @@
 // A matrix unit: one target's arithmetic for one instruction and its dtypes.
 #pragma once
 
-#include "interp/op.h"
+#include "interp/program/op.h"
 #include "ops/mma/intrinsic.h"
 
 enum { CF_MAX_BLOCK = 32 };

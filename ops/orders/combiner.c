@@ -1,7 +1,7 @@
 #include "ops/orders/combiner.h"
 
-#include "interp/random.h"
-#include "interp/real.h"
+#include "interp/numbers/real.h"
+#include "interp/tensors/random.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Combining values whose order the hardware is free to choose: the regions, and what any order can give.
 #pragma once
 
-#include "interp/expression.h"
+#include "interp/attributes/expression.h"
 
 // The presets, over the variables `update` and `current`.
 extern const char *const cf_combiner_presets[][2];

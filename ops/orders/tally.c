@@ -1,6 +1,6 @@
 #include "ops/orders/tally.h"
 
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 // The plans of scatter and map_scatter.
 #pragma once
 
-#include "interp/expression.h"
-#include "interp/op.h"
+#include "interp/attributes/expression.h"
+#include "interp/program/op.h"
 
 enum { CF_UPDATES, CF_INDICES, CF_UPDATE_MASK, CF_ORIGINAL };
 

@@ -1,5 +1,5 @@
 // scatter: the definition, and a tuned path in which each element of the result belongs to one thread.
-#include "interp/number_text.h"
+#include "interp/numbers/number_text.h"
 #include "ops/scatter/scatter.h"
 
 #include <stdatomic.h>

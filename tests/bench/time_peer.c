@@ -1,7 +1,7 @@
 // time_peer REPEATS sgemm M N K | time_peer REPEATS memcpy BYTES
 // Prints the best time on all cores, and the name of what ran.
-#include "interp/arena.h"
-#include "interp/parallel.h"
+#include "interp/base/arena.h"
+#include "interp/base/parallel.h"
 
 #include <cblas.h>
 #include <math.h>

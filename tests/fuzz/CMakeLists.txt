@@ -6,10 +6,10 @@ target_compile_definitions(fuzz_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}
 
 if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
   target_link_options(fuzz_support INTERFACE -fsanitize=fuzzer)
-  set_property(SOURCE ${PROJECT_SOURCE_DIR}/interp/arena.c DIRECTORY ${PROJECT_SOURCE_DIR}
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/interp/base/arena.c DIRECTORY ${PROJECT_SOURCE_DIR}
                APPEND PROPERTY COMPILE_DEFINITIONS CF_SEPARATE_ALLOCATIONS)
   # Tracing each comparison of an edit distance would take most of the time.
-  set_property(SOURCE ${PROJECT_SOURCE_DIR}/interp/text.c DIRECTORY ${PROJECT_SOURCE_DIR}
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/interp/base/text.c DIRECTORY ${PROJECT_SOURCE_DIR}
                APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 else()
   target_sources(fuzz_support PRIVATE replay.c)

@@ -1,5 +1,5 @@
 // Changes to a case that keep it well formed. Few changes to bytes get past the YAML reader to an op's verifier.
-#include "interp/random.h"
+#include "interp/tensors/random.h"
 #include "ops/registry.h"
 #include "tests/fuzz/fuzz.h"
 

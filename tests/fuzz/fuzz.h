@@ -1,7 +1,7 @@
 // Shared by the fuzz targets. A target aborts where the library breaks a promise; the sanitizers find the rest.
 #pragma once
 
-#include "interp/text.h"
+#include "interp/base/text.h"
 
 #include <stdlib.h>
 

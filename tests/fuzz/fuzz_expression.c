@@ -1,7 +1,7 @@
 // A byte that picks the types, then a region. The tuned paths must agree with the definition on what is accepted.
-#include "interp/expression.h"
-#include "interp/random.h"
-#include "interp/real.h"
+#include "interp/attributes/expression.h"
+#include "interp/numbers/real.h"
+#include "interp/tensors/random.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { ELEMENTS = 19 };

@@ -1,5 +1,5 @@
 // A byte that picks the target, then the name of an alu or a matrix instruction.
-#include "interp/random.h"
+#include "interp/tensors/random.h"
 #include "ops/alu/instruction.h"
 #include "ops/mma/intrinsic.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,5 +1,5 @@
 // mma.sync, wmma and wgmma, between the registers of a warp or warpgroup and whole matrices.
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "ops/mma/dot.h"
 #include "ops/mma/layout.h"
 #include "tests/stand_in/stand_in.h"

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "conformance/runners/cuda/api.h"
-#include "interp/target.h"
-#include "interp/text.h"
+#include "interp/base/text.h"
+#include "interp/targets/target.h"
 #include "tests/stand_in/kernel_interface.h"
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.

@@ -1,6 +1,6 @@
 #include "ops/mma/tuned/tile.h"
 
-#include "interp/conversion.h"
+#include "interp/numbers/conversion.h"
 #include "ops/mma/tuned/kernels.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 // The steps of dot.c, a vector of columns at a time, for finite values of any size.
-#include "interp/real.h"
+#include "interp/numbers/real.h"
 #include "ops/mma/tuned/grid.h"
 #include "ops/mma/tuned/kernels.h"
 

@@ -1,0 +1,31 @@
+#include "interp/base/error.h"
+
+#include "interp/base/text.h"
+
+#include <stdarg.h>
+
+void cf_error_set(cf_error *error, cf_location where, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    cf_make_printable(error->message);
+    error->where = where;
+    error->hint[0] = '\0';
+}
+
+void cf_error_hint(cf_error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->hint, sizeof error->hint, format, arguments);
+    va_end(arguments);
+    cf_make_printable(error->hint);
+}
+
+void cf_error_print(const cf_error *error, FILE *out) {
+    cf_print_text(error->where.file ? error->where.file : "conform", out);
+    if (error->where.file && error->where.line)
+        fprintf(out, ":%" PRIu32 ":%" PRIu32, error->where.line, error->where.column);
+    fprintf(out, ": error: %s\n", error->message);
+    if (error->hint[0]) fprintf(out, "  hint: %s\n", error->hint);
+}

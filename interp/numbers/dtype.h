@@ -1,0 +1,90 @@
+// Element types. An element travels as its bit pattern, zero-extended to 64 bits.
+#pragma once
+
+#include "interp/base/base.h"
+
+typedef enum {
+    CF_NO_DTYPE,
+    CF_F64,
+    CF_F32,
+    CF_F16,
+    CF_BF16,
+    CF_E4M3FN,
+    CF_E5M2,
+    CF_E4M3FNUZ,
+    CF_E5M2FNUZ,
+    CF_I8,
+    CF_I16,
+    CF_I32,
+    CF_I64,
+    CF_U8,
+    CF_U16,
+    CF_U32,
+    CF_U64,
+    CF_BOOL,
+    CF_DTYPE_COUNT
+} cf_dtype;
+
+typedef enum { CF_NO_KIND, CF_FLOAT, CF_SIGNED, CF_UNSIGNED, CF_BOOLEAN } cf_kind;
+
+typedef struct {
+    const char *name;
+    const char *aliases;
+    size_t size;
+    cf_kind kind;
+    // Floats only.
+    int fraction_bits;
+    int min_exponent; // Of the smallest normal number.
+    uint64_t max_finite;
+    uint64_t infinity;  // 0: there is none.
+    uint64_t quiet_nan; // In the fnuz formats this is the pattern of -0.
+} cf_dtype_info;
+
+extern const cf_dtype_info cf_dtypes[CF_DTYPE_COUNT];
+
+cf_dtype cf_dtype_find(const char *name);
+
+static inline const char *cf_dtype_name(cf_dtype dtype) { return cf_dtypes[dtype].name; }
+static inline size_t cf_size(cf_dtype dtype) { return cf_dtypes[dtype].size; }
+static inline bool cf_is_float(cf_dtype dtype) { return cf_dtypes[dtype].kind == CF_FLOAT; }
+static inline bool cf_is_signed(cf_dtype dtype) { return cf_dtypes[dtype].kind == CF_SIGNED; }
+static inline bool cf_is_integer(cf_dtype dtype) { return cf_is_signed(dtype) || cf_dtypes[dtype].kind == CF_UNSIGNED; }
+static inline uint64_t cf_sign_bit(cf_dtype dtype) { return UINT64_C(1) << ((8 * cf_size(dtype) - 1) & 63); }
+static inline uint64_t cf_all_bits(cf_dtype dtype) { return 2 * cf_sign_bit(dtype) - 1; }
+static inline uint64_t cf_magnitude(cf_dtype dtype, uint64_t bits) { return bits & (cf_sign_bit(dtype) - 1); }
+static inline bool cf_has_negative_zero(cf_dtype dtype) { return cf_dtypes[dtype].quiet_nan != cf_sign_bit(dtype); }
+
+static inline bool cf_is_nan(cf_dtype dtype, uint64_t bits) {
+    const cf_dtype_info *info = &cf_dtypes[dtype];
+    return info->kind == CF_FLOAT &&
+           (bits == info->quiet_nan || cf_magnitude(dtype, bits) > CF_MAX(info->max_finite, info->infinity));
+}
+
+// The value of an integer element. A u64 above 2^63 wraps.
+static inline int64_t cf_to_int64(cf_dtype dtype, uint64_t bits) {
+    return (int64_t)(cf_is_signed(dtype) ? (bits ^ cf_sign_bit(dtype)) - cf_sign_bit(dtype) : bits);
+}
+
+// Orders the elements of a type, NaN aside, as unsigned numbers. -0 ranks just below +0.
+static inline uint64_t cf_rank(cf_dtype dtype, uint64_t bits) {
+    if (cf_is_float(dtype) && (bits & cf_sign_bit(dtype))) return bits ^ cf_all_bits(dtype);
+    return cf_is_float(dtype) || cf_is_signed(dtype) ? bits ^ cf_sign_bit(dtype) : bits;
+}
+
+static inline uint64_t cf_load(size_t size, const void *data, size_t index) {
+    switch (size) {
+    case 1: return ((const uint8_t *)data)[index];
+    case 2: return ((const uint16_t *)data)[index];
+    case 4: return ((const uint32_t *)data)[index];
+    default: return ((const uint64_t *)data)[index];
+    }
+}
+
+static inline void cf_store(size_t size, void *data, size_t index, uint64_t bits) {
+    switch (size) {
+    case 1: ((uint8_t *)data)[index] = (uint8_t)bits; break;
+    case 2: ((uint16_t *)data)[index] = (uint16_t)bits; break;
+    case 4: ((uint32_t *)data)[index] = (uint32_t)bits; break;
+    default: ((uint64_t *)data)[index] = bits;
+    }
+}

@@ -1,0 +1,110 @@
+// The hardware whose bits are wanted. A target is plain, immutable data.
+#pragma once
+
+#include "interp/base/error.h"
+#include "interp/numbers/dtype.h"
+
+// From the strongest to the weakest.
+typedef enum {
+    CF_DEFINED,           // The op's definition alone fixes the result; no hardware rule takes part.
+    CF_MEASURED,          // Reproduces recordings made on the hardware.
+    CF_SOFTWARE_MEASURED, // Reproduces a software driver, for a target that is one.
+    CF_PUBLISHED,         // Agrees with a published model that its authors tested on the hardware.
+    CF_ASSUMED,           // Neither: only results that involve no rounding can be trusted bit for bit.
+} cf_evidence;
+
+// Generations that have the same matrix instructions. A bit each, so that an intrinsic can name several.
+typedef enum {
+    CF_CDNA1 = 1 << 0,
+    CF_CDNA2 = 1 << 1,
+    CF_CDNA3 = 1 << 2,
+    CF_CDNA4 = 1 << 3,
+    CF_RDNA3 = 1 << 4,
+    CF_RDNA4 = 1 << 5,
+    CF_GFX1250 = 1 << 6,
+    CF_SM70 = 1 << 7,
+    CF_SM75 = 1 << 8,
+    CF_SM80 = 1 << 9,
+    CF_SM89 = 1 << 10,
+    CF_SM90 = 1 << 11,
+    CF_SM100 = 1 << 12,
+    CF_SM120 = 1 << 13,
+    CF_SM121 = 1 << 14,
+    CF_LAVAPIPE = 1 << 15, // A software driver.
+} cf_architecture;
+
+// The shapes of arithmetic that ops/mma/dot.c defines.
+typedef enum {
+    CF_RULE_IEEE,
+    CF_RULE_FMA,
+    CF_RULE_INTEGER,
+    CF_RULE_NVIDIA,
+    CF_RULE_NVIDIA_FP8_AS_F16,
+    CF_RULE_CDNA1,
+    CF_RULE_CDNA2,
+    CF_RULE_CDNA3,
+    CF_RULE_CDNA3_FP8,
+    CF_RULE_RDNA3,
+    CF_RULE_RDNA4,
+    CF_RULE_C_LAST,
+    CF_RULE_COUNT
+} cf_rule_kind;
+
+// A rule covers a form if it has the bit of the form's inputs, of its accumulator and of its instruction family.
+enum {
+    CF_IN_F16 = 1 << 0,
+    CF_IN_BF16 = 1 << 1,
+    CF_IN_TF32 = 1 << 2,
+    CF_IN_FP8 = 1 << 3,
+    CF_TO_F32 = 1 << 4,
+    CF_TO_16_BITS = 1 << 5,
+    CF_BY_WGMMA = 1 << 6,
+    CF_BY_OTHERS = 1 << 7,
+};
+
+enum { CF_NO_FLOOR = -900, CF_MAX_ALIGNMENT_BITS = 40 };
+
+typedef struct {
+    unsigned covers;
+    cf_rule_kind kind;
+    cf_evidence evidence;
+    int block; // Products that are added in one step.
+    // NVIDIA only.
+    int alignment_bits; // Terms are cut this far below the block's largest exponent,
+    int floor_f32;      // which counts as at least this much for an f32 result,
+    int floor_f16;      // or this much for an f16 one.
+    int dropped_bits;   // Low fraction bits of an f32 result that are zero.
+    // No built-in target has these.
+    bool rounds_otherwise; // An f32 result to nearest even, or an f16 one toward zero.
+    bool flushes_inputs, flushes_sums;
+} cf_mma_rule;
+
+static inline bool cf_rule_is_unusual(const cf_mma_rule *rule) {
+    return rule->rounds_otherwise || rule->flushes_inputs || rule->flushes_sums;
+}
+
+typedef struct cf_target {
+    const char *name;
+    const char *aliases;
+    cf_architecture architecture; // 0 for `ieee`.
+    int sm;                       // NVIDIA's compute capability times ten, else 0.
+    const cf_mma_rule *rules;     // Up to a zeroed row. A form that none covers is assumed to act like `ieee`.
+    cf_evidence evidence_at_best; // For a target that borrows another's rules.
+    const struct cf_target *like; // For a target from a file: the built-in one whose instructions it has.
+} cf_target;
+
+// What a runner knows the target as.
+static inline const cf_target *cf_built_in_target(const cf_target *target) {
+    return target->like ? target->like : target;
+}
+
+// Ends with a zeroed row. The first is `ieee`.
+extern const cf_target cf_targets[];
+
+const cf_target *cf_target_find(const char *name, cf_location where, cf_error *error);
+const char *cf_evidence_name(cf_evidence evidence);
+
+cf_evidence cf_native_exp2_evidence(const cf_target *target);
+
+// The NaN that the target's arithmetic makes.
+uint64_t cf_target_nan(const cf_target *target, cf_dtype dtype);

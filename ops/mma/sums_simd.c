@@ -1,0 +1,47 @@
+#include "interp/simd.h"
+#include "ops/mma/sums.h"
+
+enum { VECTORS = CF_PER_ISA(2, 4) };
+
+#define LANES_AT(array) ((vf64 *)((array) + lane))
+
+CF_INLINE void add_terms(const cf_lane_factors *own, const cf_shared_factors *shared, size_t at, size_t lane,
+                         bool squares, cf_sums *sums) {
+    vf64 total[VECTORS], magnitude[VECTORS], highest[VECTORS], lowest[VECTORS], square_sum[VECTORS];
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        total[v] = LANES_AT(sums->total)[v];
+        magnitude[v] = LANES_AT(sums->magnitude)[v];
+        highest[v] = LANES_AT(sums->highest)[v];
+        lowest[v] = LANES_AT(sums->lowest)[v];
+        square_sum[v] = LANES_AT(sums->squares)[v];
+    }
+    for (size_t k = 0; k < shared->depth; k++, at += shared->k_stride) {
+        const vf64 y = v_f64(shared->value[at]), size = v_f64(shared->magnitude[at]);
+        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+            total[v] = v_fma_f64(LANES_AT(own[k].value)[v], y, total[v]);
+            magnitude[v] = v_fma_f64(LANES_AT(own[k].magnitude)[v], size, magnitude[v]);
+            highest[v] = v_max_f64(total[v], highest[v]);
+            lowest[v] = X86(min_pd)(total[v], lowest[v]);
+            if (squares) square_sum[v] = v_fma_f64(LANES_AT(own[k].weight)[v], y * y, square_sum[v]);
+        }
+    }
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        LANES_AT(sums->total)[v] = total[v];
+        LANES_AT(sums->magnitude)[v] = magnitude[v];
+        LANES_AT(sums->highest)[v] = highest[v];
+        LANES_AT(sums->lowest)[v] = lowest[v];
+        LANES_AT(sums->squares)[v] = square_sum[v];
+    }
+}
+
+void CF_PER_ISA(cf_add_terms_avx2, cf_add_terms_avx512)(const cf_lane_factors *own, const cf_shared_factors *shared,
+                                                        bool squares, cf_sums *sums) {
+    for (size_t lane = 0; lane < CF_SUM_LANES; lane += VECTORS * WIDE_LANES) {
+        for (size_t i = 0; i < shared->count; i++) {
+            if (squares)
+                add_terms(own, shared, i * shared->sum_stride, lane, true, sums + i);
+            else
+                add_terms(own, shared, i * shared->sum_stride, lane, false, sums + i);
+        }
+    }
+}
