@@ -1,34 +1,23 @@
 #include "ops/registry.h"
 
-const cf_op *const cf_ops[] = {
-    &cf_op_matmul,
-    &cf_op_mma,
-    &cf_op_fragment_load,
-    &cf_op_fragment_store,
-    &cf_op_convert,
-    &cf_op_bitcast,
-    &cf_op_alu,
-    &cf_op_scatter,
-    &cf_op_map_scatter,
-    &cf_op_arg_compare,
-    &cf_op_quad_swap,
-    &cf_op_quad_broadcast,
-    &cf_op_shuffle_xor,
-    &cf_op_quad_reduce,
-    &cf_op_subgroup_reduce,
-    &cf_op_attention,
-    &cf_op_online_attention,
-    &cf_op_attention_merge,
-    &cf_op_attention_finish,
-    NULL,
+static const cf_op *const *const families[] = {
+    cf_mma_ops, cf_convert_ops, cf_alu_ops, cf_scatter_ops, cf_arg_compare_ops, cf_lanes_ops, cf_attention_ops,
 };
 
+const cf_op *cf_op_at(size_t number) {
+    for (size_t family = 0; family < CF_COUNT(families); family++)
+        for (const cf_op *const *op = families[family]; *op; op++)
+            if (number-- == 0) return *op;
+    return NULL;
+}
+
 const cf_op *cf_op_find(const char *name, cf_location where, cf_error *error) {
-    for (const cf_op *const *op = cf_ops; *op; op++)
-        if (cf_spelled((*op)->name, name) || ((*op)->alias && cf_spelled((*op)->alias, name))) return *op;
+    const cf_op *op;
+    for (size_t i = 0; (op = cf_op_at(i)); i++)
+        if (cf_spelled(op->name, name) || (op->alias && cf_spelled(op->alias, name))) return op;
     cf_error_set(error, where, "unknown op '%.80s'", name);
     cf_suggestion suggestion = {.typed = name};
-    for (const cf_op *const *op = cf_ops; *op; op++) cf_suggestion_offer(&suggestion, (*op)->name);
+    for (size_t i = 0; (op = cf_op_at(i)); i++) cf_suggestion_offer(&suggestion, op->name);
     cf_suggestion_hint(&suggestion, error);
     return NULL;
 }

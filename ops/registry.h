@@ -1,16 +1,14 @@
-// Every op. To add one, declare it here and list it in registry.c.
+// Every op, by family.
 #pragma once
 
 #include "interp/program/op.h"
 
-extern const cf_op cf_op_matmul, cf_op_mma, cf_op_fragment_load, cf_op_fragment_store;
-extern const cf_op cf_op_convert, cf_op_bitcast, cf_op_alu;
-extern const cf_op cf_op_scatter, cf_op_map_scatter, cf_op_arg_compare;
-extern const cf_op cf_op_quad_swap, cf_op_quad_broadcast, cf_op_shuffle_xor, cf_op_quad_reduce, cf_op_subgroup_reduce;
+// Each is in its family's ops.c, and ends with NULL.
+extern const cf_op *const cf_mma_ops[],
+    *const cf_convert_ops[], *const cf_alu_ops[], *const cf_scatter_ops[], *const cf_arg_compare_ops[],
+                                                                               *const cf_lanes_ops[],
+                                                                                   *const cf_attention_ops[];
 
-extern const cf_op cf_op_attention, cf_op_online_attention, cf_op_attention_merge, cf_op_attention_finish;
-
-// Ends with NULL.
-extern const cf_op *const cf_ops[];
-
+// The ops of all families in turn; NULL past the last.
+const cf_op *cf_op_at(size_t number);
 const cf_op *cf_op_find(const char *name, cf_location where, cf_error *error);

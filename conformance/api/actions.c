@@ -41,7 +41,7 @@ conform_status conform_describe(conform_call *call, const char *result, const ch
 }
 
 static bool check_bools(cf_dump *dump) {
-    for (const cf_tensor *tensor = dump->tensors; tensor < dump->tensors + CF_DUMP_ROLES; tensor++) {
+    for (const cf_tensor *tensor = dump->tensors; tensor < dump->tensors + CF_ROLE_COUNT; tensor++) {
         if (tensor->dtype != CF_BOOL) continue;
         const uint8_t *bytes = tensor->data;
         uint8_t all = 0;
@@ -98,7 +98,7 @@ static bool bind_buffer(const cf_api_buffer *buffer, cf_dump *dump, size_t index
         return cf_fail(error, CF_NOWHERE, "the buffer for '%s' is not aligned to %zu bytes", result->name,
                        cf_size(result->dtype));
     result->data = buffer->data;
-    for (size_t role = 0; role < CF_DUMP_ROLES; role++)
+    for (size_t role = 0; role < CF_ROLE_COUNT; role++)
         if (!check_apart(result, &dump->tensors[role], error)) return false;
     for (size_t earlier = 0; earlier < index; earlier++)
         if (results[earlier]->data && !check_apart(result, results[earlier], error)) return false;
@@ -116,7 +116,7 @@ static void report_undefined(const cf_tensor *result, FILE *report) {
 
 // Its giver may take it for a buffer, and its dtype would change the op's.
 static bool check_no_result_given(cf_dump *dump) {
-    for (const cf_tensor *given = dump->tensors + CF_MAX_OPERANDS; given < dump->tensors + CF_DUMP_ROLES; given++)
+    for (const cf_tensor *given = dump->tensors + CF_FIRST_RESULT; given < dump->tensors + CF_ROLE_COUNT; given++)
         if (given->name)
             return cf_fail(&dump->test.error, CF_NOWHERE,
                            "'%s' is a result of %s: a kernel's result can be checked or explained, but not filled in",

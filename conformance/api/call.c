@@ -7,7 +7,7 @@
 
 conform_status cf_api_refuse(conform_call *call) {
     cf_error *error = &call->request.test.error;
-    if (strstr(error->hint, "FILE")) error->hint[0] = '\0'; // It says how to name a file on the command line.
+    if (error->hint_names_file) error->hint[0] = '\0';
     call->failed = true;
     free(call->message);
     free(call->json);
@@ -29,8 +29,8 @@ bool cf_api_find_result(conform_call *call, const char *name, size_t *out_index)
     if (!cf_api_require(call, name, "the result's name")) return false;
     const cf_op *op = call->request.op;
     const size_t role = cf_dump_role(&call->request, name);
-    *out_index = role - CF_MAX_OPERANDS;
-    if (role >= CF_MAX_OPERANDS && role != CF_NO_ROLE) return true;
+    *out_index = role - CF_FIRST_RESULT;
+    if (role >= CF_FIRST_RESULT && role != CF_NO_ROLE) return true;
     cf_suggestion suggestion = {.typed = name};
     for (size_t i = 0; op->results[i]; i++) cf_suggestion_offer(&suggestion, op->results[i]);
     cf_error_set(&call->request.test.error, CF_NOWHERE, "%s has no result '%.80s'", op->name, name);

@@ -1,9 +1,9 @@
 // One case: its program, where its inputs come from, and what it expects.
 #pragma once
 
+#include "conformance/case/rule.h"
 #include "conformance/case/sweep.h"
 #include "conformance/case/tensor_source.h"
-#include "conformance/verdict/compare.h"
 #include "interp/program/program.h"
 
 typedef struct {

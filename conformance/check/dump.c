@@ -1,10 +1,11 @@
 #include "conformance/check/dump.h"
 
 #include "conformance/case/yaml_reader.h"
-#include "ops/mma/intrinsic.h"
+#include "conformance/families/family.h"
+#include "conformance/files/json.h"
 #include "ops/registry.h"
 
-enum { ADDEND = 2 }; // matmul's c.
+#include <stdarg.h>
 
 bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa) {
     cf_case *test = &dump->test;
@@ -50,37 +51,29 @@ bool cf_dump_set_rule(cf_dump *dump, const char *text) {
            cf_hint(&test->error, "the rules are allowed, bits, ulp=N and atol=X,rtol=Y");
 }
 
-const char *cf_dump_role_name(const cf_dump *dump, size_t role) {
-    return role < CF_MAX_OPERANDS ? dump->op->operands[role] : dump->op->results[role - CF_MAX_OPERANDS];
+void cf_dump_note(cf_dump *dump, const char *format, ...) {
+    cf_text line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    json_array_append_new(dump->notes, cf_json_text(line.text));
 }
 
-// An op's own names come before these.
-static const char *const short_names[][2] = {
-    {"query", "q"},
-    {"key", "k"},
-    {"value", "v max min"},
-    {"mask", "attn_mask attention_mask bias"},
-    {"kv_length", "kv_len kv_lengths"},
-    {"lse", "softmax_lse logsumexp"},
-    {"a", "lhs"},
-    {"b", "rhs"},
-    {"c", "acc bias"},
-    {"updates", "src source"},
-    {"original", "dst dest self init"},
-    {"indices", "index idx"},
-    {"index", "idx argmax argmin"},
-};
-
+// An op's own names come first, then its aliases, then the names that any op's first result and operand have.
 size_t cf_dump_role(const cf_dump *dump, const char *name) {
+    const cf_op *op = dump->op;
     size_t found = CF_NO_ROLE;
-    for (size_t role = 0; role < CF_DUMP_ROLES; role++) {
-        const char *own = cf_dump_role_name(dump, role);
+    for (size_t role = 0; role < CF_ROLE_COUNT; role++) {
+        const char *own = cf_role_name(op, role);
+        const char *aliases =
+            role < CF_FIRST_RESULT ? op->operand_aliases[role] : op->result_aliases[role - CF_FIRST_RESULT];
         if (own && cf_spelled(own, name)) return role;
-        for (size_t i = 0; own && i < CF_COUNT(short_names); i++)
-            if (strcmp(short_names[i][0], own) == 0 && cf_spelled(short_names[i][1], name)) found = role;
+        if (aliases && cf_spelled(aliases, name)) found = role;
     }
     if (found != CF_NO_ROLE) return found;
-    return cf_spelled("out o output result y", name) ? CF_MAX_OPERANDS : cf_spelled("x input", name) ? 0 : CF_NO_ROLE;
+    if (cf_spelled("out o output result y", name)) return CF_FIRST_RESULT;
+    return cf_spelled("x input", name) ? 0 : CF_NO_ROLE;
 }
 
 cf_tensor *cf_dump_add(cf_dump *dump, const char *name) {
@@ -88,8 +81,8 @@ cf_tensor *cf_dump_add(cf_dump *dump, const char *name) {
     cf_error *error = &dump->test.error;
     if (role == CF_NO_ROLE) {
         cf_suggestion suggestion = {.typed = name};
-        for (size_t i = 0; i < CF_DUMP_ROLES; i++)
-            if (cf_dump_role_name(dump, i)) cf_suggestion_offer(&suggestion, cf_dump_role_name(dump, i));
+        for (size_t i = 0; i < CF_ROLE_COUNT; i++)
+            if (cf_role_name(dump->op, i)) cf_suggestion_offer(&suggestion, cf_role_name(dump->op, i));
         cf_error_set(error, CF_NOWHERE, "%s has no operand or result '%.80s'", dump->op->name, name);
         cf_suggestion_hint(&suggestion, error);
         return NULL;
@@ -99,13 +92,13 @@ cf_tensor *cf_dump_add(cf_dump *dump, const char *name) {
         cf_error_set(error, CF_NOWHERE, "'%s' is given twice", tensor->name);
         return NULL;
     }
-    tensor->name = cf_dump_role_name(dump, role);
+    tensor->name = cf_role_name(dump->op, role);
     return tensor;
 }
 
 // Kernels write the inputs' dtype or f32, and a dump need not say which twice.
 static bool assume_out_dtype(cf_dump *dump) {
-    const cf_dtype given = dump->tensors[CF_MAX_OPERANDS].dtype, input = dump->tensors[0].dtype;
+    const cf_dtype given = dump->tensors[CF_FIRST_RESULT].dtype, input = dump->tensors[0].dtype;
     const bool usual = given == input || given == CF_F32 || (cf_size(given) == 2 && cf_size(input) != 2);
     dump->assumes_out_dtype = cf_is_float(given) && cf_is_float(input) && usual &&
                               cf_op_has_attribute(dump->op, "out_dtype") &&
@@ -118,36 +111,36 @@ static bool may_be_viewed(const cf_tensor *tensor) {
 }
 
 static bool hint_at_view(cf_dump *dump, const cf_tensor *tensor, cf_dtype due) {
-    return cf_hint(&dump->test.error, "if these integers are the bits of %s values, write %s=%s=@FILE",
-                   cf_dtype_name(due), tensor->name, cf_dtype_name(due));
+    return cf_hint_at_file(&dump->test.error, "if these integers are the bits of %s values, write %s=%s=@FILE",
+                           cf_dtype_name(due), tensor->name, cf_dtype_name(due));
 }
 
 static bool hint_at_keys(cf_dump *dump, const char *name) {
     const char *unused = json_string_value(json_array_get(dump->notes, 0));
-    return cf_hint(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY%s%s", name, name, unused ? "; " : "",
-                   unused ? unused : "");
+    return cf_hint_at_file(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY%s%s", name, name,
+                           unused ? "; " : "", unused ? unused : "");
 }
 
-bool cf_dump_may_have_bias(const cf_dump *dump) {
-    const cf_tensor *c = &dump->tensors[ADDEND];
-    return dump->op == &cf_op_matmul && !dump->has_bias && cf_is_float(c->dtype) && cf_size(c->dtype) == 2 &&
-           cf_node_get(&dump->attributes, "out_dtype") && dump->tensors[CF_MAX_OPERANDS].name &&
-           !cf_node_get(&dump->attributes, "intrinsic");
-}
-
-static bool widen_bias(cf_dump *dump) {
-    cf_tensor *c = &cf_program_find(&dump->test.program, "c")->tensor;
-    json_array_append_new(
-        dump->notes,
-        json_sprintf(
-            "'c' is taken as a bias, and the accumulator as f32; name an intrinsic if the kernel accumulates in %s",
-            cf_dtype_name(c->dtype)));
-    dump->has_bias = true;
-    return cf_tensor_convert(c, CF_F32, CF_NEAREST, &dump->test.arena, &dump->test.error);
+// Gives the error the hint that suits a dump. It is false.
+static bool advise(cf_dump *dump) {
+    const cf_error *error = &dump->test.error;
+    const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
+    if (error->code == CF_MISSING_OPERAND) hint_at_keys(dump, "NAME");
+    if (error->code == CF_MISSING_RESULT) hint_at_keys(dump, error->subject);
+    if (error->code == CF_WRONG_DTYPE) {
+        // Of two operands that disagree, the one that the op blames may be the right one.
+        const cf_tensor *blamed = &dump->tensors[cf_dump_role(dump, error->subject)];
+        const cf_tensor *operand = may_be_viewed(blamed) ? blamed : dump->tensors;
+        if (may_be_viewed(operand)) hint_at_view(dump, operand, cf_size(operand->dtype) == 2 ? CF_BF16 : CF_E4M3FN);
+    }
+    if (habits->advise) habits->advise(dump);
+    return false;
 }
 
 bool cf_dump_prepare(cf_dump *dump) {
     cf_program *program = &dump->test.program;
+    const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
+    if (!assume_out_dtype(dump) || (habits->adapt && !habits->adapt(dump))) return false;
     for (size_t i = 0; i < CF_MAX_OPERANDS; i++) {
         if (!dump->tensors[i].name) continue;
         cf_value *value = cf_program_define(program, dump->tensors[i].name, CF_NOWHERE);
@@ -155,26 +148,7 @@ bool cf_dump_prepare(cf_dump *dump) {
         value->tensor = dump->tensors[i];
     }
     dump->test.input_count = program->value_count;
-    if (!assume_out_dtype(dump)) return false;
-    const bool lacks_instruction = program->target->architecture && cf_dump_may_have_bias(dump) &&
-                                   !cf_default_intrinsic(program->target, dump->tensors[0].dtype,
-                                                         dump->tensors[1].dtype, dump->tensors[ADDEND].dtype);
-    if (lacks_instruction && !widen_bias(dump)) return false;
-    if (cf_program_add_step(program, dump->op, CF_NOWHERE, &dump->attributes, NULL, NULL)) return true;
-    for (const cf_tensor *operand = dump->tensors; operand < dump->tensors + CF_MAX_OPERANDS; operand++)
-        if (may_be_viewed(operand) && strstr(program->error->message, cf_dtype_name(operand->dtype)))
-            return hint_at_view(dump, operand, cf_size(operand->dtype) == 2 ? CF_BF16 : CF_E4M3FN);
-    if (strstr(program->error->message, "needs the operand")) return hint_at_keys(dump, "NAME");
-    if (strstr(program->error->message, "needs the attribute 'dimension_map'"))
-        return cf_hint(program->error, "for index_add, set dimension_map=[0], unique_indices=false and combiner=add");
-    return false;
-}
-
-bool cf_dump_assume_bias(cf_dump *dump) {
-    cf_call *call = cf_dump_call(dump);
-    call->setting_count = 0;
-    call->evidence = CF_DEFINED;
-    return widen_bias(dump) && cf_call_prepare(call);
+    return cf_program_add_step(program, dump->op, CF_NOWHERE, &dump->attributes, NULL, NULL) || advise(dump);
 }
 
 static bool refuse_dtype(cf_dump *dump, const cf_tensor *given, const cf_tensor *due) {
@@ -187,9 +161,9 @@ static bool refuse_dtype(cf_dump *dump, const cf_tensor *given, const cf_tensor 
         return hint_at_view(dump, given, cf_size(input) == cf_size(usual) && cf_is_float(input) ? input : usual);
     }
     if (cf_size(given->dtype) > cf_size(due->dtype) && cf_tensor_fits(given, due->dtype))
-        return cf_hint(error, "if it was widened to be saved, write %s=%s=@FILE", given->name,
-                       cf_dtype_name(due->dtype));
-    if (cf_op_has_attribute(dump->op, "out_dtype") && given == &dump->tensors[CF_MAX_OPERANDS])
+        return cf_hint_at_file(error, "if it was widened to be saved, write %s=%s=@FILE", given->name,
+                               cf_dtype_name(due->dtype));
+    if (cf_op_has_attribute(dump->op, "out_dtype") && given == &dump->tensors[CF_FIRST_RESULT])
         return cf_hint(error,
                        "if the kernel does write %s, set out_dtype; otherwise it was saved under the wrong dtype",
                        cf_dtype_name(given->dtype));
@@ -223,17 +197,15 @@ static bool match_output(cf_dump *dump, cf_tensor *given, const cf_tensor *due) 
 static bool refuse_no_result(cf_dump *dump) {
     const char *name = dump->op->results[0];
     cf_error_set(&dump->test.error, CF_NOWHERE, "there is nothing to judge: the kernel's '%s' is missing", name);
-    if (dump->op == &cf_op_matmul && dump->tensors[ADDEND].name)
-        return cf_hint(&dump->test.error,
-                       "'c' is what matmul adds to the product; if yours is the product, write d=FILE:c");
-    return hint_at_keys(dump, name);
+    cf_error_classify(&dump->test.error, CF_MISSING_RESULT, name);
+    return advise(dump);
 }
 
 bool cf_dump_match_outputs(cf_dump *dump) {
     const cf_program *program = &dump->test.program;
     for (size_t i = 0; dump->op->results[i]; i++) {
         const cf_value *value = program->values[dump->test.input_count + i];
-        cf_tensor *given = &dump->tensors[CF_MAX_OPERANDS + i];
+        cf_tensor *given = &dump->tensors[CF_FIRST_RESULT + i];
         if (!given->name) continue;
         if (value->tensor.opaque)
             return cf_fail(program->error, CF_NOWHERE,

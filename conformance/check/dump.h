@@ -5,16 +5,14 @@
 
 #include <jansson.h>
 
-// A role is an operand's number, or CF_MAX_OPERANDS plus a result's.
-enum { CF_DUMP_ROLES = CF_MAX_OPERANDS + CF_MAX_RESULTS, CF_NO_ROLE = CF_DUMP_ROLES };
-
 // Points into itself: do not copy it. Every error is `test.error`.
-typedef struct {
+typedef struct cf_dump {
     cf_case test;
     const cf_op *op;
     cf_node attributes, pairs[2 * CF_MAX_ATTRIBUTES];
-    cf_tensor tensors[CF_DUMP_ROLES]; // Those with a name are given. The caller keeps their data alive.
-    bool assumes_out_dtype, has_bias;
+    cf_tensor tensors[CF_ROLE_COUNT]; // Those with a name are given. The caller keeps their data alive.
+    bool assumes_out_dtype;
+    bool adapted;  // Its family has changed how it is read.
     json_t *notes; // Lines on how the tensors were read.
     cf_expectation outputs[CF_MAX_RESULTS];
     size_t output_count;
@@ -31,7 +29,6 @@ bool cf_dump_set_rule(cf_dump *dump, const char *text);
 
 // Takes the usual short names too, and ignores letter case.
 size_t cf_dump_role(const cf_dump *dump, const char *name);
-const char *cf_dump_role_name(const cf_dump *dump, size_t role);
 // The tensor to describe and fill in; NULL if the name is unknown or taken.
 cf_tensor *cf_dump_add(cf_dump *dump, const char *name);
 
@@ -41,10 +38,8 @@ static inline cf_call *cf_dump_call(const cf_dump *dump) { return dump->test.pro
 // Requires that the kernel gave a result, and that its results fit the op's. Fills in `outputs`.
 bool cf_dump_match_outputs(cf_dump *dump);
 
-// In a case, a 16-bit c makes matmul accumulate in 16 bits, and `allowed` then admits nearly anything. In a dump it is
-// far more often a bias. The second function makes it one, in a dump that is prepared; the op must then run again.
-bool cf_dump_may_have_bias(const cf_dump *dump);
-bool cf_dump_assume_bias(cf_dump *dump);
+// Adds a line to the report, on how the tensors were read.
+void cf_dump_note(cf_dump *dump, const char *format, ...) CF_PRINTF(2);
 
 // Reads tensors as a command line names them: CONTAINER, NAME=FILE[:KEY], NAME=[SHAPEx]DTYPE=@FILE[:KEY].
 bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count);

@@ -102,7 +102,7 @@ static bool read_tensor(cf_dump *dump, const argument *from, cf_tensor *tensor) 
 
 // The key that stands for the role: its own name before a short one. NULL if there is none.
 static bool find_key(cf_dump *dump, json_t *index, const char *path, size_t role, const char **out) {
-    const char *name = cf_dump_role_name(dump, role);
+    const char *name = cf_role_name(dump->op, role);
     *out = json_object_get(index, name) ? name : NULL;
     for (void *at = *out ? NULL : json_object_iter(index); at; at = json_object_iter_next(index, at)) {
         const char *key = json_object_iter_key(at);
@@ -128,9 +128,9 @@ static bool read_named(cf_dump *dump, argument from) {
     return read;
 }
 
-static bool read_keys(cf_dump *dump, argument from, json_t *index, unsigned named_roles) {
-    for (size_t role = 0; role < CF_DUMP_ROLES; role++) {
-        if (!cf_dump_role_name(dump, role) || named_roles >> role & 1) continue;
+static bool read_keys(cf_dump *dump, argument from, json_t *index, uint64_t named_roles) {
+    for (size_t role = 0; role < CF_ROLE_COUNT; role++) {
+        if (!cf_role_name(dump->op, role) || named_roles >> role & 1) continue;
         if (!find_key(dump, index, from.path, role, &from.key)) return false;
         if (!from.key) continue;
         cf_tensor *tensor = cf_dump_add(dump, from.key);
@@ -149,13 +149,13 @@ static bool read_keys(cf_dump *dump, argument from, json_t *index, unsigned name
 
 bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count) {
     argument *arguments = cf_alloc(&dump->test.arena, count, sizeof *arguments, &dump->test.error);
-    unsigned named_roles = 0;
+    uint64_t named_roles = 0;
     if (!arguments) return false;
     for (size_t i = 0; i < count; i++) {
         if (!parse_argument(dump, words[i], &arguments[i])) return false;
         if (!arguments[i].name) continue;
         if (!read_named(dump, arguments[i])) return false;
-        named_roles |= 1U << cf_dump_role(dump, arguments[i].name);
+        named_roles |= (uint64_t)1 << cf_dump_role(dump, arguments[i].name);
     }
     for (const argument *container = arguments; container < arguments + count; container++) {
         if (container->name) continue;

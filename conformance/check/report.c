@@ -1,13 +1,11 @@
 // The verdict on a dump, as text and as JSON.
 #include "conformance/check/dump.h"
 #include "conformance/explain/explain.h"
+#include "conformance/families/family.h"
 #include "conformance/files/json.h"
 #include "conformance/verdict/verdict.h"
 
 enum { FORMAT_VERSION = 1 };
-
-// `allowed` admits any value of these.
-static const char schedule_attributes[] = "recipe kv_tile kv_splits exp2 fuse_scale scale_dtype empty_row";
 
 static void assume(json_t *assumed, const char *name, const char *value, FILE *report) {
     fprintf(report, "%s%s=", json_object_size(assumed) ? ", " : "  assumed: ", name);
@@ -17,15 +15,17 @@ static void assume(json_t *assumed, const char *name, const char *value, FILE *r
 
 static json_t *describe_assumptions(const cf_dump *dump, FILE *report) {
     const cf_call *call = cf_dump_call(dump);
+    const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
+    const bool has_free = dump->test.rule.kind == CF_BY_ALLOWED && habits->free_attributes;
     json_t *assumed = json_object();
     for (size_t i = 0; i < call->setting_count; i++) {
         const char *name = call->settings[i].name;
         const bool given = cf_attribute(call, name) && !(dump->assumes_out_dtype && strcmp(name, "out_dtype") == 0);
-        if (!given && !(dump->test.rule.kind == CF_BY_ALLOWED && cf_spelled(schedule_attributes, name)))
+        if (!given && !(has_free && cf_spelled(habits->free_attributes, name)))
             assume(assumed, name, cf_attribute_value_text(call, name).text, report);
     }
-    if (cf_op_has_attribute(dump->op, "maps") && !cf_attribute(call, "maps") && !cf_attribute(call, "layout"))
-        assume(assumed, "layout", call->in[0]->shape.rank == 4 ? "bhsd" : "[..., sequence, head size]", report);
+    const char *name, *value = habits->assumption ? habits->assumption(call, &name) : NULL;
+    if (value) assume(assumed, name, value, report);
     if (json_object_size(assumed)) fputc('\n', report);
     return assumed;
 }
@@ -114,9 +114,10 @@ static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *repor
 json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report) {
     cf_program *program = &dump->test.program;
     if (!cf_program_run(program, progress)) return NULL;
-    if (cf_dump_may_have_bias(dump) && !is_identical(dump->outputs) &&
-        !(cf_dump_assume_bias(dump) && cf_program_run(program, progress)))
-        return NULL;
+    const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
+    bool changed = false;
+    if (habits->reconsider && !is_identical(dump->outputs) && !habits->reconsider(dump, &changed)) return NULL;
+    if (changed && !cf_program_run(program, progress)) return NULL;
     const cf_text rule = cf_compare_rule_text(&dump->test.rule);
     const cf_evidence evidence = cf_program_evidence(program);
     json_t *inputs = describe_inputs(dump, report), *assumed = describe_assumptions(dump, report);

@@ -26,11 +26,12 @@ static json_t *words_json(const char *words) {
 }
 
 static int list_ops(const cf_options *options, json_t *rows) {
-    for (const cf_op *const *op = cf_ops; *op; op++)
-        json_array_append_new(rows, json_pack("{s:s, s:o, s:o, s:s, s:o}", "name", (*op)->name, "operands",
-                                              names_json((*op)->operands, (*op)->optional_operands), "results",
-                                              names_json((*op)->results, 0), "summary", (*op)->summary, "attributes",
-                                              names_json((*op)->attributes, 0)));
+    const cf_op *op;
+    for (size_t i = 0; (op = cf_op_at(i)); i++)
+        json_array_append_new(rows, json_pack("{s:s, s:o, s:o, s:s, s:o}", "name", op->name, "operands",
+                                              names_json(op->operands, op->optional_operands), "results",
+                                              names_json(op->results, 0), "summary", op->summary, "attributes",
+                                              names_json(op->attributes, 0)));
     return CF_EXIT_OK;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conformance/case/case.h"
+#include "conformance/verdict/compare.h"
 
 // What all attempts share.
 typedef struct {

@@ -1,6 +1,7 @@
 #include "conformance/explain/diagnosis.h"
 
 #include "conformance/explain/faults/fault.h"
+#include "conformance/families/family.h"
 #include "conformance/files/json.h"
 
 #include <math.h>
@@ -22,13 +23,15 @@ static bool is_better(const fit *a, const fit *b) {
 typedef struct {
     cf_inquiry *inquiry;
     const cf_symptoms *symptoms;
-    cf_residual residual; // Of the interpreter's own result.
-    unsigned absent;      // Flags whose rows are not worth trying.
+    cf_residual residual;    // Of the interpreter's own result.
+    unsigned absent;         // Flags whose rows are not worth trying.
+    const cf_family *family; // Whose fault it is; NULL for a fault of any op.
     const cf_fault *fault;
 } examination;
 
-static bool concerns(const cf_fault *fault, const cf_call *call) {
-    return !fault->ops || cf_spelled(fault->ops, call->op->name);
+static bool concerns(const examination *exam, const cf_call *call) {
+    if (exam->family && exam->family != cf_family_of(call->op)) return false;
+    return !exam->fault->ops || cf_spelled(exam->fault->ops, call->op->name);
 }
 
 static bool is_near(const examination *exam, cf_attempt *attempt, double *out_misfit) {
@@ -62,7 +65,7 @@ static fit try_once(const examination *exam, size_t variant, size_t faulty_step,
     for (size_t step = 0; ran && step < program->step_count; step++) {
         cf_suspect suspect = {&attempt, cf_attempt_step(&attempt, step), variant, exam->fault->parameter,
                               cf_format("%s", exam->fault->text)};
-        if (suspect.call && concerns(exam->fault, suspect.call) && (faulty_step == EVERY_STEP || faulty_step == step)) {
+        if (suspect.call && concerns(exam, suspect.call) && (faulty_step == EVERY_STEP || faulty_step == step)) {
             if (exam->fault->commit(&suspect) && cf_attempt_run(&attempt, suspect.call)) {
                 committed = true;
                 found.text = suspect.text;
@@ -85,9 +88,9 @@ static fit try_fault(const examination *exam) {
     const size_t rows = exam->inquiry->rows;
     size_t concerned = 0;
     fit best = {NO_FIT};
-    for (size_t step = 0; step < program->step_count; step++) concerned += concerns(exam->fault, program->steps[step]);
+    for (size_t step = 0; step < program->step_count; step++) concerned += concerns(exam, program->steps[step]);
     for (size_t step = EVERY_STEP; concerned && step != (concerned > 1 ? program->step_count : 0); step++) {
-        if (step != EVERY_STEP && !concerns(exam->fault, program->steps[step])) continue;
+        if (step != EVERY_STEP && !concerns(exam, program->steps[step])) continue;
         for (size_t variant = 0; variant < exam->fault->variants; variant++) {
             if (rows && !try_once(exam, variant, step, rows).kind) continue;
             const fit found = try_once(exam, variant, step, 0);
@@ -134,23 +137,31 @@ static void note_fit(json_t *faults, const cf_fault *fault, const fit *found, fi
     if (leads) *best = *found;
 }
 
-json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags) {
-    static const cf_fault *const tables[] = {cf_attention_faults, cf_matrix_faults, cf_indexing_faults,
-                                             cf_rounding_faults, cf_saving_faults};
-    examination exam = {inquiry, symptoms};
-    json_t *faults = json_array();
-    fit best = {NO_FIT};
-    examine_errors(&exam);
-    for (int vagueness = 0; vagueness <= CF_MOST_VAGUE && !best.kind; vagueness++) {
-        for (size_t table = 0; table < CF_COUNT(tables); table++) {
-            for (exam.fault = tables[table]; exam.fault->id; exam.fault++) {
-                if (exam.fault->vagueness != vagueness || (flags && !(exam.fault->flags & flags)) ||
-                    !is_worth_trying(&exam, exam.fault))
-                    continue;
-                const fit found = try_fault(&exam);
-                note_fit(faults, exam.fault, &found, &best);
-            }
-        }
+typedef struct {
+    int vagueness;
+    unsigned flags; // If there are any, a row must have one of them.
+    json_t *faults;
+    fit best;
+} search;
+
+static void try_table(examination *exam, const cf_fault *table, search *state) {
+    for (exam->fault = table; exam->fault->id; exam->fault++) {
+        const bool selected = !state->flags || exam->fault->flags & state->flags;
+        if (exam->fault->vagueness != state->vagueness || !selected || !is_worth_trying(exam, exam->fault)) continue;
+        const fit found = try_fault(exam);
+        note_fit(state->faults, exam->fault, &found, &state->best);
     }
-    return faults;
+}
+
+json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags) {
+    examination exam = {inquiry, symptoms};
+    search state = {.flags = flags, .faults = json_array()};
+    examine_errors(&exam);
+    for (; state.vagueness <= CF_MOST_VAGUE && !state.best.kind; state.vagueness++) {
+        for (size_t i = 0; (exam.family = cf_families[i]); i++)
+            for (const cf_fault *const *table = exam.family->faults; *table; table++) try_table(&exam, *table, &state);
+        try_table(&exam, cf_rounding_faults, &state);
+        try_table(&exam, cf_saving_faults, &state);
+    }
+    return state.faults;
 }

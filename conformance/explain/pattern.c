@@ -54,8 +54,8 @@ static cf_text axis_name(const cf_value *value, size_t axis) {
     const cf_setting *lane_axis = cf_call_setting(call, "axis");
     const size_t from_end = value->tensor.shape.rank - axis;
     if (lane_axis) return (size_t)lane_axis->integer == axis ? cf_format("lanes") : cf_format("axis %zu", axis);
-    if (cf_spelled("mma fragment_load", call->op->name) && from_end <= 2)
-        return cf_format(from_end == 2 ? "lanes" : "slots");
+    const bool is_fragment = call->op->locate && call->op->locate(call, 1).slot == 1;
+    if (is_fragment && from_end <= 2) return cf_format(from_end == 2 ? "lanes" : "slots");
     const bool is_matrix =
         value->tensor.shape.rank >= 2 && !cf_attribute(call, "maps") && !cf_attribute(call, "layout") && !value->result;
     return is_matrix && from_end <= 2 ? cf_format(from_end == 2 ? "rows" : "columns") : cf_format("axis %zu", axis);

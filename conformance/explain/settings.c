@@ -10,13 +10,14 @@
 enum { MAX_CANDIDATES = 8192, NEAR_KEPT = 6, TIED_KEPT = 24, EXACT_KEPT = 128, WIDE_SAMPLE_STEP = 2049, LISTED = 256 };
 
 typedef struct {
-    uint16_t choices[CF_DIMENSIONS]; // 0: as the case has it. Otherwise the value's number plus one.
+    uint16_t choices[CF_MAX_DIMENSIONS]; // 0: as the case has it. Otherwise the value's number plus one.
     uint64_t arithmetic, distance;
     size_t rank; // Among equals, the earlier one is named first.
 } candidate;
 
 typedef struct {
     cf_inquiry *inquiry;
+    cf_dimensions dimensions;
     candidate *beam, *next;
     size_t count;
     json_t *distances; // By arithmetic and sample.
@@ -27,12 +28,14 @@ typedef struct {
 static const cf_call *first_call(const search *state, const cf_dimension *dimension) {
     const cf_program *program = &state->inquiry->test->program;
     for (size_t i = 0; i < program->step_count; i++)
-        if (cf_spelled(dimension->ops, program->steps[i]->op->name)) return program->steps[i];
+        if (cf_dimension_for(dimension, program->steps[i])) return program->steps[i];
     return NULL;
 }
 
+static bool has_target(const search *state) { return state->dimensions.target < state->dimensions.count; }
+
 static const cf_target *target_of(const search *state, const candidate *settings) {
-    const size_t choice = settings->choices[CF_TARGET_DIMENSION];
+    const size_t choice = has_target(state) ? settings->choices[state->dimensions.target] : 0;
     return choice ? &cf_targets[choice - 1] : state->inquiry->test->program.target;
 }
 
@@ -45,8 +48,7 @@ static bool value_of(const cf_dimension *dimension, const cf_call *given, const 
         if (dimension->values[number]) *out = cf_format("%s", dimension->values[number]);
         return dimension->values[number];
     }
-    // The instruction of `mma` is part of the question; that of the others goes with the target.
-    *out = cf_format("%s", cf_spelled("mma", given->op->name) ? " " : "intrinsic: ~");
+    *out = cf_format("%s", dimension->values[0]);
     return cf_targets[number].name;
 }
 
@@ -58,12 +60,12 @@ static bool set_up(const search *state, candidate *settings, size_t sample_step,
     for (size_t step = 0; step < program->step_count; step++) {
         cf_call *call = cf_attempt_step(attempt, step);
         if (!call) return false;
-        for (size_t i = 0; i < CF_DIMENSIONS; i++) {
+        for (size_t i = 0; i < state->dimensions.count; i++) {
+            const cf_dimension *row = cf_dimension_for(state->dimensions.rows[i], call);
+            if (!settings->choices[i] || !row) continue;
             cf_text value;
-            if (settings->choices[i] && cf_spelled(cf_dimensions[i].ops, call->op->name) &&
-                !(value_of(&cf_dimensions[i], program->steps[step], attempt->target, settings->choices[i] - 1U,
-                           &value) &&
-                  cf_attempt_set(call, "%s", value.text)))
+            if (!value_of(row, program->steps[step], attempt->target, settings->choices[i] - 1U, &value) ||
+                !cf_attempt_set(call, "%s", value.text))
                 return false;
         }
         if (!cf_attempt_prepare(call) || (attempt->target != program->target && !cf_has_own_rule(call))) return false;
@@ -101,7 +103,7 @@ static bool has_arithmetic(const candidate *list, size_t count, uint64_t arithme
 }
 
 static void vary(search *state, size_t index) {
-    const cf_dimension *dimension = &cf_dimensions[index];
+    const cf_dimension *dimension = state->dimensions.rows[index];
     const cf_call *given = first_call(state, dimension);
     size_t count = 0;
     for (size_t i = 0; i < state->count && count < MAX_CANDIDATES; i++) {
@@ -154,18 +156,14 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
 
 static void run_search(search *state, bool thorough) {
     const size_t rows = state->inquiry->rows;
-    size_t last = CF_DIMENSIONS;
-    for (size_t i = 0; i < CF_DIMENSIONS; i++)
-        if (first_call(state, &cf_dimensions[i])) last = i;
     state->thorough = thorough;
     state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
-    for (size_t i = 0; i < CF_DIMENSIONS && state->count; i++) {
-        if (!first_call(state, &cf_dimensions[i])) continue;
+    for (size_t i = 0; i < state->dimensions.count && state->count; i++) {
         vary(state, i);
         // A target says little about a product before its instruction is chosen.
-        const bool waits = cf_dimensions[i].tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED) ||
-                           (i + 1 == last && !cf_dimensions[i].attribute);
+        const bool waits = state->dimensions.rows[i]->tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED) ||
+                           (i == state->dimensions.target && i + 2 == state->dimensions.count);
         if (!waits && state->count > 1) keep_nearest(state, rows, thorough ? 2 * NEAR_KEPT : NEAR_KEPT);
     }
     keep_nearest(state, rows, 0);
@@ -180,15 +178,18 @@ static json_t *describe(const search *state, candidate *settings) {
     cf_attempt attempt;
     const bool ready = set_up(state, settings, 0, &attempt);
     for (const cf_call *call = attempt.calls; ready && call < attempt.calls + program->step_count; call++) {
-        for (const cf_dimension *row = cf_dimensions; row < cf_dimensions + CF_DIMENSIONS; row++) {
-            if (!row->attribute || !cf_spelled(row->ops, call->op->name)) continue;
+        const char *companion = NULL;
+        for (size_t i = 0; i < state->dimensions.count; i++) {
+            const cf_dimension *row = cf_dimension_for(state->dimensions.rows[i], call);
+            if (!row || !row->attribute) continue;
+            if (row->companion) companion = row->companion;
             const cf_text value = cf_attribute_value_text(call, row->attribute);
-            const bool always = cf_spelled("recipe kv_tile exp2", row->attribute);
-            if (value.text[0] && (always || cf_attribute(call, row->attribute)) && strcmp(value.text, "true") != 0)
+            if (value.text[0] && (row->always_named || cf_attribute(call, row->attribute)) &&
+                strcmp(value.text, "true") != 0)
                 json_object_set_new(attributes, row->attribute, cf_json_text(value.text));
         }
-        if (cf_attribute(call, "scale_dtype"))
-            json_object_set_new(attributes, "scale_dtype", json_string(cf_call_setting(call, "scale_dtype")->text));
+        if (companion && cf_attribute(call, companion))
+            json_object_set_new(attributes, companion, json_string(cf_call_setting(call, companion)->text));
     }
     cf_attempt_close(&attempt);
     return json_pack("{s:o, s:o}", "target", cf_json_text(target_of(state, settings)->name), "attrs", attributes);
@@ -221,24 +222,26 @@ static size_t name_alternatives(const json_t *matches, const char *attribute, js
     return count;
 }
 
-static json_t *explanation_of(json_t *matches, bool cut_short, bool has_target) {
+static json_t *explanation_of(const search *state, json_t *matches) {
+    const bool cut_short = state->cut_short, names_target = has_target(state);
     const json_t *first = json_array_get(matches, 0);
     json_t *attributes = json_object_get(first, "attrs"), *details = json_array();
     const bool has_recipe = json_object_get(attributes, "recipe");
     cf_text summary = cf_format("identical to %s%s%s", has_recipe ? setting_in(first, "recipe") : "",
-                                has_recipe ? ", " : "", has_target ? setting_in(first, NULL) : "the interpreter");
+                                has_recipe ? ", " : "", names_target ? setting_in(first, NULL) : "the interpreter");
     cf_text pairs = {0};
     for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
         const char *name = json_object_iter_key(at), *value = json_string_value(json_object_iter_value(at));
         if (!cf_spelled("recipe", name))
-            cf_append(&summary, "%s %s %s", has_target || pairs.text[0] ? "," : " with", name, value);
+            cf_append(&summary, "%s %s %s", names_target || pairs.text[0] ? "," : " with", name, value);
         cf_append(&pairs, "%s%s: %s", pairs.text[0] ? ", " : "", name, value);
     }
-    if (has_target) json_array_append_new(details, cf_json_text(cf_format("target: %s", setting_in(first, NULL)).text));
+    if (names_target)
+        json_array_append_new(details, cf_json_text(cf_format("target: %s", setting_in(first, NULL)).text));
     if (pairs.text[0]) json_array_append_new(details, cf_json_text(cf_format("attrs: {%s}", pairs.text).text));
     size_t combinations = 1;
-    for (size_t i = 0; i < CF_DIMENSIONS; i++)
-        combinations *= name_alternatives(matches, cf_dimensions[i].attribute, details);
+    for (size_t i = 0; i < state->dimensions.count; i++)
+        combinations *= name_alternatives(matches, state->dimensions.rows[i]->attribute, details);
     if (cut_short || combinations > json_array_size(matches))
         json_array_append_new(details, json_sprintf("%s %zu combinations of these match, which the JSON form lists",
                                                     cut_short ? "at least" : "only", json_array_size(matches)));
@@ -248,7 +251,8 @@ static json_t *explanation_of(json_t *matches, bool cut_short, bool has_target) 
 
 json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     cf_arena arena = {0};
-    search state = {inquiry, cf_alloc(&arena, 2 * (size_t)MAX_CANDIDATES, sizeof(candidate), &inquiry->error),
+    search state = {inquiry, cf_dimensions_of(&inquiry->test->program),
+                    cf_alloc(&arena, 2 * (size_t)MAX_CANDIDATES, sizeof(candidate), &inquiry->error),
                     .distances = json_object()};
     json_t *matches = json_array();
     if (state.beam) {
@@ -265,8 +269,7 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     }
     json_decref(state.distances);
     cf_arena_release(&arena);
-    if (json_array_size(matches))
-        return explanation_of(matches, state.cut_short, first_call(&state, &cf_dimensions[CF_TARGET_DIMENSION]));
+    if (json_array_size(matches)) return explanation_of(&state, matches);
     json_decref(matches);
     return NULL;
 }

@@ -2,9 +2,8 @@
 #include "conformance/results/observation.h"
 
 #include "conformance/files/json.h"
+#include "conformance/verdict/compare.h"
 #include "ops/mma/layout.h"
-
-#include <stdlib.h>
 
 // A distance's level is its length in bits. Other bits for the same value are at level 0.
 enum { EQUAL = -1, UNDEFINED = -2, TOP_LEVEL = 33, NAN_LEVEL, LEVELS };
@@ -48,16 +47,10 @@ static json_t *map_json(const level_map *map) {
     return rows;
 }
 
-// An op's `locate` begins "lane 5, slot 2" or "lane 5".
 static void mark_lane(level_map *map, const cf_call *call, size_t index, int level) {
-    static const char lane_label[] = "lane ", slot_label[] = ", slot ";
-    const cf_text place = call->op->locate(call, index);
-    if (strncmp(place.text, lane_label, strlen(lane_label)) != 0) return;
-    char *rest;
-    const size_t lane = strtoul(place.text + strlen(lane_label), &rest, 10);
-    const bool has_slot = strncmp(rest, slot_label, strlen(slot_label)) == 0;
-    const size_t slot = has_slot ? strtoul(rest + strlen(slot_label), NULL, 10) : 0;
-    if (lane < CF_MAX_LANES && slot < CF_MAX_SLOTS) mark(map, slot, lane, level);
+    const cf_place place = call->op->locate(call, index);
+    if (place.in_lane && place.lane < CF_MAX_LANES && place.slot < CF_MAX_SLOTS)
+        mark(map, place.slot, place.lane, level);
 }
 
 // Locating is slow. It is done for as many elements as the largest tile has, and for as many more that differ.

@@ -4,9 +4,6 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
-// Under `allowed`, a kernel may do these with atomics. Elsewhere it picks one of the legal results and keeps to it.
-#define RACING_OPS "scatter arg_compare"
-
 static void add_text(XXH3_state_t *hash, const char *text) { XXH3_128bits_update(hash, text, strlen(text) + 1); }
 
 static void add_rule(XXH3_state_t *hash, const cf_compare_rule *rule) {
@@ -80,7 +77,7 @@ void cf_observe_outputs(json_t *row, const cf_expectation *outputs, size_t count
     begin(&hash);
     size_t steady = 0;
     for (const cf_expectation *output = outputs; output < outputs + count; output++) {
-        if (output->rule.kind == CF_BY_ALLOWED && cf_spelled(RACING_OPS, output->value->producer->op->name)) continue;
+        if (output->rule.kind == CF_BY_ALLOWED && output->value->producer->op->may_race) continue;
         add_tensor(&hash, &output->tensor, &output->value->tensor);
         steady++;
     }

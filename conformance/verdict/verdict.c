@@ -30,7 +30,7 @@ static void print_element(const cf_expectation *expectation, const char *label, 
         fprintf(report, "%" PRIu64 " %s", distance, cf_is_float(dtype) ? "ULP" : "apart");
     if (runner && got == cf_poison(dtype)) fputs("  (poison: never written?)", report);
     const cf_op *op = value->producer->op;
-    const cf_text place = op->locate && value->result == 0 ? op->locate(value->producer, index) : (cf_text){0};
+    const cf_text place = op->locate && value->result == 0 ? op->locate(value->producer, index).text : (cf_text){0};
     fprintf(report, "%s%s\n", place.text[0] ? "  " : "", place.text);
 }
 

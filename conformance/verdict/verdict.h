@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conformance/case/case.h"
+#include "conformance/verdict/compare.h"
 
 typedef enum {
     CF_PASS,

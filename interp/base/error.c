@@ -12,6 +12,13 @@ void cf_error_set(cf_error *error, cf_location where, const char *format, ...) {
     cf_make_printable(error->message);
     error->where = where;
     error->hint[0] = '\0';
+    error->hint_names_file = false;
+    cf_error_classify(error, CF_INVALID, NULL);
+}
+
+void cf_error_classify(cf_error *error, cf_error_code code, const char *subject) {
+    error->code = code;
+    error->subject = subject;
 }
 
 void cf_error_hint(cf_error *error, const char *format, ...) {
@@ -20,6 +27,7 @@ void cf_error_hint(cf_error *error, const char *format, ...) {
     vsnprintf(error->hint, sizeof error->hint, format, arguments);
     va_end(arguments);
     cf_make_printable(error->hint);
+    error->hint_names_file = false;
 }
 
 void cf_error_print(const cf_error *error, FILE *out) {

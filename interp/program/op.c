@@ -10,13 +10,24 @@ bool cf_op_has_attribute(const cf_op *op, const char *name) {
     return false;
 }
 
+const struct cf_mma_unit *cf_call_unit(const cf_call *call) {
+    return call->op->matrix_unit ? call->op->matrix_unit(call) : NULL;
+}
+
+cf_text cf_call_axis_name(const cf_call *call, size_t role, size_t axis) {
+    return call->op->name_axis ? call->op->name_axis(call, role, axis) : (cf_text){0};
+}
+
 bool cf_call_prepare(cf_call *call) {
     const cf_op *op = call->op;
     if (!cf_node_check_keys(call->attributes, op->attributes, cf_format("the attrs of %s", op->name).text, call->error))
         return false;
-    for (size_t i = 0; op->operands[i]; i++)
-        if (!call->in[i] && !(op->optional_operands >> i & 1))
-            return cf_fail(call->error, call->where, "%s needs the operand '%s'", op->name, op->operands[i]);
+    for (size_t i = 0; op->operands[i]; i++) {
+        if (call->in[i] || op->optional_operands >> i & 1) continue;
+        cf_error_set(call->error, call->where, "%s needs the operand '%s'", op->name, op->operands[i]);
+        cf_error_classify(call->error, CF_MISSING_OPERAND, op->operands[i]);
+        return false;
+    }
     call->plan = cf_alloc_buffer(call->arena, op->plan_size, call->where, call->error);
     if (!call->plan) return false;
     const fenv_t callers = cf_enter_default_mode();
@@ -77,8 +88,10 @@ cf_location cf_attribute_location(const cf_call *call, const char *name) {
 }
 
 bool cf_attribute_required(cf_call *call, const char *name) {
-    return cf_attribute(call, name) ||
-           cf_fail_attribute(call, name, "%s needs the attribute '%s'", call->op->name, name);
+    if (cf_attribute(call, name)) return true;
+    cf_error_set(call->error, call->where, "%s needs the attribute '%s'", call->op->name, name);
+    cf_error_classify(call->error, CF_MISSING_ATTRIBUTE, name);
+    return false;
 }
 
 bool cf_attribute_text(cf_call *call, const char *name, const char **value) {

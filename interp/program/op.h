@@ -6,9 +6,24 @@
 #include "interp/targets/target.h"
 #include "interp/tensors/tensor.h"
 
-enum { CF_MAX_OPERANDS = 8, CF_MAX_RESULTS = 3, CF_MAX_ATTRIBUTES = 24 };
+// Sets of operands or results are the bits of an `unsigned`.
+enum { CF_MAX_OPERANDS = 32, CF_MAX_RESULTS = 16, CF_MAX_ATTRIBUTES = 32 };
+
+// A role is an operand's number, or CF_FIRST_RESULT plus a result's.
+enum {
+    CF_FIRST_RESULT = CF_MAX_OPERANDS,
+    CF_ROLE_COUNT = CF_FIRST_RESULT + CF_MAX_RESULTS,
+    CF_NO_ROLE = CF_ROLE_COUNT
+};
 
 typedef struct cf_call cf_call;
+
+// Where an element lives in a subgroup's registers.
+typedef struct {
+    bool in_lane;
+    size_t lane, slot;
+    cf_text text; // For people, such as "lane 5, slot 2: row 9, column 2". It may be empty.
+} cf_place;
 
 typedef struct {
     const char *name;
@@ -18,9 +33,12 @@ typedef struct {
     const char *operands[CF_MAX_OPERANDS + 1];
     const char *results[CF_MAX_RESULTS + 1];
     const char *attributes[CF_MAX_ATTRIBUTES + 1];
+    // Other names that a dump may use, each as words with spaces between.
+    const char *operand_aliases[CF_MAX_OPERANDS], *result_aliases[CF_MAX_RESULTS];
     unsigned optional_operands; // A bit per operand.
     unsigned bounded_results;   // A bit per result that has no exact bits, and that `allow` judges instead.
     bool spreads_undefined;     // Otherwise an undefined element in an operand is an error.
+    bool may_race;              // A correct kernel may give other bits on each run.
     size_t plan_size;
 
     // Verifies attributes, dtypes and shapes, fills in the plan and describes the results. No data exists yet.
@@ -31,8 +49,17 @@ typedef struct {
     // entry where the bits differ, of each element that some legal execution gives. `candidates` holds NULL for a
     // result that is not known.
     bool (*allow)(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
-    // Optional. Where an element of the first result lives, such as its lane and slot.
-    cf_text (*locate)(const cf_call *call, size_t index);
+
+    // The rest describe a prepared call to code that knows no op.
+
+    // Optional. The matrix unit that it multiplies with.
+    const struct cf_mma_unit *(*matrix_unit)(const cf_call *call);
+    // Optional. Axes that get the same name belong together: they have one extent, unless one of them broadcasts, and
+    // the call stays valid if all are cut alike. The name is a plural such as "rows", or empty for an axis that must
+    // stay whole.
+    cf_text (*name_axis)(const cf_call *call, size_t role, size_t axis);
+    // Optional. Where an element of the first result lives.
+    cf_place (*locate)(const cf_call *call, size_t index);
     // Optional, for an op whose rows are independent: the row of an element of the first result.
     size_t (*row_of)(const cf_call *call, size_t index);
 } cf_op;
@@ -103,6 +130,17 @@ struct cf_call {
 };
 
 bool cf_op_has_attribute(const cf_op *op, const char *name);
+// NULL if the op has no such role.
+static inline const char *cf_role_name(const cf_op *op, size_t role) {
+    return role < CF_FIRST_RESULT ? op->operands[role] : op->results[role - CF_FIRST_RESULT];
+}
+// NULL if it is absent.
+static inline const cf_tensor *cf_role_tensor(const cf_call *call, size_t role) {
+    return role < CF_FIRST_RESULT ? call->in[role] : call->out[role - CF_FIRST_RESULT];
+}
+// These answer NULL or an empty name for an op that lacks the function.
+const struct cf_mma_unit *cf_call_unit(const cf_call *call);
+cf_text cf_call_axis_name(const cf_call *call, size_t role, size_t axis);
 
 bool cf_call_prepare(cf_call *call);
 // Allocates the results that have no data yet, and computes them.
@@ -124,8 +162,11 @@ static inline bool cf_is_sampled(const cf_call *call, size_t first_row, size_t c
     return !step || (call->sample.row % step + step - first_row % step) % step < count;
 }
 
-// An error at an operand's definition, or at an attribute (else the step). Both are false.
+// An error at an operand's definition, or at an attribute (else the step). All are false.
 #define cf_fail_operand(call, operand, ...) cf_fail((call)->error, (call)->in[operand]->where, __VA_ARGS__)
+#define cf_fail_dtype(call, operand, ...)                                                                              \
+    (cf_error_set((call)->error, (call)->in[operand]->where, __VA_ARGS__),                                             \
+     cf_error_classify((call)->error, CF_WRONG_DTYPE, (call)->op->operands[operand]), false)
 #define cf_fail_attribute(call, name, ...) cf_fail((call)->error, cf_attribute_location(call, name), __VA_ARGS__)
 
 static inline const cf_node *cf_attribute(const cf_call *call, const char *name) {

@@ -1,6 +1,6 @@
 // alu: one PTX instruction, element by element.
 #include "ops/alu/instruction.h"
-#include "ops/registry.h"
+#include "ops/alu/ops.h"
 
 #include <math.h>
 #include <sleef.h>
@@ -163,6 +163,7 @@ const cf_op cf_op_alu = {
     .operands = {"a", "b", "c"},
     .optional_operands = 1 << 1 | 1 << 2,
     .results = {"d"},
+    .operand_aliases = {"lhs", "rhs", "acc bias"},
     .attributes = {"instr"},
     .spreads_undefined = true,
     .plan_size = sizeof(alu_plan),

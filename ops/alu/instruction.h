@@ -42,7 +42,7 @@ typedef struct {
     int dropped_bits;
 } cf_ptx_type;
 
-typedef struct {
+typedef struct cf_ptx_instruction {
     cf_ptx_opcode opcode;
     unsigned modifiers;
     cf_rounding_mode mode;

@@ -2,7 +2,7 @@
 #include "ops/arg_compare/arg_compare.h"
 
 #include "interp/numbers/real.h"
-#include "ops/registry.h"
+#include "ops/arg_compare/ops.h"
 
 // Odd rows prefer low values; in the last two a NaN wins.
 static const char *const presets[][2] = {
@@ -150,6 +150,9 @@ const cf_op cf_op_arg_compare = {
     .operands = {"values", "indices", "init_value", "init_index"},
     .optional_operands = 1 << CF_EXPLICIT_INDICES | 1 << CF_INIT_VALUE | 1 << CF_INIT_INDEX,
     .results = {"value", "index"},
+    .operand_aliases = {[CF_EXPLICIT_INDICES] = "index idx"},
+    .result_aliases = {"v max min", "idx argmax argmin"},
+    .may_race = true,
     .attributes = {"dimension", "index_base", "comparator"},
     .plan_size = sizeof(cf_arg_plan),
     .prepare = prepare,

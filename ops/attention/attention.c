@@ -3,8 +3,8 @@
 
 #include "interp/numbers/number_text.h"
 #include "interp/numbers/real.h"
+#include "ops/attention/ops.h"
 #include "ops/mma/sums.h"
-#include "ops/registry.h"
 
 #include <float.h>
 
@@ -52,13 +52,13 @@ static bool refuse_for_recipe(cf_call *call, const char *name) {
 static bool read_dtypes(cf_call *call, cf_attention_plan *plan) {
     const cf_dtype dtype = call->in[CF_QUERY]->dtype;
     if (!cf_is_float(dtype) || dtype == CF_F64 || (cf_size(dtype) == 1 && !plan->softmax.recipe.scales_query))
-        return cf_fail_operand(call, CF_QUERY,
-                               "'query' is %s, but attention takes f16, bf16 and f32, and fp8 under the recipe iree",
-                               cf_dtype_name(dtype));
+        return cf_fail_dtype(call, CF_QUERY,
+                             "'query' is %s, but attention takes f16, bf16 and f32, and fp8 under the recipe iree",
+                             cf_dtype_name(dtype));
     for (size_t operand = CF_KEY; operand <= CF_VALUE; operand++)
         if (call->in[operand]->dtype != dtype)
-            return cf_fail_operand(call, operand, "'%s' is %s, but 'query' is %s", call->op->operands[operand],
-                                   cf_dtype_name(call->in[operand]->dtype), cf_dtype_name(dtype));
+            return cf_fail_dtype(call, operand, "'%s' is %s, but 'query' is %s", call->op->operands[operand],
+                                 cf_dtype_name(call->in[operand]->dtype), cf_dtype_name(dtype));
     return cf_mma_unit_choose(call, dtype, dtype, CF_F32, &plan->unit) &&
            (plan->unit.d == CF_F32 ||
             cf_fail_attribute(call, "intrinsic", "attention needs an intrinsic with an f32 result"));
@@ -250,18 +250,23 @@ static size_t row_of(const cf_call *call, size_t index) {
 #define COMMON_ATTRIBUTES                                                                                              \
     "maps", "layout", "scale", "scale_dtype", "score", "softcap", "causal", "window", "recipe", "kv_tile",             \
         "kv_splits", "intrinsic", "exp2", "score_dtype", "partial_dtype"
+static const cf_mma_unit *matrix_unit(const cf_call *call) { return &((const cf_attention_plan *)call->plan)->unit; }
+
 const cf_op cf_op_attention = {
     .name = "attention",
     .summary = "softmax(Q K^T) V, rounded as a named kernel rounds it",
     .operands = {"query", "key", "value", "mask", "kv_length"},
     .optional_operands = ~0U << CF_MASK,
     .results = {"result", "lse"},
+    .operand_aliases = {"q", "k", "v", "attn_mask attention_mask bias", "kv_len kv_lengths"},
+    .result_aliases = {[1] = "softmax_lse logsumexp"},
     .bounded_results = 1 << 1,
     .attributes = {COMMON_ATTRIBUTES, "fuse_scale", "empty_row", "out_dtype"},
     .plan_size = sizeof(cf_attention_plan),
     .prepare = prepare_attention,
     .run = cf_attention_run,
     .allow = cf_attention_allow,
+    .matrix_unit = matrix_unit,
     .row_of = row_of,
 };
 
@@ -271,9 +276,11 @@ const cf_op cf_op_online_attention = {
     .operands = {"query", "key", "value", "mask", "kv_length", "init_output", "init_max", "init_sum"},
     .optional_operands = ~0U << CF_MASK,
     .results = {"output", "max", "sum"},
+    .operand_aliases = {"q", "k", "v", "attn_mask attention_mask bias", "kv_len kv_lengths"},
     .attributes = {COMMON_ATTRIBUTES},
     .plan_size = sizeof(cf_attention_plan),
     .prepare = prepare_online,
     .run = cf_attention_run,
     .allow = cf_attention_allow,
+    .matrix_unit = matrix_unit,
 };

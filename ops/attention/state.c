@@ -1,8 +1,8 @@
 // attention_merge and attention_finish: the ops on online attention's state.
 #include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
+#include "ops/attention/ops.h"
 #include "ops/orders/tally.h"
-#include "ops/registry.h"
 
 void cf_merge_states(cf_exp2_kind exp2, cf_row_state *a, const cf_row_state *b, size_t width) {
     const float max = cf_maximum(a->max, b->max);

@@ -1,5 +1,5 @@
 // bitcast: the same bytes as another dtype. Between widths the last axis grows or shrinks, low bits first.
-#include "ops/registry.h"
+#include "ops/convert/ops.h"
 
 static bool prepare(cf_call *call) {
     const cf_tensor *value = call->in[0];
@@ -36,6 +36,7 @@ const cf_op cf_op_bitcast = {
     .summary = "reads the same bytes as another dtype",
     .operands = {"value"},
     .results = {"result"},
+    .operand_aliases = {"v"},
     .attributes = {"to"},
     .spreads_undefined = true,
     .prepare = prepare,

@@ -1,6 +1,6 @@
 // convert: each value, rounded once to another dtype.
 #include "interp/numbers/conversion.h"
-#include "ops/registry.h"
+#include "ops/convert/ops.h"
 
 static bool prepare(cf_call *call) {
     static const char *const modes[] = {
@@ -46,6 +46,7 @@ const cf_op cf_op_convert = {
     .summary = "rounds each value once to another dtype",
     .operands = {"value"},
     .results = {"result"},
+    .operand_aliases = {"v"},
     .attributes = {"to", "rounding", "saturate", "flush"},
     .spreads_undefined = true,
     .plan_size = sizeof(cf_conversion),

@@ -48,7 +48,8 @@ bool cf_lane_active(const cf_call *call, const cf_lanes *lanes, size_t element) 
     return !active || cf_get(active, cf_broadcast_index(&call->out[0]->shape, element, &lanes->active_shape));
 }
 
-cf_text cf_lanes_locate(const cf_call *call, size_t index) {
+cf_place cf_lanes_locate(const cf_call *call, size_t index) {
     const cf_lanes *lanes = call->plan;
-    return cf_format("lane %zu", index / lanes->inner % lanes->lanes);
+    const size_t lane = index / lanes->inner % lanes->lanes;
+    return (cf_place){true, lane, .text = cf_format("lane %zu", lane)};
 }

@@ -1,7 +1,7 @@
 // quad_reduce and subgroup_reduce: every lane of a cluster gets the cluster's total, in a stated order.
 #include "ops/lanes/lanes.h"
+#include "ops/lanes/ops.h"
 #include "ops/orders/combiner.h"
-#include "ops/registry.h"
 
 static bool read_step(cf_call *call, const cf_node *node, cf_reduce_plan *plan) {
     int direction = 0;
@@ -146,8 +146,8 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
 }
 
 #define REDUCE_OP                                                                                                      \
-    .operands = {"value", "active"}, .optional_operands = 1 << CF_ACTIVE, .results = {"result"},                       \
-    .attributes = {"combiner", "order", "cluster", "scope", "axis"}, .spreads_undefined = true,                        \
+    .operands = {"value", "active"}, .operand_aliases = {"v"}, .optional_operands = 1 << CF_ACTIVE,                    \
+    .results = {"result"}, .attributes = {"combiner", "order", "cluster", "scope", "axis"}, .spreads_undefined = true, \
     .plan_size = sizeof(cf_reduce_plan), .prepare = prepare, .run = run, .allow = allow, .locate = cf_lanes_locate
 
 const cf_op cf_op_quad_reduce = {.name = "quad_reduce", .summary = "reduces each quad by swaps", REDUCE_OP};

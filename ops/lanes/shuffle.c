@@ -1,6 +1,6 @@
 // quad_swap, quad_broadcast and shuffle_xor: each lane reads the bits of lane (own & keep) ^ flip.
 #include "ops/lanes/lanes.h"
-#include "ops/registry.h"
+#include "ops/lanes/ops.h"
 
 typedef struct {
     cf_lanes lanes;
@@ -59,8 +59,9 @@ static bool run(cf_call *call) {
 }
 
 #define SHUFFLE_OP                                                                                                     \
-    .operands = {"value", "active"}, .optional_operands = 1 << CF_ACTIVE, .results = {"result"},                       \
-    .spreads_undefined = true, .plan_size = sizeof(shuffle_plan), .run = run, .locate = cf_lanes_locate
+    .operands = {"value", "active"}, .operand_aliases = {"v"}, .optional_operands = 1 << CF_ACTIVE,                    \
+    .results = {"result"}, .spreads_undefined = true, .plan_size = sizeof(shuffle_plan), .run = run,                   \
+    .locate = cf_lanes_locate
 
 const cf_op cf_op_quad_swap = {
     .name = "quad_swap",

@@ -17,18 +17,18 @@ static bool ends_with(const cf_tensor *tensor, cf_dtype dtype, const cf_shape *t
 bool cf_check_fragment(cf_call *call, size_t operand, const cf_layout *layout, cf_shape *out_batch) {
     const cf_shape tail = {2, {layout->lanes, layout->slots}};
     return ends_with(call->in[operand], layout->dtype, &tail, out_batch) ||
-           cf_fail_operand(call, operand, "'%s' must be a fragment of %s per lane, that is %s [..., %zu, %zu], not %s",
-                           call->op->operands[operand], cf_layout_registers(layout).text, cf_dtype_name(layout->dtype),
-                           layout->lanes, layout->slots, cf_tensor_text(call->in[operand]).text);
+           cf_fail_dtype(call, operand, "'%s' must be a fragment of %s per lane, that is %s [..., %zu, %zu], not %s",
+                         call->op->operands[operand], cf_layout_registers(layout).text, cf_dtype_name(layout->dtype),
+                         layout->lanes, layout->slots, cf_tensor_text(call->in[operand]).text);
 }
 
 bool cf_check_matrix(cf_call *call, size_t operand, const cf_layout *layout, cf_shape *out_batch) {
     const cf_shape whole = {3, {layout->blocks, layout->rows, layout->columns}};
     const cf_shape tail = cf_shape_slice(&whole, layout->blocks == 1, 3);
     return ends_with(call->in[operand], layout->dtype, &tail, out_batch) ||
-           cf_fail_operand(call, operand, "'%s' must be %s [..., %s, not %s", call->op->operands[operand],
-                           cf_dtype_name(layout->dtype), cf_shape_text(&tail).text + 1,
-                           cf_tensor_text(call->in[operand]).text);
+           cf_fail_dtype(call, operand, "'%s' must be %s [..., %s, not %s", call->op->operands[operand],
+                         cf_dtype_name(layout->dtype), cf_shape_text(&tail).text + 1,
+                         cf_tensor_text(call->in[operand]).text);
 }
 
 bool cf_check_copies(cf_call *call, size_t operand, const cf_layout *layout) {
@@ -88,11 +88,11 @@ void cf_fragments_store(const cf_layout *layout, size_t count, const void *fragm
     move(layout, count, to, (void *)fragments, false);
 }
 
-cf_text cf_fragment_place(const cf_layout *layout, size_t index) {
+cf_place cf_fragment_place(const cf_layout *layout, size_t index) {
     const size_t lane = index / layout->slots % layout->lanes, slot = index % layout->slots;
     const size_t position = cf_layout_position(layout, lane, slot), row = position / layout->columns;
     cf_text text = cf_format("lane %zu, slot %zu: ", lane, slot);
     if (layout->blocks > 1) cf_append(&text, "block %zu, ", row / layout->rows);
     cf_append(&text, "row %zu, column %zu", row % layout->rows, position % layout->columns);
-    return text;
+    return (cf_place){true, lane, slot, text};
 }

@@ -20,5 +20,5 @@ bool cf_fragment_result(cf_call *call, const cf_instruction *instruction, const 
 void cf_fragments_load(const cf_layout *layout, size_t count, cf_matrix from, void *fragments);
 void cf_fragments_store(const cf_layout *layout, size_t count, const void *fragments, cf_matrix to);
 
-// "lane 5, slot 2: row 9, column 2", for an index into a fragment tensor.
-cf_text cf_fragment_place(const cf_layout *layout, size_t index);
+// For an index into a fragment tensor.
+cf_place cf_fragment_place(const cf_layout *layout, size_t index);

@@ -1,6 +1,6 @@
 // fragment_load and fragment_store: between a fragment and a matrix, or flat memory that holds one.
 #include "ops/mma/fragment.h"
-#include "ops/registry.h"
+#include "ops/mma/ops.h"
 
 enum { SOURCE, INIT_MATRIX };
 
@@ -66,8 +66,8 @@ static bool check_memory(cf_call *call, size_t operand, cf_shape *out_batch) {
     *out_batch = (cf_shape){0};
     if (!plan->flat) return cf_check_matrix(call, operand, &plan->layout, out_batch);
     if (memory->dtype != plan->layout.dtype)
-        return cf_fail_operand(call, operand, "'%s' must be %s, not %s", name, cf_dtype_name(plan->layout.dtype),
-                               cf_dtype_name(memory->dtype));
+        return cf_fail_dtype(call, operand, "'%s' must be %s, not %s", name, cf_dtype_name(plan->layout.dtype),
+                             cf_dtype_name(memory->dtype));
     return plan->end <= memory->count ||
            cf_fail_operand(call, operand, "with this stride and offset the tile needs %zu elements, but '%s' has %zu",
                            plan->end, name, memory->count);
@@ -93,7 +93,7 @@ static bool run_load(cf_call *call) {
     return true;
 }
 
-static cf_text locate_load(const cf_call *call, size_t index) {
+static cf_place locate_load(const cf_call *call, size_t index) {
     return cf_fragment_place(&((const memory_plan *)call->plan)->layout, index);
 }
 
@@ -134,10 +134,10 @@ static bool run_store(cf_call *call) {
     return true;
 }
 
-static cf_text locate_store(const cf_call *call, size_t index) {
+static cf_place locate_store(const cf_call *call, size_t index) {
     const memory_plan *plan = call->plan;
     const cf_layout *layout = &plan->layout;
-    if (plan->instruction.flags & CF_OPAQUE) return (cf_text){0};
+    if (plan->instruction.flags & CF_OPAQUE) return (cf_place){0};
     if (!plan->flat) index %= cf_layout_elements(layout);
     for (size_t place = 0; place < layout->lanes * layout->slots; place++) {
         const size_t position = cf_layout_position(layout, place / layout->slots, place % layout->slots);
@@ -145,7 +145,7 @@ static cf_text locate_store(const cf_call *call, size_t index) {
         if (plan->offset + row * plan->row_stride + column * plan->column_stride == index)
             return cf_fragment_place(layout, place);
     }
-    return cf_format("outside the tile");
+    return (cf_place){.text = cf_format("outside the tile")};
 }
 
 const cf_op cf_op_fragment_load = {

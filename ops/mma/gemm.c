@@ -176,3 +176,5 @@ bool cf_gemm_run(const cf_gemm *gemm, cf_call *call) {
     cf_arena_release(&scratch);
     return true;
 }
+
+const cf_mma_unit *cf_gemm_unit(const cf_call *call) { return &((const cf_gemm *)call->plan)->unit; }

@@ -16,6 +16,9 @@ typedef struct {
     const void *context;
 } cf_gemm;
 
+// For an op whose plan begins with its cf_gemm.
+const cf_mma_unit *cf_gemm_unit(const cf_call *call);
+
 // Computes each d by the definition on the scalar ISA, and by the tuned path otherwise.
 bool cf_gemm_run(const cf_gemm *gemm, cf_call *call);
 

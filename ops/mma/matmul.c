@@ -1,7 +1,7 @@
 // matmul: d = a * b + c on whole matrices, with numpy's broadcasting.
 #include "ops/mma/gemm.h"
+#include "ops/mma/ops.h"
 #include "ops/mma/sums.h"
-#include "ops/registry.h"
 
 enum { A, B, C };
 enum { SAMPLED_ROWS = 16 };
@@ -124,10 +124,12 @@ const cf_op cf_op_matmul = {
     .operands = {"a", "b", "c"},
     .optional_operands = 1 << C,
     .results = {"d"},
+    .operand_aliases = {"lhs", "rhs", "acc bias"},
     .attributes = {"intrinsic", "transpose_a", "transpose_b", "out_dtype", "partial_dtype"},
     .plan_size = sizeof(matmul_plan),
     .prepare = prepare,
     .run = run,
     .allow = allow,
+    .matrix_unit = cf_gemm_unit,
     .row_of = row_of,
 };

@@ -1,7 +1,7 @@
 // mma: one matrix instruction on fragments.
 #include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
-#include "ops/registry.h"
+#include "ops/mma/ops.h"
 
 enum { OPERANDS = 3, TILES_AT_ONCE = 256 };
 
@@ -121,7 +121,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     return true;
 }
 
-static cf_text locate(const cf_call *call, size_t index) {
+static cf_place locate(const cf_call *call, size_t index) {
     return cf_fragment_place(&((const mma_plan *)call->plan)->layouts[CF_OPERAND_D], index);
 }
 
@@ -130,10 +130,12 @@ const cf_op cf_op_mma = {
     .summary = "one matrix instruction on fragments",
     .operands = {"a", "b", "c"},
     .results = {"d"},
+    .operand_aliases = {"lhs", "rhs", "acc bias"},
     .attributes = {"intrinsic"},
     .plan_size = sizeof(mma_plan),
     .prepare = prepare,
     .run = run,
     .allow = allow,
+    .matrix_unit = cf_gemm_unit,
     .locate = locate,
 };

@@ -1,9 +1,9 @@
 // `allowed` for matrix products: any order of the terms, on any matrix unit.
 #include "interp/numbers/real.h"
 #include "ops/mma/gemm.h"
+#include "ops/mma/ops.h"
 #include "ops/mma/sums.h"
 #include "ops/orders/tally.h"
-#include "ops/registry.h"
 
 #include <math.h>
 

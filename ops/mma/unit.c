@@ -50,8 +50,8 @@ cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instru
 static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
     const bool floats = cf_is_float(a) && cf_is_float(b) && (a == b || (cf_size(a) == 1 && cf_size(b) == 1));
     if (!floats && !(cf_is_integer(a) && cf_is_integer(b)))
-        return cf_fail(call->error, call->where, "%s cannot multiply %s by %s", call->op->name, cf_dtype_name(a),
-                       cf_dtype_name(b));
+        return cf_fail_dtype(call, cf_is_float(a), "%s cannot multiply %s by %s", call->op->name, cf_dtype_name(a),
+                             cf_dtype_name(b));
     if (call->target->architecture && !(floats && cf_size(a) >= 4 && c == a)) {
         cf_error_set(call->error, call->where, "%s has no matrix instruction for %s * %s + %s", call->target->name,
                      cf_dtype_name(a), cf_dtype_name(b), cf_dtype_name(c));
@@ -103,4 +103,11 @@ cf_mma_unit cf_mma_unit_swapped(const cf_mma_unit *unit) {
     swapped.a_min_exponent = unit->b_min_exponent;
     swapped.b_min_exponent = unit->a_min_exponent;
     return swapped;
+}
+
+cf_text cf_mma_unit_key(const cf_mma_unit *unit) {
+    const cf_mma_rule *rule = &unit->rule;
+    return cf_format("%d %d %d %d %d %d %u %" PRIx64, rule->kind, rule->block, rule->alignment_bits, cf_mma_floor(unit),
+                     rule->dropped_bits, cf_rule_is_unusual(rule),
+                     unit->flags & (CF_TF32 | CF_INTERLEAVED_K | CF_SATURATING), unit->fixes_nan ? unit->nan : 0);
 }

@@ -6,7 +6,7 @@
 
 enum { CF_MAX_BLOCK = 32 };
 
-typedef struct {
+typedef struct cf_mma_unit {
     cf_mma_rule rule; // Its block is cut to the instruction's K.
     unsigned flags;   // The instruction's.
     cf_dtype c, d;    // As the instruction takes and gives them.
@@ -35,3 +35,6 @@ static inline int cf_mma_floor(const cf_mma_unit *unit) {
 
 // The same unit, for computing the transposed product B^T * A^T. Every rule treats its two factors alike.
 cf_mma_unit cf_mma_unit_swapped(const cf_mma_unit *unit);
+
+// Units of the same dtypes and with the same text give the same bits.
+cf_text cf_mma_unit_key(const cf_mma_unit *unit);

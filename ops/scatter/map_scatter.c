@@ -1,5 +1,5 @@
 // map_scatter: copies each element to the place that expressions of its coordinates name.
-#include "ops/registry.h"
+#include "ops/scatter/ops.h"
 #include "ops/scatter/scatter.h"
 
 enum { INPUT, OUTPUT };
@@ -11,8 +11,8 @@ static bool prepare(cf_call *call) {
     const cf_tensor *input = call->in[INPUT], *output = call->in[OUTPUT];
     const cf_node *mapping = cf_attribute(call, "mapping");
     if (input->dtype != output->dtype)
-        return cf_fail_operand(call, INPUT, "'input' is %s, but 'output' is %s", cf_dtype_name(input->dtype),
-                               cf_dtype_name(output->dtype));
+        return cf_fail_dtype(call, INPUT, "'input' is %s, but 'output' is %s", cf_dtype_name(input->dtype),
+                             cf_dtype_name(output->dtype));
     if (!input->shape.rank) return cf_fail_operand(call, INPUT, "'input' has rank 0, but it needs at least 1 axis");
     if (!cf_attribute_required(call, "mapping") || !cf_node_expect(mapping, CF_LIST, "mapping", call->error))
         return false;

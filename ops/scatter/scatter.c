@@ -2,7 +2,7 @@
 #include "ops/scatter/scatter.h"
 
 #include "ops/orders/combiner.h"
-#include "ops/registry.h"
+#include "ops/scatter/ops.h"
 
 static bool read_dimension_map(cf_call *call, cf_scatter_plan *plan) {
     const cf_node *map = cf_attribute(call, "dimension_map");
@@ -33,8 +33,8 @@ static bool check_slices(cf_call *call, cf_scatter_plan *plan) {
     const cf_tensor *updates = call->in[CF_UPDATES], *original = call->in[CF_ORIGINAL];
     const cf_shape slice = cf_shape_slice(&original->shape, plan->depth, original->shape.rank);
     if (updates->dtype != original->dtype)
-        return cf_fail_operand(call, CF_UPDATES, "'updates' is %s, but 'original' is %s", cf_dtype_name(updates->dtype),
-                               cf_dtype_name(original->dtype));
+        return cf_fail_dtype(call, CF_UPDATES, "'updates' is %s, but 'original' is %s", cf_dtype_name(updates->dtype),
+                             cf_dtype_name(original->dtype));
     if (updates->shape.rank < slice.rank)
         return cf_fail_operand(call, CF_UPDATES, "'updates' has %zu axes, but a slice of 'original' alone has %zu",
                                updates->shape.rank, slice.rank);
@@ -89,6 +89,8 @@ const cf_op cf_op_scatter = {
     .operands = {"updates", "indices", "mask", "original"},
     .optional_operands = 1 << CF_UPDATE_MASK,
     .results = {"result"},
+    .operand_aliases = {"src source", "index idx", "attn_mask attention_mask bias", "dst dest self init"},
+    .may_race = true,
     .attributes = {"dimension_map", "unique_indices", "combiner"},
     .plan_size = sizeof(cf_scatter_plan),
     .prepare = prepare,

@@ -72,7 +72,7 @@ static const struct {
 
 START_TEST(the_fault_fails_a_case) {
     const char *source =
-        read_file(test_format(SOURCE_DIR "/conformance/runners/kernels/%s.kernel", faults[_i].file), NULL);
+        read_file(shell("printf %%s '%s'/conformance/*/*/%s.kernel", SOURCE_DIR, faults[_i].file).output, NULL);
     const char *place = strstr(source, faults[_i].right);
     ck_assert_msg(place, "%s.kernel has no '%s'", faults[_i].file, faults[_i].right);
     write_text(

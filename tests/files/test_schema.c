@@ -14,8 +14,9 @@ START_TEST(it_has_the_ops_targets_and_dtypes_of_the_program) {
     json_t *dtypes = json_object(), *ops = json_object();
     for (cf_dtype dtype = CF_NO_DTYPE + 1; dtype < CF_DTYPE_COUNT; dtype++)
         json_object_set_new(dtypes, cf_dtypes[dtype].name, json_string(cf_dtypes[dtype].aliases));
-    for (const cf_op *const *op = cf_ops; *op; op++)
-        json_object_set_new(ops, (*op)->name, json_string((*op)->alias ? (*op)->alias : ""));
+    const cf_op *op;
+    for (size_t i = 0; (op = cf_op_at(i)); i++)
+        json_object_set_new(ops, op->name, json_string(op->alias ? op->alias : ""));
     ck_assert_int_eq(json_dump_file(json_pack("{s:o, s:o}", "dtypes", dtypes, "ops", ops), "spellings.json", 0), 0);
     const outcome made = shell(TOOL "make spellings.json >../case.schema.json");
     assert_status(made, 0);

@@ -181,6 +181,6 @@ conform.reference("convert", numpy.float32(1.5), to="bf16")
 
 
 def test_the_manuals_example_prints_what_it_shows(capsys: pytest.CaptureFixture[str]) -> None:
-    block = [str(Path(__file__).parents[1] / "example"), "docs/api.md", "Python"]
+    block = [str(Path(__file__).parents[1] / "product" / "example"), "docs/api.md", "Python"]
     exec(subprocess.check_output([*block, "python"]), {})
     assert capsys.readouterr().out == subprocess.check_output([*block, "text"], text=True)

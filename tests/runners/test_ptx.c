@@ -3,7 +3,7 @@
 
 #include <glob.h>
 
-#define KERNELS SOURCE_DIR "/conformance/runners/kernels/"
+#define KERNELS SOURCE_DIR "/conformance"
 
 static const struct {
     const char *test_case, *instructions[4];
@@ -44,7 +44,7 @@ START_TEST(kernels_compile_to_their_instructions) {
                                  MATMUL("unit-wmma", "wmma.mma.sync.aligned.row.col.m32n8k16.f32.f32")
                                      MATMUL("unit-wgmma", "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16"));
     // Each file leaves its name in the PTX of the kernels that include it.
-    shell("for f in '%s'*.kernel; do n=$(basename \"$f\" .kernel); "
+    shell("for f in '%s'/*/*/*.kernel; do n=$(basename \"$f\" .kernel); "
           "{ cat \"$f\"; echo \"__device__ int from_${n}_kernel;\"; } >$n.kernel; done",
           KERNELS);
     setenv("CONFORM_KERNELS", ".", 1);

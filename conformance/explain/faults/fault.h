@@ -22,9 +22,9 @@ enum {
     CF_DIFFUSE = 1 << 6,    // Worth trying only if they are spread over the elements.
 };
 
-typedef struct {
+typedef struct cf_fault {
     const char *id;
-    const char *ops; // NULL: every op.
+    const char *ops; // Which of the family's ops; NULL for all.
     const char *text;
     // Changes the step, and may prepare or run it. False if this variant cannot apply, or would change nothing.
     bool (*commit)(cf_suspect *suspect);
@@ -36,9 +36,8 @@ typedef struct {
 
 enum { CF_MOST_VAGUE = 2 };
 
-// Each ends with a zeroed row.
-extern const cf_fault cf_attention_faults[], cf_matrix_faults[], cf_indexing_faults[], cf_rounding_faults[],
-    cf_saving_faults[];
+// Faults that any op can have. Each table ends with a zeroed row.
+extern const cf_fault cf_rounding_faults[], cf_saving_faults[];
 
 // The tile sizes whose tails kernels get wrong. Variant 0 stands for a tail of one element.
 enum { CF_TAIL_VARIANTS = 10 };
@@ -52,10 +51,38 @@ bool cf_tensor_resize(cf_tensor *tensor, size_t axis, size_t extent, uint64_t fi
 // Reads the memory as if the axis and the next one were stored in the other order. The shape stays.
 bool cf_tensor_reread(cf_tensor *tensor, size_t axis, cf_call *call);
 
+// The rest is for the families' own rows.
+
 // The parameter is the operand.
 bool cf_ignore_operand(cf_suspect *suspect);
-// Runs a scatter or a reduction with another way to combine two values.
+
+// Wrong ways to round, as a row's parameter.
+enum { CF_TRUNCATES, CF_TIES_AWAY, CF_FLUSHES };
+#define CF_TRUNCATION_TEXT "truncation: the result is rounded toward zero, not to nearest"
+#define CF_STEP_TRUNCATION_TEXT "truncation: each step is rounded toward zero"
+#define CF_TIES_AWAY_TEXT "ties are rounded away from zero, not to even"
+#define CF_FLUSH_TEXT "flushed subnormals"
+#define CF_TF32_TEXT "the f32 inputs are cut to tf32; if that is meant, name a tf32 intrinsic"
+#define CF_WIDE_ACCUMULATOR_TEXT                                                                                       \
+    "the kernel sums in f32 and rounds once, which is more accurate than the op, whose every step rounds"
+
+// Other ways to combine two values. The parameter is a wrong way to round, or whether a NaN's sign decides.
 typedef uint64_t cf_combine(int parameter, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b);
-bool cf_combine_otherwise(cf_suspect *suspect, cf_combine *combine);
-bool cf_lose_updates(cf_suspect *suspect), cf_race_in_groups(cf_suspect *suspect),
-    cf_lose_whole_updates(cf_suspect *suspect);
+cf_combine cf_combine_wrongly, cf_let_nan_win;
+
+// For an op with `out_dtype`: rounds its f32 result in the parameter's wrong way.
+bool cf_round_result(cf_suspect *suspect);
+// Computes in f32, and rounds once.
+bool cf_accumulate_widely(cf_suspect *suspect);
+// These widen what `allowed` admits of a product.
+bool cf_declare_truncation(cf_suspect *suspect), cf_declare_narrow_partials(cf_suspect *suspect),
+    cf_declare_narrow_accumulator(cf_suspect *suspect), cf_cut_to_tf32(cf_suspect *suspect);
+
+// Six choices of tensors, times three pairs of axes.
+bool cf_store_transposed(cf_suspect *suspect);
+#define CF_NOT_CONTIGUOUS_FAULT(ops)                                                                                   \
+    { "not_contiguous", ops, "", cf_store_transposed, 18, .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1 }
+// The output and so many of the first operands were 16-bit tensors, saved as f32.
+bool cf_widen_to_save(cf_suspect *suspect);
+#define CF_WIDENED_FAULT(ops, operands)                                                                                \
+    { "widened", ops, "", cf_widen_to_save, 2, operands, CF_OF_SAVING, .vagueness = 1 }

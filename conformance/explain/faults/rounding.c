@@ -2,58 +2,29 @@
 #include "conformance/explain/faults/fault.h"
 #include "conformance/verdict/verdict.h"
 
-enum { TRUNCATES, TIES_AWAY, FLUSHES };
-
 static const cf_rounding roundings[] = {{CF_TOWARD_ZERO}, {CF_NEAREST_AWAY}, {.flush = CF_FLUSH_AFTER_ROUNDING}};
 
-static uint64_t combine_wrongly(int fault, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b) {
-    const cf_real x = cf_decode(dtype, fault == FLUSHES ? cf_flush_subnormal(dtype, a) : a);
-    const cf_real y = cf_decode(dtype, fault == FLUSHES ? cf_flush_subnormal(dtype, b) : b);
+uint64_t cf_combine_wrongly(int fault, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b) {
+    const cf_real x = cf_decode(dtype, fault == CF_FLUSHES ? cf_flush_subnormal(dtype, a) : a);
+    const cf_real y = cf_decode(dtype, fault == CF_FLUSHES ? cf_flush_subnormal(dtype, b) : b);
     if (op != CF_ADD && op != CF_MULTIPLY) return cf_apply(op, dtype, a, b);
     return cf_round(dtype, op == CF_ADD ? cf_real_add(x, y, CF_NEAREST_EVEN) : cf_real_multiply(x, y),
                     roundings[fault]);
 }
 
-static bool round_each_step(cf_suspect *suspect) {
-    return cf_is_float(suspect->call->in[0]->dtype) && cf_combine_otherwise(suspect, combine_wrongly);
+uint64_t cf_let_nan_win(int by_bits, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b) {
+    if ((op != CF_MINIMUM && op != CF_MAXIMUM) || !(cf_is_nan(dtype, a) || cf_is_nan(dtype, b)))
+        return cf_apply(op, dtype, a, b);
+    if (!by_bits) return cf_is_nan(dtype, a) ? a : b;
+    return (cf_rank(dtype, a) > cf_rank(dtype, b)) == (op == CF_MAXIMUM) ? a : b;
 }
 
-static bool round_result(cf_suspect *suspect) {
+bool cf_round_result(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_dtype dtype = cf_original_call(suspect->attempt, call)->out[0]->dtype;
     return cf_is_float(dtype) && cf_size(dtype) < 4 && cf_attempt_set(call, "out_dtype: f32") &&
            cf_attempt_run(suspect->attempt, call) &&
            cf_tensor_convert(call->out[0], dtype, roundings[suspect->parameter], call->arena, call->error);
-}
-
-static bool convert_wrongly(cf_suspect *suspect) {
-    static const char *const changes[] = {"rounding: toward_zero", "rounding: nearest_away", "flush: true"};
-    return cf_attempt_set(suspect->call, "%s", changes[suspect->parameter]);
-}
-
-static bool change_mnemonic(cf_suspect *suspect) {
-    const char *text = cf_attribute(suspect->call, "instr")->text, *mode = strstr(text, ".rn.");
-    const int head = (int)(mode ? (size_t)(mode - text) : strcspn(text, "."));
-    return cf_attempt_set(suspect->call, "instr: '%.*s%s%s'", head, text,
-                          suspect->parameter == TRUNCATES ? ".rz"
-                          : mode                          ? ".rn.ftz"
-                                                          : ".ftz",
-                          mode ? mode + 3 : text + head);
-}
-
-// PTX has no 16-bit add or mul that truncates.
-static bool truncate_arithmetic(cf_suspect *suspect) {
-    cf_call *call = suspect->call;
-    const char *text = cf_attribute(call, "instr")->text;
-    const bool adds = strncmp(text, "add.", 4) == 0;
-    if ((!adds && strncmp(text, "mul.", 4) != 0) || !cf_is_float(call->in[0]->dtype) ||
-        !cf_attempt_run(suspect->attempt, call))
-        return false;
-    const cf_tensor *a = call->in[0], *b = call->in[1], *d = call->out[0];
-    if (a->count != d->count || b->count != d->count) return false;
-    for (size_t i = 0; i < d->count; i++)
-        cf_set(d, i, combine_wrongly(TRUNCATES, adds ? CF_ADD : CF_MULTIPLY, d->dtype, cf_get(a, i), cf_get(b, i)));
-    return true;
 }
 
 // Returns whether there was anything to flush.
@@ -84,18 +55,18 @@ static bool flush_subnormals(cf_suspect *suspect) {
                                   (flush(call->out[0], keeps_sign, call) || suspect->attempt->sample_step)));
 }
 
-static bool declare_truncation(cf_suspect *suspect) {
+bool cf_declare_truncation(cf_suspect *suspect) {
     suspect->call->declared.truncates = true;
     return cf_size(cf_original_call(suspect->attempt, suspect->call)->out[0]->dtype) < 4;
 }
 
-static bool declare_narrow_partials(cf_suspect *suspect) {
+bool cf_declare_narrow_partials(cf_suspect *suspect) {
     const cf_dtype dtype = suspect->call->in[0]->dtype;
     cf_append(&suspect->text, "; if that is meant, set partial_dtype=%s", cf_dtype_name(dtype));
     return cf_size(dtype) == 2 && cf_attempt_set(suspect->call, "partial_dtype: %s", cf_dtype_name(dtype));
 }
 
-static bool accumulate_widely(cf_suspect *suspect) {
+bool cf_accumulate_widely(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_dtype dtype = call->in[0]->dtype;
     if (!cf_is_float(dtype) || cf_size(dtype) >= 4) return false;
@@ -109,17 +80,14 @@ static bool accumulate_widely(cf_suspect *suspect) {
            cf_tensor_convert(call->out[0], dtype, CF_NEAREST, call->arena, call->error);
 }
 
-static bool declare_narrow_accumulator(cf_suspect *suspect) {
+bool cf_declare_narrow_accumulator(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0);
     call->declared.accumulator = call->in[0]->dtype == CF_BF16 ? CF_BF16 : CF_F16;
-    // A product is its accumulator's value, whatever it is stored as.
-    return theirs && cf_is_float(call->in[0]->dtype) && cf_size(call->in[0]->dtype) <= 2 &&
-           (!cf_spelled("matmul", call->op->name) || cf_size(theirs->dtype) <= 2 ||
-            cf_tensor_fits(theirs, call->declared.accumulator));
+    return theirs && cf_is_float(call->in[0]->dtype) && cf_size(call->in[0]->dtype) <= 2;
 }
 
-static bool cut_to_tf32(cf_suspect *suspect) {
+bool cf_cut_to_tf32(cf_suspect *suspect) {
     suspect->call->target = cf_targets;
     return suspect->call->in[0]->dtype == CF_F32 &&
            cf_attempt_set(suspect->call, "intrinsic: mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32");
@@ -142,32 +110,6 @@ static bool leave_poison(cf_suspect *suspect) {
     return count;
 }
 
-#define STEPWISE "scatter quad_reduce subgroup_reduce"
-#define PRODUCTS "matmul attention"
-#define TRUNCATION "truncation: the result is rounded toward zero, not to nearest"
-#define AWAY "ties are rounded away from zero, not to even"
-#define FLUSHED "flushed subnormals"
-const cf_fault cf_rounding_faults[] = {
-    {"truncation", PRODUCTS " attention_finish", TRUNCATION, round_result, 1, TRUNCATES, CF_EXACT_ONLY | CF_SUBTLE},
-    {"truncation", PRODUCTS, TRUNCATION, declare_truncation, 1},
-    {"truncation", STEPWISE, "truncation: each step is rounded toward zero", round_each_step, 1, TRUNCATES,
-     CF_EXACT_ONLY},
-    {"truncation", "convert", TRUNCATION, convert_wrongly, 1, TRUNCATES},
-    {"truncation", "alu", TRUNCATION, change_mnemonic, 1, TRUNCATES},
-    {"truncation", "alu", TRUNCATION, truncate_arithmetic, 1, .flags = CF_EXACT_ONLY},
-    {"ties_away", PRODUCTS " attention_finish", AWAY, round_result, 1, TIES_AWAY, CF_EXACT_ONLY},
-    {"ties_away", STEPWISE, AWAY, round_each_step, 1, TIES_AWAY, CF_EXACT_ONLY},
-    {"ties_away", "convert", AWAY, convert_wrongly, 1, TIES_AWAY},
-    {"flushed_subnormals", NULL, FLUSHED, flush_subnormals, 6},
-    {"flushed_subnormals", STEPWISE, FLUSHED ", at each step", round_each_step, 1, FLUSHES, CF_EXACT_ONLY},
-    {"flushed_subnormals", "alu", FLUSHED, change_mnemonic, 1, FLUSHES},
-    {"16_bit_accumulator", PRODUCTS, "a 16-bit accumulator or partial results", declare_narrow_partials, 1, 0,
-     CF_DIFFUSE, 2},
-    {"16_bit_accumulator", PRODUCTS, "a 16-bit accumulator", declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
-    {"tf32", PRODUCTS, "the f32 inputs are cut to tf32; if that is meant, name a tf32 intrinsic", cut_to_tf32, 1, 0,
-     CF_DIFFUSE, 2},
-    {"wide_accumulator", STEPWISE,
-     "the kernel sums in f32 and rounds once, which is more accurate than the op, whose every step rounds",
-     accumulate_widely, 1, .flags = CF_EXACT_ONLY | CF_BY_CHECK},
-    {"unwritten", NULL, "elements that were never written", leave_poison, 1},
-    {0}};
+const cf_fault cf_rounding_faults[] = {{"flushed_subnormals", NULL, CF_FLUSH_TEXT, flush_subnormals, 6},
+                                       {"unwritten", NULL, "elements that were never written", leave_poison, 1},
+                                       {0}};

@@ -11,7 +11,7 @@ static bool follow_output_dtype(cf_suspect *suspect, const cf_tensor *output) {
 }
 
 // A choice has a bit for the output, then one for each of the first operands.
-static bool store_transposed(cf_suspect *suspect) {
+bool cf_store_transposed(cf_suspect *suspect) {
     static const unsigned choices[] = {1, 2, 4, 8, 14, 15};
     const unsigned chosen = choices[suspect->variant / SWAPPED_AXES];
     const size_t from_end = suspect->variant % SWAPPED_AXES + 2;
@@ -54,32 +54,17 @@ static bool narrow(cf_tensor *tensor, cf_dtype dtype, cf_call *call) {
            cf_tensor_convert(tensor, dtype, CF_NEAREST, call->arena, call->error);
 }
 
-static bool widen(cf_suspect *suspect) {
+bool cf_widen_to_save(cf_suspect *suspect) {
     const cf_dtype dtype = suspect->variant ? CF_F16 : CF_BF16;
     cf_call *call = suspect->call;
     cf_tensor *output = cf_attempt_output(suspect->attempt, call, 0);
     if (!output || !narrow(output, dtype, call)) return false;
-    const bool is_product = cf_spelled("matmul", call->op->name);
-    for (size_t i = 0; i < (is_product ? 2 : CF_MAX_OPERANDS); i++) narrow(cf_attempt_operand(call, i), dtype, call);
+    for (size_t i = 0; i < (size_t)suspect->parameter; i++) narrow(cf_attempt_operand(call, i), dtype, call);
     suspect->text = cf_format("'%s' is f32, but holds only %s values; if the tensors were widened to be saved, write "
                               "%s=@FILE or NAME=%s=@FILE",
                               output->name, cf_dtype_name(dtype), cf_dtype_name(dtype), cf_dtype_name(dtype));
     return call->in[0]->dtype == dtype && follow_output_dtype(suspect, output);
 }
 
-static bool use_other_layout(cf_suspect *suspect) {
-    const cf_node *given = cf_attribute(suspect->call, "layout");
-    const char *other = given && cf_spelled("bshd", given->text) ? "bhsd" : "bshd";
-    cf_append(&suspect->text, ": set layout=%s", other);
-    return cf_attempt_set(suspect->call, "layout: %s", other);
-}
-
 const cf_fault cf_saving_faults[] = {
-    {"not_contiguous", "attention matmul scatter arg_compare convert", "", store_transposed, (size_t)6 * SWAPPED_AXES,
-     .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1},
-    {"mistyped", NULL, "", mistype, 3, .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1},
-    {"widened", "attention matmul scatter quad_reduce subgroup_reduce", "", widen, 2, .flags = CF_OF_SAVING,
-     .vagueness = 1},
-    {"layout", "attention", "the axes are in another order", use_other_layout, 1, .flags = CF_OF_SAVING | CF_GROSS,
-     .vagueness = 1},
-    {0}};
+    {"mistyped", NULL, "", mistype, 3, .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1}, {0}};

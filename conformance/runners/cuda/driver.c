@@ -1,5 +1,6 @@
 // Finding the GPU, compiling kernels for it, and running them.
 #include "conformance/runners/cuda/api.h"
+#include "conformance/runners/cuda/backend.h"
 #include "conformance/runners/device/cache.h"
 #include "conformance/runners/device/device.h"
 
@@ -60,7 +61,10 @@ static bool load_driver(struct cf_driver *driver, cf_error *error) {
     return library CF_CUDA_CALLS(LOOK_UP) && CALL(cuInit, 0);
 }
 
+static const cf_backend backend = {cf_cuda_plan, cf_cuda_define_product, cf_cuda_define_alu, cf_cuda_execute};
+
 static bool make_driver(cf_device *device, cf_error *error) {
+    device->backend = &backend;
     if (!device->driver) device->driver = calloc(1, sizeof *device->driver);
     return device->driver || cf_fail(error, CF_NOWHERE, "out of memory");
 }
@@ -173,7 +177,7 @@ static bool reserve(struct cf_driver *driver, size_t size, cf_error *error) {
     return driver->memory_size;
 }
 
-bool cf_device_execute(const cf_device *device, cf_job *job) {
+bool cf_cuda_execute(const cf_device *device, cf_job *job) {
     struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
     for (size_t i = 0; i < job->launch_count; i++)

@@ -1,6 +1,7 @@
 // conform-cuda-exhaust: one-operand f32 instructions on the first GPU against the interpreter, for every input.
 #include "conformance/runners/device/device.h"
-#include "ops/registry.h"
+#include "ops/alu/instruction.h"
+#include "ops/alu/ops.h"
 
 #include <stdlib.h>
 

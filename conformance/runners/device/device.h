@@ -3,7 +3,23 @@
 
 #include "conformance/runners/device/plan.h"
 
+struct cf_ptx_instruction;
+struct cf_tiling;
+
+// What differs between CUDA and Vulkan when a case is planned and run.
+typedef struct {
+    // Plans a step with instructions that only this kind of device has. False leaves it to the portable kernels.
+    bool (*plan)(cf_job *job);
+    // Defines `product` of product.kernel by the matrix unit, for a target that has one.
+    void (*define_product)(cf_job *job, struct cf_tiling *tiling);
+    // Defines `execute` of alu.kernel.
+    void (*define_alu)(cf_job *job, const struct cf_ptx_instruction *instruction);
+    // Copies the job's memory to the device, runs the launches in order, and copies it back.
+    bool (*execute)(const cf_device *device, cf_job *job);
+} cf_backend;
+
 struct cf_device {
+    const cf_backend *backend;
     cf_origin origin;
     size_t index, count; // Among the devices of its family.
     size_t memory_limit;
@@ -21,13 +37,3 @@ bool cf_device_describe(cf_device *device, size_t index, cf_error *error);
 bool cf_device_open(cf_device *device, cf_error *error);
 // A device that prints each kernel's code for the target, and runs nothing.
 bool cf_device_open_compiler(cf_device *device, const cf_target *target, cf_error *error);
-
-// Plans a step with instructions that only this family has. False leaves it to the portable kernels.
-bool cf_device_plan(cf_job *job);
-// Defines `product` of kernels/product.kernel by the matrix unit, for a target that has one.
-void cf_device_define_product(cf_job *job, cf_tiling *tiling);
-// Defines `execute` of kernels/alu.kernel.
-void cf_device_define_alu(cf_job *job, const cf_ptx_instruction *instruction);
-
-// Copies the job's memory to the device, runs the launches in order, and copies it back.
-bool cf_device_execute(const cf_device *device, cf_job *job);

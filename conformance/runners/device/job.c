@@ -156,7 +156,7 @@ bool cf_job_execute(cf_job *job) {
         job->memory = checked(job, cf_alloc_buffer(&job->arena, job->size, CF_NOWHERE, &job->error));
     if (job->status != CF_PASS) return false;
     fill_memory(job);
-    if (!cf_device_execute(job->device, job)) job->status = CF_ERROR;
+    if (!job->device->backend->execute(job->device, job)) job->status = CF_ERROR;
     check_obstacles(job);
     check_memory(job);
     return job->status == CF_PASS;

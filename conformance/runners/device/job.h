@@ -26,7 +26,7 @@ typedef struct {
     uint32_t groups, group_size, arguments;
 } cf_launch;
 
-typedef struct {
+typedef struct cf_job {
     cf_arena arena;
     cf_error error;
     cf_status status; // CF_PASS so far.
@@ -68,7 +68,7 @@ uint32_t cf_add_sizes(cf_job *job, const size_t *values, size_t count);
 // For each element of `shape`, the element of `source` that broadcasts to it.
 uint32_t cf_add_broadcast(cf_job *job, const cf_shape *shape, const cf_shape *source);
 
-// A kernel is written as definitions, then files from kernels/, and is complete when it is launched.
+// A kernel is written as definitions, then .kernel files, and is complete when it is launched.
 void cf_define(cf_job *job, const char *name, const char *format, ...) CF_PRINTF(3);
 void cf_define_flag(cf_job *job, const char *name, bool value);
 void cf_define_dtype(cf_job *job, const char *name, cf_dtype dtype);
@@ -88,5 +88,5 @@ static inline void cf_launch_invocations(cf_job *job, const char *file, size_t c
 // For a kernel that is not built on the shared files: the text so far is all of its source.
 void cf_launch_text(cf_job *job, size_t groups, size_t group_size);
 
-// The files of kernels/, as the build embeds them. Ends with a zeroed row.
+// The .kernel files, as the build embeds them. Ends with a zeroed row.
 extern const struct cf_kernel_file { const char *name, *text; } cf_kernel_files[];

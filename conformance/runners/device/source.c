@@ -1,4 +1,4 @@
-// Writing a kernel's source: definitions, regions, and the files of kernels/.
+// Writing a kernel's source: definitions, regions, and the .kernel files.
 #include "conformance/runners/device/device.h"
 
 #include <ctype.h>

@@ -49,7 +49,10 @@ static void link_features(feature_chain *chain, bool cooperative) {
         {COOPERATIVE_FEATURES_TYPE}};
 }
 
+static const cf_backend backend = {cf_vulkan_plan, cf_vulkan_define_product, cf_vulkan_define_alu, cf_vulkan_execute};
+
 static bool make_instance(cf_device *device, cf_error *error) {
+    device->backend = &backend;
     if (!device->driver) device->driver = calloc(1, sizeof *device->driver);
     if (!device->driver) return cf_fail(error, CF_NOWHERE, "out of memory");
     const VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "conform",

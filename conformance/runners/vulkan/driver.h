@@ -1,7 +1,7 @@
 // The Vulkan runner's state.
 #pragma once
 
-#include "conformance/runners/device/device.h"
+#include "conformance/runners/vulkan/backend.h"
 
 #include <vulkan/vulkan.h>
 

@@ -173,7 +173,7 @@ static void record_launch(const struct cf_driver *driver, VkPipeline pipeline, c
                          NULL);
 }
 
-bool cf_device_execute(const cf_device *device, cf_job *job) {
+bool cf_vulkan_execute(const cf_device *device, cf_job *job) {
     struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
     const VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};

@@ -1,24 +1,10 @@
-// The PTX of alu, mma.sync, wmma and wgmma, and the steps that use it.
-#include "conformance/runners/device/device.h"
-#include "ops/registry.h"
+// The PTX of mma.sync, wmma and wgmma, and the steps that use it.
+#include "conformance/families/mma/product_plan.h"
+#include "conformance/runners/cuda/backend.h"
+#include "conformance/runners/cuda/registers.h"
+#include "ops/mma/ops.h"
 
 enum { WARP = 32, WMMA_ALIGNMENT = 32, WMMA_STRIDE_ALIGNMENT = 16 };
-
-static const char *constraint(size_t size) { return size == 2 ? "h" : size == 4 ? "r" : "l"; }
-static const char *register_type(size_t size) { return size == 2 ? "u16" : size == 4 ? "uint" : "u64"; }
-
-void cf_device_define_alu(cf_job *job, const cf_ptx_instruction *instruction) {
-    const size_t from = cf_size(job->call->in[0]->dtype), to = cf_size(job->call->out[0]->dtype);
-    const cf_text mnemonic = cf_ptx_text(instruction);
-    if (instruction->min_sm > job->device->sm) cf_job_skip(job, "%s needs sm_%d", mnemonic.text, instruction->min_sm);
-    fprintf(job->text, "word execute(word a, word b, word c) {\n    %s d;\n    PTX(\"%s %%0", register_type(to),
-            mnemonic.text);
-    for (size_t i = 1; i <= instruction->operands; i++) fprintf(job->text, ", %%%zu", i);
-    fprintf(job->text, ";\", (OUT(\"%s\", d)), (", constraint(to));
-    for (size_t i = 0; i < instruction->operands; i++)
-        fprintf(job->text, "%sIN(\"%s\", (%s)%c)", i ? ", " : "", constraint(from), register_type(from), "abc"[i]);
-    fputs("));\n    return d;\n}\n", job->text);
-}
 
 static size_t register_size(const cf_layout *layout) { return CF_MAX(cf_size(layout->dtype), 4U); }
 static size_t register_count(const cf_layout *layout) {
@@ -34,7 +20,8 @@ static void print_vector(FILE *out, const cf_layout *layout, size_t *next) {
 // `IN("r", a[0]), IN("r", a[1])`
 static void print_bindings(FILE *out, const char *role, char name, const cf_layout *layout) {
     for (size_t i = 0; i < register_count(layout); i++)
-        fprintf(out, "%s%s(\"%s\", %c[%zu])", i ? ", " : "", role, constraint(register_size(layout)), name, i);
+        fprintf(out, "%s%s(\"%s\", %c[%zu])", i ? ", " : "", role, cf_register_constraint(register_size(layout)), name,
+                i);
 }
 
 // An instruction as the hardware has it.
@@ -122,7 +109,7 @@ static size_t define_unit(cf_job *job, const unit *core) {
     cf_define(job, "TILE_N", "%zuu", tile->n);
     cf_define(job, "TILE_K", "%zuu", tile->k);
     cf_define(job, "FRAGMENT_LANES", "%zu", tile->lanes);
-    cf_define(job, "REGISTER", "%s", register_type(register_size(core->layouts)));
+    cf_define(job, "REGISTER", "%s", cf_register_type(register_size(core->layouts)));
     cf_define_flag(job, "WGMMA", core->instruction.flags & CF_WGMMA);
     for (size_t i = 0; i <= CF_OPERAND_D; i++)
         cf_define(job, cf_format("%c_REGISTERS", "ABCD"[i]).text, "%zu", register_count(&core->layouts[i]));
@@ -153,7 +140,7 @@ static void define_wmma_move(cf_job *job, const char *name, const unit *core, cf
     fprintf(out, "%sIN(\"l\", (u64)(pointer)), IN(\"r\", stride)))\n", stores ? ", " : "), (");
 }
 
-void cf_device_define_product(cf_job *job, cf_tiling *tiling) {
+void cf_cuda_define_product(cf_job *job, cf_tiling *tiling) {
     if (!tiling->instruction.row) return; // f32 and f64 by FMA.
     const unit core = unit_of(job, tiling->instruction);
     const cf_tile *tile = &core.instruction.tile;
@@ -225,7 +212,7 @@ static void plan_wmma_move(cf_job *job) {
                     WMMA_STRIDE_ALIGNMENT);
     define_wmma_move(job, "MOVE", &core, operand, move.column_stride != 1);
     cf_define_dtype(job, "T", move.layout.dtype);
-    cf_define(job, "REGISTER", "%s", register_type(register_size(&move.layout)));
+    cf_define(job, "REGISTER", "%s", cf_register_type(register_size(&move.layout)));
     cf_define(job, "REGISTER_COUNT", "%zu", register_count(&move.layout));
     cf_define_flag(job, "LOADS", move.loads);
     cf_pass(job, "FRAGMENT", move.fragment);
@@ -236,7 +223,7 @@ static void plan_wmma_move(cf_job *job) {
     cf_launch_groups(job, "wmma_memory", move.tiles, WARP);
 }
 
-bool cf_device_plan(cf_job *job) {
+bool cf_cuda_plan(cf_job *job) {
     const cf_call *call = job->call;
     if (job->program.target == cf_targets) return false;
     const cf_instruction instruction = cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE).instruction;

@@ -1,5 +1,6 @@
 // attention, online_attention and the ops on their state.
-#include "conformance/runners/device/device.h"
+#include "conformance/families/attention/attention.h"
+#include "conformance/families/mma/product_plan.h"
 #include "ops/attention/attention.h"
 
 enum { FAR = 1 << 29 };

@@ -1,5 +1,6 @@
 // Faults of matrix products and of fragments.
 #include "conformance/explain/faults/fault.h"
+#include "conformance/families/mma/mma.h"
 #include "conformance/verdict/verdict.h"
 #include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
@@ -203,7 +204,14 @@ static bool transpose_in_registers(cf_suspect *suspect) {
     return true;
 }
 
-const cf_fault cf_matrix_faults[] = {
+// A product is its accumulator's value, whatever it is stored as.
+static bool declare_narrow_accumulator(cf_suspect *suspect) {
+    const cf_tensor *theirs = cf_attempt_output(suspect->attempt, suspect->call, 0);
+    return cf_declare_narrow_accumulator(suspect) &&
+           (cf_size(theirs->dtype) <= 2 || cf_tensor_fits(theirs, suspect->call->declared.accumulator));
+}
+
+const cf_fault cf_mma_faults[] = {
     {"dropped_tail", "matmul", "a dropped tail of K", drop_k_tail, CF_TAIL_VARIANTS},
     {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
@@ -217,4 +225,13 @@ const cf_fault cf_matrix_faults[] = {
      exchange_strides, 1, .flags = CF_EXACT_ONLY},
     {"exchanged_fragment", "mma", "the slots of a fragment are exchanged", exchange_slots, 256},
     {"transposed_fragment", "mma", "a transposed fragment", transpose_in_registers, 8},
+    {"truncation", "matmul", CF_TRUNCATION_TEXT, cf_round_result, 1, CF_TRUNCATES, CF_EXACT_ONLY | CF_SUBTLE},
+    {"truncation", "matmul", CF_TRUNCATION_TEXT, cf_declare_truncation, 1},
+    {"ties_away", "matmul", CF_TIES_AWAY_TEXT, cf_round_result, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
+    {"16_bit_accumulator", "matmul", "a 16-bit accumulator or partial results", cf_declare_narrow_partials, 1, 0,
+     CF_DIFFUSE, 2},
+    {"16_bit_accumulator", "matmul", "a 16-bit accumulator", declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
+    {"tf32", "matmul", CF_TF32_TEXT, cf_cut_to_tf32, 1, 0, CF_DIFFUSE, 2},
+    CF_NOT_CONTIGUOUS_FAULT("matmul"),
+    CF_WIDENED_FAULT("matmul", 2),
     {0}};

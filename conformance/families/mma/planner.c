@@ -1,5 +1,6 @@
 // matmul, mma and fragments.
-#include "conformance/runners/device/device.h"
+#include "conformance/families/mma/mma.h"
+#include "conformance/families/mma/product_plan.h"
 
 enum { SCALAR_ROWS = 8, SCALAR_COLUMNS = CF_USUAL_GROUP / SCALAR_ROWS };
 
@@ -20,7 +21,7 @@ void cf_define_product(cf_job *job, cf_tiling *tiling) {
     cf_define_dtype(job, "C_T", tiling->c);
     cf_define_dtype(job, "D_T", tiling->d);
     cf_include(job, "product");
-    if (on_gpu) cf_device_define_product(job, tiling);
+    if (on_gpu) job->device->backend->define_product(job, tiling);
     if (tiling->group_size) return;
     if (tiling->instruction.flags & CF_SATURATING)
         cf_job_skip(job, "only a tensor core has the runner's saturating product");

@@ -1,5 +1,6 @@
 // Scatters that lose updates: any of them, or all but one of each group.
 #include "conformance/explain/faults/fault.h"
+#include "conformance/families/scatter/scatter.h"
 #include "ops/orders/combiner.h"
 #include "ops/scatter/scatter.h"
 

@@ -1,6 +1,7 @@
 // Faults of attention kernels.
-#include "ops/attention/attention.h"
 #include "conformance/explain/faults/fault.h"
+#include "conformance/families/attention/attention.h"
+#include "ops/attention/attention.h"
 
 static const cf_attention_plan *given_plan(const cf_suspect *suspect) {
     return cf_original_call(suspect->attempt, suspect->call)->plan;
@@ -248,6 +249,13 @@ static bool merge_unweighed(cf_suspect *suspect) {
     return true;
 }
 
+static bool use_other_layout(cf_suspect *suspect) {
+    const cf_node *given = cf_attribute(suspect->call, "layout");
+    const char *other = given && cf_spelled("bshd", given->text) ? "bhsd" : "bshd";
+    cf_append(&suspect->text, ": set layout=%s", other);
+    return cf_attempt_set(suspect->call, "layout: %s", other);
+}
+
 #define BOTH "attention online_attention"
 const cf_fault cf_attention_faults[] = {
     {"unmasked_tail", BOTH, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true},
@@ -269,4 +277,16 @@ const cf_fault cf_attention_faults[] = {
     {"16_bit_scores", "attention", "scores that are kept in 16 bits", keep_narrow_scores, 1, .vagueness = 1},
     {"lse_base", "attention", "lse is in base 2, not e", give_base_2_lse, 1},
     {"unweighed_merge", "attention_merge", "a merge that does not weigh a state by its maximum", merge_unweighed, 3},
+    {"truncation", "attention attention_finish", CF_TRUNCATION_TEXT, cf_round_result, 1, CF_TRUNCATES,
+     CF_EXACT_ONLY | CF_SUBTLE},
+    {"truncation", "attention", CF_TRUNCATION_TEXT, cf_declare_truncation, 1},
+    {"ties_away", "attention attention_finish", CF_TIES_AWAY_TEXT, cf_round_result, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
+    {"16_bit_accumulator", "attention", "a 16-bit accumulator or partial results", cf_declare_narrow_partials, 1, 0,
+     CF_DIFFUSE, 2},
+    {"16_bit_accumulator", "attention", "a 16-bit accumulator", cf_declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
+    {"tf32", "attention", CF_TF32_TEXT, cf_cut_to_tf32, 1, 0, CF_DIFFUSE, 2},
+    CF_NOT_CONTIGUOUS_FAULT("attention"),
+    CF_WIDENED_FAULT("attention", CF_MAX_OPERANDS),
+    {"layout", "attention", "the axes are in another order", use_other_layout, 1, .flags = CF_OF_SAVING | CF_GROSS,
+     .vagueness = 1},
     {0}};

@@ -1,0 +1,23 @@
+// alu on a device.
+#include "conformance/families/alu/alu.h"
+#include "conformance/runners/device/device.h"
+#include "ops/alu/instruction.h"
+
+static cf_dtype untyped(cf_dtype dtype) { return cf_size(dtype) == 2 ? CF_U16 : cf_size(dtype) == 4 ? CF_U32 : CF_U64; }
+
+void cf_plan_alu(cf_job *job) {
+    static const char *const tables[] = {"A_PLACES", "B_PLACES", "C_PLACES"};
+    const cf_call *call = job->call;
+    const cf_tensor *d = call->out[0];
+    cf_ptx_instruction instruction;
+    cf_ptx_parse(cf_setting_of(call, "instr").text, &instruction, CF_NOWHERE, &(cf_error){0});
+    cf_define_dtype(job, "SOURCE_T", untyped(call->in[0]->dtype));
+    cf_define_dtype(job, "RESULT_T", untyped(d->dtype));
+    job->device->backend->define_alu(job, &instruction);
+    cf_pass_operands(job);
+    for (size_t i = 0; i < CF_COUNT(tables); i++)
+        cf_pass(job, tables[i], call->in[i] ? cf_add_broadcast(job, &d->shape, &call->in[i]->shape) : 0);
+    cf_pass_tensor(job, "D", d);
+    cf_pass(job, "COUNT", d->count);
+    cf_launch_invocations(job, "alu", d->count);
+}

@@ -1,0 +1,14 @@
+// What this family's files give to its row.
+#pragma once
+
+#include "conformance/explain/dimensions.h"
+#include "conformance/explain/faults/fault.h"
+#include "conformance/families/family.h"
+#include "conformance/runners/device/job.h"
+
+void cf_plan_attention(cf_job *job);
+void cf_plan_attention_state(cf_job *job);
+
+extern const cf_fault cf_attention_faults[];
+extern const cf_dimension cf_attention_dimensions[];
+cf_text cf_attention_arithmetic(const cf_call *call);

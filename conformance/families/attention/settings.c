@@ -1,0 +1,49 @@
+// The ways in which correct attention kernels differ.
+#include "conformance/explain/dimensions.h"
+#include "conformance/families/attention/attention.h"
+#include "ops/attention/attention.h"
+
+static const char *const recipes[] = {
+    "recipe: iree, fuse_scale: ~", "recipe: flash2, kv_tile: ~, kv_splits: ~, scale_dtype: ~",
+    "recipe: iree, fuse_scale: ~, scale_dtype: f16", "recipe: iree, fuse_scale: ~, scale_dtype: bf16", NULL};
+static const char *const tiles[] = {"kv_tile: ~",   "kv_tile: 16",  "kv_tile: 32",   "kv_tile: 48",
+                                    "kv_tile: 64",  "kv_tile: 80",  "kv_tile: 96",   "kv_tile: 112",
+                                    "kv_tile: 128", "kv_tile: 160", "kv_tile: 176",  "kv_tile: 192",
+                                    "kv_tile: 256", "kv_tile: 512", "kv_tile: 1024", NULL};
+static const char *const splits[] = {
+    "kv_splits: ~", "kv_splits: 2", "kv_splits: 3", "kv_splits: 4", "kv_splits: 8", "kv_splits: 16", NULL};
+static const char *const exp2s[] = {"exp2: native", "exp2: exact", "exp2: portable", NULL};
+static const char *const fusions[] = {"fuse_scale: true", "fuse_scale: false", NULL};
+
+static bool empty_row(const cf_call *given, const cf_target *target, size_t number, cf_text *out) {
+    const cf_tensor *lse = given->out[1];
+    for (size_t i = 0; number < 2 && i < lse->count && !out->text[0]; i++)
+        if (!isfinite(((const float *)lse->data)[i])) *out = cf_format("empty_row: %s", number ? "nan" : "zero");
+    return number < 2;
+}
+
+#define TILED "attention online_attention"
+static const char *const own_instruction[] = {"intrinsic: ~"};
+const cf_dimension cf_attention_dimensions[] = {{"empty_row", "attention", .value = empty_row},
+                                                {"recipe", "attention", recipes, .tie = CF_TIED, .only_distinct = true,
+                                                 .always_named = true, .companion = "scale_dtype"},
+                                                {"kv_tile", TILED, tiles, .tie = CF_WEAKLY_TIED, .always_named = true},
+                                                {"kv_splits", TILED, splits, .only_distinct = true},
+                                                {NULL, TILED " attention_merge", own_instruction},
+                                                {"exp2", TILED " attention_merge", exp2s, .always_named = true},
+                                                {"fuse_scale", "attention", fusions},
+                                                {0}};
+
+cf_text cf_attention_arithmetic(const cf_call *call) {
+    if (!cf_op_has_attribute(call->op, "recipe")) {
+        if (!cf_op_has_attribute(call->op, "exp2")) return (cf_text){0};
+        return cf_format("%s %s", cf_attribute_value_text(call, "exp2").text, call->target->name);
+    }
+    const cf_attention_plan *plan = call->plan;
+    const size_t keys = CF_MAX(plan->geometry.size[CF_KEYS], 1U),
+                 tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys;
+    return cf_format("%s %d %d %d %a %a %zu %zu", plan->softmax.recipe.name, plan->softmax.exp2,
+                     plan->softmax.fuse_scale, plan->empty_row_is_zero, plan->query_scale,
+                     cf_size(plan->unit.a) == 1 ? plan->scale : 0, tile,
+                     CF_MIN(plan->kv_splits, cf_ceil_div(keys, tile)));
+}

@@ -1,0 +1,18 @@
+// convert and bitcast on a device.
+#include "conformance/families/convert/convert.h"
+#include "conformance/runners/device/device.h"
+
+void cf_plan_bitcast(cf_job *job) { cf_plan_fill(job, job->call->out[0], job->call->in[0]); }
+
+void cf_plan_convert(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_dtype from = call->in[0]->dtype, to = call->out[0]->dtype;
+    const bool saturates = cf_setting_of(call, "saturate").integer, flushes = cf_setting_of(call, "flush").integer;
+    const bool usual = cf_setting_is(call, "rounding", "nearest_even") && !saturates && !flushes;
+    const bool floats = cf_is_float(from) && cf_is_float(to), integers = cf_is_integer(from) && cf_is_integer(to);
+    if (usual ? !floats && !integers : !floats || from == CF_F64 || to == CF_F64)
+        cf_job_skip(job, "the runner has no such conversion from %s to %s", cf_dtype_name(from), cf_dtype_name(to));
+    cf_plan_conversion(
+        job, (cf_copy){from, to, cf_address_of(job, call->in[0]), cf_address_of(job, call->out[0]), call->in[0]->count},
+        cf_setting_of(call, "rounding").text, saturates, flushes);
+}

@@ -1,0 +1,50 @@
+// What the tools know about each family of ops, beyond the ops' own rows. Only the files in a family's folder, here
+// and under ops/, name its ops or look into their plans.
+#pragma once
+
+#include "interp/program/op.h"
+
+struct cf_dimension;
+struct cf_dump;
+struct cf_fault;
+struct cf_job;
+
+// Turns a step into kernels for the device runners, or skips the job with the reason.
+typedef struct {
+    const cf_op *op;
+    void (*plan)(struct cf_job *job);
+} cf_planner;
+
+// How people save a call of these ops for `check`. Any part may be NULL.
+typedef struct {
+    // Reads the dump's tensors and attributes as they are most likely meant, before the op verifies them.
+    bool (*adapt)(struct cf_dump *dump);
+    // After a run whose first output is not the kernel's, may prepare the call anew. It then sets `out_changed`.
+    bool (*reconsider)(struct cf_dump *dump, bool *out_changed);
+    // May give the dump's error a better hint, by its code.
+    void (*advise)(struct cf_dump *dump);
+    // What the call took for granted beyond its settings: sets the name, and returns the value or NULL.
+    const char *(*assumption)(const cf_call *call, const char **out_name);
+    // `allowed` admits any value of these, so a report does not list them as assumed.
+    const char *free_attributes;
+} cf_dump_habits;
+
+enum { CF_MAX_FAULT_TABLES = 4 };
+
+typedef struct {
+    const cf_planner *planners;                             // One for each op of the family, then a zeroed row.
+    const struct cf_fault *faults[CF_MAX_FAULT_TABLES + 1]; // What `explain` tries. Ends with NULL.
+    const struct cf_dimension *dimensions;                  // What `explain` searches; NULL if nothing.
+    // Optional. Beside the matrix unit, all that the dimensions change about a prepared call's bits.
+    cf_text (*arithmetic)(const cf_call *call);
+    // Optional. How `explain` takes a result apart into the terms of its sums.
+    const struct cf_terms *terms;
+    cf_dump_habits dumps;
+} cf_family;
+
+// Ends with NULL.
+extern const cf_family *const cf_families[];
+
+// A test holds that every op has both.
+const cf_family *cf_family_of(const cf_op *op);
+const cf_planner *cf_planner_of(const cf_op *op);

@@ -1,0 +1,13 @@
+// What this family's files give to its row.
+#pragma once
+
+#include "conformance/explain/dimensions.h"
+#include "conformance/explain/faults/fault.h"
+#include "conformance/families/family.h"
+#include "conformance/runners/device/job.h"
+
+void cf_plan_lanes(cf_job *job);
+
+extern const cf_fault cf_lanes_faults[];
+extern const cf_dimension cf_lanes_dimensions[];
+cf_text cf_lanes_arithmetic(const cf_call *call);

@@ -1,0 +1,17 @@
+#include "conformance/families/mma/mma.h"
+#include "ops/mma/ops.h"
+
+static const cf_planner planners[] = {
+    {&cf_op_matmul, cf_plan_matmul},
+    {&cf_op_mma, cf_plan_mma},
+    {&cf_op_fragment_load, cf_plan_fragment},
+    {&cf_op_fragment_store, cf_plan_fragment},
+    {0},
+};
+
+const cf_family cf_mma_family = {
+    .planners = planners,
+    .faults = {cf_mma_faults},
+    .dimensions = cf_mma_dimensions,
+    .dumps = {cf_adapt_product_dump, cf_reconsider_product_dump, cf_advise_product_dump},
+};
