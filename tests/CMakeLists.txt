@@ -1,6 +1,7 @@
 pkg_check_modules(TEST_LIBS REQUIRED IMPORTED_TARGET check mpfr libcrypto)
 
-add_library(test_support STATIC support/support.c support/oracle.c)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC core PkgConfig::TEST_LIBS)
 target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:conform>"
                            SOURCE_DIR="${PROJECT_SOURCE_DIR}" SCRATCH_DIR="${CMAKE_CURRENT_BINARY_DIR}/scratch")

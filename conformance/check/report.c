@@ -66,6 +66,8 @@ static json_t *comparison_json(const cf_expectation *output, const cf_comparison
                                              "tests", tests));
     add_text(result, "reference", &allowance->reference);
     add_text(result, "caveat", &allowance->caveat);
+    add_text(result, "inconclusive", &allowance->doubt);
+    add_text(result, "remedy", &allowance->remedy);
     add_text(result, "hint", &allowance->hint);
     return result;
 }
@@ -76,7 +78,8 @@ static bool is_identical(const cf_expectation *output) {
 
 static void print_pass(const cf_expectation *output, const cf_comparison *comparison, FILE *report) {
     const cf_tensor *given = &output->tensor;
-    fprintf(report, "  %s: %s (%s", given->name, is_identical(output) ? "identical to the interpreter's" : "passes",
+    const char *finding = is_identical(output) ? "identical to the interpreter's" : "passes";
+    fprintf(report, "  %s: %s (%s", given->name, cf_is_inconclusive(comparison) ? "cannot be decided" : finding,
             cf_tensor_text(given).text);
     if (comparison->undefined) fprintf(report, "; %zu undefined elements left out", comparison->undefined);
     fputs(")\n", report);
@@ -85,6 +88,7 @@ static void print_pass(const cf_expectation *output, const cf_comparison *compar
 
 static cf_status judge(cf_dump *dump, json_t *results, FILE *report) {
     size_t compared = 0, mismatches = 0;
+    bool inconclusive = false;
     for (const cf_expectation *output = dump->outputs; output < dump->outputs + dump->output_count; output++) {
         cf_comparison comparison;
         if (!cf_compare_among(dump->outputs, dump->output_count, output, &comparison)) return CF_ERROR;
@@ -92,8 +96,10 @@ static cf_status judge(cf_dump *dump, json_t *results, FILE *report) {
         json_object_set_new(results, output->tensor.name, comparison_json(output, &comparison));
         compared += output->tensor.count - comparison.undefined;
         mismatches += comparison.mismatches;
+        inconclusive |= cf_is_inconclusive(&comparison);
     }
-    return mismatches ? CF_FAIL : compared ? CF_PASS : CF_UNCHECKED;
+    if (mismatches) return CF_FAIL;
+    return compared && !inconclusive ? CF_PASS : CF_UNCHECKED;
 }
 
 static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *report) {

@@ -15,6 +15,8 @@ void cf_allowance_print(const cf_allowance *allowance, FILE *out) {
             fputs("a NaN or Inf is out of place\n", out);
     }
     if (allowance->caveat.text[0]) fprintf(out, "    note: %s\n", allowance->caveat.text);
+    if (allowance->doubt.text[0]) fprintf(out, "    inconclusive: %s\n", allowance->doubt.text);
+    if (allowance->remedy.text[0]) fprintf(out, "    to decide: %s\n", allowance->remedy.text);
     if (allowance->hint.text[0]) fprintf(out, "    hint: %s\n", allowance->hint.text);
 }
 
@@ -60,6 +62,7 @@ static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf
         rejected = out->rejected = judge_allowed(rule, value, expected);
         value->producer->allowance = NULL;
         if (!rejected) return false;
+        if (memchr(rejected, 1, got->count)) out->allowance.doubt = out->allowance.remedy = (cf_text){0};
     } else if (!got->undefined && memcmp(got->data, other->data, cf_tensor_bytes(got)) == 0) {
         return true;
     }

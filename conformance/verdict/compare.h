@@ -14,6 +14,9 @@ typedef struct {
     const uint8_t *rejected; // A flag per element, if the op's judge decided. It lives as long as the call.
 } cf_comparison;
 
+// Nothing is rejected, but the judge could not have told a wrong output from a right one.
+static inline bool cf_is_inconclusive(const cf_comparison *comparison) { return comparison->allowance.doubt.text[0]; }
+
 // A few indented lines; none if the judge had nothing to say.
 void cf_allowance_print(const cf_allowance *allowance, FILE *out);
 

@@ -73,6 +73,7 @@ cf_verdict cf_judge(const cf_expectation *expectations, size_t count, FILE *repo
         verdict.compared += expectations[i].tensor.count - comparison.undefined;
         verdict.mismatches += comparison.mismatches;
         verdict.undefined += comparison.undefined;
+        if (cf_is_inconclusive(&comparison)) verdict.status = CF_UNCHECKED;
     }
     if (!count || (verdict.undefined && !verdict.compared)) verdict.status = CF_UNCHECKED;
     if (verdict.mismatches) verdict.status = CF_FAIL;

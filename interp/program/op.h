@@ -95,7 +95,9 @@ typedef struct {
                        // anything.
     cf_text reference; // What the errors were measured from.
     cf_text caveat;    // Why these inputs reveal little.
-    cf_text hint;      // A declaration that would make the result pass.
+    cf_text hint;      // A declaration that would make the result pass, and conclusively.
+    cf_text doubt;     // If not empty, why the verdict is inconclusive: a wrong output would be allowed too.
+    cf_text remedy;    // With a doubt: which inputs or declarations would decide.
     cf_detail detail;  // Set by the caller.
 } cf_allowance;
 
