@@ -3,6 +3,7 @@
 
 #include "interp/numbers/real.h"
 #include "ops/arg_compare/ops.h"
+#include "ops/orders/axis.h"
 
 // Odd rows prefer low values; in the last two a NaN wins.
 static const char *const presets[][2] = {
@@ -144,6 +145,12 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     return true;
 }
 
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    const size_t searched = (size_t)cf_call_setting(call, "dimension")->integer;
+    if (role != CF_VALUES && role != CF_EXPLICIT_INDICES && axis >= searched) axis++;
+    return axis == searched ? cf_format("candidates") : cf_row_axis_name(call->in[CF_VALUES]->shape.rank, axis);
+}
+
 const cf_op cf_op_arg_compare = {
     .name = "arg_compare",
     .summary = "the best value along an axis, and its index",
@@ -158,4 +165,5 @@ const cf_op cf_op_arg_compare = {
     .prepare = prepare,
     .run = cf_arg_compare_run,
     .allow = allow,
+    .name_axis = name_axis,
 };

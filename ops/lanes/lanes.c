@@ -1,5 +1,7 @@
 #include "ops/lanes/lanes.h"
 
+#include "ops/orders/axis.h"
+
 const char *const cf_quad_directions[] = {"horizontal 0", "vertical 1", "diagonal 2", NULL};
 
 // `active` has a flag per lane, or the value's axes up to the lane axis, or any shape that broadcasts to the value's.
@@ -52,4 +54,12 @@ cf_place cf_lanes_locate(const cf_call *call, size_t index) {
     const cf_lanes *lanes = call->plan;
     const size_t lane = index / lanes->inner % lanes->lanes;
     return (cf_place){true, lane, .text = cf_format("lane %zu", lane)};
+}
+
+// The lane axis stays whole, since the attributes count lanes.
+cf_text cf_lanes_name_axis(const cf_call *call, size_t role, size_t axis) {
+    const cf_lanes *lanes = call->plan;
+    const size_t rank = call->in[CF_LANE_VALUE]->shape.rank;
+    if (role == CF_ACTIVE) axis += rank - lanes->active_shape.rank;
+    return axis == (size_t)cf_call_setting(call, "axis")->integer ? (cf_text){0} : cf_row_axis_name(rank, axis);
 }

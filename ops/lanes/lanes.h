@@ -37,3 +37,4 @@ static inline bool cf_lane_undefined(const cf_call *call, size_t element) {
 
 // For an op whose plan starts with its cf_lanes.
 cf_place cf_lanes_locate(const cf_call *call, size_t index);
+cf_text cf_lanes_name_axis(const cf_call *call, size_t role, size_t axis);

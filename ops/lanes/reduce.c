@@ -148,7 +148,8 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
 #define REDUCE_OP                                                                                                      \
     .operands = {"value", "active"}, .operand_aliases = {"v"}, .optional_operands = 1 << CF_ACTIVE,                    \
     .results = {"result"}, .attributes = {"combiner", "order", "cluster", "scope", "axis"}, .spreads_undefined = true, \
-    .plan_size = sizeof(cf_reduce_plan), .prepare = prepare, .run = run, .allow = allow, .locate = cf_lanes_locate
+    .plan_size = sizeof(cf_reduce_plan), .prepare = prepare, .run = run, .allow = allow, .locate = cf_lanes_locate,    \
+    .name_axis = cf_lanes_name_axis
 
 const cf_op cf_op_quad_reduce = {.name = "quad_reduce", .summary = "reduces each quad by swaps", REDUCE_OP};
 const cf_op cf_op_subgroup_reduce = {.name = "subgroup_reduce", .summary = "reduces each cluster of lanes", REDUCE_OP};

@@ -61,7 +61,7 @@ static bool run(cf_call *call) {
 #define SHUFFLE_OP                                                                                                     \
     .operands = {"value", "active"}, .operand_aliases = {"v"}, .optional_operands = 1 << CF_ACTIVE,                    \
     .results = {"result"}, .spreads_undefined = true, .plan_size = sizeof(shuffle_plan), .run = run,                   \
-    .locate = cf_lanes_locate
+    .locate = cf_lanes_locate, .name_axis = cf_lanes_name_axis
 
 const cf_op cf_op_quad_swap = {
     .name = "quad_swap",

@@ -126,6 +126,11 @@ static bool run_map(cf_call *call) {
     return true;
 }
 
+// The output's axes stay whole, since the mapping reaches into them.
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    return role == INPUT ? cf_format("values of i%zu", axis) : (cf_text){0};
+}
+
 const cf_op cf_op_map_scatter = {
     .name = "map_scatter",
     .alias = "map_store",
@@ -136,4 +141,5 @@ const cf_op cf_op_map_scatter = {
     .plan_size = sizeof(cf_map_scatter_plan),
     .prepare = prepare,
     .run = run_map,
+    .name_axis = name_axis,
 };

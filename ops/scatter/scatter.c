@@ -83,6 +83,18 @@ static bool prepare(cf_call *call) {
     return cf_call_result(call, 0, original->dtype, &original->shape);
 }
 
+// The indexed axes stay whole, since the indices reach into them. So does the axis of an index's components.
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    const cf_scatter_plan *plan = call->plan;
+    const bool has_batch = role == CF_UPDATES || role == CF_INDICES || role == CF_UPDATE_MASK;
+    const size_t leading = has_batch ? plan->batch.rank : plan->depth;
+    if (axis < leading && has_batch)
+        return leading == 1 ? cf_format("updates") : cf_format("updates on axis %zu", axis);
+    if (axis < leading || role == CF_INDICES) return (cf_text){0};
+    const size_t slice_rank = call->in[CF_ORIGINAL]->shape.rank - plan->depth;
+    return slice_rank == 1 ? cf_format("columns") : cf_format("columns on axis %zu of a slice", axis - leading);
+}
+
 const cf_op cf_op_scatter = {
     .name = "scatter",
     .summary = "combines slices into the places that their indices name",
@@ -96,4 +108,5 @@ const cf_op cf_op_scatter = {
     .prepare = prepare,
     .run = cf_scatter_run,
     .allow = cf_scatter_allow,
+    .name_axis = name_axis,
 };
