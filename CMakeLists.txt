@@ -42,7 +42,7 @@ file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS interp/*_simd.c ops/*_simd.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS conformance/cli/*.c)
 file(GLOB api_sources CONFIGURE_DEPENDS conformance/api/*.c)
 list(REMOVE_ITEM sources ${simd_sources} ${cli_sources} ${api_sources})
-list(FILTER sources EXCLUDE REGEX "/conformance/(runners/(device/main|(cuda|vulkan)/[^/]*)|families/[^/]*/(cuda|vulkan))\\.c$")
+list(FILTER sources EXCLUDE REGEX "/conformance/(runners/(device/main|(cuda|vulkan)/[^/]*)|families/[^/]*/(cuda|vulkan|exhaust))\\.c$")
 
 # The programs and the tests link this, internals and all. It is not installed.
 add_library(core STATIC ${sources})

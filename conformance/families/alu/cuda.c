@@ -3,7 +3,7 @@
 #include "conformance/runners/cuda/registers.h"
 #include "ops/alu/instruction.h"
 
-void cf_cuda_define_alu(cf_job *job, const cf_ptx_instruction *instruction) {
+void cf_cuda_define_instruction(cf_job *job, const cf_ptx_instruction *instruction) {
     const size_t from = cf_size(job->call->in[0]->dtype), to = cf_size(job->call->out[0]->dtype);
     const cf_text mnemonic = cf_ptx_text(instruction);
     if (instruction->min_sm > job->device->sm) cf_job_skip(job, "%s needs sm_%d", mnemonic.text, instruction->min_sm);

@@ -13,7 +13,7 @@ void cf_plan_alu(cf_job *job) {
     cf_ptx_parse(cf_setting_of(call, "instr").text, &instruction, CF_NOWHERE, &(cf_error){0});
     cf_define_dtype(job, "SOURCE_T", untyped(call->in[0]->dtype));
     cf_define_dtype(job, "RESULT_T", untyped(d->dtype));
-    job->device->backend->define_alu(job, &instruction);
+    job->device->backend->define_instruction(job, &instruction);
     cf_pass_operands(job);
     for (size_t i = 0; i < CF_COUNT(tables); i++)
         cf_pass(job, tables[i], call->in[i] ? cf_add_broadcast(job, &d->shape, &call->in[i]->shape) : 0);

@@ -2,7 +2,7 @@
 #include "conformance/runners/vulkan/backend.h"
 #include "ops/alu/instruction.h"
 
-void cf_vulkan_define_alu(cf_job *job, const cf_ptx_instruction *instruction) {
+void cf_vulkan_define_instruction(cf_job *job, const cf_ptx_instruction *instruction) {
     static const char *const operations[] = {
         [CF_PTX_ADD] = "op_add(TO_T, a, b)",
         [CF_PTX_SUB] = "op_subtract(TO_T, a, b)",

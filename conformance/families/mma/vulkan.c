@@ -4,6 +4,20 @@
 #include "conformance/runners/vulkan/driver.h"
 #include "ops/mma/ops.h"
 
+// scripts/compile-cooperative makes these from cooperative.comp: Debian 12's compiler predates the extension.
+static const uint32_t into_f32[] = {
+#include "conformance/families/mma/cooperative_f32.spirv"
+};
+static const uint32_t into_f16[] = {
+#include "conformance/families/mma/cooperative_f16.spirv"
+};
+
+static cf_spirv cooperative_shader(cf_dtype sum, struct cf_cooperative_tile tile, uint32_t group_size) {
+    if (sum == CF_F16)
+        return (cf_spirv){"cooperative f16", into_f16, sizeof into_f16, {tile.m, tile.n, tile.k, group_size}};
+    return (cf_spirv){"cooperative f32", into_f32, sizeof into_f32, {tile.m, tile.n, tile.k, group_size}};
+}
+
 // cf_vulkan_plan has taken every step whose target has a matrix unit.
 void cf_vulkan_define_product(cf_job *job, cf_tiling *tiling) {}
 
@@ -63,8 +77,8 @@ static void plan_cooperative(cf_job *job) {
     memcpy(job->arguments, arguments, sizeof arguments);
     job->argument_count = CF_COUNT(arguments);
     job->work += (double)padded_count(&sums) * (double)k;
-    fputs(cf_cooperative_sources[variant], job->text);
-    cf_launch_text(job, padded_count(&sums) / tile.m / tile.n, driver->subgroup_size);
+    cf_vulkan_launch_precompiled(job, cooperative_shader(types->d, tile, driver->subgroup_size),
+                                 padded_count(&sums) / tile.m / tile.n, driver->subgroup_size);
     const size_t count = job->call->out[0]->count;
     cf_plan_copy(job, (cf_copy){types->d, matmul.out_dtype, c, matmul.d.address, count,
                                 cf_add_table(job, count, place_in_padded, &sums)});

@@ -61,7 +61,7 @@ static bool load_driver(struct cf_driver *driver, cf_error *error) {
     return library CF_CUDA_CALLS(LOOK_UP) && CALL(cuInit, 0);
 }
 
-static const cf_backend backend = {cf_cuda_plan, cf_cuda_define_product, cf_cuda_define_alu, cf_cuda_execute};
+static const cf_backend backend = {cf_cuda_plan, cf_cuda_define_product, cf_cuda_define_instruction, cf_cuda_execute};
 
 static bool make_driver(cf_device *device, cf_error *error) {
     device->backend = &backend;

@@ -9,11 +9,11 @@ struct cf_tiling;
 // What differs between CUDA and Vulkan when a case is planned and run.
 typedef struct {
     // Plans a step with instructions that only this kind of device has. False leaves it to the portable kernels.
-    bool (*plan)(cf_job *job);
-    // Defines `product` of product.kernel by the matrix unit, for a target that has one.
+    bool (*plan_natively)(cf_job *job);
+    // Defines the kernel function `product` by the matrix unit, for a target that has one.
     void (*define_product)(cf_job *job, struct cf_tiling *tiling);
-    // Defines `execute` of alu.kernel.
-    void (*define_alu)(cf_job *job, const struct cf_ptx_instruction *instruction);
+    // Defines the kernel function `execute` as one arithmetic instruction.
+    void (*define_instruction)(cf_job *job, const struct cf_ptx_instruction *instruction);
     // Copies the job's memory to the device, runs the launches in order, and copies it back.
     bool (*execute)(const cf_device *device, cf_job *job);
 } cf_backend;

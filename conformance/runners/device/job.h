@@ -23,7 +23,9 @@ typedef struct {
 
 typedef struct {
     const char *source; // Complete, and free of shapes: it is the key to a compiled kernel.
-    uint32_t groups, group_size, arguments;
+    uint32_t groups, group_size;
+    uint32_t arguments;                 // The address of the values that cf_pass collected.
+    const struct cf_spirv *precompiled; // Vulkan only. If it is set, the source is just its name.
 } cf_launch;
 
 typedef struct cf_job {

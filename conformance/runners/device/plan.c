@@ -47,7 +47,7 @@ void cf_plan_fill(cf_job *job, const cf_tensor *to, const cf_tensor *from) {
 
 static void plan_step(cf_job *job) {
     const cf_backend *backend = job->device->backend;
-    if (!backend->plan(job)) cf_planner_of(job->call->op)->plan(job);
+    if (!backend->plan_natively(job)) cf_planner_of(job->call->op)->plan(job);
 }
 
 void cf_plan(cf_job *job) {

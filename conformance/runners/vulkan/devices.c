@@ -49,7 +49,8 @@ static void link_features(feature_chain *chain, bool cooperative) {
         {COOPERATIVE_FEATURES_TYPE}};
 }
 
-static const cf_backend backend = {cf_vulkan_plan, cf_vulkan_define_product, cf_vulkan_define_alu, cf_vulkan_execute};
+static const cf_backend backend = {cf_vulkan_plan, cf_vulkan_define_product, cf_vulkan_define_instruction,
+                                   cf_vulkan_execute};
 
 static bool make_instance(cf_device *device, cf_error *error) {
     device->backend = &backend;

@@ -38,5 +38,12 @@ bool cf_vulkan_prepare(struct cf_driver *driver, cf_error *error);
 // Tests the device's arithmetic, and sets the preamble accordingly.
 bool cf_vulkan_probe(cf_device *device, cf_error *error);
 
-// A launch whose source is one of these runs the kernel of cooperative.comp, for the tile of that index.
-static const char *const cf_cooperative_sources[] = {"cooperative f32", "cooperative f16"};
+// A shader that was compiled ahead of time.
+typedef struct cf_spirv {
+    const char *name; // Unique to the code and the constants.
+    const uint32_t *code;
+    size_t size;           // In bytes.
+    uint32_t constants[4]; // The specialization constants, by their IDs.
+} cf_spirv;
+
+void cf_vulkan_launch_precompiled(cf_job *job, cf_spirv shader, size_t groups, size_t group_size);

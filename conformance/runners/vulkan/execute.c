@@ -7,14 +7,6 @@
 
 enum { MAX_GROUPS_IN_ROW = 65535 };
 
-// scripts/compile-cooperative makes these: Debian 12's compiler predates the extension.
-static const uint32_t cooperative_f32[] = {
-#include "conformance/runners/vulkan/cooperative_f32.spirv"
-};
-static const uint32_t cooperative_f16[] = {
-#include "conformance/runners/vulkan/cooperative_f16.spirv"
-};
-
 typedef struct {
     uint32_t arguments, groups;
 } push_constants;
@@ -69,20 +61,28 @@ static bool make_pipeline(const struct cf_driver *driver, const void *code, size
     return made;
 }
 
-static bool make_cooperative_pipeline(const struct cf_driver *driver, size_t index, VkPipeline *out, cf_error *error) {
-    const struct cf_cooperative_tile *tile = &driver->tiles[index];
-    const uint32_t values[] = {tile->m, tile->n, tile->k, driver->subgroup_size};
-    VkSpecializationMapEntry entries[CF_COUNT(values)];
-    for (uint32_t i = 0; i < CF_COUNT(values); i++)
-        entries[i] = (VkSpecializationMapEntry){i, i * sizeof *values, sizeof *values};
-    return make_pipeline(driver, index ? cooperative_f16 : cooperative_f32,
-                         index ? sizeof cooperative_f16 : sizeof cooperative_f32,
-                         &(VkSpecializationInfo){CF_COUNT(values), entries, sizeof values, values}, out, error);
+void cf_vulkan_launch_precompiled(cf_job *job, cf_spirv shader, size_t groups, size_t group_size) {
+    const size_t index = job->launch_count;
+    cf_spirv *kept = cf_alloc(&job->arena, 1, sizeof *kept, &job->error);
+    if (!kept) {
+        job->status = CF_ERROR;
+        return;
+    }
+    *kept = shader;
+    fputs(shader.name, job->text);
+    cf_launch_text(job, groups, group_size);
+    if (job->launch_count > index) job->launches[index].precompiled = kept;
+}
+
+static bool specialize(const struct cf_driver *driver, const cf_spirv *shader, VkPipeline *out, cf_error *error) {
+    VkSpecializationMapEntry entries[CF_COUNT(shader->constants)];
+    for (uint32_t i = 0; i < CF_COUNT(entries); i++)
+        entries[i] = (VkSpecializationMapEntry){i, i * sizeof(uint32_t), sizeof(uint32_t)};
+    const VkSpecializationInfo constants = {CF_COUNT(entries), entries, sizeof shader->constants, shader->constants};
+    return make_pipeline(driver, shader->code, shader->size, &constants, out, error);
 }
 
 static bool compile(const struct cf_driver *driver, const char *source, VkPipeline *out, cf_error *error) {
-    for (size_t i = 0; i < CF_COUNT(cf_cooperative_sources); i++)
-        if (strcmp(source, cf_cooperative_sources[i]) == 0) return make_cooperative_pipeline(driver, i, out, error);
     const glslang_input_t input = {GLSLANG_SOURCE_GLSL,
                                    GLSLANG_STAGE_COMPUTE,
                                    GLSLANG_CLIENT_VULKAN,
@@ -111,9 +111,13 @@ static bool compile(const struct cf_driver *driver, const char *source, VkPipeli
     return made;
 }
 
-static VkPipeline pipeline_for(struct cf_driver *driver, const char *source, cf_error *error) {
-    VkPipeline *pipeline = (VkPipeline *)cf_cached_kernel(&driver->kernels, source, error);
-    return pipeline && (*pipeline || compile(driver, source, pipeline, error)) ? *pipeline : VK_NULL_HANDLE;
+static VkPipeline pipeline_for(struct cf_driver *driver, const cf_launch *launch, cf_error *error) {
+    VkPipeline *pipeline = (VkPipeline *)cf_cached_kernel(&driver->kernels, launch->source, error);
+    if (!pipeline) return VK_NULL_HANDLE;
+    if (*pipeline) return *pipeline;
+    const bool made = launch->precompiled ? specialize(driver, launch->precompiled, pipeline, error)
+                                          : compile(driver, launch->source, pipeline, error);
+    return made ? *pipeline : VK_NULL_HANDLE;
 }
 
 // Memory that the host can map, and on the device if there is room for that.
@@ -180,11 +184,11 @@ bool cf_vulkan_execute(const cf_device *device, cf_job *job) {
     const VkSubmitInfo submission = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
                                      .pCommandBuffers = &driver->commands};
     for (size_t i = 0; i < job->launch_count; i++)
-        if (!pipeline_for(driver, job->launches[i].source, error)) return false;
+        if (!pipeline_for(driver, &job->launches[i], error)) return false;
     if (!bind_memory(driver, job->size, error) || !CF_VULKAN(vkBeginCommandBuffer, driver->commands, &begin))
         return false;
     for (size_t i = 0; i < job->launch_count; i++)
-        record_launch(driver, pipeline_for(driver, job->launches[i].source, error), &job->launches[i]);
+        record_launch(driver, pipeline_for(driver, &job->launches[i], error), &job->launches[i]);
     memcpy(driver->mapped, job->memory, job->size);
     if (!CF_VULKAN(vkEndCommandBuffer, driver->commands) ||
         !CF_VULKAN(vkQueueSubmit, driver->queue, 1, &submission, VK_NULL_HANDLE) ||

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { PIECE = 1 << 24, SHOWN = 4 };
+enum { PIECE = 1 << 24, PROGRESS_INTERVAL = 16 * PIECE, SHOWN = 4 };
 
 typedef struct {
     cf_ptx_instruction instruction;
@@ -54,6 +54,10 @@ static bool exhaust(const cf_device *device, const char *mnemonic, uint64_t step
         ran = run_piece(&job, mnemonic, done * step, CF_MIN(total - done, (uint64_t)PIECE), step, &all);
         *error = job.error;
         cf_job_end(&job);
+        const uint64_t compared = done + PIECE;
+        if (ran && compared < total && compared % PROGRESS_INTERVAL == 0)
+            printf("  %s so far: %" PRIu64 " of the first %" PRIu64 " inputs differ\n", mnemonic, all.mismatches,
+                   compared);
     }
     if (ran) printf("%s: %" PRIu64 " of %" PRIu64 " inputs differ\n", mnemonic, all.mismatches, total);
     *mismatches += all.mismatches;
@@ -68,6 +72,7 @@ int main(int argc, char **argv) {
               stderr);
         return 2;
     }
+    setvbuf(stdout, NULL, _IOLBF, 0); // A run that is stopped must leave what it has found.
     cf_error error;
     if (!cf_device_describe(&device, 0, &error) || !cf_device_open(&device, &error)) {
         cf_error_print(&error, stderr);
