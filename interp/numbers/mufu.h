@@ -1,0 +1,17 @@
+// NVIDIA's special function unit, which SASS calls MUFU. Each function takes a subnormal input for zero, and gives
+// 0x7fffffff for NaN. cf_nvidia_rcp, which attention uses too, is declared in exp2.h.
+//
+// Measured: ex2 and rcp hash to whole dumps of an RTX 4090. The other four equal the 40 results of each that SFU-Sim
+// recorded on an A100, most of them special values; their coefficients are those of the first CUDA GPUs.
+#pragma once
+
+#include "interp/numbers/exp2.h"
+
+float cf_nvidia_ex2(float x);   // ex2.approx.ftz.f32
+float cf_nvidia_lg2(float x);   // lg2.approx.ftz.f32
+float cf_nvidia_rsqrt(float x); // rsqrt.approx.ftz.f32
+// sin.approx.f32 and cos.approx.f32, on which .ftz has no effect. They take radians: ptxas's scaling is included.
+float cf_nvidia_sin(float x);
+float cf_nvidia_cos(float x);
+
+extern const int32_t cf_nvidia_lg2_table[64][3], cf_nvidia_rsqrt_table[128][3], cf_nvidia_sin_table[64][3];
