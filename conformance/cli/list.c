@@ -44,7 +44,7 @@ static const char *usual_evidence(const cf_target *target, cf_dtype dtype, bool 
     if (!target->architecture) return cf_evidence_name(CF_DEFINED);
     for (const cf_intrinsic *row = cf_intrinsics; row->name; row++)
         if (cf_target_has(target, row) && row->d == CF_F32 && !(row->flags & CF_TF32) == !tf32 &&
-            (row->a == dtype || cf_size(row->a) + cf_size(dtype) == 2))
+            (row->a == dtype || (cf_is_fp8(row->a) && cf_is_fp8(dtype))))
             return cf_evidence_name(evidence_of(target, row));
     return NULL;
 }

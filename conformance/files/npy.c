@@ -7,11 +7,11 @@
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof magic - 1, MAX_HEADER = 65535 };
 
-// numpy's letter for the dtype. It has none for bf16 and fp8, which it saves as untyped.
+// numpy's letter for the dtype. It has none for bf16 and narrower floats, which it saves as untyped.
 static char kind_letter(cf_dtype dtype) {
     static const char letters[] = {[CF_FLOAT] = 'f', [CF_SIGNED] = 'i', [CF_UNSIGNED] = 'u', [CF_BOOLEAN] = 'b'};
-    return (char)(dtype == CF_BF16 || (cf_is_float(dtype) && cf_size(dtype) == 1) ? 'V'
-                                                                                  : letters[cf_dtypes[dtype].kind]);
+    const bool untyped = dtype == CF_BF16 || cf_is_fp8(dtype) || cf_is_microscaling(dtype);
+    return (char)(untyped ? 'V' : letters[cf_dtypes[dtype].kind]);
 }
 
 // The text after `'key':`, or an empty string.

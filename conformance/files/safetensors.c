@@ -1,6 +1,7 @@
 // An 8-byte length, a JSON header of that length, then the data.
 #include "conformance/files/json.h"
 #include "conformance/files/tensor_file.h"
+#include "interp/numbers/packing.h"
 
 enum { MAX_HEADER = 16 << 20 };
 
@@ -13,6 +14,10 @@ static const char *const dtype_names[CF_DTYPE_COUNT] = {
     [CF_E5M2] = "F8_E5M2",
     [CF_E4M3FNUZ] = "F8_E4M3FNUZ",
     [CF_E5M2FNUZ] = "F8_E5M2FNUZ",
+    [CF_E2M1] = "F4",
+    [CF_E2M3] = "F6_E2M3",
+    [CF_E3M2] = "F6_E3M2",
+    [CF_E8M0] = "F8_E8M0",
     [CF_I8] = "I8",
     [CF_I16] = "I16",
     [CF_I32] = "I32",
@@ -40,7 +45,7 @@ bool cf_safetensors_select(cf_stored_tensor *stored, json_t *entry, const char *
         return cf_fail(error, stored->where, "in %s, '%.80s' has no valid dtype, shape and data_offsets", stored->path,
                        key);
     for (cf_dtype known = CF_NO_DTYPE + 1; known < CF_DTYPE_COUNT; known++)
-        if (strcmp(dtype_names[known], dtype) == 0) stored->dtype = known;
+        if (dtype_names[known] && strcmp(dtype_names[known], dtype) == 0) stored->dtype = known;
     if (!stored->dtype)
         return cf_fail(error, stored->where, "in %s, '%.80s' has the unsupported dtype %.20s", stored->path, key,
                        dtype);
@@ -48,6 +53,7 @@ bool cf_safetensors_select(cf_stored_tensor *stored, json_t *entry, const char *
         return cf_fail(error, stored->where, "%s is truncated: '%.80s' ends at byte %zu of its data, which has %zu",
                        stored->path, key, (size_t)end, stored->byte_count);
     stored->element_size = cf_size(stored->dtype);
+    stored->packed = cf_bit_width(stored->dtype) < 8;
     stored->bytes += begin;
     stored->byte_count = (size_t)(end - begin);
     return true;
@@ -74,6 +80,26 @@ json_t *cf_safetensors_index(cf_stored_tensor *stored, cf_error *error) {
     return header;
 }
 
+// The format packs fp4 and fp6, and takes only tensors that then end on a byte. Any other is written as its codes.
+static cf_dtype written_dtype(const cf_tensor *tensor) {
+    return tensor->count * (size_t)cf_bit_width(tensor->dtype) % 8 ? CF_U8 : tensor->dtype;
+}
+
+static void write_data(const cf_tensor *tensor, FILE *out) {
+    enum { PIECE = 4096 };
+    const cf_dtype dtype = written_dtype(tensor);
+    if (cf_bit_width(dtype) >= 8) {
+        cf_raw_write(tensor, out);
+        return;
+    }
+    for (size_t first = 0; first < tensor->count; first += PIECE) {
+        uint8_t bytes[PIECE];
+        const size_t count = CF_MIN(tensor->count - first, (size_t)PIECE);
+        cf_pack_elements(dtype, cf_element(tensor, first), count, bytes);
+        fwrite(bytes, 1, cf_packed_bytes(dtype, count), out);
+    }
+}
+
 // Wider elements come first, so that every tensor is aligned with no gaps.
 void cf_safetensors_write(const cf_tensor *const tensors[], size_t count, FILE *out) {
     json_t *header = json_object();
@@ -82,9 +108,9 @@ void cf_safetensors_write(const cf_tensor *const tensors[], size_t count, FILE *
         for (size_t i = 0; i < count; i++) {
             const cf_tensor *tensor = tensors[i];
             if (cf_size(tensor->dtype) != size) continue;
-            const json_int_t end = offset + (json_int_t)cf_tensor_bytes(tensor);
+            const json_int_t end = offset + (json_int_t)cf_packed_bytes(written_dtype(tensor), tensor->count);
             json_object_set_new(header, tensor->name,
-                                json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_names[tensor->dtype], "shape",
+                                json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_names[written_dtype(tensor)], "shape",
                                           cf_json_shape(&tensor->shape), "data_offsets", offset, end));
             offset = end;
         }
@@ -97,5 +123,5 @@ void cf_safetensors_write(const cf_tensor *const tensors[], size_t count, FILE *
     json_decref(header);
     for (size_t size = 8; size; size /= 2)
         for (size_t i = 0; i < count; i++)
-            if (cf_size(tensors[i]->dtype) == size) cf_raw_write(tensors[i], out);
+            if (cf_size(tensors[i]->dtype) == size) write_data(tensors[i], out);
 }

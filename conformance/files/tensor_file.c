@@ -1,5 +1,7 @@
 #include "conformance/files/tensor_file.h"
 
+#include "interp/numbers/packing.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -133,6 +135,7 @@ static bool settle_dtype(const cf_stored_tensor *stored, const char *name, cf_dt
         return stored->where.file ? cf_hint(error, "add the dtype, such as 'dtype: f8e4m3fn'")
                                   : cf_hint(error, "add the dtype, as in %s=f8e4m3fn=@%s", name, stored->path);
     }
+    if (*dtype == CF_E2M1_PAIRS && stored->dtype == CF_E2M1) *dtype = CF_E2M1;
     if (*dtype == stored->dtype || (!cf_is_float(stored->dtype) && cf_size(*dtype) == stored->element_size))
         return true;
     cf_error_set(error, stored->where, "%s holds %s, not %s", stored->path,
@@ -142,20 +145,37 @@ static bool settle_dtype(const cf_stored_tensor *stored, const char *name, cf_dt
     return cf_hint(error, "a dtype reinterprets only untyped or integer storage of its own width");
 }
 
+// The file's shape counts bytes, as torch's does. The pairs lie along the axis that is contiguous in it.
+static cf_shape shape_of_pairs(const cf_stored_tensor *stored) {
+    cf_shape shape = stored->shape;
+    if (!shape.rank) cf_shape_append(&shape, 1);
+    const size_t axis = stored->fortran_order ? 0 : CF_MIN(shape.rank, (size_t)CF_MAX_RANK) - 1;
+    shape.extent[axis] = 2 * CF_MIN(shape.extent[axis], CF_MAX_ELEMENTS);
+    return shape;
+}
+
 bool cf_tensor_file_open(const cf_tensor_request *request, cf_stored_tensor *stored, cf_tensor *tensor, cf_arena *arena,
                          cf_error *error) {
     *stored = (cf_stored_tensor){.path = request->path, .where = request->where};
     cf_dtype dtype = request->dtype;
     if (!open_file(stored, arena, error) || !parse_header(request, stored, tensor->name, arena, error) ||
-        !settle_dtype(stored, tensor->name, &dtype, error) || !cf_tensor_describe(tensor, dtype, &stored->shape, error))
+        !settle_dtype(stored, tensor->name, &dtype, error))
         return false;
+    const bool pairs = dtype == CF_E2M1_PAIRS;
+    const cf_shape shape = pairs ? shape_of_pairs(stored) : stored->shape;
+    stored->packed |= pairs;
+    if (!cf_tensor_describe(tensor, pairs ? CF_E2M1 : dtype, &shape, error)) return false;
     if (request->shape && !cf_shape_equal(request->shape, &stored->shape))
         return cf_fail(error, request->where, "the shape in %s is %s, not %s", request->path,
                        cf_shape_text(&stored->shape).text, cf_shape_text(request->shape).text);
-    const size_t found = stored->byte_count, needed = cf_tensor_bytes(tensor);
+    const size_t found = stored->byte_count;
+    const size_t needed = stored->packed ? cf_packed_bytes(tensor->dtype, tensor->count) : cf_tensor_bytes(tensor);
     if (found == needed) return true;
     cf_error_set(error, request->where, "%s has %zu bytes of data, but %s needs %zu", request->path, found,
                  cf_tensor_text(tensor).text, needed);
+    if (dtype == CF_E2M1 && 2 * found == needed)
+        return cf_hint(error,
+                       "if it has two values in each byte, give its dtype as f4e2m1fn_x2 and its shape in bytes");
     if (stored->dtype || found < needed) return false;
     return cf_hint(error, "%sa view that is not contiguous, written with all its storage? Save a contiguous copy",
                    found == 2 * needed || found == 4 * needed ? "is its dtype wider? Or is it " : "is it ");
@@ -169,7 +189,10 @@ static void copy_reordered(const cf_stored_tensor *stored, const cf_tensor *tens
                                               : cf_shape_span(&tensor->shape, axis + 1, rank);
     for (size_t i = 0; i < tensor->count; i++) {
         uint64_t bits = 0;
-        memcpy(&bits, stored->bytes + source * size, size);
+        if (stored->packed) // Only pairs come in another order.
+            bits = stored->bytes[source / 2] >> (source % 2 * 4) & 0xf;
+        else
+            memcpy(&bits, stored->bytes + source * size, size);
         cf_set(tensor, i, stored->big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits);
         for (size_t axis = rank; axis-- > 0;) {
             source += strides[axis];
@@ -182,20 +205,21 @@ static void copy_reordered(const cf_stored_tensor *stored, const cf_tensor *tens
 
 bool cf_tensor_file_load(const cf_stored_tensor *stored, cf_tensor *tensor, cf_arena *arena, cf_error *error) {
     const bool reordered = stored->big_endian || stored->fortran_order;
-    if (!reordered && (uintptr_t)stored->bytes % stored->element_size == 0)
+    if (!reordered && !stored->packed && (uintptr_t)stored->bytes % stored->element_size == 0)
         tensor->data = (void *)stored->bytes;
     else if (!cf_tensor_allocate(tensor, arena, error))
         return false;
     else if (reordered)
         copy_reordered(stored, tensor);
     else
-        memcpy(tensor->data, stored->bytes, stored->byte_count);
+        cf_unpack_elements(stored->packed ? tensor->dtype : CF_U8, stored->bytes, cf_tensor_bytes(tensor),
+                           tensor->data);
 
     for (size_t i = 0; tensor->dtype == CF_BOOL && i < tensor->count; i++)
         if (cf_get(tensor, i) > 1)
             return cf_fail(error, stored->where, "element %s of %s is %" PRIu64 ", which is not a bool",
                            cf_coordinates_text(&tensor->shape, i).text, stored->path, cf_get(tensor, i));
-    return true;
+    return cf_tensor_check_codes(tensor, error);
 }
 
 void cf_raw_write(const cf_tensor *tensor, FILE *out) { fwrite(tensor->data, 1, cf_tensor_bytes(tensor), out); }

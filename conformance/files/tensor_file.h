@@ -15,6 +15,7 @@ typedef struct {
     size_t element_size;
     cf_shape shape;
     bool big_endian, fortran_order;
+    bool packed; // Elements of fewer than 8 bits lie side by side, and not each in a byte.
     bool absent; // The container is sound, but lacks the key.
 } cf_stored_tensor;
 

@@ -22,22 +22,38 @@ typedef enum {
     CF_U32,
     CF_U64,
     CF_BOOL,
+    // The microscaling formats. An element has a byte to itself, and lies in its low bits.
+    CF_E2M1,
+    CF_E2M3,
+    CF_E3M2,
+    CF_E8M0,
+    CF_E2M1_PAIRS, // No tensor has this. It says that a file keeps two CF_E2M1 in each byte, the earlier in bits 3:0.
     CF_DTYPE_COUNT
 } cf_dtype;
 
 typedef enum { CF_NO_KIND, CF_FLOAT, CF_SIGNED, CF_UNSIGNED, CF_BOOLEAN } cf_kind;
 
+// What a float format does without. Whether it has Inf and NaN shows in their patterns.
+enum {
+    CF_NO_NEGATIVE_ZERO = 1 << 0,
+    CF_NO_SIGN = 1 << 1,
+    CF_NO_ZERO = 1 << 2, // Nor subnormals: the pattern 0 is the smallest normal number.
+};
+
 typedef struct {
     const char *name;
     const char *aliases;
-    size_t size;
+    int bits;
+    size_t size; // Bytes in memory.
     cf_kind kind;
     // Floats only.
     int fraction_bits;
     int min_exponent; // Of the smallest normal number.
     uint64_t max_finite;
     uint64_t infinity;  // 0: there is none.
-    uint64_t quiet_nan; // In the fnuz formats this is the pattern of -0.
+    uint64_t quiet_nan; // 0: there is none. In the fnuz formats this is the pattern of -0.
+    unsigned lacks;
+    bool microscaling; // For storage and matrix units: only some ops take it.
 } cf_dtype_info;
 
 extern const cf_dtype_info cf_dtypes[CF_DTYPE_COUNT];
@@ -49,14 +65,29 @@ static inline size_t cf_size(cf_dtype dtype) { return cf_dtypes[dtype].size; }
 static inline bool cf_is_float(cf_dtype dtype) { return cf_dtypes[dtype].kind == CF_FLOAT; }
 static inline bool cf_is_signed(cf_dtype dtype) { return cf_dtypes[dtype].kind == CF_SIGNED; }
 static inline bool cf_is_integer(cf_dtype dtype) { return cf_is_signed(dtype) || cf_dtypes[dtype].kind == CF_UNSIGNED; }
-static inline uint64_t cf_sign_bit(cf_dtype dtype) { return UINT64_C(1) << ((8 * cf_size(dtype) - 1) & 63); }
-static inline uint64_t cf_all_bits(cf_dtype dtype) { return 2 * cf_sign_bit(dtype) - 1; }
+static inline int cf_bit_width(cf_dtype dtype) { return cf_dtypes[dtype].bits; }
+static inline bool cf_is_microscaling(cf_dtype dtype) { return cf_dtypes[dtype].microscaling; }
+static inline bool cf_is_fp8(cf_dtype dtype) {
+    return cf_is_float(dtype) && cf_bit_width(dtype) == 8 && !cf_is_microscaling(dtype);
+}
+// f16 or bf16.
+static inline bool cf_is_16_bit_float(cf_dtype dtype) { return cf_is_float(dtype) && cf_bit_width(dtype) == 16; }
+
+static inline bool cf_has_sign(cf_dtype dtype) { return !(cf_dtypes[dtype].lacks & CF_NO_SIGN); }
+static inline bool cf_has_zero(cf_dtype dtype) { return !(cf_dtypes[dtype].lacks & CF_NO_ZERO); }
+static inline bool cf_has_negative_zero(cf_dtype dtype) { return !(cf_dtypes[dtype].lacks & CF_NO_NEGATIVE_ZERO); }
+static inline bool cf_has_nan(cf_dtype dtype) { return cf_dtypes[dtype].quiet_nan; }
+
+static inline uint64_t cf_all_bits(cf_dtype dtype) { return UINT64_MAX >> ((64 - cf_bit_width(dtype)) & 63); }
+// The top bit. A float without a sign gets the bit above that, which no element has.
+static inline uint64_t cf_sign_bit(cf_dtype dtype) {
+    return UINT64_C(1) << ((cf_bit_width(dtype) - cf_has_sign(dtype)) & 63);
+}
 static inline uint64_t cf_magnitude(cf_dtype dtype, uint64_t bits) { return bits & (cf_sign_bit(dtype) - 1); }
-static inline bool cf_has_negative_zero(cf_dtype dtype) { return cf_dtypes[dtype].quiet_nan != cf_sign_bit(dtype); }
 
 static inline bool cf_is_nan(cf_dtype dtype, uint64_t bits) {
     const cf_dtype_info *info = &cf_dtypes[dtype];
-    return info->kind == CF_FLOAT &&
+    return cf_has_nan(dtype) &&
            (bits == info->quiet_nan || cf_magnitude(dtype, bits) > CF_MAX(info->max_finite, info->infinity));
 }
 

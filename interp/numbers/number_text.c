@@ -42,7 +42,10 @@ static bool read_real(const char *text, cf_real *out) {
 static bool read_whole(const char *text, cf_real *out) {
     const char *digits = skip_sign(text);
     const int prefix = digits[0] == '0' ? tolower((unsigned char)digits[1]) : 0;
-    const int base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 10;
+    int base = 10;
+    if (prefix == 'x') base = 16;
+    if (prefix == 'o') base = 8;
+    if (prefix == 'b') base = 2;
     if (base != 10) digits += 2;
     if (!isxdigit((unsigned char)*digits)) return false;
     char *end;
@@ -50,6 +53,22 @@ static bool read_whole(const char *text, cf_real *out) {
     const uint64_t magnitude = strtoull(digits, &end, base);
     *out = (cf_real){.significand = magnitude, .negative = *text == '-', .infinite = errno == ERANGE};
     return !*end;
+}
+
+// Refuses a value that a format without Inf, NaN or zero could keep only by changing its nature.
+static bool check_in_range(cf_dtype dtype, const char *text, cf_real value, cf_location where, cf_error *error) {
+    const char *name = cf_dtype_name(dtype);
+    if (value.nan) return cf_has_nan(dtype) || cf_fail(error, where, "%s has no NaN", name);
+    if (!cf_has_zero(dtype) && (value.negative || !(value.significand || value.infinite)))
+        return cf_fail(error, where, "%.80s does not fit %s, which has only positive powers of two", text, name);
+    bool overflows = cf_is_nan(dtype, cf_round(dtype, value, CF_NEAREST));
+    const double largest = cf_to_double(dtype, cf_dtypes[dtype].max_finite);
+    if (!cf_has_nan(dtype)) {
+        const double half_step = (largest - cf_to_double(dtype, cf_dtypes[dtype].max_finite - 1)) / 2;
+        overflows = fabs(cf_f64_from_bits(cf_round(CF_F64, value, CF_NEAREST))) >= largest + half_step;
+    }
+    return !overflows ||
+           cf_fail(error, where, "%.80s does not fit %s, which has no infinity and ends at %g", text, name, largest);
 }
 
 static bool parse_float(cf_dtype dtype, const char *text, uint64_t *out_bits, cf_location where, cf_error *error) {
@@ -62,9 +81,7 @@ static bool parse_float(cf_dtype dtype, const char *text, uint64_t *out_bits, cf
         if (dtype == CF_F64) value = cf_real_from_double(read_double(text, FE_TONEAREST));
     }
     *out_bits = cf_round(dtype, value, CF_NEAREST);
-    if (nan || !cf_is_nan(dtype, *out_bits)) return true;
-    return cf_fail(error, where, "%.80s does not fit %s, which has no infinity and ends at %g", text,
-                   cf_dtype_name(dtype), cf_to_double(dtype, cf_dtypes[dtype].max_finite));
+    return check_in_range(dtype, text, value, where, error);
 }
 
 static bool parse_integer(cf_dtype dtype, const char *text, uint64_t *out_bits, cf_location where, cf_error *error) {

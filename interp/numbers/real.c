@@ -28,7 +28,7 @@ cf_real cf_decode(cf_dtype dtype, uint64_t bits) {
     const bool negative = magnitude != bits;
     if (cf_is_nan(dtype, bits)) return (cf_real){.nan = true};
     if (magnitude > info->max_finite) return (cf_real){.infinite = true, .negative = negative};
-    const int field = (int)(magnitude >> info->fraction_bits);
+    const int field = (int)(magnitude >> info->fraction_bits) + !cf_has_zero(dtype); // 0 for a subnormal.
     return (cf_real){.significand = field ? hidden_bit | (magnitude & (hidden_bit - 1)) : magnitude,
                      .exponent = info->min_exponent + CF_MAX(field, 1) - 1 - info->fraction_bits,
                      .negative = negative};
@@ -71,11 +71,23 @@ static cf_u128 round_magnitude(const cf_dtype_info *info, cf_real x, cf_rounding
     return rounding.flush && !(pattern >> info->fraction_bits) ? 0 : pattern;
 }
 
+// To a format of positive powers of two. A tie goes up, since the significand 2 is even and 1 is not.
+static uint64_t round_to_power(const cf_dtype_info *info, cf_real x, cf_rounding rounding) {
+    if (x.negative || is_zero(x)) return rounding.saturate ? 0 : info->quiet_nan;
+    if (x.infinite) return rounding.saturate ? info->max_finite : info->quiet_nan;
+    const int lead = leading_exponent(x), carries = round_to_grid(x, lead, rounding.mode) == 2;
+    const uint64_t pattern = (uint64_t)CF_MAX(lead + carries - info->min_exponent, 0);
+    if (pattern <= info->max_finite) return pattern;
+    const bool inward = rounding.mode == CF_TOWARD_ZERO || rounding.mode == CF_DOWN;
+    return rounding.saturate || inward ? info->max_finite : info->quiet_nan;
+}
+
 uint64_t cf_round(cf_dtype dtype, cf_real value, cf_rounding rounding) {
     const cf_dtype_info *info = &cf_dtypes[dtype];
     if (info->kind == CF_BOOLEAN) return !is_zero(value);
     if (info->kind != CF_FLOAT) return round_to_integer(dtype, value, rounding.mode);
-    if (value.nan) return info->quiet_nan;
+    if (value.nan) return cf_has_nan(dtype) ? info->quiet_nan : info->max_finite;
+    if (!cf_has_zero(dtype)) return round_to_power(info, value, rounding);
 
     const uint64_t sign = value.negative ? cf_sign_bit(dtype) : 0;
     const cf_u128 pattern = value.significand && !value.infinite ? round_magnitude(info, value, rounding) : 0;
@@ -83,7 +95,8 @@ uint64_t cf_round(cf_dtype dtype, cf_real value, cf_rounding rounding) {
         return pattern || cf_has_negative_zero(dtype) ? sign | (uint64_t)pattern : 0;
 
     const bool nearest = rounding.mode == CF_NEAREST_EVEN || rounding.mode == CF_NEAREST_AWAY;
-    if (rounding.saturate || !(value.infinite || nearest || rounds_outward(rounding.mode, value.negative)))
+    const bool overflows = value.infinite || nearest || rounds_outward(rounding.mode, value.negative);
+    if (rounding.saturate || !overflows || !cf_has_nan(dtype))
         return sign | (info->max_finite >> rounding.dropped_bits << rounding.dropped_bits);
     return sign | (info->infinity ? info->infinity : info->quiet_nan);
 }

@@ -34,7 +34,9 @@ typedef struct {
 
 cf_real cf_decode(cf_dtype dtype, uint64_t bits);
 
-// To a float: NaN gives the dtype's quiet NaN. To an integer: clamps, and NaN gives 0. To bool: is it nonzero?
+// To a float: NaN gives the dtype's quiet NaN. A format with no NaN always saturates, and gives its largest value for
+// one. e8m0 gives NaN for zero and negatives, or its smallest value if it saturates.
+// To an integer: clamps, and NaN gives 0. To bool: is it nonzero?
 uint64_t cf_round(cf_dtype dtype, cf_real value, cf_rounding rounding);
 
 // Significands of at most 53 bits each.

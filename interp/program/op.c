@@ -18,6 +18,18 @@ cf_text cf_call_axis_name(const cf_call *call, size_t role, size_t axis) {
     return call->op->name_axis ? call->op->name_axis(call, role, axis) : (cf_text){0};
 }
 
+static bool check_formats(cf_call *call, size_t first_role, size_t end_role) {
+    if (call->op->takes_microscaling) return true;
+    for (size_t role = first_role; role < end_role && cf_role_name(call->op, role); role++) {
+        const cf_tensor *tensor = cf_role_tensor(call, role);
+        if (!tensor || !cf_is_microscaling(tensor->dtype)) continue;
+        cf_error_set(call->error, tensor->where, "'%s' is %s, which %s does not work with",
+                     cf_role_name(call->op, role), cf_dtype_name(tensor->dtype), call->op->name);
+        return cf_hint(call->error, "use convert to go from it to a wider float, or back");
+    }
+    return true;
+}
+
 bool cf_call_prepare(cf_call *call) {
     const cf_op *op = call->op;
     if (!cf_node_check_keys(call->attributes, op->attributes, cf_format("the attrs of %s", op->name).text, call->error))
@@ -31,7 +43,8 @@ bool cf_call_prepare(cf_call *call) {
     call->plan = cf_alloc_buffer(call->arena, op->plan_size, call->where, call->error);
     if (!call->plan) return false;
     const fenv_t callers = cf_enter_default_mode();
-    const bool prepared = op->prepare(call);
+    const bool prepared = check_formats(call, 0, CF_FIRST_RESULT) && op->prepare(call) &&
+                          check_formats(call, CF_FIRST_RESULT, CF_ROLE_COUNT);
     fesetenv(&callers);
     return prepared;
 }
@@ -48,6 +61,8 @@ bool cf_call_run(cf_call *call) {
     const cf_op *op = call->op;
     for (size_t i = 0; op->operands[i] && !op->spreads_undefined; i++)
         if (!cf_call_check_defined(call, i)) return false;
+    for (size_t i = 0; op->operands[i]; i++)
+        if (call->in[i] && !cf_tensor_check_codes(call->in[i], call->error)) return false;
     for (size_t i = 0; op->results[i]; i++)
         if (!call->out[i]->data && !cf_tensor_allocate(call->out[i], call->arena, call->error)) return false;
     const fenv_t callers = cf_enter_default_mode();

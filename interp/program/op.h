@@ -38,6 +38,7 @@ typedef struct {
     unsigned optional_operands; // A bit per operand.
     unsigned bounded_results;   // A bit per result that has no exact bits, and that `allow` judges instead.
     bool spreads_undefined;     // Otherwise an undefined element in an operand is an error.
+    bool takes_microscaling;    // Otherwise fp4, fp6 and e8m0 are refused, as operands and as results.
     bool may_race;              // A correct kernel may give other bits on each run.
     size_t plan_size;
 

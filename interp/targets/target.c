@@ -113,6 +113,8 @@ const char *cf_evidence_name(cf_evidence evidence) {
 }
 
 uint64_t cf_target_nan(const cf_target *target, cf_dtype dtype) {
+    // PTX's cvt gives the largest value where a format has no NaN. Elsewhere, follow ml_dtypes, which gives -0.
+    if (cf_is_float(dtype) && !cf_has_nan(dtype)) return target->sm ? cf_dtypes[dtype].max_finite : cf_sign_bit(dtype);
     const bool all_ones = target->sm && (dtype == CF_F32 || dtype == CF_F16 || dtype == CF_BF16);
     return all_ones ? cf_sign_bit(dtype) - 1 : cf_dtypes[dtype].quiet_nan;
 }

@@ -49,7 +49,7 @@ static uint64_t edge_value(cf_dtype dtype, uint64_t word) {
     const uint64_t top = info->infinity ? info->infinity : info->max_finite;
     const uint64_t edges[] = {0, 1, normal - 1, normal, one - 1, one, one + 1, info->max_finite, top, info->quiet_nan};
     const uint64_t edge = edges[below(word, CF_COUNT(edges))];
-    return word & 1 && (edge || cf_has_negative_zero(dtype)) ? edge | sign : edge;
+    return word & 1 && (edge || cf_has_negative_zero(dtype)) ? (edge | sign) & all : edge;
 }
 
 static uint64_t element(const cf_random *random, cf_dtype dtype, size_t index) {

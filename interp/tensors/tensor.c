@@ -6,6 +6,11 @@ bool cf_tensor_describe(cf_tensor *tensor, cf_dtype dtype, const cf_shape *shape
     if (shape->rank > CF_MAX_RANK)
         return cf_fail(error, tensor->where, "'%s' has %zu axes; the limit is %d", tensor->name, shape->rank,
                        CF_MAX_RANK);
+    if (dtype == CF_E2M1_PAIRS) {
+        cf_error_set(error, tensor->where, "'%s' cannot be %s, which only says how a file is packed", tensor->name,
+                     cf_dtype_name(dtype));
+        return cf_hint(error, "use f4e2m1fn, with one value in each element; bitcast packs and unpacks it");
+    }
     size_t span = 1; // Empty axes count as 1 here, so that no product of extents can overflow later.
     for (size_t axis = 0; axis < shape->rank; axis++)
         if (__builtin_mul_overflow(span, CF_MAX(shape->extent[axis], 1U), &span) || span > CF_MAX_ELEMENTS)
@@ -25,6 +30,24 @@ bool cf_tensor_allocate(cf_tensor *tensor, cf_arena *arena, cf_error *error) {
 bool cf_tensor_allocate_undefined(cf_tensor *tensor, cf_arena *arena, cf_error *error) {
     tensor->undefined = cf_alloc_buffer(arena, tensor->count, tensor->where, error);
     return tensor->undefined;
+}
+
+bool cf_tensor_check_codes(const cf_tensor *tensor, cf_error *error) {
+    if (cf_bit_width(tensor->dtype) >= 8) return true;
+    const uint8_t *codes = tensor->data;
+    const unsigned largest = (unsigned)cf_all_bits(tensor->dtype);
+    uint8_t all = 0;
+#pragma omp simd reduction(| : all)
+    for (size_t i = 0; i < tensor->count; i++) all |= codes[i];
+    if (all <= largest) return true;
+    size_t first = 0;
+    while (codes[first] <= largest) first++;
+    cf_error_set(error, tensor->where, "%s%s is the byte 0x%02x, but %s has only %d bits", tensor->name,
+                 cf_coordinates_text(&tensor->shape, first).text, codes[first], cf_dtype_name(tensor->dtype),
+                 cf_bit_width(tensor->dtype));
+    if (tensor->dtype != CF_E2M1)
+        return cf_hint(error, "a stated dtype reads one value from the low bits of each byte");
+    return cf_hint(error, "if the file has two values in each byte, give its dtype as f4e2m1fn_x2");
 }
 
 bool cf_tensor_fits(const cf_tensor *tensor, cf_dtype dtype) {
@@ -116,7 +139,7 @@ double cf_largest_magnitude(const cf_tensor *tensor) {
     uint32_t largest = 0;
     for (size_t i = 0; i < tensor->count; i++) {
         const uint32_t bits = (uint32_t)cf_load(size, tensor->data, i),
-                       magnitude = bits == nan ? sign : bits & (sign - 1);
+                       magnitude = nan && bits == nan ? sign : bits & (sign - 1);
         largest = CF_MAX(largest, magnitude);
     }
     return largest > cf_dtypes[tensor->dtype].max_finite ? __builtin_inf() : cf_to_double(tensor->dtype, largest);

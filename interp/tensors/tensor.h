@@ -45,6 +45,8 @@ static inline void cf_set(const cf_tensor *tensor, size_t index, uint64_t bits) 
     cf_store(cf_size(tensor->dtype), tensor->data, index, bits);
 }
 
+// An element of fewer than 8 bits must leave the rest of its byte clear.
+bool cf_tensor_check_codes(const cf_tensor *tensor, cf_error *error);
 // For floats of up to 32 bits. Inf if any element is not finite.
 double cf_largest_magnitude(const cf_tensor *tensor);
 // Whether every element is a value of that dtype too.

@@ -96,3 +96,12 @@ cf_place cf_fragment_place(const cf_layout *layout, size_t index) {
     cf_append(&text, "row %zu, column %zu", row % layout->rows, position % layout->columns);
     return (cf_place){true, lane, slot, text};
 }
+
+cf_text cf_batch_axis_name(size_t from_last) {
+    return from_last == 1 ? cf_format("batches") : cf_format("batches on axis -%zu", from_last + 2);
+}
+
+cf_text cf_tile_axis_name(const cf_tensor *tensor, size_t axis, size_t tile_rank) {
+    const size_t from_end = tensor->shape.rank - axis;
+    return from_end > tile_rank ? cf_batch_axis_name(from_end - tile_rank) : (cf_text){0};
+}

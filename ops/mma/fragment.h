@@ -20,5 +20,10 @@ bool cf_fragment_result(cf_call *call, const cf_instruction *instruction, const 
 void cf_fragments_load(const cf_layout *layout, size_t count, cf_matrix from, void *fragments);
 void cf_fragments_store(const cf_layout *layout, size_t count, const void *fragments, cf_matrix to);
 
+// Leading axes line up from the last, as they broadcast. That one is 1.
+cf_text cf_batch_axis_name(size_t from_last);
+// For a tensor whose last `tile_rank` axes are one tile, which must stay whole.
+cf_text cf_tile_axis_name(const cf_tensor *tensor, size_t axis, size_t tile_rank);
+
 // For an index into a fragment tensor.
 cf_place cf_fragment_place(const cf_layout *layout, size_t index);

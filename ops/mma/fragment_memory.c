@@ -148,6 +148,13 @@ static cf_place locate_store(const cf_call *call, size_t index) {
     return (cf_place){.text = cf_format("outside the tile")};
 }
 
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    const memory_plan *plan = call->plan;
+    const bool is_fragment = role == (call->op == &cf_op_fragment_load ? CF_FIRST_RESULT : SOURCE);
+    if (plan->flat) return (cf_text){0};
+    return cf_tile_axis_name(cf_role_tensor(call, role), axis, is_fragment || plan->layout.blocks == 1 ? 2 : 3);
+}
+
 const cf_op cf_op_fragment_load = {
     .name = "fragment_load",
     .summary = "deals a tile out to the lanes of a subgroup",
@@ -157,6 +164,7 @@ const cf_op cf_op_fragment_load = {
     .plan_size = sizeof(memory_plan),
     .prepare = prepare_load,
     .run = run_load,
+    .name_axis = name_axis,
     .locate = locate_load,
 };
 
@@ -170,5 +178,6 @@ const cf_op cf_op_fragment_store = {
     .plan_size = sizeof(memory_plan),
     .prepare = prepare_store,
     .run = run_store,
+    .name_axis = name_axis,
     .locate = locate_store,
 };

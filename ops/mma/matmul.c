@@ -1,4 +1,5 @@
 // matmul: d = a * b + c on whole matrices, with numpy's broadcasting.
+#include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
 #include "ops/mma/sums.h"
@@ -118,6 +119,15 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
 
 static size_t row_of(const cf_call *call, size_t index) { return index / extent(call->out[0], 1); }
 
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    const matmul_plan *plan = call->plan;
+    const size_t from_end = cf_role_tensor(call, role)->shape.rank - axis;
+    if (from_end > 2) return cf_batch_axis_name(from_end - 2);
+    const bool is_row = (from_end == 2) != (role <= B && plan->transposed[role]);
+    if (role == (is_row ? B : A)) return cf_format("terms");
+    return cf_format(is_row ? "rows" : "columns");
+}
+
 const cf_op cf_op_matmul = {
     .name = "matmul",
     .summary = "a matrix product of any size, by the target's matrix unit",
@@ -131,5 +141,6 @@ const cf_op cf_op_matmul = {
     .run = run,
     .allow = allow,
     .matrix_unit = cf_gemm_unit,
+    .name_axis = name_axis,
     .row_of = row_of,
 };

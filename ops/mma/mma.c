@@ -125,6 +125,10 @@ static cf_place locate(const cf_call *call, size_t index) {
     return cf_fragment_place(&((const mma_plan *)call->plan)->layouts[CF_OPERAND_D], index);
 }
 
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    return cf_tile_axis_name(cf_role_tensor(call, role), axis, 2);
+}
+
 const cf_op cf_op_mma = {
     .name = "mma",
     .summary = "one matrix instruction on fragments",
@@ -137,5 +141,6 @@ const cf_op cf_op_mma = {
     .run = run,
     .allow = allow,
     .matrix_unit = cf_gemm_unit,
+    .name_axis = name_axis,
     .locate = locate,
 };

@@ -1,13 +1,20 @@
 #include "ops/mma/unit.h"
 
+// The bit by which rules cover inputs of this dtype; 0 if none can.
+static unsigned input_class(cf_dtype dtype) {
+    if (dtype == CF_F32) return CF_IN_TF32;
+    if (dtype == CF_F16) return CF_IN_F16;
+    if (dtype == CF_BF16) return CF_IN_BF16;
+    return cf_is_fp8(dtype) ? CF_IN_FP8 : 0;
+}
+
 static cf_mma_rule find_rule(const cf_target *target, const cf_mma_unit *unit) {
     if (cf_is_integer(unit->accumulator)) return (cf_mma_rule){.kind = CF_RULE_INTEGER, .block = CF_MAX_BLOCK};
     if (!target->architecture) return (cf_mma_rule){.kind = CF_RULE_IEEE, .block = 1};
-    if (cf_size(unit->a) >= 4 && !(unit->flags & CF_TF32))
+    if ((unit->a == CF_F32 || unit->a == CF_F64) && !(unit->flags & CF_TF32))
         return (cf_mma_rule){.kind = CF_RULE_FMA, .evidence = CF_PUBLISHED, .block = 1};
 
-    const unsigned inputs[] = {[1] = CF_IN_FP8, [2] = unit->a == CF_F16 ? CF_IN_F16 : CF_IN_BF16, [4] = CF_IN_TF32};
-    const unsigned form = inputs[cf_size(unit->a)] | (unit->accumulator == CF_F32 ? CF_TO_F32 : CF_TO_16_BITS) |
+    const unsigned form = input_class(unit->a) | (unit->accumulator == CF_F32 ? CF_TO_F32 : CF_TO_16_BITS) |
                           (unit->flags & CF_WGMMA ? CF_BY_WGMMA : CF_BY_OTHERS);
     for (const cf_mma_rule *rule = target->rules; rule->covers; rule++)
         if ((rule->covers & form) == form) return *rule;
@@ -48,7 +55,7 @@ cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instru
 
 // Without an instruction: `ieee`, and the f32 and f64 products that any GPU does by FMA.
 static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
-    const bool floats = cf_is_float(a) && cf_is_float(b) && (a == b || (cf_size(a) == 1 && cf_size(b) == 1));
+    const bool floats = cf_is_float(a) && cf_is_float(b) && (a == b || (cf_is_fp8(a) && cf_is_fp8(b)));
     if (!floats && !(cf_is_integer(a) && cf_is_integer(b)))
         return cf_fail_dtype(call, cf_is_float(a), "%s cannot multiply %s by %s", call->op->name, cf_dtype_name(a),
                              cf_dtype_name(b));

@@ -15,7 +15,8 @@ class Dtype(NamedTuple):
     name: str  # conform's.
     array_name: str  # numpy's or ml_dtypes', which is also torch's.
     safetensors_name: str
-    size: int
+    size: int  # Bytes in memory.
+    packed_bits: int = 0  # Of an element that is narrower than its byte.
 
 
 DTYPES = (
@@ -37,9 +38,17 @@ DTYPES = (
     Dtype("u64", "uint64", "U64", 8),
     Dtype("bool", "bool", "BOOL", 1),
 )
-BY_NAME = {dtype.name: dtype for dtype in DTYPES}
-BY_ARRAY_NAME = {dtype.array_name: dtype for dtype in DTYPES}
-BY_SAFETENSORS_NAME = {dtype.safetensors_name: dtype for dtype in DTYPES}
+# Only products and conversions take these.
+MICROSCALING_DTYPES = (
+    Dtype("f4e2m1fn", "float4_e2m1fn", "F4", 1, packed_bits=4),
+    Dtype("f6e2m3fn", "float6_e2m3fn", "F6_E2M3", 1, packed_bits=6),
+    Dtype("f6e3m2fn", "float6_e3m2fn", "F6_E3M2", 1, packed_bits=6),
+    Dtype("f8e8m0fnu", "float8_e8m0fnu", "F8_E8M0", 1),
+)
+BY_NAME = {dtype.name: dtype for dtype in DTYPES + MICROSCALING_DTYPES}
+BY_ARRAY_NAME = {dtype.array_name: dtype for dtype in BY_NAME.values()}
+BY_SAFETENSORS_NAME = {dtype.safetensors_name: dtype for dtype in BY_NAME.values()}
+FP4, TORCH_FP4_PAIRS = BY_NAME["f4e2m1fn"], "float4_e2m1fn_x2"
 
 
 class Tensor(NamedTuple):
@@ -62,8 +71,19 @@ def _dtype_named(array_name: str, what: str) -> Dtype:
     return BY_ARRAY_NAME[array_name]
 
 
+def _from_fp4_pairs(array: Array) -> Tensor:
+    """The pairs lie along the axis that is contiguous in memory, so `weights.t()` keeps them along k."""
+    pairs = np.atleast_1d(array.detach().view(sys.modules["torch"].int8).cpu().numpy())
+    transposed = array.ndim > 1 and array.stride(-2) == 1 and array.stride(-1) != 1
+    axis = pairs.ndim - (2 if transposed else 1)
+    shape = [extent * (2 if i == axis else 1) for i, extent in enumerate(pairs.shape)]
+    return Tensor(FP4, np.ascontiguousarray(np.stack([pairs & 15, pairs >> 4 & 15], axis + 1).reshape(shape)))
+
+
 def from_array(array: Array, what: str = "the array") -> Tensor:
-    """Shares the array's memory where its layout allows. `what` names it in an error."""
+    """Shares the array's memory where its layout allows, but unpacks torch's fp4. `what` names it in an error."""
+    if is_torch(array) and str(array.dtype) == f"torch.{TORCH_FP4_PAIRS}":
+        return _from_fp4_pairs(array)
     if is_torch(array):
         dtype = _dtype_named(str(array.dtype).removeprefix("torch."), what)
         integers = getattr(sys.modules["torch"], f"int{8 * dtype.size}")
@@ -78,7 +98,10 @@ def from_array(array: Array, what: str = "the array") -> Tensor:
 
 
 def from_bytes(dtype: Dtype, shape: Sequence[int], data: bytes | bytearray | memoryview) -> Tensor:
-    """A writable copy of row-major data, as a safetensors file has it. `tensor.bits.tobytes()` is the inverse."""
+    """A writable copy of row-major data, as a safetensors file has it: fp4 and fp6 are packed, low bits first."""
+    if dtype.packed_bits:
+        bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little").reshape(-1, dtype.packed_bits)
+        return Tensor(dtype, np.packbits(bits, axis=1, bitorder="little").view(np.int8).reshape(shape))
     return Tensor(dtype, np.frombuffer(data, f"<i{dtype.size}").reshape(shape).copy())
 
 
@@ -89,7 +112,7 @@ def empty(dtype: Dtype, shape: Sequence[int]) -> Tensor:
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
     """Shares the tensor's memory."""
     name = tensor.dtype.array_name
-    if not name.startswith(("bfloat", "float8")):
+    if not name.startswith(("bfloat", "float8", "float6_", "float4")):
         return tensor.bits.view(name)
     try:
         ml_dtypes = importlib.import_module("ml_dtypes")
@@ -99,6 +122,14 @@ def to_numpy(tensor: Tensor) -> NDArray[Any]:
 
 
 def to_torch(tensor: Tensor) -> Array:
-    """On the CPU, sharing the tensor's memory."""
+    """On the CPU, sharing the tensor's memory; but fp4 is packed along the last axis."""
     torch = importlib.import_module("torch")
+    if tensor.dtype == FP4 and tensor.bits.ndim and tensor.bits.shape[-1] % 2 == 0:
+        pairs = tensor.bits[..., 0::2] | tensor.bits[..., 1::2] << 4
+        return torch.from_numpy(pairs).view(getattr(torch, TORCH_FP4_PAIRS))
+    if tensor.dtype.packed_bits:
+        raise TypeError(
+            f"torch cannot hold {tensor.dtype.name} {list(tensor.bits.shape)}: it has no fp6, and fp4 only in pairs; "
+            "use numpy arrays with ml_dtypes"
+        )
     return torch.from_numpy(tensor.bits).view(getattr(torch, tensor.dtype.array_name))

@@ -168,6 +168,6 @@ bool add_tests(TCase *tests) {
     tcase_add_test(tests, npy_byte_order_and_fortran_order_are_undone);
     ADD_TABLE_TEST(tests, npz_gives_the_tensor_of_its_key, npz_writers);
     tcase_add_test(tests, the_hint_for_a_pickle_converts_it);
-    tcase_add_loop_test(tests, written_files_read_back_and_damaged_ones_are_refused, CF_F64, CF_DTYPE_COUNT);
+    tcase_add_loop_test(tests, written_files_read_back_and_damaged_ones_are_refused, CF_F64, CF_BOOL + 1);
     return true;
 }

@@ -33,7 +33,7 @@ static void require_isas_agree(const cf_expression *expression, cf_dtype result,
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     if (!count) return 0;
-    const cf_dtype dtype = (cf_dtype)(1 + bytes[0] / 2 % (CF_DTYPE_COUNT - 1));
+    const cf_dtype dtype = (cf_dtype)(1 + bytes[0] / 2 % CF_BOOL);
     const cf_region_type type = {"region", variables, dtype, bytes[0] % 2 ? CF_BOOL : dtype};
     char *text = input_text(bytes + 1, count - 1);
     cf_arena arena = {0};

@@ -137,8 +137,8 @@ START_TEST(verifiers_name_the_operand_and_numbers) { assert_refused(refusals[_i]
 END_TEST
 
 bool add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, scatter_equals_its_definition, CF_F64, CF_DTYPE_COUNT);
-    tcase_add_loop_test(tests, arg_compare_equals_its_definition, CF_F64, CF_DTYPE_COUNT);
+    tcase_add_loop_test(tests, scatter_equals_its_definition, CF_F64, CF_BOOL + 1);
+    tcase_add_loop_test(tests, arg_compare_equals_its_definition, CF_F64, CF_BOOL + 1);
     ADD_TABLE_TEST(tests, verifiers_name_the_operand_and_numbers, refusals);
     return true;
 }

@@ -9,7 +9,10 @@
 enum { SAMPLES = 1 << 16 };
 
 // Every pattern of a narrow dtype. For a wide one: random patterns, many of them near a tie of some narrower format.
-static size_t sample_count(cf_dtype dtype) { return dtype == CF_BOOL ? 2 : cf_size(dtype) == 1 ? 256 : SAMPLES; }
+static size_t sample_count(cf_dtype dtype) {
+    if (dtype == CF_BOOL) return 2;
+    return cf_bit_width(dtype) <= 8 ? cf_all_bits(dtype) + 1 : SAMPLES;
+}
 
 static uint64_t sample(cf_dtype dtype, size_t index) {
     if (cf_size(dtype) <= 2) return index;
@@ -28,9 +31,9 @@ START_TEST(conversions_to_floats_equal_mpfr) {
     for (size_t i = 0; i < sample_count(from); i++) {
         const uint64_t bits = sample(from, i);
         oracle_decode(exact, from, bits);
-        for (cf_dtype to = CF_F64; cf_is_float(to); to++) {
+        for (cf_dtype to = CF_F64; to < CF_DTYPE_COUNT; to++) {
             // All five modes, then saturation and flushing in modes that take turns.
-            for (size_t variant = 0; variant < 7; variant++) {
+            for (size_t variant = 0; cf_is_float(to) && variant < 6U + cf_has_zero(to); variant++) {
                 const cf_rounding rounding = {.mode = (cf_rounding_mode)(variant < 5 ? variant : i % 5),
                                               .saturate = variant == 5,
                                               .flush = variant == 6 ? CF_FLUSH_AFTER_ROUNDING : CF_KEEP_SUBNORMALS};
@@ -72,7 +75,7 @@ START_TEST(vector_conversions_equal_scalar) {
     const cf_dtype from = (cf_dtype)_i;
     const size_t count = sample_count(from);
     for (size_t i = 0; i < count; i++) cf_store(cf_size(from), in, i, sample(from, i));
-    for (cf_dtype to = CF_F64; to < CF_DTYPE_COUNT; to++) {
+    for (cf_dtype to = CF_F64; to < CF_E2M1_PAIRS; to++) {
         const cf_conversion conversion = {from, to, .nan = cf_is_float(to) ? cf_target_nan(&cf_targets[1], to) : 0};
         memset(want, 0xa5, sizeof want);
         cf_convert_run(CF_ISA_SCALAR, &conversion, in, want, count - 1);
@@ -131,6 +134,14 @@ static const struct {
     {"464", 0x7e, CF_E4M3FN},
     {"465", 0, CF_E4M3FN, true},
     {"inf", 0, CF_E4M3FN, true},
+    {"-6.9", 0xf, CF_E2M1},
+    {"7", 0, CF_E2M1, true},
+    {"nan", 0, CF_E2M3, true},
+    {"0.0625", 1, CF_E3M2},
+    {"1", 0x7f, CF_E8M0},
+    {"nan", 0xff, CF_E8M0},
+    {"0", 0, CF_E8M0, true},
+    {"-2", 0, CF_E8M0, true},
     {"9007199254740993", 0x20000000000001, CF_I64},
     {"-9223372036854775808", 0x8000000000000000, CF_I64},
     {"18446744073709551615", UINT64_MAX, CF_U64},
@@ -177,9 +188,9 @@ START_TEST(exact_sums_equal_mpfr) {
 END_TEST
 
 bool add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, conversions_to_floats_equal_mpfr, CF_F64, CF_DTYPE_COUNT);
-    tcase_add_loop_test(tests, conversions_to_integers_equal_mpfr, CF_F64, CF_DTYPE_COUNT);
-    tcase_add_loop_test(tests, vector_conversions_equal_scalar, CF_F64, CF_DTYPE_COUNT);
+    tcase_add_loop_test(tests, conversions_to_floats_equal_mpfr, CF_F64, CF_E2M1_PAIRS);
+    tcase_add_loop_test(tests, conversions_to_integers_equal_mpfr, CF_F64, CF_E2M1_PAIRS);
+    tcase_add_loop_test(tests, vector_conversions_equal_scalar, CF_F64, CF_E2M1_PAIRS);
     tcase_add_loop_test(tests, decimal_text_is_rounded_once, CF_F64, CF_I8);
     ADD_TABLE_TEST(tests, numbers_are_read_as_written, spellings);
     tcase_add_test(tests, exact_sums_equal_mpfr);

@@ -2,7 +2,12 @@
 #include "conformance/families/convert/convert.h"
 #include "conformance/runners/device/device.h"
 
-void cf_plan_bitcast(cf_job *job) { cf_plan_fill(job, job->call->out[0], job->call->in[0]); }
+void cf_plan_bitcast(cf_job *job) {
+    const cf_tensor *value = job->call->in[0], *result = job->call->out[0];
+    if (cf_bit_width(value->dtype) < 8 || cf_bit_width(result->dtype) < 8)
+        cf_job_skip(job, "the runner does not pack or unpack elements of fewer than 8 bits");
+    cf_plan_fill(job, result, value);
+}
 
 void cf_plan_convert(cf_job *job) {
     const cf_call *call = job->call;

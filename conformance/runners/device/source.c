@@ -24,6 +24,8 @@ cf_text cf_upper_case(const char *text) {
 }
 
 void cf_define_dtype(cf_job *job, const char *name, cf_dtype dtype) {
+    if (cf_is_microscaling(dtype))
+        cf_job_skip(job, "the runner's kernels cannot compute with %s", cf_dtype_name(dtype));
     job->wide |= cf_size(dtype) == 8;
     cf_define(job, name, "%s", cf_upper_case(cf_dtype_name(dtype)).text);
 }
