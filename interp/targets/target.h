@@ -10,7 +10,8 @@ typedef enum {
     CF_MEASURED,          // Reproduces recordings made on the hardware.
     CF_SOFTWARE_MEASURED, // Reproduces a software driver, for a target that is one.
     CF_PUBLISHED,         // Agrees with a published model that its authors tested on the hardware.
-    CF_ASSUMED,           // Neither: only results that involve no rounding can be trusted bit for bit.
+    CF_EXECUTED,          // A recipe that equals the real kernel's PTX, as the executor runs it.
+    CF_ASSUMED,           // None of these: only results that involve no rounding can be trusted bit for bit.
 } cf_evidence;
 
 // Generations that have the same matrix instructions. A bit each, so that an intrinsic can name several.
