@@ -1,4 +1,4 @@
-#include "interp/numbers/exp2.h"
+#include "interp/numbers/mufu.h"
 #include "interp/simd.h"
 
 #include <math.h>
@@ -25,11 +25,6 @@ CF_INLINE vf32 portable(vf32 x) {
     return with_limits(x, (vi32)((vu32)power + ((vu32)n << 23)));
 }
 
-// NVIDIA's 64 rows by column: c0, and c1 and c2 as the halves of one word.
-typedef struct {
-    _Alignas(64) int32_t constants[64], slopes[64];
-} columns;
-
 CF_INLINE vi32 look_up(const int32_t table[64], vi32 row) {
 #ifdef __AVX512F__
     const __m512i *part = (const __m512i *)table;
@@ -54,7 +49,7 @@ CF_INLINE vi32 squarer(vi32 u) {
     return (vi32)((((vu32)sum & 0xffff) + ((vu32)sum >> 16)) >> 1);
 }
 
-CF_INLINE vf32 nvidia(const columns *table, vf32 x) {
+CF_INLINE vf32 nvidia(const cf_nvidia_columns *table, vf32 x) {
     const vi32 k = v_truncate_to_i32(x * 0x1p23F);
     const vi32 fixed = (vi32)((vu32)k + (vu32)((k < 0) & ((k & 0x7fffff) != 0))), row = fixed >> 17 & 63,
                u = fixed & 0x1ffff;
@@ -98,14 +93,7 @@ CF_INLINE vf32 amd(vf32 x) {
 void CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(cf_exp2_kind kind, float *values, size_t count) {
     vf32 *x = (vf32 *)values;
     count /= LANES;
-    if (kind == CF_EXP2_NVIDIA) {
-        columns table;
-        for (size_t row = 0; row < 64; row++) {
-            table.constants[row] = cf_nvidia_ex2_table[row][0];
-            table.slopes[row] = cf_nvidia_ex2_table[row][1] | cf_nvidia_ex2_table[row][2] << 16;
-        }
-        for (size_t i = 0; i < count; i++) x[i] = nvidia(&table, x[i]);
-    }
+    for (size_t i = 0; kind == CF_EXP2_NVIDIA && i < count; i++) x[i] = nvidia(&cf_nvidia_ex2_columns, x[i]);
     for (size_t i = 0; kind == CF_EXP2_EXACT && i < count; i++) exact(values + i * LANES);
     for (size_t i = 0; kind == CF_EXP2_PORTABLE && i < count; i++) x[i] = portable(x[i]);
     for (size_t i = 0; kind == CF_EXP2_AMD && i < count; i++) x[i] = amd(x[i]);

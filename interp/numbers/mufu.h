@@ -14,4 +14,10 @@ float cf_nvidia_rsqrt(float x); // rsqrt.approx.ftz.f32
 float cf_nvidia_sin(float x);
 float cf_nvidia_cos(float x);
 
+// A table by column, for vector code: c0, and c1 and c2 as the halves of one word.
+typedef struct {
+    _Alignas(64) int32_t constants[64], slopes[64];
+} cf_nvidia_columns;
+
+extern const cf_nvidia_columns cf_nvidia_ex2_columns;
 extern const int32_t cf_nvidia_lg2_table[64][3], cf_nvidia_rsqrt_table[128][3], cf_nvidia_sin_table[64][3];
