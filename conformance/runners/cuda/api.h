@@ -2,6 +2,7 @@
 // without the toolkit. Each returns 0 for success.
 #pragma once
 
+#include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -41,6 +42,16 @@ enum { CF_CUDA_MAJOR_ATTRIBUTE = 75, CF_CUDA_MINOR_ATTRIBUTE = 76 };
     CALL(nvrtcGetCUBIN, (void *program, char *cubin)) \
     CALL(nvrtcDestroyProgram, (void **program))
 // clang-format on
+
+// Declares a call as a member of a struct.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
+#define CF_CALL_POINTER(name, parameters) int(*name) parameters;
+
+// Sets `out_missing` to the name if the library lacks it.
+static inline void cf_look_up(void *library, const char *name, void **out, const char **out_missing) {
+    *out = dlsym(library, name);
+    if (!*out) *out_missing = name;
+}
 
 // A driver that exports this symbol is an emulation, and is reported as software.
 #define CF_EMULATION_MARK "conform_emulated_driver"

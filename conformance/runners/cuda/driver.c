@@ -1,31 +1,23 @@
-// Finding the GPU, compiling kernels for it, and running them.
-#include "conformance/runners/cuda/api.h"
+// Finding the GPU, and running kernels on it.
 #include "conformance/runners/cuda/backend.h"
+#include "conformance/runners/cuda/compiler.h"
 #include "conformance/runners/device/cache.h"
 #include "conformance/runners/device/device.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdlib.h>
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
-#define POINTER(name, parameters) int(*name) parameters;
-#define LOOK_UP(name, parameters) &&look_up(library, #name, (void **)&driver->name, error)
+enum { OLDEST_SM = 70, WARP = 32 };
 
 struct cf_driver {
-    CF_CUDA_CALLS(POINTER)
-    CF_NVRTC_CALLS(POINTER)
+    CF_CUDA_CALLS(CF_CALL_POINTER)
+    cf_nvrtc compiler;
     bool emulated, compiles_only;
-    int handle;
-    void *kernels;
+    int handle;    // Of the GPU.
+    void *kernels; // The cache.
     uint64_t memory;
     size_t memory_size;
 };
-
-static bool look_up(void *library, const char *name, void **out, cf_error *error) {
-    *out = dlsym(library, name);
-    return *out || cf_fail(error, CF_NOWHERE, "the CUDA installation is too old: it has no %s", name);
-}
 
 static bool succeeded(const struct cf_driver *driver, int status, const char *call, cf_error *error) {
     const char *text = NULL;
@@ -34,31 +26,16 @@ static bool succeeded(const struct cf_driver *driver, int status, const char *ca
 }
 #define CALL(name, ...) succeeded(driver, driver->name(__VA_ARGS__), #name, error)
 
-static void *open_compiler_library(void) {
-    static const char *const names[] = {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"};
-    const char *const homes[] = {"", getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
-    void *library = NULL;
-    for (size_t home = 0; home < CF_COUNT(homes); home++) {
-        for (size_t i = 0; homes[home] && !library && i < CF_COUNT(names); i++) {
-            char path[PATH_MAX];
-            snprintf(path, sizeof path, "%s%s%s", homes[home], home ? "/lib64/" : "", names[i]);
-            library = dlopen(path, RTLD_LAZY);
-        }
-    }
-    return library;
-}
-
-static bool load_compiler(struct cf_driver *driver, cf_error *error) {
-    void *library = open_compiler_library();
-    if (!library) return cf_fail(error, CF_NOWHERE, "the CUDA toolkit's libnvrtc was not found; set CUDA_HOME");
-    return library CF_NVRTC_CALLS(LOOK_UP);
-}
+#define LOOK_UP(name, parameters) cf_look_up(library, #name, (void **)&driver->name, &missing);
 
 static bool load_driver(struct cf_driver *driver, cf_error *error) {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY);
     if (!library) return cf_fail(error, CF_NOWHERE, "no NVIDIA driver, so no GPU: %s", dlerror());
     driver->emulated = dlsym(library, CF_EMULATION_MARK);
-    return library CF_CUDA_CALLS(LOOK_UP) && CALL(cuInit, 0);
+    const char *missing = NULL;
+    CF_CUDA_CALLS(LOOK_UP)
+    if (missing) return cf_fail(error, CF_NOWHERE, "the NVIDIA driver is too old: it has no %s", missing);
+    return CALL(cuInit, 0);
 }
 
 static const cf_backend backend = {cf_cuda_plan, cf_cuda_define_product, cf_cuda_define_instruction, cf_cuda_execute};
@@ -73,6 +50,7 @@ static void set_target(cf_device *device, const cf_target *target, int sm) {
     device->origin.target = target;
     device->memory_limit = SIZE_MAX;
     device->has_int64 = true;
+    device->subgroup_sizes = WARP;
     device->prelude = "cuda";
     snprintf(device->preamble, sizeof device->preamble, "#define SM %d\n", sm);
 }
@@ -88,7 +66,7 @@ static bool read_sm(const struct cf_driver *driver, int *out, cf_error *error) {
 bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
     if (!make_driver(device, error)) return false;
     struct cf_driver *driver = device->driver;
-    int count, version, compiler[2] = {0};
+    int count, version;
     if (!load_driver(driver, error) || !CALL(cuDeviceGetCount, &count)) return false;
     if (index >= (size_t)count) return cf_fail(error, CF_NOWHERE, "the NVIDIA driver reports no GPU");
     device->index = index;
@@ -96,13 +74,14 @@ bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
     cf_text *name = &device->origin.device;
     if (!CALL(cuDeviceGet, &driver->handle, (int)index) ||
         !CALL(cuDeviceGetName, name->text, sizeof name->text, driver->handle) || !CALL(cuDriverGetVersion, &version) ||
-        !read_sm(driver, &device->sm, error) || !load_compiler(driver, error))
+        !read_sm(driver, &device->sm, error))
         return false;
-    if (device->sm < 70)
-        return cf_fail(error, CF_NOWHERE, "%s is sm_%d, but the runner needs sm_70", name->text, device->sm);
-    driver->nvrtcVersion(&compiler[0], &compiler[1]);
+    if (device->sm < OLDEST_SM)
+        return cf_fail(error, CF_NOWHERE, "%s is sm_%d, but the runner needs sm_%d", name->text, device->sm, OLDEST_SM);
+    const int major = version / 1000, minor = version % 1000 / 10; // 12040 is CUDA 12.4.
+    if (!cf_nvrtc_open(&driver->compiler, device->sm, major, error)) return false;
     device->origin.driver =
-        cf_format("CUDA %d.%d, NVRTC %d.%d", version / 1000, version % 1000 / 10, compiler[0], compiler[1]);
+        cf_format("CUDA %d.%d, NVRTC %d.%d", major, minor, driver->compiler.major, driver->compiler.minor);
     device->origin.kind = driver->emulated ? CF_SOFTWARE : CF_HARDWARE;
     // A GPU that conform has no model of is tried as the nearest earlier one.
     const cf_target *nearest = cf_targets;
@@ -124,49 +103,25 @@ bool cf_device_open_compiler(cf_device *device, const cf_target *target, cf_erro
     device->driver->compiles_only = true;
     device->sm = target->sm;
     set_target(device, target, target->sm);
-    return load_compiler(device->driver, error);
-}
-
-static char *fetch(cf_job *job, void *program, int (*get_size)(void *, size_t *), int (*get)(void *, char *)) {
-    size_t size = 0;
-    get_size(program, &size);
-    char *bytes = cf_alloc_buffer(&job->arena, size + 1, CF_NOWHERE, &job->error);
-    if (bytes) get(program, bytes);
-    return bytes;
-}
-
-// Returns the machine code.
-static char *compile(const cf_device *device, cf_job *job, const char *source) {
-    const struct cf_driver *driver = device->driver;
-    const cf_text architecture =
-        cf_format("--gpu-architecture=sm_%d%s", device->sm, device->sm == 90 ? "a" : ""); // For wgmma.
-    const char *const options[] = {architecture.text, "--fmad=false", "--device-as-default-execution-space",
-                                   "--disable-warnings"};
-    void *program = NULL;
-    char *code = NULL;
-    if (driver->nvrtcCreateProgram(&program, source, "kernel", 0, NULL, NULL) == 0 &&
-        driver->nvrtcCompileProgram(program, CF_COUNT(options), options) == 0) {
-        const char *ptx =
-            driver->compiles_only ? fetch(job, program, driver->nvrtcGetPTXSize, driver->nvrtcGetPTX) : NULL;
-        if (ptx) puts(ptx);
-        code = fetch(job, program, driver->nvrtcGetCUBINSize, driver->nvrtcGetCUBIN);
-    } else {
-        const char *log = fetch(job, program, driver->nvrtcGetProgramLogSize, driver->nvrtcGetProgramLog);
-        cf_error_set(&job->error, CF_NOWHERE, "a kernel does not compile: %s", log ? log : "");
-    }
-    driver->nvrtcDestroyProgram(&program);
-    return code;
+    return cf_nvrtc_open(&device->driver->compiler, target->sm, CF_ANY_DRIVER, error);
 }
 
 static void *kernel_for(const cf_device *device, cf_job *job, const char *source) {
     struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
     void **kernel = cf_cached_kernel(&driver->kernels, source, error), *module;
-    if (!kernel || *kernel) return kernel ? *kernel : NULL;
-    const char *code = compile(device, job, source);
-    if (code && driver->compiles_only) *kernel = driver;
-    if (code && !driver->compiles_only && CALL(cuModuleLoadData, &module, code))
+    if (!kernel) return NULL;
+    if (*kernel) return *kernel;
+    const char *ptx = NULL;
+    const char *code =
+        cf_nvrtc_compile(&driver->compiler, source, driver->compiles_only ? &ptx : NULL, &job->arena, error);
+    if (!code) return NULL;
+    if (driver->compiles_only) {
+        puts(ptx);
+        *kernel = driver; // Any pointer will do, to keep the kernel from being printed again.
+    } else if (CALL(cuModuleLoadData, &module, code)) {
         CALL(cuModuleGetFunction, kernel, module, "entry");
+    }
     return *kernel;
 }
 

@@ -3,5 +3,12 @@
 
 #include <stddef.h>
 
-static inline const char *cf_register_constraint(size_t size) { return size == 2 ? "h" : size == 4 ? "r" : "l"; }
-static inline const char *cf_register_type(size_t size) { return size == 2 ? "u16" : size == 4 ? "uint" : "u64"; }
+static inline const char *cf_register_constraint(size_t size) {
+    if (size == 2) return "h";
+    return size == 4 ? "r" : "l";
+}
+
+static inline const char *cf_register_type(size_t size) {
+    if (size == 2) return "u16";
+    return size == 4 ? "uint" : "u64";
+}

@@ -1,0 +1,39 @@
+// The test builds this as NVIDIA's driver, as NVRTC and as NVRTC's builtins. It answers questions, and runs nothing.
+// No real toolkit knows its GPU, so the one on this machine, if any, is always passed over.
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { GPU_MAJOR = 7, GPU_MINOR = 9, MAJOR_ATTRIBUTE = 75, DRIVER_VERSION = 12040 };
+
+static int give(int value, int *out) {
+    *out = value;
+    return 0;
+}
+
+int cuDriverGetVersion(int *version) { return give(DRIVER_VERSION, version); }
+int cuDeviceGetCount(int *count) { return give(1, count); }
+int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, (size_t)size, "mock") < 0; }
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    return give(attribute == MAJOR_ATTRIBUTE ? GPU_MAJOR : GPU_MINOR, value);
+}
+const int conform_emulated_driver = 1;
+
+static int compiler_major(void) { return getenv("MOCK_NVRTC_IS_13") ? 13 : 12; }
+int nvrtcVersion(int *major, int *minor) { return give(compiler_major(), major) || give(99, minor); }
+
+// Like the real one, it asks for its builtins by bare name.
+int nvrtcCompileProgram(void *program, int option_count, const char *const *options) {
+    return !dlopen("libnvrtc-builtins.so.12.99", RTLD_LAZY) || strcmp(options[0], "--gpu-architecture=sm_79") != 0;
+}
+
+#define SUCCEEDS(name)                                                                                                 \
+    int name(void) { return 0; }
+// clang-format off
+SUCCEEDS(cuInit) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuDeviceGet) SUCCEEDS(cuDevicePrimaryCtxRetain)
+SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleGetFunction)
+SUCCEEDS(cuMemAlloc_v2) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemcpyHtoD_v2) SUCCEEDS(cuMemcpyDtoH_v2)
+SUCCEEDS(cuLaunchKernel) SUCCEEDS(nvrtcCreateProgram) SUCCEEDS(nvrtcGetProgramLogSize) SUCCEEDS(nvrtcGetProgramLog)
+SUCCEEDS(nvrtcGetPTXSize) SUCCEEDS(nvrtcGetPTX) SUCCEEDS(nvrtcGetCUBINSize) SUCCEEDS(nvrtcGetCUBIN)
+SUCCEEDS(nvrtcDestroyProgram)
