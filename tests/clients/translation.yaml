@@ -47,3 +47,12 @@ inputs:
   key: {dtype: f16, shape: [3, 4, 8], random: {dist: normal, seed: 2}}
   value: {dtype: f16, shape: [4, 6, 3], random: {dist: normal, seed: 3}}
   mask: {dtype: f16, shape: [4, 2], random: {dist: normal, seed: 4}}
+---
+name: translation-long-ordered-sum
+about: Enough updates, with two index components, for PyTorch to share them among its CPU threads.
+op: scatter
+attrs: {dimension_map: [0, 1], unique_indices: false, combiner: add}
+inputs:
+  updates: {dtype: f32, shape: [100000], random: {dist: normal, seed: 1}}
+  indices: {dtype: i32, shape: [100000, 2], random: {dist: integers, high: 8, seed: 2}}
+  original: {dtype: f32, shape: [8, 8], fill: 0}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from math import prod
 
 import numpy as np
@@ -25,6 +26,16 @@ def _keeps_dtype(step: Step, operand: str) -> bool:
     return bool(step.inputs[operand].dtype.name == _arrays.BY_NAME[step.attrs["out_dtype"]].array_name)
 
 
+@contextmanager
+def _deterministic() -> Iterator[None]:
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
+
+
 def _scatter(step: Step, device: str) -> torch.Tensor:
     combiner = "".join(step.attrs["combiner"].lower().split())
     adds = combiner in ("add", "update+current", "current+update")
@@ -39,14 +50,15 @@ def _scatter(step: Step, device: str) -> torch.Tensor:
     if "mask" in step.inputs:
         kept = step.inputs["mask"].reshape(-1).view(np.uint8) & 1 != 0
         places, updates = places[kept], updates[kept]
-    # On the CPU, additions keep their order.
-    races = not adds or (device == "cuda" and result.is_floating_point())
-    if races and step.compare != "allowed" and len(np.unique(places, axis=0)) < len(places):
+    order_matters = step.compare != "allowed" and len(np.unique(places, axis=0)) < len(places)
+    if order_matters and (not adds or (device == "cuda" and result.is_floating_point())):
         raise Skip("the case fixes the order of duplicates, which PyTorch leaves open")
     indices = _tensor(places, device).unbind(1)
     if adds and len(indices) == 1:
         return result.index_add_(0, indices[0], _tensor(updates, device))
-    return result.index_put_(indices, _tensor(updates, device), accumulate=adds)
+    # On several CPU threads index_put_ adds with atomics, in any order. Its deterministic mode uses one thread.
+    with _deterministic() if order_matters and device == "cpu" else nullcontext():
+        return result.index_put_(indices, _tensor(updates, device), accumulate=adds)
 
 
 def _arg_compare(step: Step, device: str) -> dict[str, torch.Tensor]:
