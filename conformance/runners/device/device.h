@@ -24,10 +24,12 @@ struct cf_device {
     size_t index, count; // Among the devices of its family.
     size_t memory_limit;
     bool has_int64;
-    int sm;              // Under CUDA.
-    const char *defect;  // NULL, or why the device can run no case.
-    const char *prelude; // The file that gives kernels the device's own operations,
-    char preamble[1024]; // and the text that comes before it.
+    uint32_t subgroup_sizes;       // Those that a run may choose. Each is a power of two, and this is their sum.
+    uint32_t chosen_subgroup_size; // Set before the device is described; 0 leaves the choice to the device.
+    int sm;                        // Under CUDA.
+    const char *defect;            // NULL, or why the device can run no case.
+    const char *prelude;           // The file that gives kernels the device's own operations,
+    char preamble[1024];           // and the text that comes before it.
     struct cf_driver *driver;
 };
 

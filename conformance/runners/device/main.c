@@ -1,6 +1,6 @@
 // conform-cuda and conform-vulkan. docs/runners.md gives the protocol.
 #include "conformance/files/json.h"
-#include "conformance/runners/device/device.h"
+#include "conformance/runners/device/choice.h"
 #include "conformance/runners/device/folder.h"
 
 #include <errno.h>
@@ -26,8 +26,11 @@ static json_t *unavailable(const cf_error *error) {
 }
 
 static json_t *description(const cf_device *device) {
-    json_t *value = cf_origin_json(&device->origin);
-    json_object_update_new(value, json_pack("{s:i, s:i}", "index", (int)device->index, "devices", (int)device->count));
+    json_t *value = cf_origin_json(&device->origin), *sizes = json_array();
+    for (uint32_t size = 1; size; size <<= 1)
+        if (device->subgroup_sizes & size) json_array_append_new(sizes, json_integer(size));
+    json_object_update_new(value, json_pack("{s:i, s:i, s:o}", "index", (int)device->index, "devices",
+                                            (int)device->count, "subgroup_sizes", sizes));
     return value;
 }
 
@@ -37,26 +40,6 @@ static json_t *all_descriptions(cf_device *device) {
     for (size_t i = 0; i < CF_MAX(device->count, 1U); i++)
         json_array_append_new(rows, cf_device_describe(device, i, &error) ? description(device) : unavailable(&error));
     return rows;
-}
-
-// By index, or by part of the name. Among several, hardware comes first.
-static bool choose(cf_device *device, const char *choice, cf_error *error) {
-    char *end;
-    const size_t number = strtoul(choice, &end, 10);
-    const bool by_index = *choice && !*end && end - choice <= 2;
-    size_t best = SIZE_MAX;
-    cf_text names = {0};
-    for (size_t i = 0; i < CF_MAX(device->count, 1U); i++) {
-        const bool usable = cf_device_describe(device, i, error);
-        if (by_index && i == number) return usable;
-        if (!usable) continue;
-        cf_append(&names, "%s%zu: %s", names.text[0] ? "; " : "", i, device->origin.device.text);
-        if (by_index || !strcasestr(device->origin.device.text, choice)) continue;
-        if (device->origin.kind == CF_HARDWARE) return true;
-        best = CF_MIN(best, i);
-    }
-    if (best != SIZE_MAX) return cf_device_describe(device, best, error);
-    return names.text[0] && cf_fail(error, CF_NOWHERE, "no device matches '%.80s'; there are %s", choice, names.text);
 }
 
 static cf_status answer(session *runner, const char *folder) {
@@ -87,12 +70,21 @@ static int serve(session *runner) {
 
 static int usage(FILE *out) {
     fprintf(out,
-            "Usage: %s [--device INDEX|NAME] FOLDER...   run folders that 'conform eval' wrote\n"
+            "Usage: %s [--device CHOICE] FOLDER...   run folders that 'conform eval' wrote\n"
+            "  --device CHOICE    an index or part of a name, then perhaps ',subgroup=SIZE'\n"
             "  --list             describe the devices\n"
             "  --serve            take folders from the standard input, each ending in NUL\n"
             "  --compile TARGET   print each kernel's code for the target, and run nothing\n",
             program_invocation_short_name);
     return out == stdout ? ALL_WELL : BAD_USAGE;
+}
+
+// Opens the compiler alone if a target is named, and else finds the device.
+static bool start(session *runner, const char *target_name, const char *choice, cf_error *error) {
+    if (!target_name) return cf_choose_device(&runner->device, choice, error);
+    const cf_target *target = cf_target_find(target_name, CF_NOWHERE, error);
+    runner->opened = target && cf_device_open_compiler(&runner->device, target, error);
+    return runner->opened;
 }
 
 int main(int argc, char **argv) {
@@ -116,9 +108,7 @@ int main(int argc, char **argv) {
         return ALL_WELL;
     }
     cf_error error;
-    const cf_target *target = target_name ? cf_target_find(target_name, CF_NOWHERE, &error) : NULL;
-    runner.opened = target && cf_device_open_compiler(&runner.device, target, &error);
-    if (target_name ? !runner.opened : !choose(&runner.device, choice, &error)) {
+    if (!start(&runner, target_name, choice, &error)) {
         reply(&runner, unavailable(&error));
         return UNAVAILABLE;
     }

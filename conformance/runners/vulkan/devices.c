@@ -9,7 +9,8 @@ enum {
     MAX_SHAPES = 256,
     MAX_EXTENSIONS = 1024,
     NVIDIA_VENDOR = 0x10de,
-    LAVAPIPE_TILE = 8
+    LAVAPIPE_TILE = 8,
+    QUAD = 4
 };
 
 // VK_KHR_cooperative_matrix, which Debian 12's headers predate.
@@ -38,15 +39,23 @@ typedef struct {
     VkPhysicalDeviceFeatures2 core;
     VkPhysicalDeviceVulkan11Features v11;
     VkPhysicalDeviceVulkan12Features v12;
+    VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
     cooperative_features cooperative;
 } feature_chain;
 
-static void link_features(feature_chain *chain, bool cooperative) {
-    *chain = (feature_chain){
-        {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &chain->v11},
-        {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &chain->v12},
-        {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, cooperative ? &chain->cooperative : NULL},
-        {COOPERATIVE_FEATURES_TYPE}};
+// A device may only be shown the structures that it knows.
+static void link_features(feature_chain *chain, bool size_control, bool cooperative) {
+    *chain = (feature_chain){{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &chain->v11},
+                             {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &chain->v12},
+                             {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES},
+                             {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES},
+                             {COOPERATIVE_FEATURES_TYPE}};
+    void **next = &chain->v12.pNext;
+    if (size_control) {
+        *next = &chain->size_control;
+        next = &chain->size_control.pNext;
+    }
+    if (cooperative) *next = &chain->cooperative;
 }
 
 static const cf_backend backend = {cf_vulkan_plan, cf_vulkan_define_product, cf_vulkan_define_instruction,
@@ -56,8 +65,9 @@ static bool make_instance(cf_device *device, cf_error *error) {
     device->backend = &backend;
     if (!device->driver) device->driver = calloc(1, sizeof *device->driver);
     if (!device->driver) return cf_fail(error, CF_NOWHERE, "out of memory");
+    // Devices of Vulkan 1.2 serve too. From 1.3 on, subgroup size control needs no extension.
     const VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "conform",
-                                           .apiVersion = VK_API_VERSION_1_2};
+                                           .apiVersion = VK_API_VERSION_1_3};
     const VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
     const VkResult result =
         device->driver->instance ? VK_SUCCESS : vkCreateInstance(&info, NULL, &device->driver->instance);
@@ -120,17 +130,48 @@ static bool find_queue(struct cf_driver *driver) {
     return false;
 }
 
-static void read_features(cf_device *device) {
+// The sizes at which a pipeline can be required to run the usual group, as a sum of powers of two.
+static uint32_t requirable_sizes(VkPhysicalDevice physical) {
+    VkPhysicalDeviceSubgroupSizeControlProperties control = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
+    vkGetPhysicalDeviceProperties2(
+        physical, &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &control});
+    if (!(control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT)) return 0;
+    uint32_t sizes = 0;
+    for (uint32_t size = QUAD; size <= CF_USUAL_GROUP; size *= 2)
+        if (size >= control.minSubgroupSize && size <= control.maxSubgroupSize &&
+            CF_USUAL_GROUP / size <= control.maxComputeWorkgroupSubgroups)
+            sizes |= size;
+    return sizes;
+}
+
+// Unless a pipeline requires a size, Intel's drivers may run narrower subgroups than the ones that they report.
+static void settle_subgroup_size(cf_device *device, uint32_t usual_size, bool controllable) {
+    struct cf_driver *driver = device->driver;
+    const uint32_t requirable = controllable ? requirable_sizes(driver->physical) : 0;
+    device->subgroup_sizes = requirable | usual_size;
+    driver->subgroup_size = device->chosen_subgroup_size ? device->chosen_subgroup_size : usual_size;
+    driver->requires_subgroup_size = requirable & driver->subgroup_size;
+}
+
+static void read_features(cf_device *device, uint32_t version, uint32_t usual_subgroup_size) {
     struct cf_driver *driver = device->driver;
     feature_chain features;
-    link_features(&features, has_extension(driver->physical, COOPERATIVE_EXTENSION));
+    driver->size_control_is_extension = version < VK_API_VERSION_1_3;
+    link_features(&features,
+                  !driver->size_control_is_extension ||
+                      has_extension(driver->physical, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME),
+                  has_extension(driver->physical, COOPERATIVE_EXTENSION));
     vkGetPhysicalDeviceFeatures2(driver->physical, &features.core);
     device->has_int64 = features.core.features.shaderInt64;
     driver->has_f64 = features.core.features.shaderFloat64;
     driver->has_f16 = features.v12.shaderFloat16;
+    driver->has_full_subgroups = features.size_control.computeFullSubgroups;
+    settle_subgroup_size(device, usual_subgroup_size, features.size_control.subgroupSizeControl);
     memset(driver->tiles, 0, sizeof driver->tiles);
-    if (features.cooperative.supported && driver->has_f16 && features.v11.storageBuffer16BitAccess &&
-        features.v12.vulkanMemoryModel && features.v12.vulkanMemoryModelDeviceScope)
+    if (features.cooperative.supported && driver->has_full_subgroups && driver->has_f16 &&
+        features.v11.storageBuffer16BitAccess && features.v12.vulkanMemoryModel &&
+        features.v12.vulkanMemoryModelDeviceScope)
         find_tiles(driver);
 }
 
@@ -147,11 +188,10 @@ static bool read_properties(cf_device *device, cf_error *error) {
     if (properties->apiVersion < VK_API_VERSION_1_2)
         return cf_fail(error, CF_NOWHERE, "%s lacks Vulkan 1.2", properties->deviceName);
     vkGetPhysicalDeviceProperties2(driver->physical, &all);
-    if (!find_queue(driver) || (subgroups.supportedOperations & needed) != needed || subgroups.subgroupSize < 4)
+    if (!find_queue(driver) || (subgroups.supportedOperations & needed) != needed || subgroups.subgroupSize < QUAD)
         return cf_fail(error, CF_NOWHERE, "%s lacks compute shaders with quad and shuffle operations",
                        properties->deviceName);
-    driver->subgroup_size = subgroups.subgroupSize;
-    read_features(device);
+    read_features(device, properties->apiVersion, subgroups.subgroupSize);
     const bool is_gpu = properties->deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU &&
                         properties->deviceType != VK_PHYSICAL_DEVICE_TYPE_OTHER;
     device->origin =
@@ -177,8 +217,16 @@ bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
 bool cf_device_open(cf_device *device, cf_error *error) {
     struct cf_driver *driver = device->driver;
     const bool cooperative = device->origin.target != cf_targets;
+    const bool size_control = driver->has_full_subgroups || driver->requires_subgroup_size;
+    const char *extensions[2];
+    uint32_t extension_count = 0;
+    if (cooperative) extensions[extension_count++] = COOPERATIVE_EXTENSION;
+    if (size_control && driver->size_control_is_extension)
+        extensions[extension_count++] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
     feature_chain features;
-    link_features(&features, cooperative);
+    link_features(&features, size_control, cooperative);
+    features.size_control.computeFullSubgroups = driver->has_full_subgroups;
+    features.size_control.subgroupSizeControl = driver->requires_subgroup_size;
     features.core.features = (VkPhysicalDeviceFeatures){
         .robustBufferAccess = true, .shaderInt64 = device->has_int64, .shaderFloat64 = driver->has_f64};
     features.v12.shaderFloat16 = driver->has_f16;
@@ -191,8 +239,8 @@ bool cf_device_open(cf_device *device, cf_error *error) {
                                      &features.core,
                                      .queueCreateInfoCount = 1,
                                      .pQueueCreateInfos = &queue,
-                                     .enabledExtensionCount = cooperative,
-                                     .ppEnabledExtensionNames = &(const char *){COOPERATIVE_EXTENSION}};
+                                     .enabledExtensionCount = extension_count,
+                                     .ppEnabledExtensionNames = extensions};
     return CF_VULKAN(vkCreateDevice, driver->physical, &info, NULL, &driver->device) &&
            cf_vulkan_prepare(driver, error) && cf_vulkan_probe(device, error);
 }

@@ -10,6 +10,8 @@ struct cf_driver {
     VkPhysicalDevice physical;
     uint32_t queue_family, subgroup_size;
     bool has_f16, has_f64;
+    // Subgroup size control: what each pipeline asks for, and whether an extension has to supply it.
+    bool has_full_subgroups, requires_subgroup_size, size_control_is_extension;
     VkPhysicalDeviceFloatControlsProperties controls;
     // The tile of VK_KHR_cooperative_matrix for f16 into f32, and into f16; all zero if there is none.
     struct cf_cooperative_tile {

@@ -55,6 +55,11 @@ static bool make_pipeline(const struct cf_driver *driver, const void *code, size
                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main",
                                                   .pSpecializationInfo = constants},
                                         .layout = driver->layout};
+    // Kernels number their lanes by subgroup, and cooperative matrices are only valid in full subgroups.
+    const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups = {
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, driver->subgroup_size};
+    if (driver->requires_subgroup_size) info.stage.pNext = &subgroups;
+    if (driver->has_full_subgroups) info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     if (!CF_VULKAN(vkCreateShaderModule, driver->device, &module_info, NULL, &info.stage.module)) return false;
     const bool made = CF_VULKAN(vkCreateComputePipelines, driver->device, VK_NULL_HANDLE, 1, &info, NULL, out);
     vkDestroyShaderModule(driver->device, info.stage.module, NULL);
@@ -183,8 +188,14 @@ bool cf_vulkan_execute(const cf_device *device, cf_job *job) {
     const VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     const VkSubmitInfo submission = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
                                      .pCommandBuffers = &driver->commands};
-    for (size_t i = 0; i < job->launch_count; i++)
-        if (!pipeline_for(driver, &job->launches[i], error)) return false;
+    for (const cf_launch *launch = job->launches; launch < job->launches + job->launch_count; launch++) {
+        if (launch->group_size % driver->subgroup_size) {
+            cf_job_skip(job, "a group of %u invocations does not fill subgroups of %u", launch->group_size,
+                        driver->subgroup_size);
+            return true;
+        }
+        if (!pipeline_for(driver, launch, error)) return false;
+    }
     if (!bind_memory(driver, job->size, error) || !CF_VULKAN(vkBeginCommandBuffer, driver->commands, &begin))
         return false;
     for (size_t i = 0; i < job->launch_count; i++)

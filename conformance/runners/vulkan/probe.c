@@ -1,6 +1,10 @@
 // What the device's arithmetic really does decides which of it the shaders may use.
 #include "conformance/runners/vulkan/driver.h"
+#include "interp/tensors/random.h"
 
+#include <math.h>
+
+// What the probe can find wrong, as bits of one word.
 enum {
     F32_SUM = 1,
     F32_PRODUCT = 2,
@@ -8,9 +12,11 @@ enum {
     F16_PRODUCT = 8,
     F16_WIDENING = 16,
     F16_NARROWING = 32,
-    SUBGROUPS = 64
+    SUBGROUPS = 64,
+    F64_QUOTIENT = 128
 };
 
+// What is tested, two operands, and the right result.
 static const uint32_t samples[][4] = {
     {F32_SUM, 0x00000001, 0x00000001, 0x00000002}, // Subnormal operands.
     {F32_SUM, 0x00c00000, 0x80800000, 0x00400000}, // A subnormal result.
@@ -27,6 +33,36 @@ static const uint32_t samples[][4] = {
     {F16_NARROWING, 0x33000001, 0, 0x0001}, // and just over half of it.
     {F16_NARROWING, 0x4788b800, 0, 0x7c00}, // 70000.
 };
+
+typedef struct {
+    double dividend, divisor, quotient;
+} division;
+
+// A division whose quotient misses a tie by 2^-54 of an ULP or so, which only correct rounding gets right every time.
+// With an odd divisor b of 53 bits, take the odd q of 54 bits for which b * q = a * 2^54 + 1 or - 1. Then a / b is all
+// but q / 2^54, and that lies halfway between two doubles.
+static division hard_division(uint64_t random) {
+    const uint64_t modulus = UINT64_C(1) << 54, b = random >> 11 | modulus >> 2 | 1;
+    uint64_t inverse = b; // Right in 3 bits, and each of Newton's steps doubles that.
+    for (int bits = 3; bits < 54; bits *= 2) inverse *= 2 - b * inverse;
+    inverse %= modulus;
+    const uint64_t q = CF_MAX(inverse, modulus - inverse);
+    const double a = (double)(uint64_t)(((unsigned __int128)b * q + 1) / modulus);
+    return (division){a, (double)b, a / (double)b};
+}
+
+// One for each lane of the probe. A driver that multiplies by a reciprocal, as RADV does, gets many of them wrong.
+static void make_divisions(division out[CF_USUAL_GROUP]) {
+    static const division extremes[] = {
+        {0x1p-1074, 0x1p-1074, 1},   // The reciprocal overflows,
+        {0x1.8p1023, 0x1.8p1023, 1}, // or is subnormal.
+        {0x3p-1074, 2, 0x2p-1074},   // Ties between subnormals go up to even,
+        {0x5p-1074, 2, 0x2p-1074},   // and down.
+        {0x1p1023, 0.5, INFINITY},   {-1, 0, -INFINITY}, {-1, INFINITY, -0.0},
+    };
+    for (size_t i = 0; i < CF_USUAL_GROUP; i++)
+        out[i] = i < CF_COUNT(extremes) ? extremes[i] : hard_division(cf_random_word(1, i, 0));
+}
 
 // A mode is set for every width in use or for none, since a device may tie the widths together.
 static void append_control(cf_text *text, const struct cf_driver *driver, const char *mode, const VkBool32 offered[3],
@@ -56,9 +92,9 @@ static void set_preamble(cf_device *device, uint32_t wrong) {
                    f16);
     snprintf(device->preamble, sizeof device->preamble,
              "#version 450\n#define FLOAT_CONTROLS%s\n#define HAS_F64 %d\n#define KEEPS_SUBNORMALS %d\n"
-             "#define NATIVE_F16_MATH %d\n#define NATIVE_F16_CASTS %d\n",
+             "#define NATIVE_F16_MATH %d\n#define NATIVE_F16_CASTS %d\n#define NATIVE_F64_QUOTIENT %d\n",
              controls.text, driver->has_f64, !(wrong & (F32_SUM | F32_PRODUCT)), f16,
-             !(wrong & (F16_WIDENING | F16_NARROWING)));
+             !(wrong & (F16_WIDENING | F16_NARROWING)), !(wrong & F64_QUOTIENT));
 }
 
 #define DEFINE_KIND(kind) cf_define(&job, #kind, "%du", kind)
@@ -73,6 +109,10 @@ bool cf_vulkan_probe(cf_device *device, cf_error *error) {
     DEFINE_KIND(F16_PRODUCT);
     DEFINE_KIND(F16_WIDENING);
     DEFINE_KIND(SUBGROUPS);
+    DEFINE_KIND(F64_QUOTIENT);
+    division divisions[CF_USUAL_GROUP];
+    make_divisions(divisions);
+    cf_pass(&job, "DIVISIONS", cf_add_constants(&job, divisions, sizeof divisions));
     const uint32_t findings = cf_add_scratch(&job, sizeof(uint32_t));
     cf_pass(&job, "FINDINGS", findings);
     cf_pass(&job, "SAMPLES", cf_add_constants(&job, samples, sizeof samples));
