@@ -26,7 +26,7 @@ typedef enum {
     CONFORM_OK = 0,
     CONFORM_FAILED = 1,   // The kernel's results break the rule.
     CONFORM_ERROR = 2,    // Bad input, or no memory.
-    CONFORM_UNCHECKED = 3 // The results have no defined element to compare.
+    CONFORM_UNCHECKED = 3 // Inconclusive: a wrong output would pass too. Or no element is defined.
 } conform_status;
 
 typedef enum { CONFORM_OPERAND = 0, CONFORM_RESULT = 1, CONFORM_ATTRIBUTE = 2 } conform_kind;

@@ -141,10 +141,12 @@ static conform_status judge(action *self, cf_dump *dump, FILE *report) {
     self->call->json = json_dumps(verdict, JSON_INDENT(2));
     if (self->call->json) cf_status_find(json_string_value(json_object_get(verdict, "status")), &status);
     json_decref(verdict);
-    return status == CF_PASS        ? CONFORM_OK
-           : status == CF_FAIL      ? CONFORM_FAILED
-           : status == CF_UNCHECKED ? CONFORM_UNCHECKED
-                                    : CONFORM_ERROR;
+    switch (status) {
+    case CF_PASS: return CONFORM_OK;
+    case CF_FAIL: return CONFORM_FAILED;
+    case CF_UNCHECKED: return CONFORM_UNCHECKED;
+    default: return CONFORM_ERROR;
+    }
 }
 
 conform_status conform_run(conform_call *call) { return act((action){call, run}); }

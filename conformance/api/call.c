@@ -61,9 +61,9 @@ void conform_close(conform_call *call) {
 const char *conform_name(const conform_call *call, conform_kind kind, size_t index) {
     const cf_op *op = call ? call->request.op : NULL;
     if (!op || (unsigned)kind > CONFORM_ATTRIBUTE) return NULL;
-    const char *const *name = kind == CONFORM_OPERAND  ? op->operands
-                              : kind == CONFORM_RESULT ? op->results
-                                                       : op->attributes;
+    const char *const *const lists[] = {
+        [CONFORM_OPERAND] = op->operands, [CONFORM_RESULT] = op->results, [CONFORM_ATTRIBUTE] = op->attributes};
+    const char *const *name = lists[kind];
     for (; *name && index; index--) name++;
     return *name;
 }

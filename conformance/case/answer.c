@@ -152,3 +152,17 @@ bool cf_answer_write(const char *folder, const cf_origin *origin, const char *di
     cf_json_print(runner, JSON_INDENT(1), file.stream);
     return cf_output_commit(&file, error);
 }
+
+const char *cf_answer_varying_output(const cf_answer *first, const cf_answer *later) {
+    for (size_t i = 0; i < CF_MIN(first->count, later->count); i++) {
+        const cf_expectation *a = &first->outputs[i], *b = &later->outputs[i];
+        const cf_tensor *result = &b->value->tensor;
+        if (b->rule.kind != CF_BY_BITS || a->value != b->value || !a->tensor.data || !b->tensor.data) continue;
+        for (size_t element = 0; element < result->count; element++) {
+            const uint64_t x = cf_get(&a->tensor, element), y = cf_get(&b->tensor, element);
+            const bool both_nan = result->loose_nans && cf_is_nan(result->dtype, x) && cf_is_nan(result->dtype, y);
+            if (x != y && !both_nan && !(result->undefined && result->undefined[element])) return result->name;
+        }
+    }
+    return NULL;
+}

@@ -31,3 +31,6 @@ bool cf_answer_read(cf_case *test, const char *folder, cf_answer *out);
 // Writes runner.json and outputs.safetensors. An output that `by_digest`, if not NULL, flags is stored as its digest.
 bool cf_answer_write(const char *folder, const cf_origin *origin, const char *digest, const cf_tensor *outputs[],
                      const bool by_digest[], size_t count, cf_error *error);
+
+// The name of an output whose compared bits are not the same in both answers, or NULL.
+const char *cf_answer_varying_output(const cf_answer *first, const cf_answer *later);

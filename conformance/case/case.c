@@ -132,7 +132,7 @@ static bool check_values(cf_case *test) {
 
 bool cf_case_open(cf_case *test, const cf_node *document, cf_sweep sweep, const cf_target *default_target, cf_isa isa) {
     *test = (cf_case){.about = "", .program = {&test->arena, &test->error, default_target, isa}};
-    test->document = cf_sweep_apply(sweep, document, &test->arena, &test->error);
+    test->document = cf_sweep_apply(sweep, document, &(size_t){0}, &test->arena, &test->error);
     return test->document && read_header(test) && read_program(test) && check_values(test) && read_expectations(test);
 }
 

@@ -95,7 +95,7 @@ static bool name_entry(loader *load, cf_entry *entry, cf_error *problem) {
         name_by_default(load, entry, suffix.text);
         return true;
     }
-    given = cf_sweep_apply(entry->sweep, given, &load->suite->arena, problem);
+    given = cf_sweep_apply(entry->sweep, given, &(size_t){0}, &load->suite->arena, problem);
     if (!given || !cf_node_expect(given, CF_SCALAR, "name", problem)) return false;
     const cf_text name = cf_format("%s%s", given->text, suffix.text);
     if (!cf_check_name(name.text, "a case's name", given->where, problem)) return false;
@@ -117,9 +117,11 @@ static bool add_document(void *context, const cf_node *document, const cf_error 
     if (!cf_node_expect(document, CF_MAP, "a case", &problem) || !cf_node_expect(tags, CF_LIST, "tags", &problem) ||
         !cf_sweep_count(sweep, &count, &problem))
         return add_error(load, &problem);
-    for (size_t i = 0; i < count; i++) {
+    // Each case keeps its tags, so what goes beyond a few ordinary ones counts over the whole sweep.
+    enum { ORDINARY_TAGS = 256 };
+    for (size_t i = 0, substituted = 0; i < count; i++, substituted -= CF_MIN(substituted, (size_t)ORDINARY_TAGS)) {
         cf_entry entry = {.where = document->where, .document = document, .sweep = {sweep, i}};
-        entry.tags = tags ? cf_sweep_apply(entry.sweep, tags, &load->suite->arena, &problem) : NULL;
+        entry.tags = tags ? cf_sweep_apply(entry.sweep, tags, &substituted, &load->suite->arena, &problem) : NULL;
         if ((tags && !entry.tags) || !name_entry(load, &entry, &problem)) return add_error(load, &problem);
         if (!add_entry(load, entry)) return false;
     }

@@ -1,5 +1,7 @@
 #include "conformance/case/sweep.h"
 
+#include "conformance/case/yaml_reader.h"
+
 enum { MAX_TEXT = 1 << 20 };
 
 static bool name_safe(const char *text) { return *text && !text[strspn(text, CF_NAME_CHARACTERS)]; }
@@ -91,36 +93,60 @@ static size_t expand(cf_sweep sweep, const char *text, char *out) {
     return size;
 }
 
-static const cf_node *apply_to_text(cf_sweep sweep, const cf_node *node, cf_arena *arena, cf_error *error) {
+typedef struct {
+    cf_sweep sweep;
+    cf_arena *arena;
+    cf_error *error;
+    size_t *substituted;
+} substitution;
+
+// An alias repeats a variable for a few bytes, so what is substituted has a limit as aliases do.
+static bool count_in(substitution *state, size_t more, cf_location where) {
+    *state->substituted += more;
+    return *state->substituted <= CF_MAX_EXPANSION ||
+           cf_fail(state->error, where, "this case's variables and aliases expand to over 2^24 values and characters");
+}
+
+static bool count_tree(substitution *state, const cf_node *node, cf_location where) {
+    if (node->kind == CF_SCALAR) return count_in(state, 1 + strlen(node->text) / CF_CHARACTERS_PER_VALUE, where);
+    for (size_t i = 0; i < (node->kind == CF_MAP ? 2 : 1) * (size_t)node->count; i++)
+        if (!count_tree(state, &node->items[i], where)) return false;
+    return count_in(state, 1, where);
+}
+
+static const cf_node *apply_to_text(substitution *state, const cf_node *node) {
+    const cf_sweep sweep = state->sweep;
     if (!strchr(node->text, '$')) return node;
     size_t length;
     const cf_node *whole = match(sweep, node->text, &length);
-    if (whole && !node->text[length]) return whole;
+    if (whole && !node->text[length]) return count_tree(state, whole, node->where) ? whole : NULL;
     const size_t size = expand(sweep, node->text, NULL);
     if (size > MAX_TEXT) {
-        cf_error_set(error, node->where, "%s",
+        cf_error_set(state->error, node->where, "%s",
                      size == SIZE_MAX ? "a list or mapping cannot stand inside text"
                                       : "this text expands to more than 1 MiB");
         return NULL;
     }
-    cf_node *copy = cf_alloc(arena, 1, sizeof *copy + size + 1, error);
+    if (!count_in(state, 1 + size, node->where)) return NULL;
+    cf_node *copy = cf_alloc(state->arena, 1, sizeof *copy + size + 1, state->error);
     if (!copy) return NULL;
     *copy = (cf_node){.where = node->where, .text = (char *)(copy + 1)};
     expand(sweep, node->text, (char *)(copy + 1));
     return copy;
 }
 
-const cf_node *cf_sweep_apply(cf_sweep sweep, const cf_node *node, cf_arena *arena, cf_error *error) {
-    if (!sweep.variables || node == sweep.variables) return node;
-    if (node->kind == CF_SCALAR) return apply_to_text(sweep, node, arena, error);
+static const cf_node *apply(substitution *state, const cf_node *node) {
+    if (node == state->sweep.variables) return node;
+    if (node->kind == CF_SCALAR) return apply_to_text(state, node);
     const size_t step = node->kind == CF_MAP ? 2 : 1, count = step * node->count;
     cf_node *copy = NULL; // Followed by its items.
     for (size_t i = step - 1; i < count; i += step) {
-        const cf_node *item = cf_sweep_apply(sweep, &node->items[i], arena, error);
+        const cf_node *item = apply(state, &node->items[i]);
         if (!item) return NULL;
         if (item == &node->items[i]) continue;
         if (!copy) {
-            copy = cf_alloc(arena, count + 1, sizeof *copy, error);
+            if (!count_in(state, count, node->where)) return NULL;
+            copy = cf_alloc(state->arena, count + 1, sizeof *copy, state->error);
             if (!copy) return NULL;
             *copy = *node;
             copy->items = memcpy(copy + 1, node->items, count * sizeof *copy);
@@ -128,4 +154,9 @@ const cf_node *cf_sweep_apply(cf_sweep sweep, const cf_node *node, cf_arena *are
         copy[i + 1] = *item;
     }
     return copy ? copy : node;
+}
+
+const cf_node *cf_sweep_apply(cf_sweep sweep, const cf_node *node, size_t *substituted, cf_arena *arena,
+                              cf_error *error) {
+    return sweep.variables ? apply(&(substitution){sweep, arena, error, substituted}, node) : node;
 }

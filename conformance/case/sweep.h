@@ -18,8 +18,10 @@ bool cf_sweep_count(const cf_node *variables, size_t *out_count, cf_error *error
 // "-T=f16-N=1".
 cf_text cf_sweep_suffix(cf_sweep sweep);
 
-// The tree with every variable replaced. Parts without one are shared.
-const cf_node *cf_sweep_apply(cf_sweep sweep, const cf_node *node, cf_arena *arena, cf_error *error);
+// The tree with every variable replaced. Parts without one are shared. `substituted` counts the values and
+// characters that this brings in, which may not pass CF_MAX_EXPANSION.
+const cf_node *cf_sweep_apply(cf_sweep sweep, const cf_node *node, size_t *substituted, cf_arena *arena,
+                              cf_error *error);
 
 // Cases and tensors have names that are safe as file names and in a shell.
 #define CF_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.=-"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <yaml.h>
 
-enum { MAX_BYTES = 64 << 20, MAX_DEPTH = 64, MAX_KEYS = 4096, MAX_ANCHORS = 4096, MAX_ALIASED = 1 << 24 };
+enum { MAX_BYTES = 64 << 20, MAX_DEPTH = 64, MAX_KEYS = 4096, MAX_ANCHORS = 4096 };
 
 // `weight` counts the nodes and characters that a walk would meet, and `height` the levels, aliases expanded.
 typedef struct {
@@ -176,7 +176,7 @@ static bool read_scalar(reader *in, tree *out) {
     if (copy && !null) memcpy(copy, text, length);
     out->node.text = copy;
     out->node.quotes = in->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
-    out->weight += length / 16;
+    out->weight += length / CF_CHARACTERS_PER_VALUE;
     return copy;
 }
 
@@ -192,7 +192,8 @@ static bool read_alias(reader *in, size_t depth, tree *out) {
     }
     *out = in->anchors[i - 1].value;
     in->aliased += out->weight;
-    if (in->aliased > MAX_ALIASED) return cf_fail(&in->error, where, "this file's aliases expand to over 2^24 values");
+    if (in->aliased > CF_MAX_EXPANSION)
+        return cf_fail(&in->error, where, "this file's aliases expand to over 2^24 values");
     return depth + out->height <= MAX_DEPTH || cf_fail(&in->error, where, "nested deeper than %d levels", MAX_DEPTH);
 }
 

@@ -4,6 +4,9 @@
 #include "interp/attributes/node.h"
 #include "interp/base/arena.h"
 
+// How many values a file's aliases may stand for. Long text counts as several.
+enum { CF_MAX_EXPANSION = 1 << 24, CF_CHARACTERS_PER_VALUE = 16 };
+
 // Gets each document that is not empty, or NULL and the reason. Returns whether to go on.
 typedef bool cf_document_handler(void *context, const cf_node *document, const cf_error *problem);
 

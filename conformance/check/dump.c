@@ -9,7 +9,8 @@
 
 bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa) {
     cf_case *test = &dump->test;
-    *dump = (cf_dump){.attributes = {.kind = CF_MAP, .items = dump->pairs}, .notes = json_array()};
+    *dump = (cf_dump){
+        .attributes = {.kind = CF_MAP, .items = dump->pairs}, .notes = json_array(), .unused_keys = json_array()};
     *test = (cf_case){.about = "", .rule = {CF_BY_ALLOWED}, .program = {&test->arena, &test->error, target, isa}};
     dump->op = cf_op_find(op, CF_NOWHERE, &test->error);
     return dump->op;
@@ -17,11 +18,21 @@ bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa
 
 void cf_dump_close(cf_dump *dump) {
     json_decref(dump->notes);
+    json_decref(dump->unused_keys);
     cf_case_close(&dump->test);
 }
 
-bool cf_dump_set(cf_dump *dump, const char *name, const char *value) {
+static bool is_overridden(const cf_dump *dump, const char *name) {
+    return cf_node_get(&(cf_node){.kind = CF_MAP, .items = dump->pairs, .count = (uint32_t)dump->overriding_attributes},
+                       name);
+}
+
+bool cf_dump_set_attribute(cf_dump *dump, const char *name, const char *value) {
     cf_case *test = &dump->test;
+    if (is_overridden(dump, name)) {
+        cf_dump_note(dump, "--set %s overrides the dump's %.80s", name, value);
+        return true;
+    }
     value += strspn(value, " ");
     cf_node pair[] = {{.text = cf_arena_format(&test->arena, &test->error, "%s", name)},
                       {.text = cf_arena_format(&test->arena, &test->error, "%s", value)}};
@@ -38,6 +49,18 @@ bool cf_dump_set(cf_dump *dump, const char *name, const char *value) {
     }
     memcpy(&dump->pairs[(size_t)2 * dump->attributes.count++], pair, sizeof pair);
     return true;
+}
+
+const cf_foreign_argument *cf_dump_foreign_argument(const cf_dump *dump, const char *name) {
+    for (const cf_foreign_argument *row = cf_family_of(dump->op)->dumps.arguments; row && row->names; row++)
+        if (cf_spelled(row->names, name)) return row;
+    return NULL;
+}
+
+bool cf_dump_set(cf_dump *dump, const char *name, const char *value) {
+    const cf_foreign_argument *foreign = cf_dump_foreign_argument(dump, name);
+    if (!foreign) return cf_dump_set_attribute(dump, name, value);
+    return !foreign->take || foreign->take(dump, value + strspn(value, " "));
 }
 
 bool cf_dump_set_rule(cf_dump *dump, const char *text) {
@@ -103,7 +126,7 @@ static bool assume_out_dtype(cf_dump *dump) {
     dump->assumes_out_dtype = cf_is_float(given) && cf_is_float(input) && usual &&
                               cf_op_has_attribute(dump->op, "out_dtype") &&
                               !cf_node_get(&dump->attributes, "out_dtype");
-    return !dump->assumes_out_dtype || cf_dump_set(dump, "out_dtype", cf_dtype_name(given));
+    return !dump->assumes_out_dtype || cf_dump_set_attribute(dump, "out_dtype", cf_dtype_name(given));
 }
 
 static bool may_be_viewed(const cf_tensor *tensor) {
@@ -116,9 +139,11 @@ static bool hint_at_view(cf_dump *dump, const cf_tensor *tensor, cf_dtype due) {
 }
 
 static bool hint_at_keys(cf_dump *dump, const char *name) {
-    const char *unused = json_string_value(json_array_get(dump->notes, 0));
-    return cf_hint_at_file(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY%s%s", name, name,
-                           unused ? "; " : "", unused ? unused : "");
+    cf_text unused = {0};
+    for (size_t i = 0; i < json_array_size(dump->unused_keys); i++)
+        cf_append(&unused, "%s%s",
+                  i ? ", " : "; these keys are not used: ", json_string_value(json_array_get(dump->unused_keys, i)));
+    return cf_hint_at_file(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY%s", name, name, unused.text);
 }
 
 // Gives the error the hint that suits a dump. It is false.
@@ -201,6 +226,15 @@ static bool refuse_no_result(cf_dump *dump) {
     return advise(dump);
 }
 
+// Later results alone may be judged, but not while the first may be there under a name that we do not know.
+static bool refuse_stray_key(cf_dump *dump) {
+    const char *name = dump->op->results[0], *key = json_string_value(json_array_get(dump->unused_keys, 0));
+    cf_error_set(&dump->test.error, CF_NOWHERE, "the kernel's '%s' is missing, and the key '%.80s' is not used", name,
+                 key);
+    return cf_hint_at_file(&dump->test.error, "if that key holds it, write %s=FILE:%.80s; if not, add --ignore %.80s",
+                           name, key, key);
+}
+
 bool cf_dump_match_outputs(cf_dump *dump) {
     const cf_program *program = &dump->test.program;
     for (size_t i = 0; dump->op->results[i]; i++) {
@@ -219,5 +253,6 @@ bool cf_dump_match_outputs(cf_dump *dump) {
         output->rule.detail = CF_FULL_DETAIL;
         if (output->rule.kind == CF_BY_BITS && dump->op->bounded_results >> i & 1) output->rule.kind = CF_BY_ALLOWED;
     }
-    return dump->output_count || refuse_no_result(dump);
+    if (!dump->output_count) return refuse_no_result(dump);
+    return dump->tensors[CF_FIRST_RESULT].name || !json_array_size(dump->unused_keys) || refuse_stray_key(dump);
 }

@@ -5,6 +5,8 @@
 
 #include <jansson.h>
 
+struct cf_foreign_argument;
+
 // Points into itself: do not copy it. Every error is `test.error`.
 typedef struct cf_dump {
     cf_case test;
@@ -12,8 +14,10 @@ typedef struct cf_dump {
     cf_node attributes, pairs[2 * CF_MAX_ATTRIBUTES];
     cf_tensor tensors[CF_ROLE_COUNT]; // Those with a name are given. The caller keeps their data alive.
     bool assumes_out_dtype;
-    bool adapted;  // Its family has changed how it is read.
-    json_t *notes; // Lines on how the tensors were read.
+    bool adapted;                 // Its family has changed how it is read.
+    json_t *notes;                // Lines on how the tensors were read.
+    json_t *unused_keys;          // Of its containers, but for those that the user said to ignore.
+    size_t overriding_attributes; // This many of the first were stated by the user, and so override a container's keys.
     cf_expectation outputs[CF_MAX_RESULTS];
     size_t output_count;
 } cf_dump;
@@ -23,7 +27,11 @@ bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa
 void cf_dump_close(cf_dump *dump);
 
 // The value is as in a case, but a region needs no quotes.
+bool cf_dump_set_attribute(cf_dump *dump, const char *name, const char *value);
+// The same, but it also takes the names that other libraries have for arguments.
 bool cf_dump_set(cf_dump *dump, const char *name, const char *value);
+// NULL if the op's family knows no such name.
+const struct cf_foreign_argument *cf_dump_foreign_argument(const cf_dump *dump, const char *name);
 // "allowed", which is the default, "bits", "ulp=N" or "atol=X,rtol=Y".
 bool cf_dump_set_rule(cf_dump *dump, const char *text);
 
@@ -42,7 +50,12 @@ bool cf_dump_match_outputs(cf_dump *dump);
 void cf_dump_note(cf_dump *dump, const char *format, ...) CF_PRINTF(2);
 
 // Reads tensors as a command line names them: CONTAINER, NAME=FILE[:KEY], NAME=[SHAPEx]DTYPE=@FILE[:KEY].
-bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count);
+// A container's keys that match one of the `ignored` patterns are left alone.
+bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count, const char *const ignored[],
+                        size_t ignored_count);
+// For the keys of a container that name no operand or result. It takes those that are attributes, refuses those that
+// look as if they change the op, and notes the rest.
+bool cf_dump_read_other_keys(cf_dump *dump, const char *path, json_t *keys);
 
 // For a dump whose outputs are matched. Runs the op, prints a report, and returns it as docs/checking.md describes.
 json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report);

@@ -1,8 +1,8 @@
 // A dump's tensors, as a command line names them.
 #include "conformance/check/dump.h"
-#include "conformance/files/json.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -100,11 +100,11 @@ static bool read_tensor(cf_dump *dump, const argument *from, cf_tensor *tensor) 
     return false;
 }
 
-// The key that stands for the role: its own name before a short one. NULL if there is none.
+// The one key that stands for the role, or NULL.
 static bool find_key(cf_dump *dump, json_t *index, const char *path, size_t role, const char **out) {
     const char *name = cf_role_name(dump->op, role);
-    *out = json_object_get(index, name) ? name : NULL;
-    for (void *at = *out ? NULL : json_object_iter(index); at; at = json_object_iter_next(index, at)) {
+    *out = NULL;
+    for (void *at = json_object_iter(index); at; at = json_object_iter_next(index, at)) {
         const char *key = json_object_iter_key(at);
         if (cf_dump_role(dump, key) != role) continue;
         if (*out) {
@@ -128,9 +128,24 @@ static bool read_named(cf_dump *dump, argument from) {
     return read;
 }
 
+static void drop_overridden(cf_dump *dump, json_t *index, const char *path, size_t role) {
+    const char *key;
+    json_t *entry;
+    void *next;
+    json_object_foreach_safe(index, next, key, entry) {
+        if (cf_dump_role(dump, key) != role) continue;
+        cf_dump_note(dump, "not used from %s: %s, since '%s' is named", path, key, cf_role_name(dump->op, role));
+        json_object_del(index, key);
+    }
+}
+
 static bool read_keys(cf_dump *dump, argument from, json_t *index, uint64_t named_roles) {
     for (size_t role = 0; role < CF_ROLE_COUNT; role++) {
-        if (!cf_role_name(dump->op, role) || named_roles >> role & 1) continue;
+        if (!cf_role_name(dump->op, role)) continue;
+        if (named_roles >> role & 1) {
+            drop_overridden(dump, index, from.path, role);
+            continue;
+        }
         if (!find_key(dump, index, from.path, role, &from.key)) return false;
         if (!from.key) continue;
         cf_tensor *tensor = cf_dump_add(dump, from.key);
@@ -138,19 +153,26 @@ static bool read_keys(cf_dump *dump, argument from, json_t *index, uint64_t name
         if (!read_tensor(dump, &from, tensor)) return false;
         json_object_del(index, from.key);
     }
-    cf_text unused = {0};
-    for (void *at = json_object_iter(index); at; at = json_object_iter_next(index, at))
-        cf_append(&unused, "%s%s", unused.text[0] ? ", " : "", json_object_iter_key(at));
-    if (unused.text[0])
-        json_array_append_new(dump->notes,
-                              cf_json_text(cf_format("not used from %s: %s", from.path, unused.text).text));
-    return true;
+    return cf_dump_read_other_keys(dump, from.path, index);
 }
 
-bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count) {
+static void drop_ignored(cf_dump *dump, json_t *index, const char *path, const char *pattern) {
+    const char *key;
+    json_t *entry;
+    void *next;
+    json_object_foreach_safe(index, next, key, entry) {
+        if (strcmp(pattern, key) != 0 && fnmatch(pattern, key, 0) != 0) continue;
+        cf_dump_note(dump, "ignored in %s: %s", path, key);
+        json_object_del(index, key);
+    }
+}
+
+bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count, const char *const ignored[],
+                        size_t ignored_count) {
     argument *arguments = cf_alloc(&dump->test.arena, count, sizeof *arguments, &dump->test.error);
     uint64_t named_roles = 0;
     if (!arguments) return false;
+    dump->overriding_attributes = dump->attributes.count;
     for (size_t i = 0; i < count; i++) {
         if (!parse_argument(dump, words[i], &arguments[i])) return false;
         if (!arguments[i].name) continue;
@@ -162,9 +184,11 @@ bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count) {
         json_t *index = cf_container_index(container->path, &dump->test.arena, &dump->test.error);
         for (const argument *other = arguments; other < arguments + count; other++)
             if (other->key && strcmp(other->path, container->path) == 0) json_object_del(index, other->key);
+        for (size_t i = 0; i < ignored_count; i++) drop_ignored(dump, index, container->path, ignored[i]);
         const bool read = index && read_keys(dump, *container, index, named_roles);
         json_decref(index);
         if (!read) return false;
     }
+    dump->overriding_attributes = 0;
     return true;
 }

@@ -31,9 +31,8 @@ static int report(const cf_options *options, cf_dump *dump, bool explains) {
     free(text);
     if (!verdict) return cf_refuse(&dump->test.error);
     const char *word = json_string_value(json_object_get(verdict, "status"));
-    const int status = cf_spelled("pass", word)   ? CF_EXIT_OK
-                       : cf_spelled("fail", word) ? CF_EXIT_FAILED
-                                                  : CF_EXIT_UNCHECKED;
+    int status = cf_spelled("pass", word) ? CF_EXIT_OK : CF_EXIT_UNCHECKED;
+    if (cf_spelled("fail", word)) status = CF_EXIT_FAILED;
     if (options->json) {
         cf_json_print(verdict, JSON_INDENT(2), stdout);
         return status;
@@ -48,7 +47,8 @@ int cf_judge_dump(const cf_options *options, bool explains) {
     cf_dump dump;
     const bool ready = cf_dump_open(&dump, options->arguments[0], options->target, options->isa) &&
                        apply_settings(options, &dump) &&
-                       cf_dump_read_files(&dump, options->arguments + 1, options->argument_count - 1) &&
+                       cf_dump_read_files(&dump, options->arguments + 1, options->argument_count - 1,
+                                          options->ignored.items, options->ignored.count) &&
                        cf_dump_prepare(&dump) && cf_dump_match_outputs(&dump);
     const int status = ready ? report(options, &dump, explains) : cf_refuse(&dump.test.error);
     cf_dump_close(&dump);

@@ -23,7 +23,7 @@ typedef struct {
     const char *out, *format, *record, *compare;
     size_t repeats;
     double timeout;
-    cf_words filters, tags, runners, settings;
+    cf_words filters, tags, runners, settings, ignored;
     bool json, svg, quiet;
     const char *target_option, *baseline, *junit, *html;
     size_t shard, shard_count; // From 1; both 0 without --shard.

@@ -22,9 +22,9 @@ static const command commands[] = {
      "conform run cases/ --filter 'scatter-*' --runner vulkan --out results/"},
     {"eval", cf_command_eval, "TFGOojq", "PATH... --out DIR", "write each case's inputs and reference outputs",
      "conform eval my-case.yaml --target sm_90 --out golden/"},
-    {"check", cf_command_check, "TAMJj", "OP TENSOR...", "judge one kernel's dump, with no case file",
+    {"check", cf_command_check, "TAMIJj", "OP TENSOR...", "judge one kernel's dump, with no case file",
      "conform check attention qkv.safetensors out=o.npy --set causal=top_left"},
-    {"explain", cf_command_explain, "TAMFGRLJj", "OP TENSOR... | PATH... --runner R",
+    {"explain", cf_command_explain, "TAMIFGRLJj", "OP TENSOR... | PATH... --runner R",
      "find the settings that give a kernel's bits, or its fault", "conform explain attention dump.npz"},
     {"probe", cf_command_probe, "RLoJj", "--runner R", "find a device's matrix rule, and write it as a target file",
      "conform probe --runner cuda --out my-gpu.yaml", true},
@@ -47,6 +47,7 @@ static const struct {
     {"target", "T", 'T', "the hardware to model where a case names none: a name (default: ieee) or a target file"},
     {"set", "ATTR=VALUE", 'A', "an attribute of the op, as in a case; may be repeated"},
     {"compare", "RULE", 'M', "allowed (default), bits, ulp=N or atol=X,rtol=Y"},
+    {"ignore", "KEY", 'I', "leave this key of a dump alone; it may be a pattern, and may be repeated"},
     {"filter", "GLOB", 'F', "only names that match; may be repeated"},
     {"tag", "TAG", 'G', "only cases with this tag; may be repeated"},
     {"runner", "R", 'R',
@@ -79,9 +80,8 @@ static int print_help(FILE *out) {
           "  conform --version\n      print the version\n\nExamples:\n",
           out);
     for (size_t i = 0; i < CF_COUNT(commands); i++) fprintf(out, "  %s\n", commands[i].example);
-    fputs("\nExit status: 0 all well; 1 a failure or regression; 2 bad input or usage; 3 nothing was checked, or a "
-          "runner is "
-          "missing.\n"
+    fputs("\nExit status: 0 all well; 1 a failure or regression; 2 bad input or usage; 3 inconclusive, nothing "
+          "was checked, or a runner is missing or skipped every case.\n"
           "Environment: CONFORM_ISA=scalar|avx2|avx512 forces an instruction set; NO_COLOR turns colour off.\n",
           out);
     return CF_EXIT_OK;
@@ -145,6 +145,7 @@ static bool apply_option(int letter, const char *value, cf_options *options, cf_
     case 'G': options->tags.items[options->tags.count++] = value; break;
     case 'R': options->runners.items[options->runners.count++] = value; break;
     case 'A': options->settings.items[options->settings.count++] = value; break;
+    case 'I': options->ignored.items[options->ignored.count++] = value; break;
     case 'M': options->compare = value; break;
     case 'o': options->out = value; break;
     case 'O': options->format = value; break;
@@ -197,7 +198,7 @@ static int dispatch(int argc, char **argv, cf_arena *arena) {
     }
     cf_error error;
     const size_t room = (size_t)argc;
-    const char **words = cf_alloc(arena, 4 * room, sizeof(char *), &error);
+    const char **words = cf_alloc(arena, 5 * room, sizeof(char *), &error);
     if (!words) return cf_refuse(&error);
     cf_options options = {.program = argv[0],
                           .arena = arena,
@@ -207,7 +208,8 @@ static int dispatch(int argc, char **argv, cf_arena *arena) {
                           .filters = {words},
                           .tags = {words + room},
                           .runners = {words + 2 * room},
-                          .settings = {words + 3 * room}};
+                          .settings = {words + 3 * room},
+                          .ignored = {words + 4 * room}};
     cf_suggestion suggestion = {.typed = argv[1]};
     for (size_t i = 0; i < CF_COUNT(commands); i++) {
         if (strcmp(commands[i].name, argv[1]) == 0) return run_command(&commands[i], argc - 1, argv + 1, &options);

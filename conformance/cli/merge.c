@@ -1,7 +1,10 @@
 // conform merge
 #include "conformance/results/merge.h"
 #include "conformance/cli/results.h"
+#include "conformance/files/output.h"
 #include "conformance/results/kept.h"
+
+#include <unistd.h>
 
 typedef struct {
     const char *folder, *path;
@@ -42,6 +45,14 @@ static bool add_part(merge_state *merge, const char *path) {
     return added;
 }
 
+static bool write_whole(merge_state *merge) {
+    const cf_options *options = merge->options;
+    for (size_t i = 0; i < merge->kept_count; i++)
+        if (!cf_kept_copy(merge->kept[i].folder, options->out, merge->kept[i].path, &merge->error)) return false;
+    return cf_results_write(&merge->whole, options->out, &merge->error) &&
+           cf_write_reports(options, &merge->whole, NULL, &merge->error);
+}
+
 static bool merge_parts(merge_state *merge) {
     const cf_options *options = merge->options;
     for (size_t i = 0; i < options->argument_count; i++)
@@ -49,19 +60,24 @@ static bool merge_parts(merge_state *merge) {
     cf_text missing;
     if (!cf_merge_finish(&merge->whole, &missing, &merge->error)) return false;
     if (missing.text[0]) fprintf(stderr, "conform: the results are incomplete; missing shards: %s\n", missing.text);
-    for (size_t i = 0; i < merge->kept_count; i++)
-        if (!cf_kept_copy(merge->kept[i].folder, options->out, merge->kept[i].path, &merge->error)) return false;
-    return cf_results_write(&merge->whole, options->out, &merge->error) &&
-           cf_write_reports(options, &merge->whole, NULL, &merge->error);
+    const int claim = cf_claim_folder(options->out, &merge->error);
+    if (claim < 0) return false;
+    const bool written = write_whole(merge);
+    close(claim);
+    return written;
 }
 
 static int conclude(const cf_results *whole) {
     const cf_totals totals = cf_results_totals(whole);
     const bool unavailable = json_object_size(json_object_get(whole->header, "unavailable"));
     if (unavailable) fputs("conform: a runner that was asked for was unavailable\n", stderr);
+    json_t *idle = cf_results_idle_runners(whole);
+    const size_t idle_count = json_array_size(idle);
+    for (size_t i = 0; i < idle_count; i++) cf_warn_of_idle_runner(json_string_value(json_array_get(idle, i)));
+    json_decref(idle);
     puts(cf_totals_text(totals).text);
     if (!cf_results_complete(whole)) return CF_EXIT_FAILED;
-    return unavailable || !(totals.passed + totals.failed) ? CF_EXIT_UNCHECKED : CF_EXIT_OK;
+    return unavailable || idle_count || !(totals.passed + totals.failed) ? CF_EXIT_UNCHECKED : CF_EXIT_OK;
 }
 
 int cf_command_merge(const cf_options *options) {

@@ -43,6 +43,11 @@ static void add_verdict(json_t *row, const cf_verdict *verdict, const char *basi
     json_object_set_new(row, "compared", json_integer((json_int_t)verdict->compared));
     json_object_set_new(row, "mismatches", json_integer((json_int_t)verdict->mismatches));
     json_object_set_new(row, "undefined", json_integer((json_int_t)verdict->undefined));
+    if (verdict->by_allowance) json_object_set_new(row, "by_allowance", json_true());
+    add_text(row, "caveat", verdict->caveat.text);
+    if (!cf_verdict_is_inconclusive(verdict)) return;
+    add_text(row, "inconclusive", verdict->doubt.text);
+    add_text(row, "remedy", verdict->remedy.text);
 }
 
 static void add_failure(json_t *row, const cf_options *options, const cf_outcome *outcome, const cf_runner *runner,
@@ -67,10 +72,11 @@ json_t *cf_reference_row(const cf_options *options, const cf_outcome *outcome) {
     if (status == CF_ERROR)
         add_text(row, "message", outcome->error.message);
     else
-        add_verdict(row, &outcome->verdict, status == CF_UNCHECKED ? "nothing" : "expectation", outcome->target,
-                    outcome->evidence);
+        add_verdict(row, &outcome->verdict, cf_has_nothing_to_compare(&outcome->verdict) ? "nothing" : "expectation",
+                    outcome->target, outcome->evidence);
     json_object_update(row, outcome->observed);
-    if (cf_is_failure(status) && outcome->entry->where.file) add_failure(row, options, outcome, NULL, outcome->report);
+    if (cf_needs_attention(&outcome->verdict) && outcome->entry->where.file)
+        add_failure(row, options, outcome, NULL, outcome->report);
     return row;
 }
 
@@ -85,8 +91,15 @@ json_t *cf_trial_row(const cf_options *options, const cf_outcome *outcome, const
         add_verdict(row, &trial->verdict, cf_trial_basis(runner, trial), trial->origin.target, trial->evidence);
     json_object_update(row, trial->observed);
     if (trial->explanation) json_object_set(row, "explanation", trial->explanation);
-    if (cf_is_failure(status)) add_failure(row, options, outcome, runner, trial->report);
+    if (cf_needs_attention(&trial->verdict)) add_failure(row, options, outcome, runner, trial->report);
     return row;
+}
+
+void cf_warn_of_idle_runner(const char *name) {
+    fflush(stdout);
+    fputs("conform: the runner ", stderr);
+    cf_print_text(name, stderr);
+    fputs(" was asked for, but skipped every case\n", stderr);
 }
 
 bool cf_check_report_paths(const cf_options *options, cf_error *error) {

@@ -19,7 +19,8 @@ typedef struct {
     json_t *unavailable; // Why, for each runner that was asked for in vain.
     cf_baseline baseline;
     cf_trial_settings trials;
-    cf_totals totals;
+    cf_totals totals, *runner_totals;
+    cf_error write_error; // The first; its message is empty if there is none.
     size_t bad_cases;
     bool explains;
     json_t *rows; // For explain --json, which prints nothing else.
@@ -66,7 +67,7 @@ static size_t trial_count(const run_state *run, const cf_outcome *outcome) {
 static bool has_reference_row(const run_state *run, const cf_outcome *outcome) {
     bool tried = false;
     for (size_t i = 0; i < trial_count(run, outcome); i++) tried |= outcome->trials[i].verdict.status != CF_SKIP;
-    return outcome->verdict.status != CF_UNCHECKED || !tried;
+    return !cf_has_nothing_to_compare(&outcome->verdict) || !tried;
 }
 
 // A status as the baseline sees it.
@@ -77,9 +78,11 @@ typedef struct {
 
 // `trial` is NULL for the reference. Under --update-baseline, rows stand as they will under the new baseline.
 static standing standing_of(const run_state *run, const cf_outcome *outcome, const cf_trial *trial) {
-    const cf_status found = (trial ? trial->verdict : outcome->verdict).status;
+    const cf_verdict *verdict = trial ? &trial->verdict : &outcome->verdict;
+    const cf_status found = verdict->status;
+    const bool judged = found == CF_PASS || cf_needs_attention(verdict);
     const bool updates = run->options->update_baseline;
-    if (cf_is_skip(found) || (!trial && found == CF_ERROR) || (updates && found == CF_PASS)) return (standing){found};
+    if (!judged || (!trial && found == CF_ERROR) || (updates && found == CF_PASS)) return (standing){found};
     const char *runner = trial ? run->runners.items[trial - outcome->trials].name : CF_REFERENCE;
     const char *reason =
         cf_baseline_reason(&run->baseline, outcome->entry->name, runner, trial ? trial->origin.device.text : "");
@@ -88,8 +91,10 @@ static standing standing_of(const run_state *run, const cf_outcome *outcome, con
 }
 
 static cf_text default_reason(const cf_verdict *verdict, const char *message) {
+    if (cf_verdict_is_inconclusive(verdict)) return cf_format("inconclusive: %s", verdict->doubt.text);
     if (verdict->status != CF_FAIL || *message) return cf_format("%s: %s", cf_status_name(verdict->status), message);
-    return cf_format("%zu of %zu elements differ", verdict->mismatches, verdict->compared);
+    return cf_format("%zu of %zu elements %s", verdict->mismatches, verdict->compared,
+                     cf_mismatch_words(verdict->by_allowance));
 }
 
 static void record(const run_state *run, const cf_outcome *outcome, const cf_trial *trial) {
@@ -125,10 +130,12 @@ static void print_replay(const cf_options *options, const cf_entry *entry, const
 }
 
 // Counts a row, and begins its line unless it is to stay quiet.
-static bool begin_row(run_state *run, const cf_entry *entry, cf_status status) {
-    const cf_colour colour = status == CF_PASS ? CF_GREEN : cf_is_failure(status) ? CF_RED : CF_YELLOW;
-    cf_totals_count(&run->totals, status);
-    if (run->rows || (run->options->quiet && !cf_is_failure(status))) return false;
+static bool begin_row(run_state *run, const cf_entry *entry, cf_status status, const cf_verdict *verdict) {
+    const bool inconclusive = status == CF_UNCHECKED && cf_verdict_is_inconclusive(verdict);
+    cf_colour colour = status == CF_PASS ? CF_GREEN : CF_YELLOW;
+    if (cf_is_failure(status)) colour = CF_RED;
+    cf_totals_count(&run->totals, status, inconclusive);
+    if (run->rows || (run->options->quiet && !cf_is_failure(status) && !inconclusive)) return false;
     printf("%s %s", cf_coloured(colour, cf_format("%-5s", cf_status_name(status)).text).text, entry->name);
     return true;
 }
@@ -144,27 +151,37 @@ static void end_basis(const cf_target *target, cf_evidence evidence, size_t unde
     putchar('\n');
 }
 
+// The report of any other verdict has it already.
+static void print_caveat(const cf_verdict *verdict) {
+    if (verdict->status == CF_PASS && verdict->caveat.text[0]) printf("  note: %s\n", verdict->caveat.text);
+}
+
 static void deliver_reference(run_state *run, const cf_outcome *outcome) {
     const standing known = standing_of(run, outcome, NULL);
     const cf_status status = known.status;
     run->bad_cases += status == CF_ERROR;
     if (run->rows && status == CF_ERROR) cf_refuse(&outcome->error);
-    if (!begin_row(run, outcome->entry, status)) return;
+    if (!begin_row(run, outcome->entry, status, &outcome->verdict)) return;
     if (status == CF_ERROR) {
         putchar('\n');
         cf_refuse(&outcome->error);
         return;
     }
-    printf("  (%s", status == CF_UNCHECKED ? "nothing to compare with" : "expectation");
+    printf("  (%s", cf_has_nothing_to_compare(&outcome->verdict) ? "nothing to compare with" : "expectation");
     end_basis(outcome->target, outcome->evidence, outcome->verdict.undefined, known);
     if (status != CF_XFAIL) fputs(outcome->report, stdout);
+    print_caveat(&outcome->verdict);
     if (status == CF_FAIL) print_replay(run->options, outcome->entry, NULL);
 }
 
 static void deliver_trial(run_state *run, const cf_outcome *outcome, const cf_runner *runner, const cf_trial *trial) {
     const standing known = standing_of(run, outcome, trial);
     const cf_status status = known.status;
-    if (!begin_row(run, outcome->entry, status)) return;
+    cf_totals_count(&run->runner_totals[runner - run->runners.items], status,
+                    cf_verdict_is_inconclusive(&trial->verdict));
+    if (trial->cannot_write && !run->write_error.message[0])
+        cf_error_set(&run->write_error, CF_NOWHERE, "%s", trial->message);
+    if (!begin_row(run, outcome->entry, status, &trial->verdict)) return;
     fputs("  (", stdout);
     cf_print_text(runner->name, stdout);
     if (status == CF_SKIP) {
@@ -177,6 +194,7 @@ static void deliver_trial(run_state *run, const cf_outcome *outcome, const cf_ru
     if (status == CF_XFAIL || status == CF_XPASS) return;
     if (trial->message[0]) printf("  %s\n", trial->message);
     if (trial->report && (status != CF_PASS || runner->kind == CF_DEVICE_RUNNER)) fputs(trial->report, stdout);
+    print_caveat(&trial->verdict);
     if (run->explains && trial->explanation) cf_explanation_print(trial->explanation, stdout);
     if (status != CF_PASS) print_replay(run->options, outcome->entry, runner);
 }
@@ -200,6 +218,10 @@ static json_t *make_header(const run_state *run, const char *selection) {
     const cf_options *options = run->options;
     json_t *header = json_pack("{s:i, s:s, s:b, s:s, s:O}", "version", CF_RESULTS_VERSION, "conform", conform_version(),
                                "complete", false, "selection", selection, "unavailable", run->unavailable);
+    json_t *asked = json_array();
+    for (const cf_runner *runner = run->runners.items; runner < run->runners.items + run->runners.count; runner++)
+        if (!runner->automatic) json_array_append_new(asked, cf_json_text(runner->name));
+    json_object_set_new(header, "asked", asked);
     if (options->shard)
         json_object_set_new(
             header, "shards",
@@ -219,36 +241,49 @@ static bool update_baseline(run_state *run, const cf_results *results, cf_error 
 }
 
 static bool write_files(run_state *run, cf_journal *journal, cf_error *error) {
+    if (run->write_error.message[0]) cf_journal_fail(journal, &run->write_error);
     return cf_journal_close(journal, error) && cf_write_reports(run->options, &journal->results, NULL, error) &&
            (!run->options->update_baseline || update_baseline(run, &journal->results, error));
+}
+
+static int exit_status(const run_state *run, bool empty_shard) {
+    bool idle = false;
+    for (size_t i = 0; i < run->runners.count; i++) {
+        if (run->runners.items[i].automatic || !cf_all_skipped(run->runner_totals[i]) || run->write_error.message[0])
+            continue;
+        cf_warn_of_idle_runner(run->runners.items[i].name);
+        idle = true;
+    }
+    if (run->bad_cases) return CF_EXIT_BAD_INPUT;
+    if (run->totals.failed) return CF_EXIT_FAILED;
+    if (idle || run->totals.inconclusive) return CF_EXIT_UNCHECKED;
+    return run->totals.passed || empty_shard ? CF_EXIT_OK : CF_EXIT_UNCHECKED;
+}
+
+static cf_explanations explanations_for(const run_state *run, bool reports) {
+    if (run->explains) return CF_EXPLAIN_ALL;
+    return reports ? CF_EXPLAIN_FAILURES : CF_EXPLAIN_NONE;
 }
 
 static int run_suite(run_state *run, cf_journal *journal) {
     const cf_options *options = run->options;
     const bool reports = options->out || options->junit || options->html, had_cases = run->suite.count;
     const bool records = reports || options->update_baseline;
-    run->trials = (cf_trial_settings){&run->runners,
-                                      options->has_target,
-                                      options->repeats,
-                                      options->record,
-                                      run->explains ? CF_EXPLAIN_ALL
-                                      : reports     ? CF_EXPLAIN_FAILURES
-                                                    : CF_EXPLAIN_NONE,
-                                      records ? journal : NULL};
+    run->trials = (cf_trial_settings){
+        &run->runners,           options->has_target, options->repeats, options->record, explanations_for(run, reports),
+        records ? journal : NULL};
     const cf_schedule_hooks hooks = {judge, deliver, run, run->runners.scratch, records ? settle : NULL};
     cf_error error;
     cf_text selection;
-    if (!cf_check_report_paths(options, &error) ||
+    run->runner_totals = cf_alloc(options->arena, run->runners.count, sizeof(cf_totals), &error);
+    if (!run->runner_totals || !cf_check_report_paths(options, &error) ||
         !cf_suite_shard(&run->suite, CF_MAX(options->shard, 1U), CF_MAX(options->shard_count, 1U), &selection,
                         &error) ||
         (records && !cf_journal_open(journal, make_header(run, selection.text), options->out, &error)) ||
         !cf_schedule(&run->suite, options, hooks, &error))
         return cf_refuse(&error);
-    const bool empty_shard = had_cases && !run->suite.count;
-    int status = run->bad_cases                      ? CF_EXIT_BAD_INPUT
-                 : run->totals.failed                ? CF_EXIT_FAILED
-                 : run->totals.passed || empty_shard ? CF_EXIT_OK
-                                                     : CF_EXIT_UNCHECKED;
+    int status = exit_status(run, had_cases && !run->suite.count);
+    if (!records && run->write_error.message[0]) status = cf_refuse(&run->write_error);
     if (records && !write_files(run, journal, &error)) status = cf_refuse(&error);
     if (run->rows)
         cf_json_print(json_pack("{s:i, s:O}", "version", CF_RESULTS_VERSION, "results", run->rows), JSON_INDENT(2),

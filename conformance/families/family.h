@@ -15,6 +15,12 @@ typedef struct {
     void (*plan)(struct cf_job *job);
 } cf_planner;
 
+// What another library calls an argument that is no tensor. The value is text, such as "0.125", "true" or "[-1, 0]".
+typedef struct cf_foreign_argument {
+    const char *names;                                     // Words with spaces between.
+    bool (*take)(struct cf_dump *dump, const char *value); // Sets attributes. NULL if it cannot change the result.
+} cf_foreign_argument;
+
 // How people save a call of these ops for `check`. Any part may be NULL.
 typedef struct {
     // Reads the dump's tensors and attributes as they are most likely meant, before the op verifies them.
@@ -27,6 +33,8 @@ typedef struct {
     const char *(*assumption)(const cf_call *call, const char **out_name);
     // `allowed` admits any value of these, so a report does not list them as assumed.
     const char *free_attributes;
+    // Ends with a zeroed row. These names come before the op's own attributes.
+    const cf_foreign_argument *arguments;
 } cf_dump_habits;
 
 enum { CF_MAX_FAULT_TABLES = 4 };

@@ -1,14 +1,18 @@
 #include "conformance/files/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static bool cannot_write(const char *path, cf_error *error) {
-    return cf_fail(error, CF_NOWHERE, "cannot write %s: %s", path, strerror(errno));
+    cf_error_set(error, CF_NOWHERE, "cannot write %s: %s", path, strerror(errno));
+    cf_error_classify(error, CF_CANNOT_WRITE, NULL);
+    return false;
 }
 
 static bool make_folders(char *path, cf_error *error) {
@@ -57,6 +61,31 @@ bool cf_output_commit(cf_output *output, cf_error *error) {
 void cf_output_discard(cf_output *output) {
     fclose(output->stream);
     unlink(output->temporary);
+}
+
+bool cf_check_room(const char *folder, size_t bytes, cf_error *error) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/.room", folder);
+    const int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const int problem = file < 0 ? errno : posix_fallocate(file, 0, (off_t)bytes);
+    if (file >= 0) close(file);
+    unlink(path);
+    errno = problem;
+    return (problem != ENOSPC && problem != EDQUOT && problem != EFBIG) || cannot_write(folder, error);
+}
+
+int cf_claim_folder(const char *folder, cf_error *error) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/", folder);
+    if (!make_folders(path, error)) return -1;
+    const int claim = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (claim < 0) cannot_write(folder, error);
+    // A file system that has no locks refuses in another way, and goes unguarded.
+    if (claim < 0 || flock(claim, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return claim;
+    close(claim);
+    cf_error_set(error, CF_NOWHERE, "another conform is writing its results to %s", folder);
+    cf_error_hint(error, "give each run its own --out; 'conform merge' joins them");
+    return -1;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {

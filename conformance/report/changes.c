@@ -19,6 +19,9 @@ static void print_line(const cf_change *change, FILE *out) {
     fprintf(out, ")  %s -> %s  cause: %s%s", status_of(change->old), status_of(change->new), change->cause,
             detail.text[0] ? "; " : "");
     cf_print_text(detail.text, out);
+    const cf_text explanation = cf_change_explanation(change);
+    if (explanation.text[0]) fputs("\n    explain: ", out);
+    cf_print_text(explanation.text, out);
     fputc('\n', out);
 }
 
@@ -68,6 +71,9 @@ static void print_table(const cf_diff *diff, cf_change_kind kind, FILE *out) {
         print_code(cf_change_row(change)->runner, out);
         fprintf(out, " | %s &rarr; %s | %s | ", status_of(change->old), status_of(change->new), change->cause);
         print_code(cf_change_detail(change).text, out);
+        const cf_text explanation = cf_change_explanation(change);
+        if (explanation.text[0]) fputs("<br>", out);
+        print_code(explanation.text, out);
         fputs(" |\n", out);
         shown++;
     }
@@ -88,11 +94,13 @@ void cf_diff_print_markdown(const cf_diff *diff, FILE *out) {
 
 json_t *cf_change_json(const cf_diff *diff, const cf_change *change) {
     const cf_row *row = cf_change_row(change);
-    return json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s?, s:b, s:o}", "case", row->name, "runner", row->runner, "kind",
-                     cf_change_kinds[change->kind].key, "cause", change->cause, "old",
+    const cf_text explanation = cf_change_explanation(change);
+    return json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s?, s:b, s:o, s:o*}", "case", row->name, "runner", row->runner,
+                     "kind", cf_change_kinds[change->kind].key, "cause", change->cause, "old",
                      change->old ? status_of(change->old) : NULL, "new", change->new ? status_of(change->new) : NULL,
                      "regression", cf_is_regression(diff, change->kind), "detail",
-                     cf_json_text(cf_change_detail(change).text));
+                     cf_json_text(cf_change_detail(change).text), "explanation",
+                     explanation.text[0] ? cf_json_text(explanation.text) : NULL);
 }
 
 void cf_diff_print_json(const cf_diff *diff, FILE *out) {

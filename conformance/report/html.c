@@ -45,11 +45,13 @@ static void print_diff(const cf_diff *diff, FILE *out) {
 static void print_data(const cf_results *results, const cf_diff *diff, FILE *out) {
     fputs("{\"run\":", out);
     print_json(json_incref(results->header), out);
+    fputs(",\n\"idle\":", out);
+    print_json(cf_results_idle_runners(results), out);
     fprintf(out, ",\n\"totals\":\"%s\",\n\"rows\":[", cf_totals_text(cf_results_totals(results)).text);
     for (size_t i = 0; i < results->count; i++) {
         const cf_row *row = &results->rows[i];
         fputs(i ? ",\n" : "\n", out);
-        if (row->status == CF_PASS) // Most rows, so they are kept short.
+        if (row->status == CF_PASS && !*row->caveat) // Most rows, so they are kept short.
             print_json(json_pack("[s, s, s, s]", row->name, row->runner, row->basis, row->target), out);
         else
             print_json_text(row->text, out);

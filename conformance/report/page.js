@@ -46,9 +46,13 @@ const runners = [...new Set(allCells.map(cell => cell.runner))]
   .sort((a, b) => (b === "reference") - (a === "reference") || (a < b ? -1 : 1));
 let matches = [], page = 0;
 
-function tone({status, change}) {
+function isInconclusive({status, row}) {
+  return status === "unchecked" && row.inconclusive;
+}
+
+function tone({status, row, change}) {
   if (change?.regression || FAILURES.includes(status)) return "bad";
-  if (status === "xfail" || change?.kind === "changed_bits") return "odd";
+  if (status === "xfail" || row.inconclusive || change?.kind === "changed_bits") return "odd";
   return status === "pass" ? "good" : "quiet";
 }
 
@@ -129,9 +133,12 @@ function showDetails(cell, button) {
     line([cell.runner, row.basis, row.device, row.driver, rule].filter(part => part).join(" · "), "quiet"),
     line(row.about),
     line(change && `Before: ${change.old ?? "absent"}. Cause of the change: the ${change.cause}.`),
-    line(change?.detail !== row.message && change?.detail),
+    line(![row.message, row.inconclusive].includes(change?.detail) && change?.detail),
     line(row.reason && `In the baseline: ${row.reason}`),
     line(row.message),
+    line(row.inconclusive && `Inconclusive: ${row.inconclusive}`),
+    line(row.remedy && `To decide: ${row.remedy}`),
+    line(row.caveat && `Note: ${row.caveat}`),
     ...section("What explain found", line(row.explanation?.summary),
       element("ul", "", ...(row.explanation?.details ?? []).map(text => element("li", "", text)))),
     ...(row.differences ?? []).flatMap(describeDifference),
@@ -147,6 +154,7 @@ function collectViews() {
   return [
     ["Changes", cell => cell.change],
     ["Failures", cell => FAILURES.includes(cell.status)],
+    ["Inconclusive", cell => cell.row.inconclusive],
     ["Everything", () => true],
     ...Object.entries(data.diff?.titles ?? {}).map(([kind, title]) => [title, cell => cell.change?.kind === kind]),
     ...statuses.map(status => [`Status ${status}`, cell => cell.status === status]),
@@ -201,8 +209,9 @@ function showHeader() {
   const {run, diff} = data;
   const notes = diff?.notes ?? [
     ...(run.complete === false ? ["the run is incomplete"] : []),
+    ...data.idle.map(runner => `${runner} skipped every case`),
     ...Object.entries(run.unavailable ?? {}).map(([runner, why]) => `${runner} was unavailable: ${why}`)];
-  const alarms = diff ? diff.alarms : notes.length || allCells.some(cell => tone(cell) === "bad");
+  const alarms = diff ? diff.alarms : notes.length || allCells.some(cell => tone(cell) === "bad" || isInconclusive(cell));
   document.title = byId("headline").textContent = `conform: ${diff?.summary ?? data.totals}`;
   byId("headline").className = alarms ? "bad" : "";
   byId("totals").textContent = [diff && data.totals, `${cases.length} cases`,

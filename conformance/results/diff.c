@@ -4,6 +4,7 @@ const cf_change_kind_info cf_change_kinds[CF_CHANGE_KINDS] = {
     [CF_NEW_FAILURE] = {"new_failure", "New failures", CF_REGRESSION},
     [CF_MISSING] = {"missing", "Missing", CF_REGRESSION},
     [CF_NEW_SKIP] = {"new_skip", "New skips", CF_REGRESSION},
+    [CF_NEW_INCONCLUSIVE] = {"new_inconclusive", "Newly inconclusive", CF_REGRESSION},
     [CF_CHANGED_BITS] = {"changed_bits", "Changed bits that still pass", CF_IF_STRICT},
     [CF_CHANGED_FAILURE] = {"changed_failure", "Still failing, but differently", CF_HARMLESS},
     [CF_KNOWN_FAILURE] = {"known_failure", "Newly known failures", CF_HARMLESS},
@@ -26,6 +27,8 @@ static bool broken(const cf_row *row) { return !works(row) && !cf_is_skip(row->s
 static cf_change_kind classify(const cf_row *old, const cf_row *new) {
     if (!new) return CF_MISSING;
     if (new->status == CF_XFAIL && (!old || old->status != CF_XFAIL)) return CF_KNOWN_FAILURE;
+    if (cf_row_is_inconclusive(new) && !(old && cf_row_is_inconclusive(old))) return CF_NEW_INCONCLUSIVE;
+    if (old && cf_row_is_inconclusive(old) && new->status == CF_SKIP) return CF_NEW_SKIP;
     if (!old) return broken(new) ? CF_NEW_FAILURE : CF_ADDED;
     if (cf_is_skip(new->status) && !cf_is_skip(old->status)) return CF_NEW_SKIP;
     if (works(new) && !works(old)) return broken(old) ? CF_FIXED : CF_ADDED;
@@ -119,14 +122,18 @@ static bool compare_rows(const walk *at, const cf_row *old, const cf_row *new) {
     cf_diff *diff = at->diff;
     const cf_row *row = new ? new : old;
     if (at->chosen && strcmp(row->runner, new ? diff->new_runner : diff->old_runner) != 0) return true;
+    const bool checked_nothing = cf_is_skip(row->status) && !cf_row_is_inconclusive(row);
     // Such rows come and go with the other runners, and checked nothing.
-    if ((!old || !new) && cf_is_skip(row->status) && at->old.count && at->new.count) return true;
+    if ((!old || !new) && checked_nothing && at->old.count && at->new.count) return true;
     cf_change change = {classify(old, new), old, new};
     if (change.kind == CF_CHANGE_KINDS) return true;
     if (!old && is_bad_case(at->old.count ? at->old.rows : NULL) && works(new)) change.kind = CF_FIXED;
-    change.cause = old && new ? cause_in_both(diff, old, new)
-                   : new      ? cause_in_one(diff, new, at->new, at->old, diff->old)
-                              : cause_in_one(diff, old, at->old, at->new, diff->new);
+    if (old && new)
+        change.cause = cause_in_both(diff, old, new);
+    else if (new)
+        change.cause = cause_in_one(diff, new, at->new, at->old, diff->old);
+    else
+        change.cause = cause_in_one(diff, old, at->old, at->new, diff->new);
     diff->changes = cf_grow(&diff->arena, diff->changes, diff->count, sizeof change, at->error);
     if (!diff->changes) return false;
     diff->changes[diff->count++] = change;
@@ -265,7 +272,7 @@ cf_text cf_change_detail(const cf_change *change) {
     const cf_row *old = change->old, *new = change->new;
     if (!new) return (cf_text){0};
     cf_text detail = cf_row_problem(new);
-    if (!old || *new->message) return detail;
+    if (!old || *new->message || *new->doubt) return detail;
     const char *comma = detail.text[0] ? "; " : "";
     const bool reference = differ(old->reference_digest, new->reference_digest);
     const bool output = differ(old->output_digest, new->output_digest);
@@ -273,10 +280,8 @@ cf_text cf_change_detail(const cf_change *change) {
         cf_append(&detail, "%s%sthe case was edited", comma,
                   edit_accounts_for(old, new) ? "" : "other bits from the device, and ");
     else if (reference || output)
-        cf_append(&detail, "%sother bits from %s", comma,
-                  !output     ? "the reference"
-                  : reference ? "the reference and the device"
-                              : "the device");
+        cf_append(&detail, "%sother bits from %s%s%s", comma, reference ? "the reference" : "",
+                  reference && output ? " and " : "", output ? "the device" : "");
     return detail;
 }
 

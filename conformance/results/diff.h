@@ -8,6 +8,7 @@ typedef enum {
     CF_NEW_FAILURE,
     CF_MISSING,
     CF_NEW_SKIP,
+    CF_NEW_INCONCLUSIVE,
     CF_CHANGED_BITS,
     CF_CHANGED_FAILURE,
     CF_KNOWN_FAILURE,
@@ -50,6 +51,9 @@ static inline const cf_row *cf_change_row(const cf_change *change) { return chan
 bool cf_is_regression(const cf_diff *diff, cf_change_kind kind);
 // The new run's message or mismatches, or what became of the bits.
 cf_text cf_change_detail(const cf_change *change);
+static inline cf_text cf_change_explanation(const cf_change *change) {
+    return change->new ? cf_row_explanation(change->new) : (cf_text){0};
+}
 // "2 regressions, 1 other change".
 cf_text cf_diff_summary(const cf_diff *diff);
 // An incomplete new run is never good news.

@@ -30,10 +30,13 @@ bool cf_journal_open(cf_journal *journal, json_t *header, const char *folder, cf
     snprintf(journal->path, sizeof journal->path, "%s/results.json", folder);
     if ((size_t)snprintf(journal->earlier, sizeof journal->earlier, "%s/results.earlier.json", folder) >= PATH_MAX)
         return cf_fail(error, CF_NOWHERE, "the path %.80s... is too long", folder);
+    journal->claim = cf_claim_folder(folder, error);
+    if (journal->claim < 0) return false;
     // If both are there, a run was killed, and the older file is the complete one.
     if (access(journal->earlier, F_OK) != 0) rename(journal->path, journal->earlier);
     if (start_file(journal, error)) return true;
     rename(journal->earlier, journal->path);
+    close(journal->claim);
     return false;
 }
 
@@ -61,7 +64,7 @@ static bool write_row(cf_journal *journal, const cf_row *row, cf_error *error) {
     return written;
 }
 
-static void fail(cf_journal *journal, const cf_error *error) {
+void cf_journal_fail(cf_journal *journal, const cf_error *error) {
     pthread_mutex_lock(&journal->lock);
     if (!journal->failed) journal->error = *error;
     journal->failed = true;
@@ -78,7 +81,7 @@ void cf_journal_add(cf_journal *journal, json_t *value) {
     const bool written = added && (journal->file < 0 || journal->failed || write_row(journal, &row, &error));
     pthread_mutex_unlock(&journal->lock);
     if (!added) free(row.text);
-    if (!written) fail(journal, &error);
+    if (!written) cf_journal_fail(journal, &error);
 }
 
 void cf_journal_note_failure(cf_journal *journal, json_t *row, const cf_failure *failure) {
@@ -88,7 +91,7 @@ void cf_journal_note_failure(cf_journal *journal, json_t *row, const cf_failure 
     if (cf_kept_write(journal->folder, failure, &error))
         json_object_set_new(row, "kept", json_string(cf_kept_path_for(failure).text));
     else
-        fail(journal, &error);
+        cf_journal_fail(journal, &error);
 }
 
 bool cf_journal_close(cf_journal *journal, cf_error *error) {
@@ -97,11 +100,13 @@ bool cf_journal_close(cf_journal *journal, cf_error *error) {
     if (journal->failed) *error = journal->error;
     if (!journal->folder) return !journal->failed;
     close(journal->file);
-    if (journal->failed || !cf_results_write(&journal->results, journal->folder, error)) {
+    const bool written = !journal->failed && cf_results_write(&journal->results, journal->folder, error);
+    if (written) {
+        cf_kept_remove_stale(journal->folder, journal->earlier, &journal->results);
+        unlink(journal->earlier);
+    } else {
         rename(journal->earlier, journal->path);
-        return false;
     }
-    cf_kept_remove_stale(journal->folder, journal->earlier, &journal->results);
-    unlink(journal->earlier);
-    return true;
+    close(journal->claim);
+    return written;
 }

@@ -37,6 +37,18 @@ static bool add_shard(json_t *held, json_t *shard, cf_location where, cf_error *
     return true;
 }
 
+static void add_asked(cf_results *whole, const cf_results *part) {
+    const json_t *more = json_object_get(part->header, "asked");
+    if (more && !json_object_get(whole->header, "asked")) json_object_set_new(whole->header, "asked", json_array());
+    json_t *asked = json_object_get(whole->header, "asked");
+    for (size_t i = 0; i < json_array_size(more); i++) {
+        bool known = false;
+        for (size_t j = 0; j < json_array_size(asked); j++)
+            known |= json_equal(json_array_get(asked, j), json_array_get(more, i));
+        if (!known) json_array_append(asked, json_array_get(more, i));
+    }
+}
+
 bool cf_merge_add(cf_results *whole, cf_results *part, const char *path, cf_error *error) {
     if (!whole->header) {
         *whole = *part;
@@ -52,6 +64,7 @@ bool cf_merge_add(cf_results *whole, cf_results *part, const char *path, cf_erro
     json_t *unavailable = json_object_get(part->header, "unavailable");
     if (unavailable && json_object_update_missing(json_object_get(whole->header, "unavailable"), unavailable) != 0)
         json_object_set(whole->header, "unavailable", unavailable);
+    add_asked(whole, part);
     if (!cf_results_append(whole, part->rows, part->count, error)) return false;
     part->count = 0;
     return true;

@@ -17,6 +17,8 @@ static const struct {
     {"target", offsetof(cf_row, target)},
     {"message", offsetof(cf_row, message)},
     {"reason", offsetof(cf_row, reason)},
+    {"inconclusive", offsetof(cf_row, doubt)},
+    {"caveat", offsetof(cf_row, caveat)},
     {"kept", offsetof(cf_row, kept)},
     {"case_digest", offsetof(cf_row, case_digest)},
     {"reference_digest", offsetof(cf_row, reference_digest)},
@@ -41,6 +43,7 @@ static bool read_fields(const json_t *value, cf_row *row, cf_error *error) {
     if (*row->kept && !cf_is_kept_path(row->kept))
         return cf_fail(error, CF_NOWHERE, "'kept' is not of the form failures/RUNNER/CASE");
     row->may_vary = json_is_true(json_object_get(value, "may_vary"));
+    row->by_allowance = json_is_true(json_object_get(value, "by_allowance"));
     row->compared = (size_t)json_integer_value(json_object_get(value, "compared"));
     row->mismatches = (size_t)json_integer_value(json_object_get(value, "mismatches"));
     row->seconds = json_number_value(json_object_get(value, "seconds"));
@@ -79,14 +82,25 @@ int cf_row_order(const void *a, const void *b) {
     return by_role ? by_role : strcmp(x->runner, y->runner);
 }
 
+// As much as fits, without half a UTF-8 character at the end.
+static cf_text shorten(const char *whole) {
+    cf_text text = cf_format("%s", whole);
+    for (size_t end = strlen(text.text); ((unsigned char)whole[end] & 0xc0) == 0x80;) text.text[--end] = '\0';
+    return text;
+}
+
 cf_text cf_row_problem(const cf_row *row) {
-    if (*row->message || !row->mismatches) {
-        cf_text text = cf_format("%s", row->message);
-        size_t end = strlen(text.text);
-        while (((unsigned char)row->message[end] & 0xc0) == 0x80) text.text[--end] = '\0'; // Half a UTF-8 character.
-        return text;
-    }
-    return cf_format("%zu of %zu elements differ", row->mismatches, row->compared);
+    if (*row->message || !row->mismatches) return shorten(*row->message ? row->message : row->doubt);
+    return cf_format("%zu of %zu elements %s", row->mismatches, row->compared, cf_mismatch_words(row->by_allowance));
+}
+
+cf_text cf_row_explanation(const cf_row *row) {
+    json_t *all = row->status == CF_PASS ? NULL : json_loads(row->text, 0, NULL);
+    const char *finding = "unknown", *summary = "";
+    json_unpack(all, "{s:{s:s, s:s}}", "explanation", "finding", &finding, "summary", &summary);
+    const cf_text text = shorten(strcmp(finding, "unknown") == 0 ? "" : summary);
+    json_decref(all);
+    return text;
 }
 
 static size_t capacity_for(size_t count) {
@@ -184,16 +198,40 @@ bool cf_results_write(const cf_results *results, const char *folder, cf_error *e
     return cf_output_commit(&file, error);
 }
 
-void cf_totals_count(cf_totals *totals, cf_status status) {
-    ++*(cf_is_failure(status) ? &totals->failed : cf_is_skip(status) ? &totals->skipped : &totals->passed);
+json_t *cf_results_idle_runners(const cf_results *results) {
+    json_t *idle = json_array();
+    const json_t *asked = json_object_get(results->header, "asked");
+    for (size_t n = 0; n < json_array_size(asked); n++) {
+        json_t *runner = json_array_get(asked, n);
+        cf_totals totals = {0};
+        for (const cf_row *row = results->rows; json_is_string(runner) && row < results->rows + results->count; row++)
+            if (strcmp(row->runner, json_string_value(runner)) == 0)
+                cf_totals_count(&totals, row->status, cf_row_is_inconclusive(row));
+        if (cf_all_skipped(totals)) json_array_append(idle, runner);
+    }
+    return idle;
+}
+
+void cf_totals_count(cf_totals *totals, cf_status status, bool inconclusive) {
+    if (cf_is_failure(status))
+        totals->failed++;
+    else if (!cf_is_skip(status))
+        totals->passed++;
+    else if (inconclusive)
+        totals->inconclusive++;
+    else
+        totals->skipped++;
 }
 
 cf_totals cf_results_totals(const cf_results *results) {
     cf_totals totals = {0};
-    for (size_t i = 0; i < results->count; i++) cf_totals_count(&totals, results->rows[i].status);
+    for (size_t i = 0; i < results->count; i++)
+        cf_totals_count(&totals, results->rows[i].status, cf_row_is_inconclusive(&results->rows[i]));
     return totals;
 }
 
 cf_text cf_totals_text(cf_totals totals) {
-    return cf_format("%zu passed, %zu failed, %zu skipped", totals.passed, totals.failed, totals.skipped);
+    cf_text text = cf_format("%zu passed, %zu failed, %zu skipped", totals.passed, totals.failed, totals.skipped);
+    if (totals.inconclusive) cf_append(&text, ", %zu inconclusive", totals.inconclusive);
+    return text;
 }

@@ -32,12 +32,36 @@ static int spawn(cf_process *process, const char *const arguments[], int channel
     return problem;
 }
 
+// No handler runs if conform is killed outright. So a shell in the child's group waits on a pipe that only conform can
+// write to, and kills the group once that closes.
+static int spawn_guard(cf_process *process) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) return errno;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setpgroup(&attributes, process->pid);
+    char *const arguments[] = {"/bin/sh", "-c", "read -r _; kill -s KILL 0", NULL};
+    const int problem = posix_spawn(&process->guard, arguments[0], &actions, &attributes, arguments, (char *[]){NULL});
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[0]);
+    if (problem) close(ends[1]);
+    if (problem) process->guard = 0;
+    process->lifeline = ends[1];
+    return problem;
+}
+
 bool cf_process_start(cf_process *process, const char *const arguments[], cf_channel place, cf_error *error) {
     int ends[2] = {-1, -1};
     const int log = memfd_create("log", MFD_CLOEXEC);
     const bool ready = log >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
     *process = (cf_process){0, ends[0], log};
-    const int problem = ready ? spawn(process, arguments, ends[1], place) : errno;
+    int problem = ready ? spawn(process, arguments, ends[1], place) : errno;
+    if (!problem) problem = spawn_guard(process);
     if (ends[1] >= 0) close(ends[1]);
     if (!problem) return true;
     cf_process_close(process);
@@ -91,6 +115,11 @@ cf_ending cf_process_wait(cf_process *process, double deadline) {
     kill(-pid, SIGKILL); // Before the child is reaped, while its number cannot belong to another group.
     process->pid = 0;
     waitpid(pid, &status, 0);
+    if (process->guard) {
+        close(process->lifeline);
+        waitpid(process->guard, NULL, 0);
+        process->guard = 0;
+    }
     if (timed_out) return (cf_ending){CF_TIMED_OUT};
     return WIFSIGNALED(status) ? (cf_ending){CF_SIGNALLED, WTERMSIG(status)}
                                : (cf_ending){CF_EXITED, WEXITSTATUS(status)};

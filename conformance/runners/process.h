@@ -1,4 +1,5 @@
-// A child in a process group of its own, so that a timeout ends whatever it has started.
+// A child in a process group of its own, so that a timeout ends whatever it has started. The group dies with
+// conform.
 #pragma once
 
 #include "interp/base/text.h"
@@ -9,6 +10,8 @@ typedef struct {
     volatile pid_t pid; // 0: not running. A signal handler may read it.
     int channel;        // For requests and replies.
     int log;            // All else that it prints.
+    pid_t guard;        // 0: none. It ends the group when `lifeline` closes.
+    int lifeline;
 } cf_process;
 
 typedef struct {

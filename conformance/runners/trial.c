@@ -2,21 +2,19 @@
 
 #include "conformance/case/digest.h"
 #include "conformance/case/exchange.h"
+#include "conformance/case/retarget.h"
 #include "conformance/explain/explain.h"
 #include "conformance/files/output.h"
 #include "conformance/results/observation.h"
+#include "conformance/runners/recording.h"
 
 #include <omp.h>
 #include <unistd.h>
 
-// A recording keeps an output whole up to this size, and beyond it too if it differs from the interpreter's.
-enum { WHOLE_OUTPUT_BYTES = 256 };
-
 typedef struct {
     const cf_trial_settings *settings;
     const cf_entry *entry;
-    cf_case *given;  // Under the case's own target, or the default one.
-    cf_case other;   // Under a runner's, if `other.document` is set.
+    cf_retargeted cases;
     bool has_target; // Then no runner's own counts.
     cf_text digest;
     // Of the runner in hand.
@@ -31,29 +29,21 @@ static bool conclude(const context *at, cf_status status, const char *message) {
     return false;
 }
 
+// Conform's own failure to write says nothing of the runner, so the case counts as not tried.
+static bool conclude_error(const context *at, const cf_error *error) {
+    at->trial->cannot_write = error->code == CF_CANNOT_WRITE;
+    return conclude(at, at->trial->cannot_write ? CF_SKIP : CF_ERROR, error->message);
+}
+
 static bool not_for_runner(const context *at, const char *reason) {
     at->trial->omitted = at->runner->automatic;
     return conclude(at, CF_SKIP, reason);
 }
 
 static bool refuse_target(const context *at, const cf_target *own) {
-    return not_for_runner(
-        at, cf_format("the case is for %s, but this runner's target is %s", at->given->program.target->name, own->name)
-                .text);
-}
-
-// The case, run under another target. NULL, with the error in `other`, if that target cannot take it.
-static cf_case *under_target(context *at, const cf_target *target) {
-    if (target == at->given->program.target) return at->given;
-    if (at->other.document && at->other.program.target == target) return &at->other;
-    cf_case_close(&at->other);
-    if (cf_case_open(&at->other, at->entry->document, at->entry->sweep, target, at->given->program.isa)) {
-        for (size_t i = 0; i < at->given->input_count; i++)
-            at->other.program.values[i]->tensor.data = at->given->program.values[i]->tensor.data;
-        if (cf_program_run(&at->other.program, NULL)) return &at->other;
-    }
-    at->other.document = NULL;
-    return NULL;
+    return not_for_runner(at, cf_format("the case is for %s, but this runner's target is %s",
+                                        at->cases.given->program.target->name, own->name)
+                                  .text);
 }
 
 // The case under the target that the answer in the folder states.
@@ -69,30 +59,9 @@ static cf_case *case_for_answer(context *at, cf_case *test, const char *folder) 
         refuse_target(at, stated);
         return NULL;
     }
-    test = under_target(at, stated);
-    if (!test) conclude(at, CF_ERROR, at->other.error.message);
+    test = cf_case_under(&at->cases, stated);
+    if (!test) conclude(at, CF_ERROR, at->cases.other.error.message);
     return test;
-}
-
-static bool record(const context *at, cf_case *test, const cf_answer *answer) {
-    const char *folder = cf_arena_format(&test->arena, &test->error, "%s/%s", at->settings->record, at->entry->name);
-    const cf_tensor **outputs = cf_alloc(&test->arena, answer->count, sizeof(cf_tensor *), &test->error);
-    bool *by_digest = cf_alloc(&test->arena, answer->count, sizeof(bool), &test->error);
-    if (!folder || !outputs || !by_digest) return false;
-    for (size_t i = 0; i < answer->count; i++) {
-        const cf_expectation *output = &answer->outputs[i];
-        const cf_call *call = output->value->producer;
-        const size_t bytes = cf_tensor_bytes(&output->tensor);
-        // Only bits that the definition fixes can stand as a digest: a later interpreter may choose others.
-        const bool fixed =
-            !output->value->tensor.undefined && !(call->op->bounded_results >> output->value->result & 1);
-        outputs[i] = &output->tensor;
-        if (!outputs[i]->data) return cf_fail(&test->error, CF_NOWHERE, "cannot record '%s'", outputs[i]->name);
-        by_digest[i] =
-            fixed && bytes > WHOLE_OUTPUT_BYTES && memcmp(outputs[i]->data, output->value->tensor.data, bytes) == 0;
-    }
-    return cf_answer_write(folder, &at->trial->origin, at->digest.text, outputs, by_digest, answer->count,
-                           &test->error);
 }
 
 static bool read_answer(context *at, cf_case **test, const char *folder, cf_answer *out) {
@@ -115,13 +84,16 @@ static void observe(const context *at, cf_case *test, const cf_answer *answer) {
 }
 
 static bool judge(const context *at, cf_case *test, const cf_answer *answer) {
-    if (at->settings->record && !record(at, test, answer)) return conclude(at, CF_ERROR, test->error.message);
+    if (at->settings->record &&
+        !cf_record_answer(at->settings->record, at->entry->name, test, &at->trial->origin, at->digest.text, answer))
+        return conclude_error(at, &test->error);
     at->trial->verdict = cf_judge(answer->outputs, answer->count, at->report);
     if (at->trial->verdict.status == CF_ERROR) return conclude(at, CF_ERROR, test->error.message);
-    if (at->trial->verdict.status == CF_UNCHECKED) return conclude(at, CF_SKIP, "no output has a defined value");
+    if (cf_has_nothing_to_compare(&at->trial->verdict)) return conclude(at, CF_SKIP, "no output has a defined value");
     const bool passes = at->trial->verdict.status == CF_PASS;
     if (at->settings->journal) observe(at, test, answer);
-    if (at->settings->explains == CF_EXPLAIN_ALL || (at->settings->explains && !passes)) {
+    const bool fails = at->trial->verdict.status == CF_FAIL;
+    if (at->settings->explains == CF_EXPLAIN_ALL || (at->settings->explains && fails)) {
         json_decref(at->trial->explanation);
         at->trial->explanation = cf_explain(test, answer->outputs, answer->count);
     }
@@ -130,7 +102,7 @@ static bool judge(const context *at, cf_case *test, const cf_answer *answer) {
 
 static void try_folder(context *at) {
     char folder[PATH_MAX];
-    cf_case *test = at->given;
+    cf_case *test = at->cases.given;
     cf_answer answer;
     snprintf(folder, sizeof folder, "%s/%s", at->runner->argument, at->entry->name);
     if (access(folder, F_OK) != 0)
@@ -139,30 +111,28 @@ static void try_folder(context *at) {
         judge(at, test, &answer);
 }
 
-// The name of an output whose compared bits are not the same in both answers, or NULL.
-static const char *varying_output(const cf_answer *first, const cf_answer *later) {
-    for (size_t i = 0; i < CF_MIN(first->count, later->count); i++) {
-        const cf_expectation *a = &first->outputs[i], *b = &later->outputs[i];
-        const cf_tensor *result = &b->value->tensor;
-        if (b->rule.kind != CF_BY_BITS || a->value != b->value || !a->tensor.data || !b->tensor.data) continue;
-        for (size_t element = 0; element < result->count; element++) {
-            const uint64_t x = cf_get(&a->tensor, element), y = cf_get(&b->tensor, element);
-            const bool both_nan = result->loose_nans && cf_is_nan(result->dtype, x) && cf_is_nan(result->dtype, y);
-            if (x != y && !both_nan && !(result->undefined && result->undefined[element])) return result->name;
-        }
-    }
-    return NULL;
+// A runner that left no answer is not to blame if our scratch folder has no room for one.
+static void check_room(const context *at, const cf_case *test, const char *folder) {
+    enum { HEADERS = 1 << 14 }; // The safetensors header and runner.json, each rounded up to blocks.
+    size_t bytes = HEADERS;
+    for (size_t i = 0; i < test->program.value_count; i++)
+        if (cf_case_is_output(test, test->program.values[i]))
+            bytes += cf_tensor_bytes(&test->program.values[i]->tensor);
+    cf_error error;
+    if (!cf_check_room(folder, bytes, &error)) conclude_error(at, &error);
 }
 
 static bool get_answer(context *at, cf_case **test, const char *folder, cf_answer *out) {
+    const cf_case *asked = *test;
     cf_remove_tree(folder);
-    if (!cf_exchange_write_request(*test, folder, at->entry->name))
-        return conclude(at, CF_ERROR, (*test)->error.message);
+    if (!cf_exchange_write_request(*test, folder, at->entry->name)) return conclude_error(at, &asked->error);
     const cf_reply reply = cf_runner_call(at->runner, folder, at->settings->runners->timeout, at->report);
     if (reply.status == CF_FAIL && at->settings->explains && !at->trial->explanation)
         at->trial->explanation = cf_explain_overrun();
-    return (reply.status == CF_PASS || conclude(at, reply.status, reply.reason.message)) &&
-           read_answer(at, test, folder, out);
+    if (reply.status == CF_PASS && read_answer(at, test, folder, out)) return true;
+    if (reply.status != CF_PASS) conclude(at, reply.status, reply.reason.message);
+    if (at->trial->verdict.status == CF_ERROR || reply.status == CF_CRASH) check_room(at, asked, folder);
+    return false;
 }
 
 static void repeat(context *at, cf_case *test, const char *folder) {
@@ -172,29 +142,30 @@ static void repeat(context *at, cf_case *test, const char *folder) {
     bool passes = judge(at, test, &first);
     at->has_target = true; // `first` points into this case, so a later answer cannot bring another target.
     for (size_t run = 2; run <= at->settings->repeats && get_answer(at, &test, folder, &later); run++) {
-        const char *varying = varying_output(&first, &later);
+        const char *varying = cf_answer_varying_output(&first, &later);
         if (passes) passes = judge(at, test, &later);
         if (!varying) continue;
         conclude(at, CF_FLAKY, cf_format("'%s' differs between runs 1 and %zu", varying, run).text);
         return;
     }
-    if (at->trial->verdict.status == CF_SKIP && at->trial->verdict.compared) at->trial->verdict.status = CF_FLAKY;
+    const bool skipped_later = at->trial->verdict.status == CF_SKIP && at->trial->verdict.compared;
+    if (skipped_later && !at->trial->cannot_write) at->trial->verdict.status = CF_FLAKY;
 }
 
 // Any device can follow `ieee`. It does so where the case asks, and where its own target cannot serve the case.
 static void try_device(context *at, const char *folder) {
-    const cf_target *own = at->runner->origin.target, *wanted = cf_built_in_target(at->given->program.target);
+    const cf_target *own = at->runner->origin.target, *wanted = cf_built_in_target(at->cases.given->program.target);
     if (at->has_target && wanted != own && wanted != cf_targets) {
         refuse_target(at, own);
         return;
     }
-    cf_case *test = at->has_target ? NULL : under_target(at, own);
-    if (test && test != at->given) {
+    cf_case *test = at->has_target ? NULL : cf_case_under(&at->cases, own);
+    if (test && test != at->cases.given) {
         repeat(at, test, folder);
-        if (at->trial->verdict.status != CF_SKIP) return;
+        if (at->trial->verdict.status != CF_SKIP || at->trial->cannot_write) return;
         at->trial->message[0] = '\0';
     }
-    repeat(at, at->given, folder);
+    repeat(at, at->cases.given, folder);
 }
 
 static void try_live(context *at) {
@@ -203,12 +174,12 @@ static void try_live(context *at) {
     if (at->runner->kind == CF_DEVICE_RUNNER)
         try_device(at, folder);
     else
-        repeat(at, at->given, folder);
+        repeat(at, at->cases.given, folder);
     cf_remove_tree(folder);
 }
 
 void cf_try_runners(const cf_trial_settings *settings, const cf_entry *entry, cf_case *test, cf_trial *out_trials) {
-    context at = {settings, entry, test, .digest = cf_case_digest(test)};
+    context at = {settings, entry, {entry, test}, .digest = cf_case_digest(test)};
     for (size_t i = 0; i < settings->runners->count; i++) {
         const double start = omp_get_wtime();
         size_t size;
@@ -229,7 +200,7 @@ void cf_try_runners(const cf_trial_settings *settings, const cf_entry *entry, cf
         fclose(at.report);
         at.trial->seconds = omp_get_wtime() - start;
     }
-    cf_case_close(&at.other);
+    cf_retargeted_close(&at.cases);
 }
 
 const char *cf_trial_basis(const cf_runner *runner, const cf_trial *trial) {

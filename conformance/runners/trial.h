@@ -4,17 +4,20 @@
 #include "conformance/results/journal.h"
 #include "conformance/runners/runner.h"
 
+typedef enum { CF_EXPLAIN_NONE, CF_EXPLAIN_FAILURES, CF_EXPLAIN_ALL } cf_explanations;
+
 typedef struct {
     const cf_runners *runners;
     bool has_target;    // --target was given.
     size_t repeats;     // For a command or a device.
     const char *record; // NULL, or where to keep the answers.
-    enum { CF_EXPLAIN_NONE, CF_EXPLAIN_FAILURES, CF_EXPLAIN_ALL } explains;
+    cf_explanations explains;
     cf_journal *journal; // If not NULL, trials observe the outputs, and keep failing ones in its folder.
 } cf_trial_settings;
 
 typedef struct {
-    bool omitted; // The case is not for this automatic runner.
+    bool omitted;      // The case is not for this automatic runner.
+    bool cannot_write; // It was skipped because conform's own files could not be written.
     cf_verdict verdict;
     cf_origin origin; // With the target that the answer was judged by.
     cf_evidence evidence;

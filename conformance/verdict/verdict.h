@@ -28,7 +28,27 @@ static inline uint64_t cf_poison(cf_dtype dtype) { return CF_POISON * (UINT64_MA
 typedef struct {
     cf_status status;
     size_t compared, mismatches, undefined; // Elements.
+    bool by_allowance;                      // The mismatches are what an op's judge rejected.
+    cf_text doubt, remedy;                  // Of an inconclusive verdict: why, and what would decide.
+    cf_text caveat;                         // What a reader should know before trusting a pass or a failure.
 } cf_verdict;
+
+// Its status is CF_UNCHECKED, but not because there was nothing to compare.
+static inline bool cf_verdict_is_inconclusive(const cf_verdict *verdict) {
+    return verdict->status == CF_UNCHECKED && verdict->doubt.text[0];
+}
+
+static inline bool cf_has_nothing_to_compare(const cf_verdict *verdict) {
+    return verdict->status == CF_UNCHECKED && !verdict->doubt.text[0];
+}
+static inline bool cf_needs_attention(const cf_verdict *verdict) {
+    return cf_is_failure(verdict->status) || cf_verdict_is_inconclusive(verdict);
+}
+
+// Under `allowed`, many more elements may differ than are counted.
+static inline const char *cf_mismatch_words(bool by_allowance) {
+    return by_allowance ? "are outside the allowance" : "differ";
+}
 
 const char *cf_status_name(cf_status status);
 bool cf_status_find(const char *name, cf_status *out);

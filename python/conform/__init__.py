@@ -1,7 +1,7 @@
 """The exact bits of GPU kernels, computed on a CPU, for numpy and torch arrays."""
 
 from ._call import Error
-from ._functions import Report, assert_conforms, explain, reference
+from ._functions import InconclusiveWarning, Report, assert_conforms, explain, reference
 from .serving import Skip, runner
 
-__all__ = ["Error", "Report", "Skip", "assert_conforms", "explain", "reference", "runner"]
+__all__ = ["Error", "InconclusiveWarning", "Report", "Skip", "assert_conforms", "explain", "reference", "runner"]

@@ -1,4 +1,4 @@
-"""The `conform` command of a wheel, which hands over to the program inside it."""
+"""The commands of a wheel, which hand over to the programs inside it."""
 
 import os
 import signal
@@ -7,12 +7,20 @@ import sys
 from ._library import PREFIX
 
 
-def main() -> None:
-    program = PREFIX / "bin" / "conform"
+def _hand_over(name: str) -> None:
+    program = PREFIX / "bin" / name
     if not program.exists():
         sys.exit(f"conform: error: there is no {program}; only an installed package has the command")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that.
-    os.execv(program, ["conform", *sys.argv[1:]])
+    os.execv(program, [name, *sys.argv[1:]])
+
+
+def main() -> None:
+    _hand_over("conform")
+
+
+def nightly() -> None:
+    _hand_over("conform-nightly")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ._arrays import Array, from_array, is_array, is_torch, to_numpy, to_torch
 from ._attributes import attribute_text
@@ -12,6 +12,10 @@ from ._call import Call, Error, Target
 from ._library import Kind, Status
 
 Rule = str | Mapping[str, float]
+
+
+class InconclusiveWarning(UserWarning):
+    """An output is inside its allowance, but a wrong one would be too."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +28,11 @@ class Report:
     @property
     def passed(self) -> bool:
         return bool(self.data["status"] == "pass")
+
+    @property
+    def inconclusive(self) -> bool:
+        results = self.data["results"].values()
+        return self.data["status"] == "unchecked" and any("inconclusive" in result for result in results)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -68,19 +77,33 @@ def reference(op: str, /, *operands: Array | None, target: Target = None, **keyw
 
 
 def assert_conforms(
-    op: str, /, *operands: Array | None, target: Target = None, compare: Rule = "allowed", **keywords: object
+    op: str,
+    /,
+    *operands: Array | None,
+    target: Target = None,
+    compare: Rule = "allowed",
+    inconclusive: Literal["raise", "warn"] = "raise",
+    **keywords: object,
 ) -> Report:
     """Raises AssertionError, with the report of `conform check`, unless the kernel's results pass.
 
     The arguments are those of `reference`, and the results by name; `out` stands for the first. `compare` is "allowed",
-    "bits", {"ulp": N} or {"atol": X, "rtol": Y}.
+    "bits", {"ulp": N} or {"atol": X, "rtol": Y}. An inconclusive verdict raises too, unless `inconclusive` is "warn".
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
+    if inconclusive not in ("raise", "warn"):
+        raise Error(f"inconclusive must be 'raise' or 'warn', not {inconclusive!r}")
     with Call(op, target) as call:
         _fill_in(call, op, operands, keywords)
         status = call.check(attribute_text(compare))
         report = Report(call.message(), json.loads(call.json()))
     if status == Status.OK:
+        return report
+    if report.inconclusive:
+        message = f"{report}\nthe verdict is inconclusive: on these inputs, a wrong output would be allowed too"
+        if inconclusive == "raise":
+            raise AssertionError(message)
+        warnings.warn(message, InconclusiveWarning, stacklevel=2)
         return report
     if status == Status.UNCHECKED:
         raise AssertionError(f"{report}\nnothing was checked: the results have no defined element")
