@@ -29,7 +29,7 @@ set_tests_properties(slow_packages PROPERTIES SKIP_RETURN_CODE 77 LABELS slow TI
 
 # Python cannot load a library that was built with the sanitizers.
 if(NOT CONFORM_SANITIZE)
-  set(pytest "python3 -c 'import numpy, pytest' || exit 77; exec python3 -m pytest -q -rs -p no:cacheprovider \"$@\"")
+  set(pytest "python3 -c 'import numpy, pytest' || { echo 'skipped: Python lacks numpy or pytest'; exit 77; }; exec python3 -m pytest -q -rs -p no:cacheprovider \"$@\"")
   add_test(NAME test_python COMMAND sh -c "${pytest}" sh -m "not slow" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(test_python PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "OMP_WAIT_POLICY=passive;CONFORM_LIBRARY=$<TARGET_FILE:libconform>;CONFORM_PROGRAM=$<TARGET_FILE:conform>")

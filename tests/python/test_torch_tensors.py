@@ -32,7 +32,7 @@ def test_torchs_own_results_conform(device: str) -> None:
     q, k, v = torch.randn(3, 1, 2, 64, 32, device=device, requires_grad=True).bfloat16()
     out = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=0.2)
     conform.assert_conforms("attention", q, k, v, out=out, causal="top_left", scale=torch.tensor(0.2))
-    with pytest.raises(AssertionError, match="elements differ"):
+    with pytest.raises(AssertionError, match="outside the allowance"):
         conform.assert_conforms("attention", q, k, v, out=out, scale=0.2)
     value, index = q.flatten().max(dim=0)
     conform.assert_conforms("arg_compare", q.flatten(), dimension=0, comparator="max", value=value, index=index)

@@ -13,13 +13,14 @@
 
 static cf_arena arena;
 static char folder[PATH_MAX];
+static bool lacks_shared_data;
 
 cf_arena *test_arena(void) { return &arena; }
 
 bool have_shared_data(void) {
-    if (access(SHARED_DIR "/acceptance", R_OK) == 0) return true;
-    puts("skipped: the outside data in ../shared is absent");
-    return false;
+    lacks_shared_data = access(SHARED_DIR "/acceptance", R_OK) != 0;
+    if (lacks_shared_data) puts("skipped: the outside data in ../shared is absent");
+    return !lacks_shared_data;
 }
 
 cf_case *try_open(const char *yaml, cf_isa isa, cf_error *error) {
@@ -145,6 +146,8 @@ int main(void) {
     if (add_tests(tests)) {
         srunner_run_all(runner, CK_ENV);
         status = srunner_ntests_failed(runner) != 0;
+    } else if (!lacks_shared_data) {
+        puts("skipped: the whole file");
     }
     srunner_free(runner);
     return status;
