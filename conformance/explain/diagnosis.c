@@ -34,12 +34,16 @@ static bool concerns(const examination *exam, const cf_call *call) {
     return !exam->fault->ops || cf_spelled(exam->fault->ops, call->op->name);
 }
 
+// Near means a few roundings from the outputs, and clearly nearer than the interpreter's own result is.
 static bool is_near(const examination *exam, cf_attempt *attempt, double *out_misfit) {
     const cf_program *program = &exam->inquiry->test->program;
     const cf_call *call = &attempt->calls[program->step_count - 1];
-    const cf_tensor *theirs = cf_attempt_output(attempt, call, 0);
-    if (!theirs || exam->symptoms->wrong->value->result) return false;
-    const cf_residual left = cf_residual_of(call->out[0], theirs);
+    const cf_value *wrong = exam->symptoms->wrong->value;
+    const bool is_of_last_step = wrong->producer == cf_original_call(attempt, call);
+    const size_t result = is_of_last_step ? wrong->result : 0;
+    const cf_tensor *theirs = cf_attempt_output(attempt, call, result);
+    if (!theirs) return false;
+    const cf_residual left = cf_residual_of(call->out[result], theirs);
     *out_misfit = left.squares;
     const double roundoff =
         cf_pow2(-CF_MIN(cf_dtypes[call->in[0]->dtype].fraction_bits, cf_dtypes[theirs->dtype].fraction_bits) - 1);

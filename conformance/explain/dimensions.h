@@ -14,6 +14,7 @@ typedef struct cf_dimension {
     enum { CF_UNTIED, CF_WEAKLY_TIED, CF_TIED } tie;
     bool only_distinct;    // A value that changes no arithmetic is not worth naming.
     bool always_named;     // A report names it even at its default.
+    bool leads;            // A summary starts with its value alone.
     const char *companion; // Another attribute that the values may set, which a report then names too.
 } cf_dimension;
 

@@ -138,6 +138,7 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
         measure(state, &state->beam[i], sample_step);
     }
     qsort(state->beam, state->count, sizeof *state->beam, by_distance);
+    // A candidate that is half as far again as the best has a wrong setting. The 16 bits spare a few odd elements.
     const double limit = 1.5 * (double)state->beam[0].distance + 16;
     size_t kept = 0, near = 0, ties = 0, exact = 0;
     for (size_t i = 0; i < state->count; i++) {
@@ -226,13 +227,15 @@ static json_t *explanation_of(const search *state, json_t *matches) {
     const bool cut_short = state->cut_short, names_target = has_target(state);
     const json_t *first = json_array_get(matches, 0);
     json_t *attributes = json_object_get(first, "attrs"), *details = json_array();
-    const bool has_recipe = json_object_get(attributes, "recipe");
-    cf_text summary = cf_format("identical to %s%s%s", has_recipe ? setting_in(first, "recipe") : "",
-                                has_recipe ? ", " : "", names_target ? setting_in(first, NULL) : "the interpreter");
+    const char *leader = NULL;
+    for (size_t i = 0; i < state->dimensions.count; i++)
+        if (state->dimensions.rows[i]->leads) leader = state->dimensions.rows[i]->attribute;
+    cf_text summary = cf_format("identical to %s%s%s", leader ? setting_in(first, leader) : "", leader ? ", " : "",
+                                names_target ? setting_in(first, NULL) : "the interpreter");
     cf_text pairs = {0};
     for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
         const char *name = json_object_iter_key(at), *value = json_string_value(json_object_iter_value(at));
-        if (!cf_spelled("recipe", name))
+        if (!leader || strcmp(leader, name) != 0)
             cf_append(&summary, "%s %s %s", names_target || pairs.text[0] ? "," : " with", name, value);
         cf_append(&pairs, "%s%s: %s", pairs.text[0] ? ", " : "", name, value);
     }

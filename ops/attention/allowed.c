@@ -26,7 +26,7 @@ typedef struct {
     const cf_call *call;
     const cf_tensor *const *candidates;
     cf_query_scaling scalings[REFERENCES];
-    size_t reference_count, blocks_per_batch, blocks, block_bytes;
+    size_t reference_count, blocks, block_bytes;
     char *scratch;
     findings *by_block;
     row_bias *by_row;
@@ -90,18 +90,15 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
 
 static void judge_blocks(void *context, size_t begin, size_t end, size_t worker) {
     const judge *work = context;
-    const size_t rows = ((const cf_attention_plan *)work->call->plan)->geometry.size[CF_ROWS];
     cf_reference *block = cf_reference_place(work->call, work->scratch + worker * work->block_bytes);
     block->model = work->model;
     block->score_dtype = work->score_dtype;
     block->scaling = work->scalings[work->reference];
     for (size_t task = begin; task < end; task++) {
-        const size_t number = work->blocks - 1 - task * work->step, batch = number / work->blocks_per_batch;
-        block->first_row = number % work->blocks_per_batch * CF_SUM_LANES;
-        block->row_count = CF_MIN(rows - block->first_row, (size_t)CF_SUM_LANES);
-        if (!cf_is_sampled(work->call, batch * rows + block->first_row, block->row_count)) continue;
-        block->batch = cf_batch_of(work->call, batch);
-        cf_reference_compute(block);
+        const size_t number = work->blocks - 1 - task * work->step;
+        if (!cf_reference_select(block, number)) continue;
+        cf_reference_score(block);
+        cf_reference_sum(block);
         for (size_t lane = 0; lane < block->row_count; lane++) judge_row(work, block, lane, &work->by_block[number]);
     }
 }
@@ -224,7 +221,7 @@ static void choose_scalings(judge *work) {
     const cf_attention_plan *plan = work->call->plan;
     const cf_dtype input = work->call->in[CF_QUERY]->dtype;
     const double base2 = plan->scale * M_LOG2E, in_f32 = (float)plan->scale * (float)M_LOG2E;
-    const double in_input = plan->softmax.recipe.scales_query ? plan->query_scale : rounded(input, in_f32);
+    const double in_input = plan->traits & CF_SCALES_QUERY ? plan->query_scale : rounded(input, in_f32);
     const double all_in_input = rounded(input, rounded(input, plan->scale) * rounded(input, M_LOG2E));
     const cf_query_scaling scalings[REFERENCES] = {
         {"exact attention", 0, 1},
@@ -254,11 +251,10 @@ bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size
     if (result) return cf_attention_allow_statistic(call, candidates, result, rejected);
     if (!cf_call_needs_judge(call, rejected, call->out[0]->count)) return true;
     const cf_attention_plan *plan = call->plan;
-    const size_t *size = plan->geometry.size, blocks_per_batch = cf_ceil_div(size[CF_ROWS], CF_SUM_LANES);
+    const size_t *size = plan->geometry.size;
     judge work = {call,
                   candidates,
-                  .blocks_per_batch = blocks_per_batch,
-                  .blocks = size[CF_BATCH] * blocks_per_batch,
+                  .blocks = cf_reference_blocks(call),
                   .block_bytes = cf_reference_bytes(call),
                   .model = cf_sum_model_of(call, &plan->unit),
                   .score_dtype = call->declared.score_dtype};

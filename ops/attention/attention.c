@@ -1,4 +1,4 @@
-// attention and online_attention: the recipes and the verifier.
+// attention and online_attention: the verifier.
 #include "ops/attention/attention.h"
 
 #include "interp/numbers/number_text.h"
@@ -6,24 +6,14 @@
 #include "ops/attention/ops.h"
 #include "ops/mma/sums.h"
 
-#include <float.h>
-
-enum { IREE, FLASH2, RECIPE_COUNT };
-
-static const cf_recipe recipes[RECIPE_COUNT] = {
-    [IREE] = {"iree", .scales_query = true, .initial_max = -FLT_MAX},
-    [FLASH2] = {"flash2", .descending = true, .replaces_masked = true, .ignores_nan = true, .sums_by_quad = true,
-                .guards_sum = true, .flush_below = FLT_MIN, .initial_max = -INFINITY, .kv_tile = 64,
-                .native_exp2 = true, .empty_row_is_zero = true},
-};
-
 bool cf_read_exp2(cf_call *call, bool native_by_default, cf_exp2_kind *out) {
+    enum { EXACT, PORTABLE, NATIVE };
     static const char *const names[] = {"exact", "portable", "native", NULL};
     const cf_target *target = call->target;
-    int choice = native_by_default ? 2 : 0;
+    int choice = native_by_default ? NATIVE : EXACT;
     if (!cf_attribute_choice(call, "exp2", names, &choice)) return false;
-    *out = choice == 0 ? CF_EXP2_EXACT : CF_EXP2_PORTABLE;
-    if (choice < 2 || !target->architecture) return true;
+    *out = choice == EXACT ? CF_EXP2_EXACT : CF_EXP2_PORTABLE;
+    if (choice != NATIVE || !target->architecture) return true;
     if (target->architecture != CF_LAVAPIPE) *out = target->sm ? CF_EXP2_NVIDIA : CF_EXP2_AMD;
     cf_call_rests_on(call, cf_native_exp2_evidence(target));
     return true;
@@ -43,18 +33,40 @@ bool cf_read_out_dtype(cf_call *call, cf_dtype *dtype) {
             cf_fail_attribute(call, "out_dtype", "out_dtype must be a float type, not %s", cf_dtype_name(*dtype)));
 }
 
+static cf_text recipe_name(const cf_attention_plan *plan) { return cf_first_spelling(plan->recipe->spellings); }
+
+static cf_text recipes_that_offer(unsigned offer) {
+    cf_text names = {0};
+    for (const cf_recipe *recipe = cf_recipes; recipe->spellings; recipe++)
+        if (recipe->offers & offer)
+            cf_append(&names, "%s%s", names.text[0] ? " or " : "", cf_first_spelling(recipe->spellings).text);
+    return names;
+}
+
 static bool refuse_for_recipe(cf_call *call, const char *name) {
-    const cf_attention_plan *plan = call->plan;
     return !cf_attribute(call, name) ||
-           cf_fail_attribute(call, name, "the recipe %s has no %s", plan->softmax.recipe.name, name);
+           cf_fail_attribute(call, name, "the recipe %s has no %s", recipe_name(call->plan).text, name);
+}
+
+static bool read_recipe(cf_call *call, cf_attention_plan *plan) {
+    const char *names[CF_MAX_RECIPES] = {0};
+    for (size_t i = 0; cf_recipes[i].spellings; i++) names[i] = cf_recipes[i].spellings;
+    int choice = 0;
+    if (!cf_attribute_choice(call, "recipe", names, &choice)) return false;
+    plan->recipe = &cf_recipes[choice];
+    plan->traits = plan->recipe->traits;
+    plan->fuse_scale = plan->recipe->fuse_scale;
+    return !plan->online || plan->recipe->offers & CF_OFFERS_STATE ||
+           cf_fail_attribute(call, "recipe", "online_attention belongs to the recipe %s, not %s",
+                             recipes_that_offer(CF_OFFERS_STATE).text, recipe_name(plan).text);
 }
 
 static bool read_dtypes(cf_call *call, cf_attention_plan *plan) {
     const cf_dtype dtype = call->in[CF_QUERY]->dtype;
-    if (!cf_is_float(dtype) || dtype == CF_F64 || (cf_size(dtype) == 1 && !plan->softmax.recipe.scales_query))
+    if (!cf_is_float(dtype) || dtype == CF_F64 || (cf_is_fp8(dtype) && !(plan->recipe->offers & CF_OFFERS_FP8)))
         return cf_fail_dtype(call, CF_QUERY,
-                             "'query' is %s, but attention takes f16, bf16 and f32, and fp8 under the recipe iree",
-                             cf_dtype_name(dtype));
+                             "'query' is %s, but attention takes f16, bf16 and f32, and fp8 under the recipe %s",
+                             cf_dtype_name(dtype), recipes_that_offer(CF_OFFERS_FP8).text);
     for (size_t operand = CF_KEY; operand <= CF_VALUE; operand++)
         if (call->in[operand]->dtype != dtype)
             return cf_fail_dtype(call, operand, "'%s' is %s, but 'query' is %s", call->op->operands[operand],
@@ -65,17 +77,16 @@ static bool read_dtypes(cf_call *call, cf_attention_plan *plan) {
 }
 
 static bool read_schedule(cf_call *call, cf_attention_plan *plan) {
-    const cf_recipe *recipe = &plan->softmax.recipe;
-    int64_t tile = (int64_t)recipe->kv_tile, splits = 1;
+    int64_t tile = (int64_t)plan->recipe->kv_tile, splits = 1;
     if (!cf_attribute_int(call, "kv_tile", 1, CF_MAX_ELEMENTS, &tile) ||
         !cf_attribute_int(call, "kv_splits", 1, CF_MAX_ELEMENTS, &splits))
         return false;
     plan->kv_tile = (size_t)tile;
     plan->kv_splits = (size_t)splits;
-    if (recipe->sums_by_quad && tile % 8)
-        return cf_fail_attribute(call, "kv_tile", "under %s, kv_tile must be a multiple of 8, not %zu", recipe->name,
-                                 plan->kv_tile);
-    return !recipe->descending || splits == 1 || refuse_for_recipe(call, "kv_splits");
+    if (plan->traits & CF_SUMS_BY_QUAD && tile % 8)
+        return cf_fail_attribute(call, "kv_tile", "under %s, kv_tile must be a multiple of 8, not %zu",
+                                 recipe_name(plan).text, plan->kv_tile);
+    return plan->recipe->offers & CF_OFFERS_SPLITS || splits == 1 || refuse_for_recipe(call, "kv_splits");
 }
 
 static bool read_band(cf_call *call, cf_attention_plan *plan) {
@@ -135,15 +146,16 @@ static bool read_scale_for_query(cf_call *call, cf_attention_plan *plan) {
     const cf_dtype input = call->in[CF_QUERY]->dtype;
     cf_dtype dtype = CF_F32;
     if (!refuse_for_recipe(call, "fuse_scale") || !cf_attribute_dtype(call, "scale_dtype", &dtype)) return false;
-    if (!cf_is_float(dtype) || cf_size(dtype) == 1 || (cf_size(dtype) == cf_size(input) && dtype != input))
+    if (!cf_is_float(dtype) || cf_bit_width(dtype) < 16 ||
+        (cf_bit_width(dtype) == cf_bit_width(input) && dtype != input))
         return cf_fail_attribute(call, "scale_dtype", "a scale of %s cannot go with %s inputs; use f32",
                                  cf_dtype_name(dtype), cf_dtype_name(input));
     if (!cf_attribute_real(call, "scale", dtype, &plan->scale)) return false;
     const double c = cf_to_double(
         dtype, cf_apply(CF_MULTIPLY, dtype, cf_from_double(dtype, plan->scale), cf_from_double(dtype, M_LOG2E)));
-    plan->softmax.exponent_scale = 1;
+    plan->exponent_scale = 1;
     plan->mask_scale = (float)M_LOG2E;
-    if (cf_size(input) > 1) {
+    if (!cf_is_fp8(input)) {
         plan->query_scale = (float)cf_to_double(input, cf_from_double(input, c));
         return add_user_region(call, plan) && add_softcap(call, plan, M_LOG2E);
     }
@@ -155,22 +167,21 @@ static bool read_scale_for_query(cf_call *call, cf_attention_plan *plan) {
 static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
     cf_dtype dtype = CF_F32;
     if (!cf_attribute_dtype(call, "scale_dtype", &dtype) || !cf_attribute_real(call, "scale", CF_F32, &plan->scale) ||
-        !cf_attribute_bool(call, "fuse_scale", &plan->softmax.fuse_scale))
+        !cf_attribute_bool(call, "fuse_scale", &plan->fuse_scale))
         return false;
     if (dtype != CF_F32)
-        return cf_fail_attribute(call, "scale_dtype", "the recipe %s keeps its scale in f32",
-                                 plan->softmax.recipe.name);
+        return cf_fail_attribute(call, "scale_dtype", "the recipe %s keeps its scale in f32", recipe_name(plan).text);
     plan->mask_scale = 1;
     if (cf_attribute(call, "score") || cf_attribute(call, "softcap") ||
         (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) {
-        plan->softmax.exponent_scale = (float)M_LOG2E;
+        plan->exponent_scale = (float)M_LOG2E;
         return add_scaling(call, plan, plan->scale) && add_user_region(call, plan) && add_softcap(call, plan, 1);
     }
-    plan->softmax.exponent_scale = (float)(plan->scale * M_LOG2E);
-    return (plan->scale > 0 && isnormal(plan->softmax.exponent_scale)) ||
+    plan->exponent_scale = (float)(plan->scale * M_LOG2E);
+    return (plan->scale > 0 && isnormal(plan->exponent_scale)) ||
            cf_fail_attribute(call, "scale",
                              "the recipe %s takes the maximum before it scales, so scale must be positive and normal",
-                             plan->softmax.recipe.name);
+                             recipe_name(plan).text);
 }
 
 // The one setting of flash2 that an independent emulator has compared with a GPU.
@@ -179,29 +190,22 @@ static bool was_compared_with_hardware(const cf_call *call, const cf_attention_p
     const bool shape = size[CF_HEAD] == 128 && size[CF_VALUE_HEAD] == 128 && plan->geometry.queries == size[CF_KEYS];
     const bool causal_only = plan->banded && !cf_attribute(call, "window") && !call->in[CF_MASK] &&
                              !call->in[CF_KV_LENGTH] && !plan->region_count;
-    const bool usual = plan->kv_tile == 64 && plan->softmax.fuse_scale && plan->softmax.exp2 == CF_EXP2_NVIDIA &&
-                       !cf_attribute(call, "intrinsic");
-    return call->target->sm == 80 && plan->unit.a == CF_BF16 && call->out[0]->dtype == CF_BF16 && shape &&
-           causal_only && usual;
+    const bool usual =
+        plan->kv_tile == 64 && plan->fuse_scale && plan->exp2 == CF_EXP2_NVIDIA && !cf_attribute(call, "intrinsic");
+    return cf_spelled(plan->recipe->spellings, "flash2") && call->target->sm == 80 && plan->unit.a == CF_BF16 &&
+           call->out[0]->dtype == CF_BF16 && shape && causal_only && usual;
 }
 
 static bool prepare_common(cf_call *call, bool online) {
     cf_attention_plan *plan = call->plan;
-    const char *names[RECIPE_COUNT + 1] = {0};
-    for (size_t i = 0; i < RECIPE_COUNT; i++) names[i] = recipes[i].name;
-    int choice = IREE;
-    if (!cf_attribute_choice(call, "recipe", names, &choice)) return false;
-    const cf_recipe *recipe = &recipes[choice];
-    if (online && recipe->descending)
-        return cf_fail_attribute(call, "recipe", "online_attention belongs to the recipe iree, not %s", recipe->name);
-    plan->softmax = (cf_softmax){*recipe, .fuse_scale = true};
     plan->online = online;
-    if (!read_dtypes(call, plan) || !cf_geometry_read(call, online, &plan->geometry)) return false;
+    if (!read_recipe(call, plan) || !read_dtypes(call, plan) || !cf_geometry_read(call, online, &plan->geometry))
+        return false;
     if (!plan->geometry.size[CF_HEAD]) return cf_fail_operand(call, CF_QUERY, "the head size of 'query' is 0");
     plan->scale = 1 / sqrt((double)plan->geometry.size[CF_HEAD]);
     if (!read_schedule(call, plan) || !read_band(call, plan) ||
-        !cf_read_exp2(call, recipe->native_exp2, &plan->softmax.exp2) ||
-        !(recipe->scales_query ? read_scale_for_query : read_scale_for_exponent)(call, plan))
+        !cf_read_exp2(call, plan->recipe->native_exp2, &plan->exp2) ||
+        !(plan->traits & CF_SCALES_QUERY ? read_scale_for_query : read_scale_for_exponent)(call, plan))
         return false;
 
     for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
@@ -211,13 +215,13 @@ static bool prepare_common(cf_call *call, bool online) {
 
 static bool prepare_attention(cf_call *call) {
     cf_attention_plan *plan = call->plan;
-    const cf_recipe *recipe = &plan->softmax.recipe;
     cf_dtype dtype = call->in[CF_QUERY]->dtype;
-    if (!prepare_common(call, false) || !cf_read_empty_row(call, recipe->empty_row_is_zero, &plan->empty_row_is_zero) ||
+    if (!prepare_common(call, false) ||
+        !cf_read_empty_row(call, plan->recipe->empty_row_is_zero, &plan->empty_row_is_zero) ||
         !cf_read_out_dtype(call, &dtype) || !cf_call_result(call, 0, dtype, &plan->geometry.shapes[CF_OUTPUT]))
         return false;
-    if (recipe->name == recipes[FLASH2].name && call->target->architecture)
-        cf_call_rests_on(call, was_compared_with_hardware(call, plan) ? CF_PUBLISHED : CF_ASSUMED);
+    if (call->target->architecture)
+        cf_call_rests_on(call, was_compared_with_hardware(call, plan) ? CF_PUBLISHED : plan->recipe->evidence);
     return cf_call_result(call, 1, CF_F32, &plan->geometry.shapes[CF_ROW_MAX]);
 }
 
@@ -247,6 +251,18 @@ static size_t row_of(const cf_call *call, size_t index) {
     return row;
 }
 
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    const cf_attention_plan *plan = call->plan;
+    const size_t tensor = role < CF_FIRST_RESULT ? role : CF_OUTPUT + role - CF_FIRST_RESULT;
+    const cf_axis_label label = plan->geometry.labels[tensor][axis];
+    // kv_length counts keys, and `causal: true` needs as many keys as queries.
+    const cf_node *causal = cf_attribute(call, "causal");
+    const bool is_square = causal && cf_spelled("true", causal->text);
+    if (label.role == CF_KEYS && call->in[CF_KV_LENGTH]) return (cf_text){0};
+    if ((label.role == CF_KEYS || label.role == CF_ROWS) && is_square) return (cf_text){0};
+    return cf_axis_label_text(&plan->geometry, label);
+}
+
 #define COMMON_ATTRIBUTES                                                                                              \
     "maps", "layout", "scale", "scale_dtype", "score", "softcap", "causal", "window", "recipe", "kv_tile",             \
         "kv_splits", "intrinsic", "exp2", "score_dtype", "partial_dtype"
@@ -267,6 +283,7 @@ const cf_op cf_op_attention = {
     .run = cf_attention_run,
     .allow = cf_attention_allow,
     .matrix_unit = matrix_unit,
+    .name_axis = name_axis,
     .row_of = row_of,
 };
 
@@ -283,4 +300,5 @@ const cf_op cf_op_online_attention = {
     .run = cf_attention_run,
     .allow = cf_attention_allow,
     .matrix_unit = matrix_unit,
+    .name_axis = name_axis,
 };

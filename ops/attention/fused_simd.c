@@ -2,7 +2,7 @@
 // step of the softmax is then the definition's own, applied lane by lane, and P' is already a panel.
 #include "interp/numbers/real.h"
 #include "interp/simd.h"
-#include "ops/attention/attention.h"
+#include "ops/attention/lane_steps.h"
 #include "ops/mma/tuned/tile.h"
 
 enum { WIDTH = CF_TILE_COLUMNS, MAX_BLOCKS = 4, CHUNK = CF_TILE_DEPTH };
@@ -10,7 +10,7 @@ typedef float lanes[WIDTH];
 
 // Up to WIDTH rows.
 typedef struct {
-    _Alignas(64) lanes max, old_max, rescale, sums[4];
+    _Alignas(64) lanes max, old_max, rescale, sums[CF_QUAD];
     lanes *output;
     size_t first_row, rows;
     cf_packed query;
@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const cf_call *call;
+    cf_lane_steps steps;
     cf_mma_engine engine;
     size_t blocks_per_task, tasks_per_batch;
     size_t chunk, padded_width; // Keys at a time; the value head size in whole strips.
@@ -80,7 +81,7 @@ static void begin_run(const workspace *space, block *rows, size_t run) {
 
 static void end_run(const workspace *space, block *rows, size_t run) {
     for (size_t lane = 0; lane < rows->rows; lane++) {
-        const float sum = cf_total(&plan_of(space)->softmax, rows->sums[0][lane], rows->sums[1][lane],
+        const float sum = cf_total(space->work->steps.sums_by_quad, rows->sums[0][lane], rows->sums[1][lane],
                                    rows->sums[2][lane], rows->sums[3][lane]);
         cf_row_state state = {rows->max[lane], sum, rows->output[0] + lane, WIDTH};
         cf_end_run(space->work->call, &space->batch, rows->first_row + lane, run, &state, &rows->merged[lane]);
@@ -90,11 +91,12 @@ static void end_run(const workspace *space, block *rows, size_t run) {
 // A hidden tile multiplies the state by 1 and adds zeros. That changes nothing that is a normal number or +0.
 static bool is_at_rest(const workspace *space, const block *rows) {
     const size_t width = plan_of(space)->geometry.size[CF_VALUE_HEAD];
+    const uint32_t smallest_normal = 0x00800000, infinity = 0x7f800000;
     uint32_t restless = 0;
-    for (size_t n = 0; n < width + 4; n++) {
+    for (size_t n = 0; n < width + CF_QUAD; n++) {
         const uint32_t *bits = (const uint32_t *)(n < width ? rows->output[n] : rows->sums[n - width]);
         for (size_t lane = 0; lane < rows->rows; lane++)
-            restless |= (bits[lane] != 0) & ((bits[lane] & INT32_MAX) - 0x800000 >= 0x7f000000);
+            restless |= (bits[lane] != 0) & ((bits[lane] & INT32_MAX) - smallest_normal >= infinity - smallest_normal);
     }
     return !restless;
 }
@@ -116,7 +118,7 @@ static void pack_strips(const workspace *space, cf_matrix matrix, size_t rows, s
 static void compute_scores(const workspace *space, const block *rows, cf_range keys) {
     const cf_call *call = space->work->call;
     const cf_attention_plan *plan = call->plan;
-    const cf_softmax softmax = plan->softmax;
+    const cf_lane_steps steps = space->work->steps;
     const size_t count = keys.end - keys.first;
     lanes *scores = space->scores;
     memset(scores, 0, cf_round_up(count, CF_TILE_ROWS) * sizeof(lanes));
@@ -127,48 +129,47 @@ static void compute_scores(const workspace *space, const block *rows, cf_range k
         cf_apply_mask(call, space->batch.index, rows->first_row + lane, keys, scores[0] + lane, WIDTH);
     for (size_t j = 0, key = keys.first; plan->banded && j < count; j++, key++) {
         if (key >= rows->seen_by_all.first && key < rows->seen_by_all.end)
-            for (size_t lane = 0; lane < WIDTH; lane++) scores[j][lane] = cf_masked(&softmax, scores[j][lane], true);
+            for (size_t lane = 0; lane < WIDTH; lane++) scores[j][lane] = cf_masked(&steps, scores[j][lane], true);
         else
             for (size_t lane = 0; lane < WIDTH; lane++)
-                scores[j][lane] = cf_masked(&softmax, scores[j][lane],
+                scores[j][lane] = cf_masked(&steps, scores[j][lane],
                                             (key >= rows->visible[lane].first) & (key < rows->visible[lane].end));
     }
     float *flat = scores[0];
-    for (size_t i = 0; i < count * WIDTH; i++) flat[i] = cf_flushed(&softmax, flat[i]);
+    for (size_t i = 0; i < count * WIDTH; i++) flat[i] = cf_flushed(&steps, flat[i]);
 }
 
-static void raise_max(cf_softmax softmax, float *restrict max, const float *restrict scores, size_t count) {
+static void raise_max(cf_lane_steps steps, float *restrict max, const float *restrict scores, size_t count) {
     for (size_t j = 0; j < count; j++, scores += WIDTH)
-        for (size_t lane = 0; lane < WIDTH; lane++) max[lane] = cf_raise_max(&softmax, max[lane], scores[lane]);
+        for (size_t lane = 0; lane < WIDTH; lane++) max[lane] = cf_raise_max(&steps, max[lane], scores[lane]);
 }
 
-static void powers_of_two(cf_softmax softmax, float *values, size_t count) {
-    CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(softmax.exp2, values, count);
-    for (size_t i = 0; i < count; i++) values[i] = cf_flushed(&softmax, values[i]);
+static void powers_of_two(cf_lane_steps steps, float *values, size_t count) {
+    CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(steps.exp2, values, count);
+    for (size_t i = 0; i < count; i++) values[i] = cf_flushed(&steps, values[i]);
 }
 
-static void rescale(cf_softmax softmax, block *restrict rows, float *restrict output, size_t width) {
+static void rescale(cf_lane_steps steps, block *restrict rows, float *restrict output, size_t width) {
     for (size_t lane = 0; lane < WIDTH; lane++)
-        rows->rescale[lane] = cf_rescale_exponent(&softmax, rows->old_max[lane], rows->max[lane]);
-    powers_of_two(softmax, rows->rescale, WIDTH);
-    for (size_t n = 0; n < width && !softmax.stale_output; n++, output += WIDTH)
+        rows->rescale[lane] = cf_rescale_exponent(&steps, rows->old_max[lane], rows->max[lane]);
+    powers_of_two(steps, rows->rescale, WIDTH);
+    for (size_t n = 0; n < width; n++, output += WIDTH)
         for (size_t lane = 0; lane < WIDTH; lane++)
-            output[lane] = cf_rescaled(&softmax, output[lane], rows->rescale[lane]);
+            output[lane] = cf_rescaled(&steps, output[lane], rows->rescale[lane]);
 }
 
 // Turns scores into weights. `column` is where they start in their tile.
-static void weigh(cf_softmax softmax, block *restrict rows, float *restrict scores, size_t count, size_t column) {
+static void weigh(cf_lane_steps steps, block *restrict rows, float *restrict scores, size_t count, size_t column) {
     for (float *row = scores; row < scores + count * WIDTH; row += WIDTH)
-        for (size_t lane = 0; lane < WIDTH; lane++)
-            row[lane] = cf_weight_exponent(&softmax, row[lane], rows->max[lane]);
-    powers_of_two(softmax, scores, count * WIDTH);
+        for (size_t lane = 0; lane < WIDTH; lane++) row[lane] = cf_weight_exponent(&steps, row[lane], rows->max[lane]);
+    powers_of_two(steps, scores, count * WIDTH);
     for (size_t j = 0; j < count; j++, scores += WIDTH) {
-        float *sum = rows->sums[cf_sum_of(&softmax, column + j)];
-        if (cf_opens_sum(&softmax, column + j) && !softmax.stale_sum)
+        float *sum = rows->sums[cf_sum_of(steps.sums_by_quad, column + j)];
+        if (cf_opens_sum(steps.sums_by_quad, column + j))
             for (size_t lane = 0; lane < WIDTH; lane++)
-                sum[lane] = cf_add_weight(&softmax, sum[lane], rows->rescale[lane], scores[lane]);
+                sum[lane] = cf_add_weight(&steps, sum[lane], rows->rescale[lane], scores[lane]);
         else
-            for (size_t lane = 0; lane < WIDTH; lane++) sum[lane] = cf_add_weight(&softmax, sum[lane], 1, scores[lane]);
+            for (size_t lane = 0; lane < WIDTH; lane++) sum[lane] = cf_add_weight(&steps, sum[lane], 1, scores[lane]);
     }
 }
 
@@ -176,8 +177,8 @@ static void accumulate(const workspace *space, block *rows, size_t count, size_t
     const job *work = space->work;
     const cf_attention_plan *plan = plan_of(space);
     const size_t width = plan->geometry.size[CF_VALUE_HEAD];
-    if (!column) rescale(plan->softmax, rows, rows->output[0], width);
-    weigh(plan->softmax, rows, space->scores[0], count, column);
+    if (!column) rescale(space->work->steps, rows, rows->output[0], width);
+    weigh(space->work->steps, rows, space->scores[0], count, column);
     cf_round_to_input(work->call, space->scores[0], count * WIDTH);
     const cf_packed weights = cf_pack_panel(&work->engine, (cf_matrix){CF_F32, space->scores, WIDTH, 1}, count,
                                             rows->rows, space->weight_memory);
@@ -198,7 +199,7 @@ static void pass_over(workspace *space, cf_range tile, bool finds_max, bool accu
         for (block *rows = space->blocks; rows < space->blocks + space->block_count; rows++) {
             if (rows->skips_tile) continue;
             compute_scores(space, rows, (cf_range){first, first + count});
-            if (finds_max) raise_max(plan->softmax, rows->max, space->scores[0], count);
+            if (finds_max) raise_max(space->work->steps, rows->max, space->scores[0], count);
             if (accumulates) accumulate(space, rows, count, first - tile.first);
         }
     }
@@ -247,13 +248,13 @@ static bool hidden_keys_are_harmless(const cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     if (!plan->banded || call->in[CF_OUTPUT] || call->in[CF_ROW_MAX] || isinf(cf_largest_magnitude(call->in[CF_VALUE])))
         return false;
-    if (plan->softmax.recipe.initial_max == -INFINITY && !plan->softmax.recipe.ignores_nan) return false;
-    if (plan->softmax.recipe.replaces_masked) return true;
+    if (plan->traits & CF_STARTS_AT_MINUS_INFINITY && !(plan->traits & CF_GUARDS_MAX)) return false;
+    if (plan->traits & CF_REPLACES_MASKED) return true;
     if (cf_attribute(call, "score") || (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) return false;
     const cf_dtype dtype = call->in[CF_QUERY]->dtype;
+    // 2 covers log2 e and the roundings. Below 2^120, no sum of the products can overflow.
     const double scale = 2 * fabs(plan->scale), query = cf_largest_magnitude(call->in[CF_QUERY]) * scale;
-    const bool query_fits =
-        cf_size(dtype) == 1 || fmax(query, scale) < cf_to_double(dtype, cf_dtypes[dtype].max_finite);
+    const bool query_fits = cf_is_fp8(dtype) || fmax(query, scale) < cf_to_double(dtype, cf_dtypes[dtype].max_finite);
     return query_fits &&
            fmax(query * cf_largest_magnitude(call->in[CF_KEY]) * (double)plan->geometry.size[CF_HEAD], scale) < 0x1p120;
 }
@@ -293,7 +294,8 @@ static bool allocate(workspace *space, const job *work, cf_arena *arena) {
 bool CF_PER_ISA(cf_attention_avx2, cf_attention_avx512)(cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     const size_t *size = plan->geometry.size, blocks = cf_ceil_div(size[CF_ROWS], WIDTH);
-    job work = {call, .chunk = CF_MIN(size[CF_KEYS], CF_MIN(plan->kv_tile ? plan->kv_tile : CHUNK, (size_t)CHUNK)),
+    job work = {call, cf_lane_steps_of(plan),
+                .chunk = CF_MIN(size[CF_KEYS], CF_MIN(plan->kv_tile ? plan->kv_tile : CHUNK, (size_t)CHUNK)),
                 .padded_width = cf_round_up(size[CF_VALUE_HEAD], CF_TILE_ROWS),
                 .may_skip = hidden_keys_are_harmless(call)};
     cf_mma_engine_init(&work.engine, &plan->unit, call->isa);

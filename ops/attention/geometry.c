@@ -10,6 +10,11 @@ static cf_axis *add_axis(cf_geometry *geometry, cf_role role, size_t extent) {
     return axis;
 }
 
+// For the axis that the role has just been given.
+static cf_axis_label newest_label(const cf_geometry *geometry, cf_role role) {
+    return (cf_axis_label){role, geometry->roles[role].count};
+}
+
 // A letter per axis; NULL for a tensor without a map.
 typedef struct {
     const char *letters[CF_ATTENTION_TENSORS];
@@ -49,9 +54,19 @@ static bool read_map(cf_call *call, const cf_node *node, const char *name, const
 static cf_role role_of(const maps *all, char letter) {
     const bool query = mentions(all, CF_QUERY, letter), key = mentions(all, CF_KEY, letter),
                value = mentions(all, CF_VALUE, letter);
-    if (mentions(all, CF_OUTPUT, letter))
-        return key || (query && value) ? CF_BATCH : query ? CF_ROWS : value ? CF_VALUE_HEAD : CF_ROLES;
-    return !key || query == value ? CF_ROLES : query ? CF_HEAD : CF_KEYS;
+    if (mentions(all, CF_OUTPUT, letter)) {
+        if (key || (query && value)) return CF_BATCH;
+        if (query) return CF_ROWS;
+        return value ? CF_VALUE_HEAD : CF_ROLES;
+    }
+    if (!key || query == value) return CF_ROLES;
+    return query ? CF_HEAD : CF_KEYS;
+}
+
+static bool may_have_role(cf_attention_tensor tensor, cf_role role) {
+    if (tensor == CF_MASK) return role == CF_BATCH || role == CF_ROWS || role == CF_KEYS;
+    if (tensor == CF_ROW_MAX || tensor == CF_ROW_SUM) return role == CF_BATCH || role == CF_ROWS;
+    return role != CF_ROLES;
 }
 
 static cf_shape shape_of(const maps *all, cf_attention_tensor tensor) {
@@ -64,10 +79,7 @@ static cf_shape shape_of(const maps *all, cf_attention_tensor tensor) {
 static bool check_roles(cf_call *call, const maps *all) {
     for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
         for (const char *letter = all->letters[tensor]; letter && *letter; letter++) {
-            const cf_role role = role_of(all, *letter), last = tensor == CF_MASK    ? CF_KEYS
-                                                               : tensor > CF_OUTPUT ? CF_ROWS
-                                                                                    : CF_VALUE_HEAD;
-            if (role > last)
+            if (!may_have_role(tensor, role_of(all, *letter)))
                 return cf_fail_attribute(call, "maps",
                                          "the axis '%c' has no role in the map '%s'; the usual maps are "
                                          "{query: bmk, key: bjk, value: bjn, mask: bmj, output: bmn}",
@@ -83,9 +95,10 @@ static bool check_roles(cf_call *call, const maps *all) {
 static void add_mapped_axis(const maps *all, char letter, cf_geometry *geometry) {
     cf_axis *axis = add_axis(geometry, role_of(all, letter), all->extents[(int)letter]);
     for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
-        const char *letters = all->letters[tensor];
-        if (mentions(all, tensor, letter))
-            axis->strides[tensor] = stride_of(&geometry->shapes[tensor], (size_t)(strchr(letters, letter) - letters));
+        if (!mentions(all, tensor, letter)) continue;
+        const size_t place = (size_t)(strchr(all->letters[tensor], letter) - all->letters[tensor]);
+        axis->strides[tensor] = stride_of(&geometry->shapes[tensor], place);
+        geometry->labels[tensor][place] = newest_label(geometry, role_of(all, letter));
     }
 }
 
@@ -154,9 +167,8 @@ static bool check_layout(cf_call *call, size_t rank, const size_t *order) {
             return cf_fail_operand(call, tensor, "'%s' has %zu axes, but 'query' has %zu", call->op->operands[tensor],
                                    call->in[tensor]->shape.rank, rank);
     for (size_t i = 0; i + 1 < rank; i++) {
-        const char *what = i + 2 == rank   ? "the number of keys"
-                           : i + 3 == rank ? "the number of heads"
-                                           : "a batch axis";
+        static const char *const from_the_end[] = {"the number of keys", "the number of heads", "a batch axis"};
+        const char *what = from_the_end[CF_MIN(rank - 2 - i, 2U)];
         if (!check_extent(call, what, CF_VALUE, CF_KEY, order[i]) ||
             (i + 3 < rank && !check_extent(call, what, CF_KEY, CF_QUERY, i)))
             return false;
@@ -209,7 +221,30 @@ static void add_layout_axes(const cf_call *call, size_t rank, const size_t *orde
     }
 }
 
+static void label_layout_axes(const cf_call *call, size_t rank, const size_t *order, bool online,
+                              cf_geometry *geometry) {
+    const size_t mask_rank = call->in[CF_MASK] ? call->in[CF_MASK]->shape.rank : 0;
+    cf_axis_label(*labels)[CF_MAX_RANK] = geometry->labels;
+    for (size_t i = 0; i + 1 < rank; i++) {
+        const size_t axis = order[i];
+        const bool grouped = geometry->shapes[CF_QUERY].extent[axis] != geometry->shapes[CF_KEY].extent[axis];
+        cf_axis_label of_query = {CF_BATCH, grouped ? 0 : i + 1}, of_key = of_query;
+        if (i + 2 == rank) {
+            of_query = newest_label(geometry, CF_ROWS);
+            of_key = newest_label(geometry, CF_KEYS);
+        }
+        labels[CF_QUERY][axis] = labels[CF_OUTPUT][axis] = of_query;
+        labels[CF_KEY][axis] = labels[CF_VALUE][axis] = of_key;
+        labels[CF_ROW_MAX][online ? axis : i] = labels[CF_ROW_SUM][online ? axis : i] = of_query;
+        if (rank - i <= mask_rank) labels[CF_MASK][mask_rank - (rank - i)] = of_query;
+    }
+    if (mask_rank) labels[CF_MASK][mask_rank - 1] = newest_label(geometry, CF_KEYS);
+    labels[CF_QUERY][rank - 1] = labels[CF_KEY][rank - 1] = newest_label(geometry, CF_HEAD);
+    labels[CF_VALUE][rank - 1] = labels[CF_OUTPUT][rank - 1] = newest_label(geometry, CF_VALUE_HEAD);
+}
+
 static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
+    enum { BHSD, BSHD };
     static const char *const layouts[] = {"bhsd", "bshd", NULL};
     const cf_tensor *query = call->in[CF_QUERY], *mask = call->in[CF_MASK];
     const size_t rank = query->shape.rank;
@@ -219,7 +254,11 @@ static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
         return cf_fail_operand(call, CF_QUERY, "'query' is %s, but it needs %s", cf_shape_text(&query->shape).text,
                                layout < 0 ? "a sequence axis and a head size" : "the four axes of its layout");
     size_t order[CF_MAX_RANK] = {0};
-    for (size_t i = 0; i < rank; i++) order[i] = layout == 1 && (i == 1 || i == 2) ? 3 - i : i;
+    for (size_t i = 0; i < rank; i++) order[i] = i;
+    if (layout == BSHD) {
+        order[1] = 2;
+        order[2] = 1;
+    }
     if (!check_layout(call, rank, order)) return false;
 
     cf_shape *shapes = geometry->shapes, scores = {0};
@@ -234,6 +273,7 @@ static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
         return cf_fail_operand(call, CF_MASK, "'mask' is %s, which does not broadcast to the scores %s",
                                cf_shape_text(&mask->shape).text, cf_shape_text(&scores).text);
     add_layout_axes(call, rank, order, online, geometry);
+    label_layout_axes(call, rank, order, online, geometry);
     return true;
 }
 
@@ -249,6 +289,10 @@ static bool read_lengths(cf_call *call, cf_geometry *geometry) {
                 call, CF_KV_LENGTH, "'kv_length' is %s, but it must be one number, or one for each of the %zu batches",
                 cf_shape_text(&lengths->shape).text, CF_MAX(geometry->roles[CF_BATCH].axes[0].extent, 1U));
         axis->strides[CF_KV_LENGTH] = stride_of(&lengths->shape, i);
+        for (size_t place = 0; place < call->in[CF_KEY]->shape.rank; place++) {
+            const cf_axis_label label = geometry->labels[CF_KEY][place];
+            if (label.role == CF_BATCH && label.number == i + 1) geometry->labels[CF_KV_LENGTH][i] = label;
+        }
     }
     return true;
 }
@@ -265,6 +309,16 @@ bool cf_geometry_read(cf_call *call, bool online, cf_geometry *geometry) {
     }
     geometry->queries = geometry->roles[CF_ROWS].axes[geometry->roles[CF_ROWS].count - 1].extent;
     return true;
+}
+
+cf_text cf_axis_label_text(const cf_geometry *geometry, cf_axis_label label) {
+    static const char *const plurals[CF_ROLES] = {"batches", "queries", "keys", "features", "columns"};
+    const size_t count = geometry->roles[label.role].count;
+    if (!label.number) return (cf_text){0};
+    if (label.role == CF_BATCH && label.number == 2 && count == 2) return cf_format("heads");
+    // The sequence is the last of the row axes. In the other roles, the first axis is the usual one.
+    if (label.number == (label.role == CF_ROWS ? count : 1)) return cf_format("%s", plurals[label.role]);
+    return cf_format("%s on their axis %zu", plurals[label.role], label.number - 1);
 }
 
 bool cf_role_is_linear(const cf_geometry *geometry, cf_role role, cf_attention_tensor tensor) {

@@ -24,6 +24,12 @@ typedef struct {
     size_t strides[CF_ATTENTION_TENSORS]; // In elements; 0 in a tensor that lacks the axis.
 } cf_axis;
 
+// Which of a role's axes a tensor's axis is.
+typedef struct {
+    cf_role role;
+    size_t number; // From 1. It is 0 for an axis that is no one of them, as query heads that share key heads are not.
+} cf_axis_label;
+
 typedef struct {
     struct {
         size_t count;
@@ -32,6 +38,7 @@ typedef struct {
     size_t size[CF_ROLES];
     size_t queries;                        // The last row axis: a row's position in its sequence is row % queries.
     cf_shape shapes[CF_ATTENTION_TENSORS]; // Of the results.
+    cf_axis_label labels[CF_ATTENTION_TENSORS][CF_MAX_RANK];
 } cf_geometry;
 
 // `online` gives the row statistics the output's order of axes, as attention_finish takes them.
@@ -45,6 +52,9 @@ static inline size_t cf_offset(const cf_geometry *geometry, cf_role role, cf_att
         offset += index % axes[i].extent * axes[i].strides[tensor];
     return offset + index * axes[0].strides[tensor];
 }
+
+// As `cf_op.name_axis` gives it.
+cf_text cf_axis_label_text(const cf_geometry *geometry, cf_axis_label label);
 
 // Whether one stride, that of the last axis, walks all of a role's axes.
 bool cf_role_is_linear(const cf_geometry *geometry, cf_role role, cf_attention_tensor tensor);

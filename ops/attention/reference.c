@@ -35,6 +35,19 @@ cf_reference *cf_reference_place(const cf_call *call, void *memory) {
     return block;
 }
 
+size_t cf_reference_blocks(const cf_call *call) {
+    const size_t *size = ((const cf_attention_plan *)call->plan)->geometry.size;
+    return size[CF_BATCH] * cf_ceil_div(size[CF_ROWS], CF_SUM_LANES);
+}
+
+bool cf_reference_select(cf_reference *block, size_t number) {
+    const size_t rows = plan_of(block)->geometry.size[CF_ROWS], per_batch = cf_ceil_div(rows, CF_SUM_LANES);
+    block->first_row = number % per_batch * CF_SUM_LANES;
+    block->row_count = CF_MIN(rows - block->first_row, (size_t)CF_SUM_LANES);
+    block->batch = cf_batch_of(block->call, number / per_batch);
+    return cf_is_sampled(block->call, block->batch.index * rows + block->first_row, block->row_count);
+}
+
 static double operand_at(const cf_reference *block, cf_attention_tensor tensor, size_t lane, cf_role role, size_t i) {
     const cf_attention_plan *plan = plan_of(block);
     const cf_tensor *operand = block->call->in[tensor];
@@ -70,7 +83,7 @@ static void load_mask(const cf_reference *block, size_t lane, cf_range keys) {
 // From a product with this block's queries to the unit in which the plan's regions take it.
 static double region_unit(const cf_reference *block) {
     const cf_attention_plan *plan = plan_of(block);
-    const bool scaled = plan->softmax.recipe.scales_query && cf_size(input_of(block)) > 1;
+    const bool scaled = plan->traits & CF_SCALES_QUERY && cf_size(input_of(block)) > 1;
     return (scaled ? plan->scale * M_LOG2E : 1) / block->scaling.nominal;
 }
 
@@ -116,7 +129,7 @@ static double apply_regions(const cf_reference *block, float *scores, const floa
         if (!probes) continue;
         cf_apply_regions(block->call, moved, length);
         for (size_t j = 0; j < length; j++) {
-            const double change = fabs((double)moved[j] - scores[first + j]) * plan->softmax.exponent_scale;
+            const double change = fabs((double)moved[j] - scores[first + j]) * plan->exponent_scale;
             if (added[first + j] != -INFINITY && isfinite(change)) gain = CF_MAX(change / expected, gain);
         }
     }
@@ -130,8 +143,7 @@ static double initial(const cf_reference *block, cf_attention_tensor tensor, siz
 
 // What online attention's initial state is multiplied by.
 static double initial_weight(const cf_reference *block, size_t lane) {
-    const double max = initial(block, CF_ROW_MAX, lane, 0);
-    return max == -INFINITY ? 0 : cf_exp2(CF_EXP2_EXACT, (float)(max - block->rows[lane].max));
+    return cf_exp2(CF_EXP2_EXACT, (float)block->rows[lane].initial_distance);
 }
 
 static void estimate_errors(const cf_reference *block, cf_reference_row *row, double gain, double largest_product) {
@@ -153,7 +165,7 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
     cf_reference_row *row = &block->rows[lane];
     const double gain = apply_regions(block, scores, added, count,
                                       cf_sum_error(&block->model, plan->geometry.size[CF_HEAD]) * row->score_height);
-    const double unit = plan->softmax.exponent_scale, offset = plan->score_offset;
+    const double unit = plan->exponent_scale, offset = plan->score_offset;
     double max = initial(block, CF_ROW_MAX, lane, 0), largest_product = 0;
     for (size_t j = 0; j < count; j++) {
         const double product = scores[j] * unit - offset, score = product + added[j] * M_LOG2E;
@@ -166,7 +178,9 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
         largest_product = CF_MAX(fabs(product), largest_product);
         row->keys++;
     }
+    const double initial_max = initial(block, CF_ROW_MAX, lane, 0);
     row->max = max;
+    row->initial_distance = initial_max == -INFINITY ? -INFINITY : initial_max - max;
     for (size_t j = 0; row->keys && j < count; j++) scores[j] -= (float)max;
     estimate_errors(block, row, gain, largest_product * M_LN2);
 }
@@ -262,7 +276,7 @@ static void compute_outputs(cf_reference *block, cf_range keys) {
     }
 }
 
-void cf_reference_compute(cf_reference *block) {
+void cf_reference_score(cf_reference *block) {
     cf_range keys = {SIZE_MAX, 0};
     for (size_t lane = 0; lane < block->row_count; lane++) {
         const cf_range visible = cf_visible_keys(plan_of(block), &block->batch, block->first_row + lane);
@@ -278,6 +292,14 @@ void cf_reference_compute(cf_reference *block) {
     for (size_t lane = 0; lane < block->row_count; lane++) {
         const size_t start = lane * block->stride + keys.first;
         finish_scores(block, lane, block->weights + start, block->noise + start, keys.end - keys.first);
+    }
+    block->keys = keys;
+}
+
+void cf_reference_sum(cf_reference *block) {
+    const cf_range keys = block->keys;
+    for (size_t lane = 0; lane < block->row_count; lane++) {
+        const size_t start = lane * block->stride + keys.first;
         weigh_row(block, lane, block->weights + start, block->noise + start, keys.end - keys.first);
     }
     compute_outputs(block, keys);

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     size_t keys;                          // Visible ones.
     double max, sum;                      // The largest score, in base 2, and the sum of the weights below it.
+    double initial_distance;              // Of online attention's initial maximum from that score.
     double score_magnitude, score_height; // The largest A and H of a raw score.
     double worst_error, usual_error;      // Of a weight, relative.
     double underflow, noise;              // Per unit of |v|, and the variance per unit of o^2.
@@ -28,6 +29,7 @@ typedef struct {
 
     cf_batch batch;
     size_t first_row, row_count;
+    cf_range keys; // Those that any of the rows may see.
     cf_reference_row rows[CF_SUM_LANES];
 
     size_t stride;          // Of the next two, which have a line for each row.
@@ -42,8 +44,15 @@ size_t cf_reference_bytes(const cf_call *call);
 // In zeroed memory of that size.
 cf_reference *cf_reference_place(const cf_call *call, void *memory);
 
-// Set the fields up to `row_count` first.
-void cf_reference_compute(cf_reference *block);
+size_t cf_reference_blocks(const cf_call *call);
+// Turns to the block of that number. False if the call's sample leaves it out.
+bool cf_reference_select(cf_reference *block, size_t number);
+
+// For a selected block with its model and scaling. This leaves in `weights` how far each score lies below its row's
+// largest.
+void cf_reference_score(cf_reference *block);
+// Turns those distances into weights, and sums the values.
+void cf_reference_sum(cf_reference *block);
 
 typedef struct {
     cf_tolerance tolerance;

@@ -1,8 +1,6 @@
-// How one row's work begins and ends, and which keys it meets.
+// Where a row's data lies, and which keys it meets.
 #include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
-
-#include <sleef.h>
 
 enum { PIECE = 256 };
 
@@ -71,7 +69,7 @@ cf_range cf_run_steps(const cf_batch *batch, size_t run) {
 }
 
 cf_range cf_tile_keys(const cf_attention_plan *plan, const cf_batch *batch, size_t step) {
-    const size_t first = (plan->softmax.recipe.descending ? batch->tiles - 1 - step : step) * batch->tile;
+    const size_t first = (plan->traits & CF_DESCENDING ? batch->tiles - 1 - step : step) * batch->tile;
     return (cf_range){first, CF_MIN(first + batch->tile, batch->keys)};
 }
 
@@ -91,7 +89,7 @@ void cf_round_to_input(const cf_call *call, float *values, size_t count) {
     }
 }
 
-void cf_load_query(const cf_call *call, size_t batch, size_t row, float *out) {
+void cf_read_query(const cf_call *call, size_t batch, size_t row, float *out) {
     const cf_attention_plan *plan = call->plan;
     const cf_tensor *query = call->in[CF_QUERY];
     const size_t start = cf_row_offset(plan, CF_QUERY, batch, row), size = plan->geometry.size[CF_HEAD];
@@ -103,78 +101,36 @@ void cf_load_query(const cf_call *call, size_t batch, size_t row, float *out) {
                      cf_get(query, start + cf_offset(&plan->geometry, CF_HEAD, CF_QUERY, first + i)));
         cf_cast_run(call->isa, query->dtype, piece, CF_F32, out + first, count);
     }
-    if (!plan->softmax.recipe.scales_query || cf_size(query->dtype) == 1) return;
-    for (size_t i = 0; i < size; i++) out[i] *= plan->query_scale;
-    cf_round_to_input(call, out, size);
 }
 
-void cf_apply_regions(const cf_call *call, float *scores, size_t count) {
-    const cf_attention_plan *plan = call->plan;
-    for (size_t i = 0; i < plan->region_count; i++)
-        cf_expression_run(call->isa, &plan->regions[i], &(cf_run_argument){scores}, count, scores);
-}
-
-void cf_apply_mask(const cf_call *call, size_t batch, size_t row, cf_range keys, float *scores, size_t stride) {
-    const cf_attention_plan *plan = call->plan;
-    const cf_tensor *mask = call->in[CF_MASK];
-    const size_t start = cf_row_offset(plan, CF_MASK, batch, row);
-    for (size_t key = keys.first; key < keys.end; key++, scores += stride) {
-        const uint64_t bits = cf_get(mask, start + cf_offset(&plan->geometry, CF_KEYS, CF_MASK, key));
-        if (cf_is_float(mask->dtype))
-            *scores += (float)cf_to_double(mask->dtype, bits) * plan->mask_scale;
-        else
-            *scores = cf_masked(&plan->softmax, *scores, bits & 1);
-    }
-}
-
-void cf_begin_run(const cf_call *call, size_t batch, size_t row, size_t run, cf_row_state *state) {
+void cf_read_initial_state(const cf_call *call, size_t batch, size_t row, cf_row_state *state) {
     const cf_attention_plan *plan = call->plan;
     const float *inits[CF_ATTENTION_TENSORS] = {0};
-    for (cf_attention_tensor tensor = CF_OUTPUT; tensor <= CF_ROW_SUM && !run; tensor++)
+    for (cf_attention_tensor tensor = CF_OUTPUT; tensor <= CF_ROW_SUM; tensor++)
         if (call->in[tensor]) inits[tensor] = cf_element(call->in[tensor], cf_row_offset(plan, tensor, batch, row));
-    state->max = inits[CF_ROW_MAX] ? *inits[CF_ROW_MAX] : plan->softmax.recipe.initial_max;
-    state->sum = inits[CF_ROW_SUM] ? *inits[CF_ROW_SUM] : 0;
-    for (size_t i = 0; i < plan->geometry.size[CF_VALUE_HEAD]; i++)
-        state->output[i * state->stride] =
-            inits[CF_OUTPUT] ? inits[CF_OUTPUT][cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, i)] : 0;
+    if (inits[CF_ROW_MAX]) state->max = *inits[CF_ROW_MAX];
+    if (inits[CF_ROW_SUM]) state->sum = *inits[CF_ROW_SUM];
+    for (size_t i = 0; inits[CF_OUTPUT] && i < plan->geometry.size[CF_VALUE_HEAD]; i++)
+        state->output[i * state->stride] = inits[CF_OUTPUT][cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, i)];
 }
 
-static void store_row(const cf_call *call, size_t batch, size_t row, const cf_row_state *state) {
+void cf_write_row(const cf_call *call, size_t batch, size_t row, const cf_row_state *state) {
     const cf_attention_plan *plan = call->plan;
     const cf_tensor *output = call->out[0];
     const size_t start = cf_row_offset(plan, CF_OUTPUT, batch, row), width = plan->geometry.size[CF_VALUE_HEAD];
     const cf_conversion conversion = {CF_F32, output->dtype, .nan = cf_target_nan(call->target, output->dtype)};
-    const float factor = plan->online ? 1 : cf_normaliser(&plan->softmax, state->sum, plan->empty_row_is_zero);
     for (size_t first = 0; first < width; first += PIECE) {
         const size_t count = CF_MIN(width - first, (size_t)PIECE);
         float values[PIECE];
         uint64_t converted[PIECE];
-        for (size_t i = 0; i < count; i++)
-            values[i] =
-                cf_canonical(call, cf_rescaled(&plan->softmax, state->output[(first + i) * state->stride], factor));
+        for (size_t i = 0; i < count; i++) values[i] = cf_canonical(call, state->output[(first + i) * state->stride]);
         cf_convert_run(call->isa, &conversion, values, converted, count);
         for (size_t i = 0; i < count; i++)
             cf_set(output, start + cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, first + i),
                    cf_load(cf_size(output->dtype), converted, i));
     }
-    const double lse =
-        ((double)state->max * plan->softmax.exponent_scale - plan->score_offset) * M_LN2 + Sleef_log_u10(state->sum);
-    *(float *)cf_element(call->out[1], cf_row_offset(plan, CF_ROW_MAX, batch, row)) =
-        cf_canonical(call, plan->online ? state->max : (float)lse);
+    *(float *)cf_element(call->out[1], cf_row_offset(plan, CF_ROW_MAX, batch, row)) = cf_canonical(call, state->max);
     if (plan->online)
         *(float *)cf_element(call->out[2], cf_row_offset(plan, CF_ROW_SUM, batch, row)) =
             cf_canonical(call, state->sum);
-}
-
-void cf_end_run(const cf_call *call, const cf_batch *batch, size_t row, size_t run, cf_row_state *state,
-                cf_row_state *merged) {
-    const cf_attention_plan *plan = call->plan;
-    const size_t width = plan->geometry.size[CF_VALUE_HEAD];
-    if (run) {
-        cf_merge_states(plan->softmax.exp2, merged, state, width);
-    } else if (batch->runs > 1) {
-        *merged = (cf_row_state){state->max, state->sum, merged->output, merged->stride};
-        for (size_t i = 0; i < width; i++) merged->output[i * merged->stride] = state->output[i * state->stride];
-    }
-    if (run + 1 == batch->runs) store_row(call, batch->index, row, run ? merged : state);
 }

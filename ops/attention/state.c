@@ -4,26 +4,12 @@
 #include "ops/attention/ops.h"
 #include "ops/orders/tally.h"
 
-void cf_merge_states(cf_exp2_kind exp2, cf_row_state *a, const cf_row_state *b, size_t width) {
-    const float max = cf_maximum(a->max, b->max);
-    const float a_weight = a->max == -INFINITY ? 0 : cf_exp2(exp2, a->max - max);
-    const float b_weight = b->max == -INFINITY ? 0 : cf_exp2(exp2, b->max - max);
-    a->max = max;
-    a->sum = a_weight * a->sum + b_weight * b->sum;
-    for (size_t i = 0; i < width; i++)
-        a->output[i * a->stride] = a_weight * a->output[i * a->stride] + b_weight * b->output[i * b->stride];
-}
-
-float cf_normaliser(const cf_softmax *softmax, float sum, bool empty_row_is_zero) {
-    if (sum == 0 && empty_row_is_zero) return 1;
-    if (!softmax->recipe.guards_sum) return 1 / sum;
-    if (isnan(sum)) return 1;
-    return softmax->exp2 == CF_EXP2_NVIDIA ? cf_nvidia_rcp(sum) : cf_flushed(softmax, 1 / sum);
-}
+// The tensors of a state, in order. A merge takes two.
+enum { OUTPUT, MAX, SUM, SECOND_STATE };
 
 typedef struct {
     size_t width;
-    cf_softmax softmax;
+    cf_exp2_kind exp2;
     bool empty_row_is_zero;
 } state_plan;
 
@@ -47,7 +33,8 @@ static bool check_state(cf_call *call, unsigned outputs) {
 }
 
 static bool prepare_merge(cf_call *call) {
-    if (!check_state(call, 1 << 0 | 1 << 3) || !cf_read_exp2(call, false, &((state_plan *)call->plan)->softmax.exp2))
+    if (!check_state(call, 1 << OUTPUT | 1 << (SECOND_STATE + OUTPUT)) ||
+        !cf_read_exp2(call, false, &((state_plan *)call->plan)->exp2))
         return false;
     for (size_t i = 0; i < 3; i++)
         if (!cf_call_result(call, i, CF_F32, &call->in[i]->shape)) return false;
@@ -63,9 +50,9 @@ static bool run_merge(cf_call *call) {
     const state_plan *plan = call->plan;
     for (size_t row = 0; row < call->in[1]->count; row++) {
         cf_row_state merged = state_at(call->in, row, plan->width);
-        const cf_row_state other = state_at(call->in + 3, row, plan->width);
+        const cf_row_state other = state_at(call->in + SECOND_STATE, row, plan->width);
         merged.output = memcpy(cf_element(call->out[0], row * plan->width), merged.output, plan->width * sizeof(float));
-        cf_merge_states(plan->softmax.exp2, &merged, &other, plan->width);
+        cf_merge_states(plan->exp2, &merged, &other, plan->width);
         for (size_t i = 0; i < plan->width; i++) merged.output[i] = cf_canonical(call, merged.output[i]);
         ((float *)call->out[1]->data)[row] = cf_canonical(call, merged.max);
         ((float *)call->out[2]->data)[row] = cf_canonical(call, merged.sum);
@@ -73,15 +60,16 @@ static bool run_merge(cf_call *call) {
     return true;
 }
 
-// Any exp2 of f32 accuracy, fused or not. The maximum is exact.
+// Any exp2 of f32 accuracy, fused or not. The maximum is exact. A side's weight may be off by 8 steps of 2^-22 for
+// exp2, the product and the sum, and by `drop` more for the rounding of its argument. Each product may be flushed.
 static bool allow_merge(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     const size_t width = result ? 1 : ((const state_plan *)call->plan)->width;
-    for (size_t i = 0; result != 1 && i < call->out[result]->count; i++) {
+    for (size_t i = 0; result != MAX && i < call->out[result]->count; i++) {
         if (!rejected[i]) continue;
         const double max = ((const float *)call->out[1]->data)[i / width];
         double allowed = 0;
-        for (size_t side = 0; side <= 3; side += 3) {
-            const double drop = max - ((const float *)call->in[side + 1]->data)[i / width];
+        for (size_t side = 0; side <= SECOND_STATE; side += SECOND_STATE) {
+            const double drop = max - ((const float *)call->in[side + MAX]->data)[i / width];
             const double size = fabsf(((const float *)call->in[side + result]->data)[i]);
             if (isfinite(drop)) allowed += size * ((8 + drop) * 0x1p-22 * exp2(-drop) + 0x1p-126) + 0x1p-126;
         }
@@ -91,7 +79,7 @@ static bool allow_merge(cf_call *call, const cf_tensor *const candidates[], size
     return true;
 }
 
-// A division, or a product with an approximate reciprocal.
+// A division, or a product with an approximate reciprocal: Vulkan allows 2.5 ULP, which 2^-21 covers.
 static bool allow_finish(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     const float *output = call->in[0]->data, *sums = call->in[1]->data;
     for (size_t i = 0; i < call->out[0]->count; i++) {
@@ -106,7 +94,7 @@ static bool allow_finish(cf_call *call, const cf_tensor *const candidates[], siz
 
 static bool prepare_finish(cf_call *call) {
     cf_dtype dtype = CF_F32;
-    return check_state(call, 1 << 0) &&
+    return check_state(call, 1 << OUTPUT) &&
            cf_read_empty_row(call, false, &((state_plan *)call->plan)->empty_row_is_zero) &&
            cf_read_out_dtype(call, &dtype) && cf_call_result(call, 0, dtype, &call->in[0]->shape);
 }
@@ -117,10 +105,15 @@ static bool run_finish(cf_call *call) {
     const cf_conversion conversion = {CF_F32, result->dtype, .nan = cf_target_nan(call->target, result->dtype)};
     const float *output = call->in[0]->data, *sums = call->in[1]->data;
     for (size_t i = 0; i < result->count; i++) {
-        const float value = cf_normaliser(&plan->softmax, sums[i / plan->width], plan->empty_row_is_zero) * output[i];
+        const float sum = sums[i / plan->width];
+        const float value = (sum == 0 && plan->empty_row_is_zero ? 1 : 1 / sum) * output[i];
         cf_set(result, i, cf_convert_one(&conversion, cf_f32_bits(cf_canonical(call, value))));
     }
     return true;
+}
+
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    return cf_format("%s on axis %zu", axis < call->in[1]->shape.rank ? "queries" : "columns", axis);
 }
 
 const cf_op cf_op_attention_merge = {
@@ -133,6 +126,7 @@ const cf_op cf_op_attention_merge = {
     .prepare = prepare_merge,
     .run = run_merge,
     .allow = allow_merge,
+    .name_axis = name_axis,
 };
 
 const cf_op cf_op_attention_finish = {
@@ -145,4 +139,5 @@ const cf_op cf_op_attention_finish = {
     .prepare = prepare_finish,
     .run = run_finish,
     .allow = allow_finish,
+    .name_axis = name_axis,
 };

@@ -46,10 +46,9 @@ bool cf_attention_allow_statistic(cf_call *call, const cf_tensor *const candidat
     const cf_sum_model model = cf_sum_model_of(call, &plan->unit);
     const double unit = cf_roundoff(dtype);
     // Scaling the query rounds both the scale and the product to the inputs' dtype. A sum moves with its maximum too.
-    const double score_error =
-        (double)result * (cf_sum_error(&model, size[CF_HEAD]) + model.factor_error +
-                          (plan->softmax.recipe.scales_query && cf_size(dtype) > 1 ? 2 * unit : 0) +
-                          (scores ? 2 * cf_roundoff(scores) : 0));
+    const double score_error = (double)result * (cf_sum_error(&model, size[CF_HEAD]) + model.factor_error +
+                                                 (plan->traits & CF_SCALES_QUERY && cf_size(dtype) > 1 ? 2 * unit : 0) +
+                                                 (scores ? 2 * cf_roundoff(scores) : 0));
     double largest_key = -1;
     for (size_t i = 0; i < call->out[result]->count; i++) {
         const size_t row = i % size[CF_ROWS], number = i / size[CF_ROWS];

@@ -65,7 +65,7 @@ static const struct {
     {"an ignored kv_length", "cuda", "attention-nan-in-unused-keys*", "attention", "LENGTHS != 0u", "false",
      "kv_length is ignored"},
     {"a maximum of -Inf subtracted", "cuda", "attention-masked-tiles*", "attention",
-     "FLASH2 != 0 && is_minus_infinity(high)", "false", "-Inf is subtracted"},
+     "GUARDS_MAX != 0 && is_minus_infinity(high)", "false", "-Inf is subtracted"},
     {"a merge that does not weigh", "cuda", "attention-random-merged*", "softmax", "mul32(b_weight, b)", "b",
      "does not weigh"},
 };

@@ -96,6 +96,7 @@ static bool ignore_attribute(cf_suspect *suspect) {
 static bool use_scale(cf_suspect *suspect, double scale) {
     const double given = given_plan(suspect)->scale;
     cf_append(&suspect->text, ": it acts as %.4g, not %.4g", scale, given);
+    // Rounding a scale to bf16 moves it by up to 2^-9, which is 0.002.
     return fabs(scale - given) > 0.002 * fabs(given) && cf_attempt_set(suspect->call, "scale: %.9g", scale);
 }
 
@@ -144,7 +145,7 @@ static bool keep_narrow_scores(cf_suspect *suspect) {
     cf_inquiry *inquiry = suspect->attempt->inquiry;
     const cf_dtype dtype = suspect->call->in[CF_QUERY]->dtype;
     const double scale = given_plan(suspect)->scale;
-    if (cf_size(dtype) != 2 || cf_attribute(suspect->call, "score")) return false;
+    if (!cf_is_16_bit_float(dtype) || cf_attribute(suspect->call, "score")) return false;
     const cf_text raw = cf_format("%s*%.9g", rounded_text("s", dtype).text, scale),
                   base2 = cf_format("s*%.9g", M_LOG2E);
     const cf_text ways[] = {cf_format("score: '%s'", rounded_text("s", dtype).text),
@@ -175,10 +176,10 @@ static bool interleave_heads(cf_suspect *suspect) {
     return picks;
 }
 
-// A golden-section search over the logarithm.
+// A golden-section search over the logarithm, for a scale within a factor of e^3 of the given one.
 static bool fit_scale(cf_suspect *suspect) {
     cf_inquiry *inquiry = suspect->attempt->inquiry;
-    const double given = given_plan(suspect)->scale, golden = 0.381966;
+    const double given = given_plan(suspect)->scale, golden = (3 - sqrt(5)) / 2;
     double low = -3, best = 0, high = 3;
 
     for (double least = error_at_scale(inquiry, given); isfinite(least) && high - low > 1e-4;) {
@@ -196,30 +197,11 @@ static bool fit_scale(cf_suspect *suspect) {
     return use_scale(suspect, given * exp(best));
 }
 
-enum { RESCALE_SCHEDULES = 11 };
-
-// The error depends on the tiles and their order, which a dump does not state.
-static bool forget_rescale(cf_suspect *suspect) {
-    static const char *const parts[] = {"the output and the sum are", "the output is", "the sum is"};
-    const size_t part = suspect->variant / RESCALE_SCHEDULES, schedule = suspect->variant % RESCALE_SCHEDULES;
-    const size_t tile = (size_t)16 << (schedule + 4) % 5;
-    const char *recipe = schedule > 5 ? "flash2, kv_splits: ~, scale_dtype: ~" : "iree, fuse_scale: ~";
-    if ((schedule && !cf_attempt_set(suspect->call, "kv_tile: %zu, recipe: %s", tile, recipe)) ||
-        !cf_attempt_prepare(suspect->call))
-        return false;
-    cf_attention_plan *plan = suspect->call->plan;
-    plan->softmax.stale_output = part != 2;
-    plan->softmax.stale_sum = part != 1;
-    cf_append(&suspect->text, ": %s not rescaled when the maximum grows (tiles of %zu)", parts[part], plan->kv_tile);
-    return (plan->kv_tile && plan->kv_tile < plan->geometry.size[CF_KEYS]) || suspect->call->in[CF_ROW_MAX];
-}
-
 static bool subtract_minus_infinity(cf_suspect *suspect) {
     const cf_attention_plan *given = given_plan(suspect);
     if ((!given->banded && !suspect->call->in[CF_MASK]) || !cf_attempt_prepare(suspect->call)) return false;
-    cf_recipe *recipe = &((cf_attention_plan *)suspect->call->plan)->softmax.recipe;
-    recipe->ignores_nan = false;
-    recipe->initial_max = -INFINITY;
+    cf_attention_plan *plan = suspect->call->plan;
+    plan->traits = (plan->traits | CF_STARTS_AT_MINUS_INFINITY) & ~(unsigned)CF_GUARDS_MAX;
     return true;
 }
 
@@ -269,7 +251,7 @@ const cf_fault cf_attention_faults[] = {
     {"ignored_attribute", BOTH, "", ignore_attribute, 3},
     {"wrong_scale", BOTH, "", misapply_scale, 6},
     {"wrong_scale", "attention", "a wrong scale", fit_scale, 1, .vagueness = 1},
-    {"missing_rescale", BOTH, "a missing rescale", forget_rescale, (size_t)3 * RESCALE_SCHEDULES, .flags = CF_OR_NEAR},
+    {"missing_rescale", BOTH, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS, .flags = CF_OR_NEAR},
     {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
      subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY},
     {"grouped_heads", BOTH, "query head h reads key head h modulo their number, not h divided by the group's size",

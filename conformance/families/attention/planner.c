@@ -3,7 +3,34 @@
 #include "conformance/families/mma/product_plan.h"
 #include "ops/attention/attention.h"
 
+// Further than any key, yet safe in the kernel's 32-bit sums.
 enum { FAR = 1 << 29 };
+
+// The traits that attention.kernel follows, by the names that it has for them.
+static const struct {
+    cf_recipe_trait trait;
+    const char *name;
+} followed[] = {{CF_SCALES_QUERY, "SCALES_QUERY"},
+                {CF_DESCENDING, "DESCENDING"},
+                {CF_REPLACES_MASKED, "REPLACES_MASKED"},
+                {CF_STARTS_AT_MINUS_INFINITY, "STARTS_AT_MINUS_INFINITY"},
+                {CF_MAX_SKIPS_NAN, "MAX_SKIPS_NAN"},
+                {CF_GUARDS_MAX, "GUARDS_MAX"},
+                {CF_SUMS_BY_QUAD, "SUMS_BY_QUAD"},
+                {CF_FUSES_RESCALE, "FUSES_RESCALE"},
+                {CF_GUARDS_SUM, "GUARDS_SUM"},
+                {CF_FAST_RECIPROCAL, "FAST_RECIPROCAL"},
+                {CF_FLUSHES_SUBNORMALS, "FLUSHES_SUBNORMALS"}};
+
+static void define_traits(cf_job *job, const cf_attention_plan *plan) {
+    unsigned others = plan->traits;
+    for (size_t i = 0; i < CF_COUNT(followed); i++) {
+        cf_define_flag(job, followed[i].name, plan->traits & followed[i].trait);
+        others &= ~(unsigned)followed[i].trait;
+    }
+    if (others)
+        cf_job_skip(job, "the runner cannot follow the recipe %s", cf_first_spelling(plan->recipe->spellings).text);
+}
 
 static void define_exp2(cf_job *job) {
     const cf_target *target = job->program.target;
@@ -58,27 +85,21 @@ static void pass_tensors(cf_job *job, const cf_geometry *geometry) {
     cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
 }
 
-static void pass_band(cf_job *job) {
-    const cf_node *window = cf_attribute(job->call, "window");
-    const bool causal = !cf_setting_is(job->call, "causal", "none");
-    int64_t reach[] = {-1, -1};
-    for (size_t i = 0; window && i < 2; i++)
-        cf_node_int(&window->items[i], "window", -1, INT64_MAX, &reach[i], &(cf_error){0});
-    cf_pass(job, "BANDED", causal || window);
-    cf_pass(job, "BOTTOM_RIGHT", cf_setting_is(job->call, "causal", "bottom_right"));
-    cf_pass(job, "BEFORE", CF_MIN((size_t)reach[0], (size_t)FAR));
-    cf_pass(job, "AFTER", causal ? 0 : CF_MIN((size_t)reach[1], (size_t)FAR));
+static void pass_band(cf_job *job, const cf_attention_plan *plan) {
+    cf_pass(job, "BANDED", plan->banded);
+    cf_pass(job, "BOTTOM_RIGHT", plan->bottom_right);
+    cf_pass(job, "BEFORE", CF_MIN(plan->before, (size_t)FAR));
+    cf_pass(job, "AFTER", CF_MIN(plan->after, (size_t)FAR));
 }
 
 static void pass_f32(cf_job *job, const char *name, double value) { cf_pass(job, name, cf_f32_bits((float)value)); }
 
-static void pass_scoring(cf_job *job, bool flash2) {
+static void pass_scoring(cf_job *job, const cf_attention_plan *plan) {
     static const char *const variables[] = {"s", NULL};
     const cf_call *call = job->call;
     const cf_node *score = cf_attribute(call, "score");
     const double scale = cf_setting_of(call, "scale").real, cap = cf_setting_of(call, "softcap").real;
-    const bool scales_first =
-        flash2 && (score || cap > 0 || (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype)));
+    const bool scales_query = plan->traits & CF_SCALES_QUERY, scales_first = !scales_query && plan->region_count;
     const cf_dtype scale_dtype = cf_dtype_find(cf_setting_of(call, "scale_dtype").text);
     cf_expression region;
     if (scale_dtype == CF_F64) cf_job_skip(job, "the runner has no scale in f64");
@@ -89,25 +110,24 @@ static void pass_scoring(cf_job *job, bool flash2) {
     cf_define_flag(job, "SCALES_FIRST", scales_first);
     cf_define_flag(job, "CAPS", cap > 0);
     pass_f32(job, "SCALE", scale);
-    pass_f32(job, "CAP", flash2 ? cap : cap * M_LOG2E);
-    pass_f32(job, "EXPONENT_SCALE", !flash2 ? 1 : scales_first ? M_LOG2E : scale * M_LOG2E);
-    cf_pass(job, "FUSES_SCALE", (size_t)cf_setting_of(call, "fuse_scale").integer);
+    pass_f32(job, "CAP", scales_query ? cap * M_LOG2E : cap);
+    pass_f32(job, "EXPONENT_SCALE", plan->exponent_scale);
+    cf_pass(job, "FUSES_SCALE", plan->fuse_scale);
 }
 
 void cf_plan_attention(cf_job *job) {
     const cf_call *call = job->call;
-    const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;
+    const cf_attention_plan *plan = call->plan;
+    const cf_geometry *geometry = &plan->geometry;
     const size_t *size = geometry->size, keys = CF_MAX(size[CF_KEYS], 1U), width = size[CF_VALUE_HEAD];
-    const size_t asked = (size_t)cf_setting_of(call, "kv_tile").integer, tile = asked ? CF_MIN(asked, keys) : keys;
-    const size_t splits = CF_MIN((size_t)cf_setting_of(call, "kv_splits").integer, keys);
-    const bool flash2 = cf_setting_is(call, "recipe", "flash2");
+    const size_t tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys, splits = CF_MIN(plan->kv_splits, keys);
     cf_tiling tiling = cf_tiling_of(job, call->in[CF_QUERY]->dtype, call->in[CF_QUERY]->dtype, CF_F32);
     cf_define_product(job, &tiling);
     define_exp2(job);
     pass_tensors(job, geometry);
-    pass_band(job);
-    pass_scoring(job, flash2);
-    cf_define_flag(job, "FLASH2", flash2);
+    pass_band(job, plan);
+    pass_scoring(job, plan);
+    define_traits(job, plan);
     cf_define_flag(job, "SPLITS", splits > 1);
     cf_pass(job, "SPLIT_COUNT", splits);
     cf_pass(job, "ONLINE", call->out[2] != NULL);

@@ -3,9 +3,24 @@
 #include "conformance/families/attention/attention.h"
 #include "ops/attention/attention.h"
 
-static const char *const recipes[] = {
-    "recipe: iree, fuse_scale: ~", "recipe: flash2, kv_tile: ~, kv_splits: ~, scale_dtype: ~",
-    "recipe: iree, fuse_scale: ~, scale_dtype: f16", "recipe: iree, fuse_scale: ~, scale_dtype: bf16", NULL};
+// Each recipe as it comes; then those that scale the query again, with the scale in each 16-bit dtype.
+static bool recipe(const cf_call *given, const cf_target *target, size_t number, cf_text *out) {
+    static const char *const scale_dtypes[] = {NULL, "f16", "bf16"};
+    size_t count = 1;
+    while (cf_recipes[count].spellings) count++;
+    if (number >= count * CF_COUNT(scale_dtypes)) return false;
+    const cf_recipe *row = &cf_recipes[number % count];
+    const char *scale_dtype = scale_dtypes[number / count];
+    const bool scales_query = row->traits & CF_SCALES_QUERY;
+    if (scale_dtype && !scales_query) return true;
+    *out = cf_format("recipe: %s, %s: ~", cf_first_spelling(row->spellings).text,
+                     scales_query ? "fuse_scale" : "scale_dtype");
+    if (row->kv_tile) cf_append(out, ", kv_tile: ~");
+    if (!(row->offers & CF_OFFERS_SPLITS)) cf_append(out, ", kv_splits: ~");
+    if (scale_dtype) cf_append(out, ", scale_dtype: %s", scale_dtype);
+    return true;
+}
+
 static const char *const tiles[] = {"kv_tile: ~",   "kv_tile: 16",  "kv_tile: 32",   "kv_tile: 48",
                                     "kv_tile: 64",  "kv_tile: 80",  "kv_tile: 96",   "kv_tile: 112",
                                     "kv_tile: 128", "kv_tile: 160", "kv_tile: 176",  "kv_tile: 192",
@@ -25,8 +40,9 @@ static bool empty_row(const cf_call *given, const cf_target *target, size_t numb
 #define TILED "attention online_attention"
 static const char *const own_instruction[] = {"intrinsic: ~"};
 const cf_dimension cf_attention_dimensions[] = {{"empty_row", "attention", .value = empty_row},
-                                                {"recipe", "attention", recipes, .tie = CF_TIED, .only_distinct = true,
-                                                 .always_named = true, .companion = "scale_dtype"},
+                                                {"recipe", "attention", .value = recipe, .tie = CF_TIED,
+                                                 .only_distinct = true, .always_named = true, .leads = true,
+                                                 .companion = "scale_dtype"},
                                                 {"kv_tile", TILED, tiles, .tie = CF_WEAKLY_TIED, .always_named = true},
                                                 {"kv_splits", TILED, splits, .only_distinct = true},
                                                 {NULL, TILED " attention_merge", own_instruction},
@@ -42,8 +58,7 @@ cf_text cf_attention_arithmetic(const cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     const size_t keys = CF_MAX(plan->geometry.size[CF_KEYS], 1U),
                  tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys;
-    return cf_format("%s %d %d %d %a %a %zu %zu", plan->softmax.recipe.name, plan->softmax.exp2,
-                     plan->softmax.fuse_scale, plan->empty_row_is_zero, plan->query_scale,
-                     cf_size(plan->unit.a) == 1 ? plan->scale : 0, tile,
+    return cf_format("%x %d %d %d %a %a %zu %zu", plan->traits, plan->exp2, plan->fuse_scale, plan->empty_row_is_zero,
+                     plan->query_scale, cf_is_fp8(plan->unit.a) ? plan->scale : 0, tile,
                      CF_MIN(plan->kv_splits, cf_ceil_div(keys, tile)));
 }

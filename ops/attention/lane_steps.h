@@ -1,0 +1,65 @@
+// The scalar steps of definition.c without branches, so that the compiler can apply each to many rows at once.
+#pragma once
+
+#include "ops/attention/attention.h"
+
+#include <float.h>
+
+// What the steps need of a plan, small enough to stay in registers.
+typedef struct {
+    cf_exp2_kind exp2;
+    float exponent_scale;
+    float flush_below; // 0 if nothing is flushed.
+    bool fuse_scale, replaces_masked, max_skips_nan, guards_max, sums_by_quad, fuses_rescale;
+} cf_lane_steps;
+
+static inline cf_lane_steps cf_lane_steps_of(const cf_attention_plan *plan) {
+    return (cf_lane_steps){.exp2 = plan->exp2,
+                           .exponent_scale = plan->exponent_scale,
+                           .flush_below = plan->traits & CF_FLUSHES_SUBNORMALS ? FLT_MIN : 0,
+                           .fuse_scale = plan->fuse_scale,
+                           .replaces_masked = plan->traits & CF_REPLACES_MASKED,
+                           .max_skips_nan = plan->traits & CF_MAX_SKIPS_NAN,
+                           .guards_max = plan->traits & CF_GUARDS_MAX,
+                           .sums_by_quad = plan->traits & CF_SUMS_BY_QUAD,
+                           .fuses_rescale = plan->traits & CF_FUSES_RESCALE};
+}
+
+CF_INLINE float cf_flushed(const cf_lane_steps *steps, float x) {
+    const uint32_t sign = 0x80000000;
+    return cf_f32_from_bits(cf_f32_bits(x) & (fabsf(x) < steps->flush_below ? sign : UINT32_MAX));
+}
+
+CF_INLINE float cf_masked(const cf_lane_steps *steps, float score, bool visible) {
+    const float hidden = (steps->replaces_masked ? 0 : score) - INFINITY;
+    return visible ? score + 0 : hidden;
+}
+
+CF_INLINE float cf_raise_max(const cf_lane_steps *steps, float max, float score) {
+    return cf_maximum(max, (steps->max_skips_nan & (score != score)) ? max : score);
+}
+
+CF_INLINE float cf_base(const cf_lane_steps *steps, float max) {
+    return (steps->guards_max & (max == -INFINITY)) ? 0 : max;
+}
+
+// The two arguments of exp2: for the factor that rescales the state, and for a score's weight.
+CF_INLINE float cf_rescale_exponent(const cf_lane_steps *steps, float old_max, float max) {
+    return cf_flushed(steps, cf_flushed(steps, old_max - cf_base(steps, max)) * steps->exponent_scale);
+}
+
+CF_INLINE float cf_weight_exponent(const cf_lane_steps *steps, float score, float max) {
+    const float c = steps->exponent_scale, shift = cf_flushed(steps, cf_base(steps, max) * c);
+    const float fused = fmaf(score, c, -shift), unfused = cf_flushed(steps, score * c) - shift;
+    return cf_flushed(steps, steps->fuse_scale ? fused : unfused);
+}
+
+// `rescale` is the tile's factor for a sum's first column, and 1 for the others.
+CF_INLINE float cf_add_weight(const cf_lane_steps *steps, float sum, float rescale, float weight) {
+    const float fused = fmaf(sum, rescale, weight), unfused = sum * rescale + weight;
+    return cf_flushed(steps, steps->fuses_rescale ? fused : unfused);
+}
+
+CF_INLINE float cf_rescaled(const cf_lane_steps *steps, float output, float rescale) {
+    return cf_flushed(steps, cf_flushed(steps, output) * rescale);
+}
