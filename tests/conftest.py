@@ -3,6 +3,6 @@
 import os
 from pathlib import Path
 
-BUILD = Path(__file__).parents[2] / "build"
+BUILD = Path(__file__).parents[1] / "build"
 os.environ.setdefault("CONFORM_LIBRARY", str(BUILD / "libconform.so"))
 os.environ.setdefault("CONFORM_PROGRAM", str(BUILD / "conform"))

@@ -1,4 +1,5 @@
-# No expectations: runners check these cases against the interpreter.
+# tests/suite/expectations.py works out the expected values with numpy.
+# A product's last bits depend on the target, so its expectation is the exact product, with a tolerance.
 name: fragments-mma-sync
 about: Load, multiply and store. A GPU's own instruction must agree with the layout tables.
 tags: [fragments, random]
@@ -19,6 +20,8 @@ steps:
 - {op: fragment_load, attrs: {<<: *unit, operand: c}, in: {matrix: c}, out: {fragment: fc}}
 - {op: mma, attrs: *unit, in: {a: fa, b: fb, c: fc}, out: {d: fd}}
 - {op: fragment_store, attrs: *unit, in: {fragment: fd}}
+expect:
+  matrix: {file: expected.safetensors, key: "fragments-mma-sync-T=${T}-K=${K}", compare: {atol: 0.001}}
 ---
 name: fragments-iree
 about: The same under IREE's names, on 32 lanes and on 64.
@@ -40,6 +43,8 @@ steps:
 - {op: fragment_load, attrs: {<<: *unit, operand: c}, in: {matrix: c}, out: {fragment: fc}}
 - {op: mma, attrs: *unit, in: {a: fa, b: fb, c: fc}, out: {d: fd}}
 - {op: fragment_store, attrs: *unit, in: {fragment: fd}}
+expect:
+  matrix: {file: expected.safetensors, key: "fragments-iree-T=${T}-UNIT=${UNIT}", compare: {atol: 0.001}}
 ---
 name: fragments-wmma-f16
 about: Opaque fragments, which only the store makes comparable.
@@ -61,6 +66,8 @@ steps:
 - {op: fragment_load, attrs: {<<: *unit, operand: c}, in: {matrix: c}, out: {fragment: fc}}
 - {op: mma, attrs: *unit, in: {a: fa, b: fb, c: fc}, out: {d: fd}}
 - {op: fragment_store, attrs: *unit, in: {fragment: fd}}
+expect:
+  matrix: {file: expected.safetensors, key: "fragments-wmma-f16-T=${T}-LAYOUTS=${LAYOUTS}", compare: {atol: 0.001}}
 ---
 name: fragments-wmma-tall
 about: An opaque tile that is not square.
@@ -82,6 +89,8 @@ steps:
 - {op: fragment_load, attrs: {<<: *unit, operand: c}, in: {matrix: c}, out: {fragment: fc}}
 - {op: mma, attrs: *unit, in: {a: fa, b: fb, c: fc}, out: {d: fd}}
 - {op: fragment_store, attrs: *unit, in: {fragment: fd}}
+expect:
+  matrix: {file: expected.safetensors, key: "fragments-wmma-tall-T=${T}", compare: {atol: 0.001}}
 ---
 name: fragments-in-registers
 about: The registers as a kernel holds them, with no load or store to cancel a wrong layout.
@@ -93,6 +102,8 @@ inputs:
   a: {dtype: $T, shape: [3, 32, 8], random: {dist: normal, seed: 1}}
   b: {dtype: $T, shape: [3, 32, 4], random: {dist: normal, seed: 2}}
   c: {dtype: f32, shape: [3, 32, 4], random: {dist: normal, seed: 3}}
+expect:
+  d: {file: expected.safetensors, key: "fragments-in-registers-T=${T}", compare: {atol: 0.001}}
 ---
 name: fragments-in-registers-iree
 about: IREE's name for that instruction orders the slots of a differently.
@@ -104,6 +115,8 @@ inputs:
   a: {dtype: $T, shape: [32, 8], random: {dist: normal, seed: 1}}
   b: {dtype: $T, shape: [32, 4], random: {dist: normal, seed: 2}}
   c: {dtype: f32, shape: [32, 4], random: {dist: normal, seed: 3}}
+expect:
+  d: {file: expected.safetensors, key: "fragments-in-registers-iree-T=${T}", compare: {atol: 0.001}}
 ---
 name: fragments-load-strided
 about: Flat memory with an odd stride and offset.
@@ -113,6 +126,8 @@ op: fragment_load
 attrs: {intrinsic: "${UNIT}_$T", operand: $OPERAND, layout: $LAYOUT, stride: 35, offset: 3}
 inputs:
   matrix: {dtype: $T, shape: [1200], random: {dist: bits, seed: 1}}
+expect:
+  fragment: {file: expected.safetensors, key: "fragments-load-strided-T=${T}-OPERAND=${OPERAND}-LAYOUT=${LAYOUT}-UNIT=${UNIT}"}
 ---
 name: fragments-store-strided
 about: The gaps between the rows keep what they held.
@@ -123,3 +138,5 @@ attrs: {intrinsic: mma.sync.aligned.m16n8k16.row.col.f32.$T.$T.f32, operand: a, 
 inputs:
   fragment: {dtype: $T, shape: [32, 8], random: {dist: bits, seed: 1}}
   init_matrix: {dtype: $T, shape: [320], random: {dist: bits, seed: 2}}
+expect:
+  matrix: {file: expected.safetensors, key: "fragments-store-strided-T=${T}-LAYOUT=${LAYOUT}"}
