@@ -204,9 +204,8 @@ static bool read_tree(reader *in, size_t depth, tree *out) {
     if (event->type == YAML_ALIAS_EVENT) return read_alias(in, depth, out);
 
     const bool scalar = event->type == YAML_SCALAR_EVENT;
-    const yaml_char_t *label = event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
-                               : scalar                                ? event->data.scalar.anchor
-                                                                       : event->data.sequence_start.anchor;
+    const yaml_char_t *label = scalar ? event->data.scalar.anchor : event->data.sequence_start.anchor;
+    if (event->type == YAML_MAPPING_START_EVENT) label = event->data.mapping_start.anchor;
     const char *name = label ? cf_arena_format(in->arena, &in->error, "%s", (const char *)label) : NULL;
     if ((label && !name) || !(scalar ? read_scalar(in, out) : read_collection(in, depth, out))) return false;
     if (!name) return true;

@@ -122,7 +122,7 @@ cf_tensor *cf_dump_add(cf_dump *dump, const char *name) {
 // Kernels write the inputs' dtype or f32, and a dump need not say which twice.
 static bool assume_out_dtype(cf_dump *dump) {
     const cf_dtype given = dump->tensors[CF_FIRST_RESULT].dtype, input = dump->tensors[0].dtype;
-    const bool usual = given == input || given == CF_F32 || (cf_size(given) == 2 && cf_size(input) != 2);
+    const bool usual = given == input || given == CF_F32 || (cf_is_16_bit_float(given) && !cf_is_16_bit_float(input));
     dump->assumes_out_dtype = cf_is_float(given) && cf_is_float(input) && usual &&
                               cf_op_has_attribute(dump->op, "out_dtype") &&
                               !cf_node_get(&dump->attributes, "out_dtype");

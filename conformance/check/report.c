@@ -86,13 +86,14 @@ static void print_pass(const cf_expectation *output, const cf_comparison *compar
     cf_allowance_print(&comparison->allowance, report);
 }
 
-static cf_status judge(cf_dump *dump, json_t *results, FILE *report) {
+static cf_status judge(cf_dump *dump, cf_comparison judged[], json_t *results, FILE *report) {
     size_t compared = 0, mismatches = 0;
     bool inconclusive = false;
     for (const cf_expectation *output = dump->outputs; output < dump->outputs + dump->output_count; output++) {
         cf_comparison comparison;
         if (!cf_compare_among(dump->outputs, dump->output_count, output, &comparison)) return CF_ERROR;
         (comparison.mismatches ? cf_print_mismatches : print_pass)(output, &comparison, report);
+        judged[output - dump->outputs] = comparison;
         json_object_set_new(results, output->tensor.name, comparison_json(output, &comparison));
         compared += output->tensor.count - comparison.undefined;
         mismatches += comparison.mismatches;
@@ -102,16 +103,20 @@ static cf_status judge(cf_dump *dump, json_t *results, FILE *report) {
     return compared && !inconclusive ? CF_PASS : CF_UNCHECKED;
 }
 
+// The status is settled before any cause is sought, so `check` and `explain` agree on it.
 static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *report) {
-    json_t *explanation = explains ? cf_explain(&dump->test, dump->outputs, dump->output_count) : NULL;
-    // The bits of a correct kernel need no judge, which would cost more than finding them did.
-    const bool settled = explains && cf_explanation_is(explanation, "identical") &&
-                         dump->test.rule.kind == CF_BY_ALLOWED && dump->outputs[0].tensor.count &&
-                         !dump->outputs[0].value->tensor.undefined;
-    cf_status status = settled ? CF_PASS : judge(dump, json_object_get(all, "results"), report);
-    if (!explains && status == CF_FAIL) explanation = cf_explain_saving(&dump->test, dump->outputs, dump->output_count);
+    cf_case *test = &dump->test;
+    cf_comparison *judged = cf_alloc(&test->arena, dump->output_count, sizeof *judged, &test->error);
+    cf_status status = judged ? judge(dump, judged, json_object_get(all, "results"), report) : CF_ERROR;
+    if (status == CF_ERROR) return status;
+    json_t *explanation = status == CF_FAIL ? NULL : cf_explain_hidden_fault(test, dump->outputs, dump->output_count);
+    if (explanation)
+        status = CF_FAIL;
+    else if (explains)
+        explanation = cf_explain(test, dump->outputs, judged, dump->output_count);
+    else if (status == CF_FAIL)
+        explanation = cf_explain_saving(test, dump->outputs, dump->output_count);
     if (!explanation) return status;
-    if (status == CF_PASS && cf_explanation_is(explanation, "fault")) status = CF_FAIL;
     cf_explanation_print(explanation, report);
     json_object_set_new(all, "explanation", explanation);
     return status;

@@ -19,9 +19,12 @@ int cf_command_diff(const cf_options *options) {
     int status;
     if (read_results(options, options->arguments[0], &old, &error) &&
         read_results(options, options->arguments[1], &new, &error) && cf_diff_make(&diff, &error)) {
-        (options->json       ? cf_diff_print_json
-         : options->markdown ? cf_diff_print_markdown
-                             : cf_diff_print_text)(&diff, stdout);
+        if (options->json)
+            cf_diff_print_json(&diff, stdout);
+        else if (options->markdown)
+            cf_diff_print_markdown(&diff, stdout);
+        else
+            cf_diff_print_text(&diff, stdout);
         status = cf_diff_alarms(&diff) ? CF_EXIT_FAILED : CF_EXIT_OK;
         if (!cf_write_reports(options, &new, &diff, &error)) status = cf_refuse(&error);
     } else {

@@ -33,7 +33,8 @@ static int eval_suite(eval_state *eval, const cf_suite *suite) {
     if (!cf_schedule(suite, eval->options, (cf_schedule_hooks){write_folder, deliver, eval}, &error))
         return cf_refuse(&error);
     printf("%zu written, %zu failed\n", eval->written, eval->failed);
-    return eval->failed ? CF_EXIT_BAD_INPUT : eval->written ? CF_EXIT_OK : CF_EXIT_UNCHECKED;
+    if (eval->failed) return CF_EXIT_BAD_INPUT;
+    return eval->written ? CF_EXIT_OK : CF_EXIT_UNCHECKED;
 }
 
 int cf_command_eval(const cf_options *options) {

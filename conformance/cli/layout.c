@@ -135,6 +135,11 @@ int cf_command_layout(const cf_options *options) {
     shown.name = cf_format("%s", options->arguments[0]);
     shown.architecture = cf_intrinsic_architecture(shown.instruction.row, options->target);
     for (size_t i = 0; i < OPERANDS; i++) shown.layouts[i] = cf_layout_of(&shown.instruction, (cf_operand)i);
-    (options->json ? print_json : options->svg ? print_svg : print_table)(&shown);
+    if (options->json)
+        print_json(&shown);
+    else if (options->svg)
+        print_svg(&shown);
+    else
+        print_table(&shown);
     return CF_EXIT_OK;
 }

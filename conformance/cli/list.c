@@ -3,6 +3,7 @@
 #include "conformance/cli/own_suite.h"
 #include "conformance/files/json.h"
 #include "conformance/runners/runner.h"
+#include "ops/attention/recipe.h"
 #include "ops/mma/unit.h"
 #include "ops/registry.h"
 
@@ -32,6 +33,16 @@ static int list_ops(const cf_options *options, json_t *rows) {
                                               names_json(op->operands, op->optional_operands), "results",
                                               names_json(op->results, 0), "summary", op->summary, "attributes",
                                               names_json(op->attributes, 0)));
+    return CF_EXIT_OK;
+}
+
+static int list_recipes(const cf_options *options, json_t *rows) {
+    for (const cf_recipe *recipe = cf_recipes; recipe->spellings; recipe++) {
+        json_t *aliases = words_json(recipe->spellings);
+        json_array_remove(aliases, 0);
+        json_array_append_new(rows, json_pack("{s:s, s:o, s:s}", "name", cf_first_spelling(recipe->spellings).text,
+                                              "aliases", aliases, "summary", recipe->summary));
+    }
     return CF_EXIT_OK;
 }
 
@@ -153,9 +164,9 @@ static bool passes_filters(const cf_words *filters, const json_t *row) {
 }
 
 int cf_command_list(const cf_options *options) {
-    static const char *const subjects[] = {"cases", "ops", "targets", "intrinsics", "devices", NULL};
-    static int (*const listers[])(const cf_options *, json_t *) = {list_cases, list_ops, list_targets, list_intrinsics,
-                                                                   list_devices};
+    static const char *const subjects[] = {"cases", "ops", "targets", "intrinsics", "devices", "recipes", NULL};
+    static int (*const listers[])(const cf_options *, json_t *) = {list_cases,      list_ops,     list_targets,
+                                                                   list_intrinsics, list_devices, list_recipes};
     int subject = 0;
     cf_error error;
     if (!cf_node_choice(&(cf_node){.text = options->arguments[0]}, "what to list", subjects, &subject, &error))

@@ -34,8 +34,8 @@ static const command commands[] = {
      "conform merge shard-*/ --out tonight/ --junit junit.xml"},
     {"layout", cf_command_layout, "TJS", "INTRINSIC", "show which lane and slot hold each matrix element",
      "conform layout mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 --svg > tile.svg"},
-    {"list", cf_command_list, "TFGJ", "ops|targets|intrinsics|devices|cases [PATH...]", "show what conform knows",
-     "conform list intrinsics --target gfx942"},
+    {"list", cf_command_list, "TFGJ", "ops|recipes|targets|intrinsics|devices|cases [PATH...]",
+     "show what conform knows", "conform list intrinsics --target gfx942"},
 };
 
 // An option with a lowercase letter has that as its short form.

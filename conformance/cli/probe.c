@@ -94,7 +94,9 @@ static int probe(const cf_options *options, const cf_runners *runners) {
     else
         json_decref(report);
     if (!all.found && !options->json) puts("# no rule was found, so there is no target file");
-    return !written ? cf_refuse(&error) : all.unexplained ? CF_EXIT_FAILED : all.found ? CF_EXIT_OK : CF_EXIT_UNCHECKED;
+    if (!written) return cf_refuse(&error);
+    if (all.unexplained) return CF_EXIT_FAILED;
+    return all.found ? CF_EXIT_OK : CF_EXIT_UNCHECKED;
 }
 
 int cf_command_probe(const cf_options *options) {
@@ -106,9 +108,8 @@ int cf_command_probe(const cf_options *options) {
     const cf_runner_state state = cf_runners_add(&runners, option, &(cf_suite){0}, &error);
     if (state != CF_RUNNER_READY) cf_refuse(&error);
     cf_stop_runners_on_signals(&runners);
-    const int status = state == CF_RUNNER_READY     ? probe(options, &runners)
-                       : state == CF_RUNNER_INVALID ? CF_EXIT_BAD_INPUT
-                                                    : CF_EXIT_UNCHECKED;
+    int status = state == CF_RUNNER_INVALID ? CF_EXIT_BAD_INPUT : CF_EXIT_UNCHECKED;
+    if (state == CF_RUNNER_READY) status = probe(options, &runners);
     cf_stop_runners_on_signals(NULL);
     cf_runners_close(&runners);
     return status;

@@ -36,7 +36,7 @@ static void observe_reference(const run_state *run, cf_case *test, cf_outcome *o
         run->trials.journal, row,
         &(cf_failure){outcome->entry->name, CF_REFERENCE, test, &origin, test->expectations, test->expectation_count});
     if (run->trials.explains)
-        json_object_set_new(row, "explanation", cf_explain(test, test->expectations, test->expectation_count));
+        json_object_set_new(row, "explanation", cf_explain(test, test->expectations, NULL, test->expectation_count));
 }
 
 static void judge(const void *context, cf_case *test, cf_outcome *outcome, FILE *report) {

@@ -8,12 +8,9 @@
 enum { CHUNK = 1024, FEWEST_SAMPLED_ROWS = 65 };
 
 bool cf_inquiry_open(cf_inquiry *inquiry, cf_case *test, const cf_expectation *outputs, size_t count) {
-    *inquiry = (cf_inquiry){test};
-    inquiry->outputs = cf_alloc(&inquiry->arena, count, sizeof *outputs, &inquiry->error);
+    *inquiry = (cf_inquiry){test, outputs, count};
     inquiry->copies = cf_alloc(&inquiry->arena, count, sizeof(void *), &inquiry->error);
-    if (!inquiry->outputs || !inquiry->copies) return false;
-    for (size_t i = 0; i < count; i++)
-        if (outputs[i].tensor.data) inquiry->outputs[inquiry->count++] = outputs[i];
+    if (!inquiry->copies) return false;
     const cf_call *call = test->program.steps[0];
     if (test->program.step_count > 1 || !call->op->row_of || !call->out[0]->count) return true;
     const size_t rows = call->op->row_of(call, call->out[0]->count - 1) + 1;

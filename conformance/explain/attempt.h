@@ -7,7 +7,7 @@
 // What all attempts share.
 typedef struct {
     cf_case *test;
-    cf_expectation *outputs; // Those with data.
+    const cf_expectation *outputs; // Each has its data.
     size_t count;
     size_t rows, focus; // If rows can be sampled: how many there are, and the one that every sample has.
     void **copies;      // Of the outputs. A sampled attempt writes into these, so that its other rows agree.

@@ -29,12 +29,13 @@ static void blame(cf_inquiry *inquiry, cf_symptoms *symptoms, size_t output, con
         inquiry->focus = value->producer->op->row_of(value->producer, comparison->worst);
 }
 
-static cf_symptoms examine(cf_inquiry *inquiry) {
+static cf_symptoms examine(cf_inquiry *inquiry, const cf_comparison *judged) {
     cf_symptoms symptoms = {.allowed = true};
     for (size_t i = 0; i < inquiry->count; i++) {
         const cf_compare_rule own_rule = inquiry->outputs[i].rule;
-        const cf_comparison by_allowed = compare_by(inquiry, i, (cf_compare_rule){CF_BY_ALLOWED});
-        const cf_comparison by_rule = own_rule.kind == CF_BY_ALLOWED ? by_allowed : compare_by(inquiry, i, own_rule);
+        const cf_comparison by_rule = judged ? judged[i] : compare_by(inquiry, i, own_rule);
+        const cf_comparison by_allowed =
+            own_rule.kind == CF_BY_ALLOWED ? by_rule : compare_by(inquiry, i, (cf_compare_rule){CF_BY_ALLOWED});
         if (by_allowed.mismatches ? symptoms.allowed : by_rule.mismatches && !symptoms.wrong)
             blame(inquiry, &symptoms, i, by_allowed.mismatches ? &by_allowed : &by_rule);
         symptoms.allowed &= !by_allowed.mismatches;
@@ -49,6 +50,12 @@ static const char *text_in(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
+static const char *describe_fit(const char *fit) {
+    if (cf_spelled("bits", fit)) return "this reproduces every bit";
+    if (cf_spelled("allowed", fit)) return "with this, the output is within 'allowed'";
+    return "this reproduces the output but for rounding";
+}
+
 // Takes the array, which is not empty.
 static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms) {
     const json_t *first = json_array_get(faults, 0);
@@ -58,10 +65,7 @@ static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms
     const char *fit = text_in(first, "fit");
     json_t *all = explanation(legal ? "allowed" : "fault", text_in(first, "text")),
            *details = json_object_get(all, "details");
-    json_array_append_new(details,
-                          json_string(cf_spelled("bits", fit)      ? "this reproduces every bit"
-                                      : cf_spelled("allowed", fit) ? "with this, the output is within 'allowed'"
-                                                                   : "this reproduces the output but for rounding"));
+    json_array_append_new(details, json_string(describe_fit(fit)));
     if (symptoms->differing && symptoms->differing < 4)
         json_array_append_new(details, json_string("so few elements differ that this may be chance"));
     if (legal) json_array_append_new(details, json_string("it is a legal choice, not a fault"));
@@ -73,15 +77,15 @@ static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms
     return all;
 }
 
-static json_t *diagnose(cf_inquiry *inquiry, bool searches) {
-    const cf_symptoms symptoms = examine(inquiry);
+static json_t *diagnose(cf_inquiry *inquiry, const cf_comparison *judged, bool searches) {
+    const cf_symptoms symptoms = examine(inquiry, judged);
     json_t *faults = searches ? cf_fitting_faults(inquiry, &symptoms, 0) : NULL;
     if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);
     json_decref(faults);
-    json_t *all =
-        symptoms.allowed
-            ? explanation("allowed", "no known settings give these bits, but a correct kernel can")
-            : explanation("unknown", searches ? "no cause found" : "no cause sought: the case has too many steps");
+    const char *nothing = searches ? "no cause found" : "no cause sought: the case has too many steps";
+    json_t *all = symptoms.allowed
+                      ? explanation("allowed", "no known settings give these bits, but a correct kernel can")
+                      : explanation("unknown", nothing);
     if (symptoms.wrong) json_object_set_new(all, "details", cf_describe_errors(&symptoms));
     if (!symptoms.allowed && !symptoms.violates_rule)
         json_array_insert_new(json_object_get(all, "details"), 0,
@@ -89,37 +93,54 @@ static json_t *diagnose(cf_inquiry *inquiry, bool searches) {
     return all;
 }
 
-static json_t *investigate(cf_inquiry *inquiry, size_t all_outputs) {
-    if (inquiry->count < all_outputs)
-        return explanation("unknown", "no cause sought: only a digest of the output was kept");
+static json_t *investigate(cf_inquiry *inquiry, const cf_comparison *judged) {
     const bool searches = inquiry->test->program.step_count <= MAX_SEARCHED_STEPS;
     json_t *found = searches ? cf_explain_by_settings(inquiry) : NULL;
-    return found ? found : diagnose(inquiry, searches);
+    return found ? found : diagnose(inquiry, judged, searches);
 }
 
-json_t *cf_explain(cf_case *test, const cf_expectation *outputs, size_t count) {
+json_t *cf_explain(cf_case *test, const cf_expectation *outputs, const cf_comparison *judged, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!outputs[i].tensor.data)
+            return explanation("unknown", "no cause sought: only a digest of the output was kept");
     cf_inquiry inquiry;
     const fenv_t callers = cf_enter_default_mode();
     json_t *found = cf_inquiry_open(&inquiry, test, outputs, count)
-                        ? investigate(&inquiry, count)
+                        ? investigate(&inquiry, judged)
                         : explanation("unknown", "no cause sought: out of memory");
     fesetenv(&callers);
     cf_arena_release(&inquiry.arena);
     return found;
 }
 
-json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count) {
+// Tries only the faults with one of the flags.
+static json_t *try_faults(cf_case *test, const cf_expectation *outputs, size_t count, const cf_symptoms *symptoms,
+                          unsigned flags) {
     cf_inquiry inquiry;
     const fenv_t callers = cf_enter_default_mode();
-    const cf_symptoms symptoms = {.violates_rule = true, .wrong = outputs};
-    // Under a stricter rule, a correct kernel fails too, and nearly any reading of its dump would seem to mend that.
-    const bool applies = cf_inquiry_open(&inquiry, test, outputs, count) && outputs->rule.kind == CF_BY_ALLOWED;
-    json_t *faults = applies ? cf_fitting_faults(&inquiry, &symptoms, CF_OF_SAVING | CF_BY_CHECK) : NULL;
+    json_t *faults =
+        cf_inquiry_open(&inquiry, test, outputs, count) ? cf_fitting_faults(&inquiry, symptoms, flags) : NULL;
     fesetenv(&callers);
     cf_arena_release(&inquiry.arena);
-    if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);
+    if (json_array_size(faults)) return explanation_by_faults(faults, symptoms);
     json_decref(faults);
     return NULL;
+}
+
+json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count) {
+    // Under a stricter rule, a correct kernel fails too, and nearly any reading of its dump would seem to mend that.
+    if (outputs->rule.kind != CF_BY_ALLOWED) return NULL;
+    return try_faults(test, outputs, count, &(cf_symptoms){.violates_rule = true, .wrong = outputs},
+                      CF_OF_SAVING | CF_BY_CHECK);
+}
+
+json_t *cf_explain_hidden_fault(cf_case *test, const cf_expectation *outputs, size_t count) {
+    const cf_tensor *own = &outputs->value->tensor;
+    cf_symptoms symptoms = {.allowed = true};
+    if (outputs->rule.kind != CF_BY_ALLOWED) return NULL;
+    for (size_t i = 0; i < own->count; i++)
+        symptoms.differing += cf_ulp_distance(own->dtype, cf_get(own, i), cf_get(&outputs->tensor, i)) != 0;
+    return symptoms.differing ? try_faults(test, outputs, count, &symptoms, CF_SUBTLE) : NULL;
 }
 
 json_t *cf_explain_overrun(void) {

@@ -40,11 +40,8 @@ static void append_tile(cf_text *text, const bool *hit, size_t extent, size_t co
     if (count < 2 || memchr(hit + first, 0, count)) return;
     for (size_t tile = 8; tile <= LARGEST_TILE; tile *= 2) {
         if (first % tile || count > tile || (count < tile && end < extent)) continue;
-        cf_append(text, ", which is %s tile of %zu",
-                  end < extent   ? "one"
-                  : count < tile ? "the last, partial"
-                                 : "the last",
-                  tile);
+        const char *last = count < tile ? "the last, partial" : "the last";
+        cf_append(text, ", which is %s tile of %zu", end < extent ? "one" : last, tile);
         return;
     }
 }

@@ -129,7 +129,8 @@ static bool parse_header(const cf_tensor_request *request, cf_stored_tensor *sto
 }
 
 static bool settle_dtype(const cf_stored_tensor *stored, const char *name, cf_dtype *dtype, cf_error *error) {
-    if (!*dtype) *dtype = stored->dtype ? stored->dtype : stored->element_size == 2 ? CF_BF16 : CF_NO_DTYPE;
+    if (!*dtype) *dtype = stored->dtype;
+    if (!*dtype && stored->element_size == 2) *dtype = CF_BF16; // The only format that numpy saves as untyped pairs.
     if (!*dtype) {
         cf_error_set(error, stored->where, "%s holds untyped %zu-byte elements", stored->path, stored->element_size);
         return stored->where.file ? cf_hint(error, "add the dtype, such as 'dtype: f8e4m3fn'")

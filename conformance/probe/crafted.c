@@ -69,8 +69,7 @@ void cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, doub
     if (number < ALIGNMENTS)
         cancel(&terms, 1, 6 + (int)number, out_c);
     else if (number < ALIGNMENTS + PLACES)
-        cancel(&terms, 1 + number - ALIGNMENTS, cf_size(form->input) == 1 || form->accumulator == CF_F16 ? 28 : 42,
-               out_c);
+        cancel(&terms, 1 + number - ALIGNMENTS, cf_is_fp8(form->input) || form->accumulator == CF_F16 ? 28 : 42, out_c);
     else if (number < USUAL - LATE_ADDENDS)
         round_off(&terms, number - ALIGNMENTS - PLACES, out_c);
     else if (number < USUAL)

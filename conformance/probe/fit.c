@@ -11,7 +11,8 @@ cf_mma_unit cf_unit_by_rule(const cf_probed_form *form, const cf_mma_rule *rule)
 
 bool cf_unit_by_target(const cf_probed_form *form, const cf_target *target, cf_mma_unit *out) {
     const cf_intrinsic *usual = cf_default_intrinsic(target, form->input, form->input, form->accumulator);
-    const char *name = form->intrinsic ? form->intrinsic : usual ? usual->name : NULL;
+    const char *name = form->intrinsic;
+    if (!name && usual) name = usual->name;
     cf_instruction instruction;
     if (!name || !target->architecture ||
         !cf_instruction_find(name, target, false, &instruction, CF_NOWHERE, &(cf_error){0}))

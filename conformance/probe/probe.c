@@ -165,10 +165,9 @@ static void investigate(interview *at) {
     }
     finding->fitted = fitted;
     finding->confirmed = at->count - fitted;
-    const cf_device_kind kind = at->origin->kind;
-    finding->rule.evidence = kind == CF_HARDWARE   ? CF_MEASURED
-                             : kind == CF_SOFTWARE ? CF_SOFTWARE_MEASURED
-                                                   : CF_ASSUMED;
+    finding->rule.evidence = CF_ASSUMED;
+    if (at->origin->kind == CF_HARDWARE) finding->rule.evidence = CF_MEASURED;
+    if (at->origin->kind == CF_SOFTWARE) finding->rule.evidence = CF_SOFTWARE_MEASURED;
     for (size_t i = 0; cf_targets[i].name; i++)
         if (cf_unit_by_target(at->form, &cf_targets[i], &unit) && cf_unit_gives(&unit, at->witnesses, at->count, true))
             finding->same_targets |= UINT64_C(1) << i;

@@ -32,7 +32,9 @@ static const char *find_program(const char *family, cf_arena *arena, cf_error *e
 }
 
 static cf_reply reply_for(cf_ending ending, double timeout) {
-    cf_reply reply = {ending.how == CF_TIMED_OUT ? CF_TIMEOUT : ending.how == CF_SIGNALLED ? CF_CRASH : CF_ERROR};
+    cf_reply reply = {CF_ERROR};
+    if (ending.how == CF_TIMED_OUT) reply.status = CF_TIMEOUT;
+    if (ending.how == CF_SIGNALLED) reply.status = CF_CRASH;
     if (ending.how == CF_TIMED_OUT)
         cf_error_set(&reply.reason, CF_NOWHERE, "no answer within %g s; --timeout sets the limit", timeout);
     else if (ending.how == CF_SIGNALLED)

@@ -95,7 +95,7 @@ static bool judge(const context *at, cf_case *test, const cf_answer *answer) {
     const bool fails = at->trial->verdict.status == CF_FAIL;
     if (at->settings->explains == CF_EXPLAIN_ALL || (at->settings->explains && fails)) {
         json_decref(at->trial->explanation);
-        at->trial->explanation = cf_explain(test, answer->outputs, answer->count);
+        at->trial->explanation = cf_explain(test, answer->outputs, NULL, answer->count);
     }
     return passes;
 }

@@ -104,9 +104,9 @@ static bool emit(parser *in, cf_term term, int operands) {
 
 static bool apply(parser *in, const operator_row *row, const char *at) {
     const cf_dtype dtype = dtype_below_top(in, 0), other = dtype_below_top(in, row->operands - 1);
+    unsigned kind = cf_is_float(dtype) ? FLOATS : INTEGERS;
     // Bool elements count as one-bit numbers.
-    const unsigned kind = dtype != CF_BOOL ? (cf_is_float(dtype) ? FLOATS : INTEGERS)
-                                           : TRUTHS | (in->type->dtype == CF_BOOL ? INTEGERS : 0);
+    if (dtype == CF_BOOL) kind = in->type->dtype == CF_BOOL ? TRUTHS | INTEGERS : TRUTHS;
     if (dtype != other)
         return fail_at(in, at, "'%s' cannot combine %s with %s", row->spelling, cf_dtype_name(other),
                        cf_dtype_name(dtype));

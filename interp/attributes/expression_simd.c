@@ -146,8 +146,10 @@ static bool operate(cf_operator op, operation run, bool on_truths) {
     case CF_SELECT: EACH(vi32, v_select_i32(x, y, run.c->bits[i])) return true;
     default: break;
     }
-    if (on_truths)
-        EACH(vi32, op == CF_NOT ? ~x : op == CF_EQUAL ? ~(x ^ y) : x ^ y)
+    if (on_truths && op == CF_NOT)
+        EACH(vi32, ~x)
+    else if (on_truths)
+        EACH(vi32, op == CF_EQUAL ? ~(x ^ y) : x ^ y)
     else if (cf_is_float(run.dtype))
         operate_on_floats(op, run);
     else
@@ -155,7 +157,7 @@ static bool operate(cf_operator op, operation run, bool on_truths) {
     return true;
 }
 
-static cf_dtype lane_of(cf_dtype dtype) { return !cf_is_float(dtype) ? CF_I64 : dtype == CF_F64 ? CF_F64 : CF_F32; }
+static cf_dtype lane_of(cf_dtype dtype) { return cf_is_float(dtype) ? cf_usual_accumulator(dtype) : CF_I64; }
 
 static void fill(operation run, cf_dtype dtype, uint64_t bits) {
     uint64_t lane = dtype == CF_BOOL ? -bits : (uint64_t)cf_to_int64(dtype, bits);

@@ -95,7 +95,8 @@ bool cf_node_choice(const cf_node *node, const char *what, const char *const cho
             *out = i;
             return true;
         }
-        cf_append(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", cf_first_spelling(choices[i]).text);
+        if (i) cf_append(&list, "%s", choices[i + 1] ? ", " : " or ");
+        cf_append(&list, "%s", cf_first_spelling(choices[i]).text);
     }
     return cf_fail(error, node->where, "%s must be %s, not '%.80s'", what, list.text, node->text);
 }

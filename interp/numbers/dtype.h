@@ -73,6 +73,19 @@ static inline bool cf_is_fp8(cf_dtype dtype) {
 // f16 or bf16.
 static inline bool cf_is_16_bit_float(cf_dtype dtype) { return cf_is_float(dtype) && cf_bit_width(dtype) == 16; }
 
+// Any float with fewer bits than f32.
+static inline bool cf_is_narrow_float(cf_dtype dtype) { return cf_is_float(dtype) && cf_bit_width(dtype) < 32; }
+// The unsigned integer of 2, 4 or 8 bytes.
+static inline cf_dtype cf_unsigned_of_size(size_t size) {
+    if (size == 2) return CF_U16;
+    return size == 4 ? CF_U32 : CF_U64;
+}
+// What products of this dtype are summed in, unless an instruction says otherwise.
+static inline cf_dtype cf_usual_accumulator(cf_dtype dtype) {
+    if (cf_is_integer(dtype)) return CF_I32;
+    return dtype == CF_F64 ? CF_F64 : CF_F32;
+}
+
 static inline bool cf_has_sign(cf_dtype dtype) { return !(cf_dtypes[dtype].lacks & CF_NO_SIGN); }
 static inline bool cf_has_zero(cf_dtype dtype) { return !(cf_dtypes[dtype].lacks & CF_NO_ZERO); }
 static inline bool cf_has_negative_zero(cf_dtype dtype) { return !(cf_dtypes[dtype].lacks & CF_NO_NEGATIVE_ZERO); }

@@ -94,7 +94,8 @@ cf_text cf_attribute_value_text(const cf_call *call, const char *name) {
     if (!setting || setting->kind == CF_SETTING_INTS) return (cf_text){0};
     if (setting->kind == CF_SETTING_REAL) return cf_format("%.9g", setting->real);
     if (setting->kind == CF_SETTING_INT) return cf_format("%" PRId64, setting->integer);
-    return cf_format("%s", setting->kind == CF_SETTING_TEXT ? setting->text : setting->integer ? "true" : "false");
+    if (setting->kind == CF_SETTING_BOOL) return cf_format("%s", setting->integer ? "true" : "false");
+    return cf_format("%s", setting->text);
 }
 
 cf_location cf_attribute_location(const cf_call *call, const char *name) {

@@ -10,7 +10,6 @@ typedef struct {
     cf_expression plain; // The same operation as a region, where there is one: that has a vector path.
 } alu_plan;
 
-static cf_dtype untyped(size_t size) { return size == 2 ? CF_U16 : size == 4 ? CF_U32 : CF_U64; }
 static size_t register_size(const cf_ptx_type *type) { return cf_size(type->dtype) * type->lanes; }
 
 static bool check_target(cf_call *call, const char *mnemonic, int min_sm) {
@@ -38,7 +37,8 @@ static bool check_operands(cf_call *call, const char *mnemonic, const cf_ptx_ins
         if (!typed && !(cf_is_integer(operand->dtype) && cf_size(operand->dtype) == register_size(type)))
             return cf_fail_operand(call, i, "%s takes %s%s%s registers, but '%s' is %s", mnemonic,
                                    type->lanes == 1 ? type->name : "", type->lanes == 1 ? " or " : "",
-                                   cf_dtype_name(untyped(register_size(type))), name, cf_dtype_name(operand->dtype));
+                                   cf_dtype_name(cf_unsigned_of_size(register_size(type))), name,
+                                   cf_dtype_name(operand->dtype));
         if (!cf_shape_broadcast(shape, &operand->shape))
             return cf_fail_operand(call, i, "'%s' is %s, which does not broadcast with %s", name,
                                    cf_shape_text(&operand->shape).text, cf_shape_text(shape).text);
@@ -84,9 +84,9 @@ static bool prepare(cf_call *call) {
         return false;
     const cf_ptx_type *to = instruction->to;
     cf_dtype dtype = call->in[0]->dtype;
-    if (instruction->opcode == CF_PTX_CVT) dtype = to->lanes == 1 ? to->dtype : untyped(register_size(to));
+    if (instruction->opcode == CF_PTX_CVT) dtype = to->lanes == 1 ? to->dtype : cf_unsigned_of_size(register_size(to));
     const bool narrows =
-        instruction->opcode == CF_PTX_CVT && instruction->from->dtype == CF_F32 && cf_size(to->dtype) <= 2;
+        instruction->opcode == CF_PTX_CVT && instruction->from->dtype == CF_F32 && cf_is_narrow_float(to->dtype);
     const bool unspecified = instruction->opcode == CF_PTX_CVT
                                  ? !narrows
                                  : instruction->opcode == CF_PTX_NEG || instruction->opcode == CF_PTX_ABS;
@@ -157,6 +157,11 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     return true;
 }
 
+// Operands line up from their last axes, as they broadcast.
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    return cf_format("places on axis %zu", axis + call->out[0]->shape.rank - cf_role_tensor(call, role)->shape.rank);
+}
+
 const cf_op cf_op_alu = {
     .name = "alu",
     .summary = "one PTX arithmetic or conversion instruction",
@@ -170,4 +175,5 @@ const cf_op cf_op_alu = {
     .prepare = prepare,
     .run = run,
     .allow = allow,
+    .name_axis = name_axis,
 };

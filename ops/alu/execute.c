@@ -53,7 +53,10 @@ static uint64_t rcp(const cf_ptx_instruction *instruction, uint64_t a) {
     // An f64 quotient is never so near an f32 value or tie that it rounds differently from the exact one.
     if (!has(instruction, CF_APPROX)) return round_result(instruction, cf_real_from_double(1 / (double)x));
     if (has(instruction, CF_FTZ)) return cf_f32_bits(cf_nvidia_rcp(x));
-    const float scale = fabsf(x) > 0x1p126F ? 0.25F : fabsf(x) < 0x1p-126F ? 0x1p24F : 1;
+    // As for ex2, ptxas scales where the input or the result would be subnormal.
+    float scale = 1;
+    if (fabsf(x) > 0x1p126F) scale = 0.25F;
+    if (fabsf(x) < 0x1p-126F) scale = 0x1p24F;
     return cf_f32_bits(cf_nvidia_rcp(x * scale) * scale);
 }
 

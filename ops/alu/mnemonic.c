@@ -117,12 +117,8 @@ static void append_syntax(cf_text *text, const form *row, const cf_ptx_instructi
     for (size_t i = 0; i < CF_COUNT(modifiers); i++) {
         const unsigned bit = 1U << i, group = bit & ANY_ROUNDING ? all & ANY_ROUNDING : bit;
         const bool optional = !(row->required & bit), opens = !(group & (bit - 1)), closes = group < 2 * bit;
-        if (all & bit)
-            cf_append(text, "%s%s%s",
-                      !opens     ? "|"
-                      : optional ? "{."
-                                 : ".",
-                      modifiers[i], optional && closes ? "}" : "");
+        const char *opening = optional ? "{." : ".";
+        if (all & bit) cf_append(text, "%s%s%s", opens ? opening : "|", modifiers[i], optional && closes ? "}" : "");
     }
     cf_append(text, ".%s%s%s", instruction->to->name, instruction->from ? "." : "",
               instruction->from ? instruction->from->name : "");

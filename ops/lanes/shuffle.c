@@ -1,10 +1,12 @@
-// quad_swap, quad_broadcast and shuffle_xor: each lane reads the bits of lane (own & keep) ^ flip.
+// quad_swap, quad_broadcast and shuffle_xor: each lane reads the bits of another.
+#include "ops/lanes/shuffle.h"
+
 #include "ops/lanes/lanes.h"
 #include "ops/lanes/ops.h"
 
 typedef struct {
     cf_lanes lanes;
-    size_t keep, flip;
+    cf_shuffle shuffle;
 } shuffle_plan;
 
 static bool prepare_swap(cf_call *call) {
@@ -13,8 +15,7 @@ static bool prepare_swap(cf_call *call) {
     if (!cf_attribute_required(call, "direction")) return false;
     if (!cf_attribute_choice(call, "direction", cf_quad_directions, &direction))
         return cf_hint(call->error, "or their numbers: 0, 1 or 2");
-    plan->keep = SIZE_MAX;
-    plan->flip = (size_t)direction + 1;
+    plan->shuffle = cf_shuffle_xor((size_t)direction + 1);
     return cf_lanes_prepare(call, true, &plan->lanes);
 }
 
@@ -24,8 +25,7 @@ static bool prepare_by_number(cf_call *call, const char *name, bool quads) {
     if (!cf_lanes_prepare(call, quads, &plan->lanes) || !cf_attribute_required(call, name) ||
         !cf_attribute_int(call, name, 0, quads ? 3 : (int64_t)plan->lanes.lanes - 1, &number))
         return false;
-    plan->keep = quads ? ~(size_t)3 : SIZE_MAX;
-    plan->flip = (size_t)number;
+    plan->shuffle = quads ? cf_shuffle_broadcast(4, (size_t)number) : cf_shuffle_xor((size_t)number);
     return true;
 }
 
@@ -37,10 +37,11 @@ static void shuffle_lanes(void *context, size_t begin, size_t end, size_t worker
     const shuffle_plan *plan = call->plan;
     const cf_lanes *lanes = &plan->lanes;
     const cf_tensor *result = call->out[0];
-    // The lane count is a multiple of whatever `keep` and `flip` reach, so lanes may be counted straight through.
+    // The lane count is a multiple of whatever the shuffle reaches, so lanes may be counted straight through.
     for (size_t lane = begin; lane < end; lane++) {
         for (size_t i = 0; i < lanes->inner; i++) {
-            const size_t own = lane * lanes->inner + i, source = ((lane & plan->keep) ^ plan->flip) * lanes->inner + i;
+            const size_t own = lane * lanes->inner + i,
+                         source = cf_shuffle_source(plan->shuffle, lane) * lanes->inner + i;
             cf_set(result, own, cf_get(call->in[CF_LANE_VALUE], source));
             if (result->undefined)
                 result->undefined[own] = cf_lane_undefined(call, source) || !cf_lane_active(call, lanes, source) ||

@@ -2,7 +2,7 @@
 // only roundings are the ones that are spelled out.
 #include "ops/mma/dot.h"
 
-#include "interp/numbers/real.h"
+#include "interp/numbers/conversion.h"
 
 #include <math.h>
 
@@ -238,4 +238,10 @@ uint64_t cf_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth,
         c = float_step(unit, &terms, c);
     }
     return c;
+}
+
+uint64_t cf_mma_element(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c, uint64_t nan) {
+    const uint64_t widened = cf_convert_one(&(cf_conversion){.from = unit->c, .to = unit->accumulator}, c);
+    return cf_convert_one(&(cf_conversion){.from = unit->accumulator, .to = unit->d, .nan = nan},
+                          cf_dot(unit, a, b, depth, widened));
 }

@@ -24,3 +24,5 @@ static inline uint64_t cf_matrix_get(cf_matrix matrix, size_t row, size_t column
 
 // The first row of `a` times the first column of `b`. c and the result have the accumulator's dtype.
 uint64_t cf_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c);
+// The same, with c and the result in the instruction's own dtypes. `nan` is what a NaN becomes if it is narrowed.
+uint64_t cf_mma_element(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c, uint64_t nan);

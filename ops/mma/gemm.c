@@ -5,27 +5,21 @@
 
 uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor *result) {
     const bool kept = result->dtype == unit->accumulator;
-    result->loose_nans = !unit->fixes_nan || !(kept || (target->sm && cf_size(result->dtype) == 2));
+    result->loose_nans = !unit->fixes_nan || !(kept || (target->sm && cf_is_16_bit_float(result->dtype)));
     return kept ? unit->nan : cf_target_nan(target, result->dtype);
-}
-
-// From the accumulator to the instruction's result, and from there to d's dtype.
-static uint64_t finish(const cf_gemm *gemm, cf_dtype dtype, uint64_t sum) {
-    const cf_mma_unit *unit = &gemm->unit;
-    const cf_conversion to_result = {.from = unit->accumulator, .to = unit->d, .nan = dtype == unit->d ? gemm->nan : 0};
-    return cf_convert_one(&(cf_conversion){.from = unit->d, .to = dtype, .nan = gemm->nan},
-                          cf_convert_one(&to_result, sum));
 }
 
 static void define_elements(void *context, size_t begin, size_t end, size_t worker) {
     const cf_gemm *gemm = context;
-    const cf_conversion widen = {.from = gemm->unit.c, .to = gemm->unit.accumulator};
+    const cf_mma_unit *unit = &gemm->unit;
     for (size_t i = begin; i < end; i++) {
         const cf_product p = gemm->product(gemm->context, i / gemm->n / gemm->m);
         const size_t row = i / gemm->n % gemm->m, column = i % gemm->n;
-        const uint64_t c = p.c.data ? cf_convert_one(&widen, cf_matrix_get(p.c, row, column)) : 0;
-        const uint64_t sum = cf_dot(&gemm->unit, cf_matrix_at(p.a, row, 0), cf_matrix_at(p.b, 0, column), gemm->k, c);
-        cf_store(cf_size(p.d.dtype), cf_matrix_at(p.d, row, column).data, 0, finish(gemm, p.d.dtype, sum));
+        const uint64_t c = p.c.data ? cf_matrix_get(p.c, row, column) : 0;
+        const uint64_t d = cf_mma_element(unit, cf_matrix_at(p.a, row, 0), cf_matrix_at(p.b, 0, column), gemm->k, c,
+                                          p.d.dtype == unit->d ? gemm->nan : 0);
+        cf_store(cf_size(p.d.dtype), cf_matrix_at(p.d, row, column).data, 0,
+                 cf_convert_one(&(cf_conversion){.from = unit->d, .to = p.d.dtype, .nan = gemm->nan}, d));
     }
 }
 

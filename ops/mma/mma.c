@@ -2,12 +2,13 @@
 #include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
+#include "ops/mma/registers.h"
 
 enum { OPERANDS = 3, TILES_AT_ONCE = 256 };
 
 typedef struct {
     cf_gemm gemm;
-    cf_layout layouts[OPERANDS + 1]; // By cf_operand.
+    cf_register_product instruction;
     cf_shape batch, operand_batch[OPERANDS];
     cf_matrix matrices[OPERANDS + 1]; // The tiles in hand, each block below the last.
 } mma_plan;
@@ -15,7 +16,8 @@ typedef struct {
 static cf_product product_of(const void *context, size_t block) {
     const mma_plan *plan = context;
     cf_matrix at[OPERANDS + 1];
-    for (size_t i = 0; i <= OPERANDS; i++) at[i] = cf_matrix_at(plan->matrices[i], block * plan->layouts[i].rows, 0);
+    for (size_t i = 0; i <= OPERANDS; i++)
+        at[i] = cf_matrix_at(plan->matrices[i], block * plan->instruction.layouts[i].rows, 0);
     return (cf_product){at[0], at[1], at[2], at[3]};
 }
 
@@ -23,9 +25,9 @@ static bool prepare(cf_call *call) {
     mma_plan *plan = call->plan;
     cf_instruction instruction;
     if (!cf_fragment_instruction(call, &instruction)) return false;
-    for (size_t i = 0; i <= OPERANDS; i++) plan->layouts[i] = cf_layout_of(&instruction, (cf_operand)i);
+    plan->instruction = cf_register_product_of(call->target, &instruction);
     for (size_t i = 0; i < OPERANDS; i++) {
-        const cf_layout *layout = &plan->layouts[i];
+        const cf_layout *layout = &plan->instruction.layouts[i];
         if (!(layout->slots ? cf_check_fragment : cf_check_matrix)(call, i, layout, &plan->operand_batch[i]))
             return false;
         if (!cf_shape_broadcast(&plan->batch, &plan->operand_batch[i]))
@@ -33,9 +35,9 @@ static bool prepare(cf_call *call) {
                                    cf_shape_text(&plan->operand_batch[i]).text, call->op->operands[i],
                                    cf_shape_text(&plan->batch).text);
     }
-    if (!cf_fragment_result(call, &instruction, &plan->layouts[CF_OPERAND_D], plan->batch)) return false;
+    if (!cf_fragment_result(call, &instruction, &plan->instruction.layouts[CF_OPERAND_D], plan->batch)) return false;
     const cf_tile *tile = &instruction.tile;
-    plan->gemm = (cf_gemm){.unit = cf_mma_unit_of(call->target, &instruction),
+    plan->gemm = (cf_gemm){.unit = plan->instruction.unit,
                            .m = tile->m,
                            .n = tile->n,
                            .k = tile->k,
@@ -46,22 +48,27 @@ static bool prepare(cf_call *call) {
     return true;
 }
 
+static const void *tile_of(const cf_call *call, size_t operand, size_t tile) {
+    const mma_plan *plan = call->plan;
+    const cf_layout *layout = &plan->instruction.layouts[operand];
+    const size_t size = layout->slots ? layout->lanes * layout->slots : cf_layout_elements(layout);
+    return cf_element(call->in[operand], cf_broadcast_index(&plan->batch, tile, &plan->operand_batch[operand]) * size);
+}
+
 static void unpack(const cf_call *call, size_t operand, size_t tile, size_t place) {
     const mma_plan *plan = call->plan;
-    const cf_layout *layout = &plan->layouts[operand];
-    const size_t index = cf_broadcast_index(&plan->batch, tile, &plan->operand_batch[operand]);
-    const size_t elements = cf_layout_elements(layout);
+    const cf_layout *layout = &plan->instruction.layouts[operand];
     const cf_matrix to = cf_matrix_at(plan->matrices[operand], place * layout->blocks * layout->rows, 0);
     if (layout->slots)
-        cf_fragments_store(layout, 1, cf_element(call->in[operand], index * layout->lanes * layout->slots), to);
+        cf_fragments_store(layout, 1, tile_of(call, operand, tile), to);
     else
-        memcpy(to.data, cf_element(call->in[operand], index * elements), elements * cf_size(layout->dtype));
+        memcpy(to.data, tile_of(call, operand, tile), cf_layout_elements(layout) * cf_size(layout->dtype));
 }
 
 static bool make_room(cf_call *call, size_t tiles) {
     mma_plan *plan = call->plan;
     for (size_t i = 0; i <= OPERANDS; i++) {
-        const cf_layout *layout = &plan->layouts[i];
+        const cf_layout *layout = &plan->instruction.layouts[i];
         void *data = cf_alloc(call->arena, tiles * cf_layout_elements(layout), cf_size(layout->dtype), call->error);
         if (!data) return false;
         plan->matrices[i] = (cf_matrix){layout->dtype, data, layout->columns, 1};
@@ -73,15 +80,28 @@ static void unpack_tiles(cf_call *call, size_t first, size_t count) {
     mma_plan *plan = call->plan;
     for (size_t place = 0; place < count; place++)
         for (size_t i = 0; i < OPERANDS; i++) unpack(call, i, first + place, place);
-    plan->gemm.batches = count * plan->layouts[CF_OPERAND_D].blocks;
+    plan->gemm.batches = count * plan->instruction.layouts[CF_OPERAND_D].blocks;
+}
+
+static void define_tiles(void *context, size_t begin, size_t end, size_t worker) {
+    const cf_call *call = context;
+    const cf_register_product *instruction = &((const mma_plan *)call->plan)->instruction;
+    const cf_layout *d = &instruction->layouts[CF_OPERAND_D];
+    for (size_t tile = begin; tile < end; tile++)
+        cf_multiply_registers(instruction, tile_of(call, CF_OPERAND_A, tile), tile_of(call, CF_OPERAND_B, tile),
+                              tile_of(call, CF_OPERAND_C, tile), cf_element(call->out[0], tile * d->lanes * d->slots));
 }
 
 static bool run(cf_call *call) {
     mma_plan *plan = call->plan;
-    const cf_layout *d = &plan->layouts[CF_OPERAND_D];
+    const cf_layout *d = &plan->instruction.layouts[CF_OPERAND_D];
     const size_t tiles = cf_shape_span(&plan->batch, 0, plan->batch.rank), room = CF_MIN(tiles, (size_t)TILES_AT_ONCE);
     for (size_t i = 0; i < OPERANDS; i++)
-        if (!cf_check_copies(call, i, &plan->layouts[i])) return false;
+        if (!cf_check_copies(call, i, &plan->instruction.layouts[i])) return false;
+    if (call->isa == CF_ISA_SCALAR) {
+        cf_parallel_for(tiles, 1, define_tiles, call, call->progress);
+        return true;
+    }
     if (!make_room(call, room)) return false;
     for (size_t first = 0; first < tiles; first += room) {
         const size_t count = CF_MIN(tiles - first, room);
@@ -100,7 +120,7 @@ static size_t matrix_index(const cf_layout *d, size_t index) {
 
 static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     const mma_plan *plan = call->plan;
-    const cf_layout *d = &plan->layouts[CF_OPERAND_D];
+    const cf_layout *d = &plan->instruction.layouts[CF_OPERAND_D];
     const cf_tensor *fragments = candidates[0];
     if (!memchr(rejected, 1, fragments->count)) return true;
     const size_t tiles = cf_shape_span(&plan->batch, 0, plan->batch.rank), count = tiles * cf_layout_elements(d);
@@ -122,7 +142,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
 }
 
 static cf_place locate(const cf_call *call, size_t index) {
-    return cf_fragment_place(&((const mma_plan *)call->plan)->layouts[CF_OPERAND_D], index);
+    return cf_fragment_place(&((const mma_plan *)call->plan)->instruction.layouts[CF_OPERAND_D], index);
 }
 
 static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {

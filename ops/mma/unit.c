@@ -59,13 +59,13 @@ static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_m
     if (!floats && !(cf_is_integer(a) && cf_is_integer(b)))
         return cf_fail_dtype(call, cf_is_float(a), "%s cannot multiply %s by %s", call->op->name, cf_dtype_name(a),
                              cf_dtype_name(b));
-    if (call->target->architecture && !(floats && cf_size(a) >= 4 && c == a)) {
+    if (call->target->architecture && !((a == CF_F32 || a == CF_F64) && a == b && c == a)) {
         cf_error_set(call->error, call->where, "%s has no matrix instruction for %s * %s + %s", call->target->name,
                      cf_dtype_name(a), cf_dtype_name(b), cf_dtype_name(c));
         return cf_hint(call->error, "'conform list intrinsics --target %s' shows those it has", call->target->name);
     }
     const bool accumulates =
-        floats ? cf_is_float(c) && cf_size(c) >= (a == CF_F64 ? 8U : 2U) : c == CF_I32 || c == CF_I64;
+        floats ? cf_is_float(c) && cf_bit_width(c) >= (a == CF_F64 ? 64 : 16) : c == CF_I32 || c == CF_I64;
     if (!accumulates)
         return cf_fail(call->error, call->where, "products of %s cannot accumulate in %s", cf_dtype_name(a),
                        cf_dtype_name(c));
@@ -74,8 +74,7 @@ static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_m
 }
 
 static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
-    cf_dtype accumulator = cf_is_integer(a) ? CF_I32 : a == CF_F64 ? CF_F64 : CF_F32;
-    if (c) accumulator = c;
+    const cf_dtype accumulator = c ? c : cf_usual_accumulator(a);
     const cf_intrinsic *usual = cf_default_intrinsic(call->target, a, b, accumulator);
     const char *name = usual ? usual->name : NULL;
     if (!cf_attribute_text(call, "intrinsic", &name)) return false;

@@ -20,6 +20,7 @@ ATTRIBUTE_KINDS = {
     "dtype": "to out_dtype scale_dtype score_dtype partial_dtype",
     "integers": "dimension_map window",
     "list": "mapping",
+    "recipe": "recipe",
 }
 SOURCES = ["data", "bits", "fill", "iota", "random", "file"]
 DISTRIBUTIONS = ["uniform", "normal", "integers", "binades", "permutation", "bits", "edges"]
@@ -51,6 +52,11 @@ def text_like(pattern: str) -> Schema:
 def choice(names: list[str], aliases: list[str], prefix: str = "") -> Schema:
     """Editors offer the enum, and accept the pattern."""
     return either({"enum": names}, text_like(prefix + any_case(names + aliases)))
+
+
+def listed_choice(subject: str) -> Schema:
+    rows = listed(subject)
+    return choice([row["name"] for row in rows], [alias for row in rows for alias in row["aliases"]])
 
 
 def mapping(properties: Schema, **rest: object) -> Schema:
@@ -123,7 +129,7 @@ def value_definitions() -> Schema:
 
 
 def make_schema(spellings: Schema) -> Schema:
-    ops, targets = listed("ops"), listed("targets")
+    ops = listed("ops")
     op_aliases = {name: text.split() for name, text in spellings["ops"].items()}
     needs = ["dtype", "shape"]
     names = {"type": "object", "additionalProperties": ref("text")}
@@ -137,7 +143,8 @@ def make_schema(spellings: Schema) -> Schema:
             " ".join(spellings["dtypes"].values()).split(),
             r"((torch|np|numpy|jnp|ml_dtypes)\.)?",
         ),
-        "target": choice([row["name"] for row in targets], [alias for row in targets for alias in row["aliases"]]),
+        "target": listed_choice("targets"),
+        "recipe": listed_choice("recipes"),
         "op": choice([op["name"] for op in ops], [alias for aliases in op_aliases.values() for alias in aliases]),
         "distribution": choice(DISTRIBUTIONS, []),
         "attrs": optional({"type": "object"}, "The op's attributes."),

@@ -64,6 +64,7 @@ static const char *const mistakes[] = {
     TO_F32 VALUE("dtype: f16, shape: 4, fill: 1"),
     TO_F32 VALUE("dtype: f16, shape: [-1], fill: 1"),
     TO_F32 VALUE("dtype: f16, shape: [1], random: {dist: poisson}"),
+    "op: attention\nattrs: {recipe: flash9}\ninputs: {query: &x {dtype: f16, data: [[1]]}, key: *x, value: *x}",
     ONE "op: convret\nattrs: {to: f32}",
     ONE "op: convert\nattrs: {to: f32, roundng: up}",
     ONE "op: convert\nattrs: {to: f32, saturate: often}",

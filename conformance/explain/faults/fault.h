@@ -17,9 +17,9 @@ enum {
     CF_LEGAL = 1 << 2,      // `allowed` admits it.
     CF_SUBTLE = 1 << 3,     // It can hide within `allowed`.
     CF_OF_SAVING = 1 << 4,  // A fault of the dump, not of the kernel.
-    CF_BY_CHECK = 1 << 7,   // Tried for every dump that fails, since the kernel is not to blame.
     CF_GROSS = 1 << 5,      // Worth trying only if the errors are over a tenth of the values.
     CF_DIFFUSE = 1 << 6,    // Worth trying only if they are spread over the elements.
+    CF_BY_CHECK = 1 << 7,   // Tried for every dump that fails, since the kernel is not to blame.
 };
 
 typedef struct cf_fault {

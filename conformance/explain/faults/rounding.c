@@ -19,10 +19,20 @@ uint64_t cf_let_nan_win(int by_bits, cf_operator op, cf_dtype dtype, uint64_t a,
     return (cf_rank(dtype, a) > cf_rank(dtype, b)) == (op == CF_MAXIMUM) ? a : b;
 }
 
+// Another last rounding moves no element by more than a step, and seeing that is cheaper than a run.
+static bool may_differ_by_rounding(cf_suspect *suspect) {
+    const cf_tensor *own = cf_original_call(suspect->attempt, suspect->call)->out[0];
+    const cf_tensor *theirs = cf_attempt_output(suspect->attempt, suspect->call, 0);
+    if (!theirs || suspect->attempt->inquiry->test->program.step_count > 1) return true;
+    for (size_t i = 0; i < own->count; i++)
+        if (cf_ulp_distance(own->dtype, cf_get(own, i), cf_get(theirs, i)) > 1) return false;
+    return true;
+}
+
 bool cf_round_result(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_dtype dtype = cf_original_call(suspect->attempt, call)->out[0]->dtype;
-    return cf_is_float(dtype) && cf_size(dtype) < 4 && cf_attempt_set(call, "out_dtype: f32") &&
+    return cf_is_narrow_float(dtype) && may_differ_by_rounding(suspect) && cf_attempt_set(call, "out_dtype: f32") &&
            cf_attempt_run(suspect->attempt, call) &&
            cf_tensor_convert(call->out[0], dtype, roundings[suspect->parameter], call->arena, call->error);
 }
@@ -57,19 +67,19 @@ static bool flush_subnormals(cf_suspect *suspect) {
 
 bool cf_declare_truncation(cf_suspect *suspect) {
     suspect->call->declared.truncates = true;
-    return cf_size(cf_original_call(suspect->attempt, suspect->call)->out[0]->dtype) < 4;
+    return cf_is_narrow_float(cf_original_call(suspect->attempt, suspect->call)->out[0]->dtype);
 }
 
 bool cf_declare_narrow_partials(cf_suspect *suspect) {
     const cf_dtype dtype = suspect->call->in[0]->dtype;
     cf_append(&suspect->text, "; if that is meant, set partial_dtype=%s", cf_dtype_name(dtype));
-    return cf_size(dtype) == 2 && cf_attempt_set(suspect->call, "partial_dtype: %s", cf_dtype_name(dtype));
+    return cf_is_16_bit_float(dtype) && cf_attempt_set(suspect->call, "partial_dtype: %s", cf_dtype_name(dtype));
 }
 
 bool cf_accumulate_widely(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_dtype dtype = call->in[0]->dtype;
-    if (!cf_is_float(dtype) || cf_size(dtype) >= 4) return false;
+    if (!cf_is_narrow_float(dtype)) return false;
     for (size_t i = 0; call->op->operands[i]; i++) {
         cf_tensor *operand = cf_attempt_operand(call, i);
         if (operand && operand->dtype == dtype &&
@@ -84,7 +94,7 @@ bool cf_declare_narrow_accumulator(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0);
     call->declared.accumulator = call->in[0]->dtype == CF_BF16 ? CF_BF16 : CF_F16;
-    return theirs && cf_is_float(call->in[0]->dtype) && cf_size(call->in[0]->dtype) <= 2;
+    return theirs && cf_is_narrow_float(call->in[0]->dtype);
 }
 
 bool cf_cut_to_tf32(cf_suspect *suspect) {

@@ -3,16 +3,14 @@
 
 enum { OUTPUT = 1, INPUTS = 2, SWAPPED_AXES = 3, FIRST_OPERANDS = 3 };
 
-static bool is_half(const cf_tensor *tensor) { return tensor && (tensor->dtype == CF_F16 || tensor->dtype == CF_BF16); }
-
 static bool follow_output_dtype(cf_suspect *suspect, const cf_tensor *output) {
     return !cf_op_has_attribute(suspect->call->op, "out_dtype") ||
            cf_attempt_set(suspect->call, "out_dtype: %s", cf_dtype_name(output->dtype));
 }
 
-// A choice has a bit for the output, then one for each of the first operands.
+// A choice has a bit for the output, then one for each of the first operands: each alone, all operands, and everything.
 bool cf_store_transposed(cf_suspect *suspect) {
-    static const unsigned choices[] = {1, 2, 4, 8, 14, 15};
+    static const unsigned choices[] = {1, 2, 4, 8, 2 | 4 | 8, 1 | 2 | 4 | 8};
     const unsigned chosen = choices[suspect->variant / SWAPPED_AXES];
     const size_t from_end = suspect->variant % SWAPPED_AXES + 2;
     cf_call *call = suspect->call;
@@ -36,10 +34,9 @@ static bool mistype(cf_suspect *suspect) {
     cf_tensor *output = cf_attempt_output(suspect->attempt, suspect->call, 0);
     cf_dtype stated = CF_NO_DTYPE;
     for (size_t i = 0; output && i <= CF_MAX_OPERANDS; i++) {
-        cf_tensor *tensor = !(chosen & (i ? INPUTS : OUTPUT)) ? NULL
-                            : i                               ? cf_attempt_operand(suspect->call, i - 1)
-                                                              : output;
-        if (!is_half(tensor)) continue;
+        if (!(chosen & (i ? INPUTS : OUTPUT))) continue;
+        cf_tensor *tensor = i ? cf_attempt_operand(suspect->call, i - 1) : output;
+        if (!tensor || !cf_is_16_bit_float(tensor->dtype)) continue;
         stated = tensor->dtype;
         tensor->dtype = stated == CF_F16 ? CF_BF16 : CF_F16;
     }

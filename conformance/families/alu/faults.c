@@ -5,11 +5,9 @@
 static bool change_mnemonic(cf_suspect *suspect) {
     const char *text = cf_attribute(suspect->call, "instr")->text, *mode = strstr(text, ".rn.");
     const int head = (int)(mode ? (size_t)(mode - text) : strcspn(text, "."));
+    const char *flushing = mode ? ".rn.ftz" : ".ftz", *tail = mode ? mode + strlen(".rn") : text + head;
     return cf_attempt_set(suspect->call, "instr: '%.*s%s%s'", head, text,
-                          suspect->parameter == CF_TRUNCATES ? ".rz"
-                          : mode                             ? ".rn.ftz"
-                                                             : ".ftz",
-                          mode ? mode + 3 : text + head);
+                          suspect->parameter == CF_TRUNCATES ? ".rz" : flushing, tail);
 }
 
 // PTX has no 16-bit add or mul that truncates.

@@ -3,16 +3,14 @@
 #include "conformance/runners/device/device.h"
 #include "ops/alu/instruction.h"
 
-static cf_dtype untyped(cf_dtype dtype) { return cf_size(dtype) == 2 ? CF_U16 : cf_size(dtype) == 4 ? CF_U32 : CF_U64; }
-
 void cf_plan_alu(cf_job *job) {
     static const char *const tables[] = {"A_PLACES", "B_PLACES", "C_PLACES"};
     const cf_call *call = job->call;
     const cf_tensor *d = call->out[0];
     cf_ptx_instruction instruction;
     cf_ptx_parse(cf_setting_of(call, "instr").text, &instruction, CF_NOWHERE, &(cf_error){0});
-    cf_define_dtype(job, "SOURCE_T", untyped(call->in[0]->dtype));
-    cf_define_dtype(job, "RESULT_T", untyped(d->dtype));
+    cf_define_dtype(job, "SOURCE_T", cf_unsigned_of_size(cf_size(call->in[0]->dtype)));
+    cf_define_dtype(job, "RESULT_T", cf_unsigned_of_size(cf_size(d->dtype)));
     job->device->backend->define_instruction(job, &instruction);
     cf_pass_operands(job);
     for (size_t i = 0; i < CF_COUNT(tables); i++)

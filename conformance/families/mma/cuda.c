@@ -77,7 +77,7 @@ static void define_wgmma(FILE *out, const unit *core) {
     fputs(", ", out);
     print_vector(out, a, &next);
     fprintf(out, ", %%%zu, 1%s%s; wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\", (", next,
-            cf_is_float(a->dtype) ? ", 1, 1" : "", cf_size(a->dtype) == 2 ? ", 0" : "");
+            cf_is_float(a->dtype) ? ", 1, 1" : "", cf_is_16_bit_float(a->dtype) ? ", 0" : "");
     print_bindings(out, "BOTH", 'd', d);
     fputs("), (", out);
     print_bindings(out, "IN", 'a', a);
@@ -123,15 +123,14 @@ static void define_wmma_move(cf_job *job, const char *name, const unit *core, cf
     const cf_layout *layout = &core->layouts[operand];
     const cf_tile *tile = &core->instruction.tile;
     const bool stores = operand == CF_OPERAND_D, tf32 = core->instruction.flags & CF_TF32 && operand <= CF_OPERAND_B;
-    const char *type = layout->dtype == CF_I8    ? "s8"
-                       : layout->dtype == CF_I32 ? "s32"
-                       : tf32                    ? "tf32"
-                                                 : cf_dtype_name(layout->dtype);
+    cf_text type = cf_format("%s", tf32 ? "tf32" : cf_dtype_name(layout->dtype));
+    if (cf_is_signed(layout->dtype)) type = cf_format("s%d", cf_bit_width(layout->dtype));
     const size_t count = register_count(layout);
     FILE *out = job->text;
     size_t next = 0;
     fprintf(out, "#define %s(r, pointer, stride) PTX(\"wmma.%s.%c.sync.aligned.%s.m%zun%zuk%zu.%s ", name,
-            stores ? "store" : "load", "abcd"[operand], layout_word(by_columns), tile -> m, tile -> n, tile -> k, type);
+            stores ? "store" : "load", "abcd"[operand], layout_word(by_columns), tile -> m, tile -> n, tile -> k,
+            type.text);
     if (stores) fprintf(out, "[%%%zu], ", count);
     print_vector(out, layout, &next);
     if (!stores) fprintf(out, ", [%%%zu]", count);
@@ -203,7 +202,8 @@ static void plan_wmma_move(cf_job *job) {
     const unit core = unit_of(job, move.instruction);
     const size_t size = cf_size(move.layout.dtype), stride = CF_MAX(move.row_stride, move.column_stride);
     const bool accumulator = move.operand >= CF_OPERAND_C;
-    const cf_operand operand = !accumulator ? move.operand : move.loads ? CF_OPERAND_C : CF_OPERAND_D;
+    cf_operand operand = move.operand;
+    if (accumulator) operand = move.loads ? CF_OPERAND_C : CF_OPERAND_D;
     if (!move.loads) maker_of(job, job->call->in[0]);
     if ((!move.loads && !accumulator) || core.layouts[operand].dtype != move.layout.dtype)
         cf_job_skip(job, "wmma loads only a, b and c, and stores only d");

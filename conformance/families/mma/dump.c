@@ -7,7 +7,7 @@ enum { A, B, C };
 
 static bool may_have_bias(const cf_dump *dump) {
     const cf_tensor *c = &dump->tensors[C];
-    return dump->op == &cf_op_matmul && !dump->adapted && cf_is_float(c->dtype) && cf_size(c->dtype) == 2 &&
+    return dump->op == &cf_op_matmul && !dump->adapted && cf_is_16_bit_float(c->dtype) &&
            cf_node_get(&dump->attributes, "out_dtype") && dump->tensors[CF_FIRST_RESULT].name &&
            !cf_node_get(&dump->attributes, "intrinsic");
 }

@@ -4,6 +4,7 @@
 #include "conformance/verdict/verdict.h"
 #include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
+#include "ops/mma/ops.h"
 
 enum { A, B, C };
 
@@ -59,8 +60,7 @@ static bool round_every_few(cf_suspect *suspect) {
     const cf_dtype narrow = call->in[A]->dtype;
     const size_t step = suspect->variant ? (size_t)2 << suspect->variant : 1;
     const double work = (double)(given->batches * given->m * given->n) * (double)given->k;
-    if (!cf_is_float(narrow) || cf_size(narrow) != 2 || step >= given->k || work > 0x1p27 ||
-        !cf_attempt_run(suspect->attempt, call))
+    if (!cf_is_16_bit_float(narrow) || step >= given->k || work > 0x1p27 || !cf_attempt_run(suspect->attempt, call))
         return false;
     const cf_gemm *gemm = call->plan;
     for (size_t line = 0; line < gemm->batches * gemm->m; line++) {
@@ -119,13 +119,17 @@ static bool transpose_operand(cf_suspect *suspect) {
     return cf_tensor_reread(tensor, tensor->shape.rank - 2, suspect->call);
 }
 
+// What a load reads, or else what a store has written.
+static cf_tensor *matrix_of_move(cf_suspect *suspect) {
+    if (suspect->call->op == &cf_op_fragment_load) return cf_attempt_operand(suspect->call, 0);
+    return cf_attempt_run(suspect->attempt, suspect->call) ? suspect->call->out[0] : NULL;
+}
+
 static bool transpose_fragment(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_setting *layout = cf_call_setting(cf_original_call(suspect->attempt, call), "layout");
     if (layout) return cf_attempt_set(call, "layout: %s", cf_spelled("row", layout->text) ? "col" : "row");
-    cf_tensor *matrix = cf_spelled("fragment_load", call->op->name) ? cf_attempt_operand(call, 0)
-                        : cf_attempt_run(suspect->attempt, call)    ? call->out[0]
-                                                                    : NULL;
+    cf_tensor *matrix = matrix_of_move(suspect);
     return matrix && cf_tensor_reread(matrix, matrix->shape.rank - 2, call);
 }
 
@@ -133,10 +137,8 @@ static bool transpose_fragment(cf_suspect *suspect) {
 static bool exchange_strides(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, 0);
-    const bool loads = cf_spelled("fragment_load", call->op->name);
-    cf_tensor *matrix = loads                                              ? cf_attempt_operand(call, 0)
-                        : theirs && cf_attempt_run(suspect->attempt, call) ? call->out[0]
-                                                                           : NULL;
+    const bool loads = call->op == &cf_op_fragment_load;
+    cf_tensor *matrix = loads || theirs ? matrix_of_move(suspect) : NULL;
     if (!matrix || matrix->shape.rank < 2) return false;
     const cf_tensor old = *matrix;
     const size_t rows = old.shape.extent[old.shape.rank - 2], columns = old.shape.extent[old.shape.rank - 1];
@@ -208,7 +210,7 @@ static bool transpose_in_registers(cf_suspect *suspect) {
 static bool declare_narrow_accumulator(cf_suspect *suspect) {
     const cf_tensor *theirs = cf_attempt_output(suspect->attempt, suspect->call, 0);
     return cf_declare_narrow_accumulator(suspect) &&
-           (cf_size(theirs->dtype) <= 2 || cf_tensor_fits(theirs, suspect->call->declared.accumulator));
+           (cf_is_narrow_float(theirs->dtype) || cf_tensor_fits(theirs, suspect->call->declared.accumulator));
 }
 
 const cf_fault cf_mma_faults[] = {

@@ -54,7 +54,7 @@ cf_matmul cf_matmul_of(cf_job *job) {
     const cf_call *call = job->call;
     const cf_tensor *a = call->in[0], *b = call->in[1], *c = call->in[2], *d = call->out[0];
     const bool a_transposed = cf_setting_of(call, "transpose_a").integer;
-    const cf_dtype usual = cf_is_integer(a->dtype) ? CF_I32 : a->dtype == CF_F64 ? CF_F64 : CF_F32;
+    const cf_dtype usual = cf_usual_accumulator(a->dtype);
     return (cf_matmul){cf_tiling_of(job, a->dtype, b->dtype, c ? c->dtype : usual),
                        matrices_of(job, a, a_transposed),
                        matrices_of(job, b, cf_setting_of(call, "transpose_b").integer),
@@ -142,7 +142,8 @@ cf_fragment_move cf_fragment_move_of(cf_job *job) {
     move.offset = (size_t)cf_setting_of(call, "offset").integer;
     const size_t stride = (size_t)cf_setting_of(call, "stride").integer;
     const bool by_columns = cf_setting_is(call, "layout", "col");
-    move.row_stride = by_columns ? 1 : stride ? stride : move.layout.columns;
+    const size_t row_length = stride ? stride : move.layout.columns;
+    move.row_stride = by_columns ? 1 : row_length;
     move.column_stride = by_columns ? stride : 1;
     if (!move.loads && (stride || call->in[1])) cf_plan_fill(job, matrix, call->in[1]);
     return move;

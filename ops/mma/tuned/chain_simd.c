@@ -80,7 +80,7 @@ bool CF_PER_ISA(cf_chain_avx2, cf_chain_avx512)(const cf_mma_engine *engine, con
     if (unit->accumulator == CF_I64) return chain(CF_I64, false, strip, panel, tile, 0);
     if (unit->rule.kind != CF_RULE_IEEE && unit->rule.kind != CF_RULE_FMA) return false;
     // A product of f16 or fp8 values is exact in f32, so fusing changes nothing.
-    const bool fused = unit->rule.kind == CF_RULE_FMA || unit->a == CF_F16 || cf_size(unit->a) == 1;
+    const bool fused = unit->rule.kind == CF_RULE_FMA || unit->a == CF_F16 || cf_is_fp8(unit->a);
     if (unit->accumulator == CF_F64)
         return fused ? chain(CF_F64, true, strip, panel, tile, unit->nan)
                      : chain(CF_F64, false, strip, panel, tile, unit->nan);

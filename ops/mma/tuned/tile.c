@@ -10,7 +10,7 @@ bool cf_mma_engine_init(cf_mma_engine *engine, const cf_mma_unit *unit, cf_isa i
     *engine = (cf_mma_engine){
         .unit = *unit,
         .isa = isa,
-        .lane = cf_size(unit->accumulator) < 4 ? CF_F32 : unit->accumulator,
+        .lane = cf_is_narrow_float(unit->accumulator) ? CF_F32 : unit->accumulator,
         .narrow = unit->accumulator == CF_F32 && (kind == CF_RULE_NVIDIA || kind == CF_RULE_CDNA3),
         .pack = CF_SIMD_PICK(isa, cf_pack_avx2, cf_pack_avx512),
     };
