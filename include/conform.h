@@ -29,7 +29,12 @@ typedef enum {
     CONFORM_UNCHECKED = 3 // Inconclusive: a wrong output would pass too. Or no element is defined.
 } conform_status;
 
-typedef enum { CONFORM_OPERAND = 0, CONFORM_RESULT = 1, CONFORM_ATTRIBUTE = 2 } conform_kind;
+typedef enum {
+    CONFORM_OPERAND = 0,
+    CONFORM_RESULT = 1,
+    CONFORM_ATTRIBUTE = 2,
+    CONFORM_REQUIRED_OPERAND = 3 // The operands without the optional ones.
+} conform_kind;
 
 // The library's version, as "major.minor.patch".
 const char *conform_version(void);

@@ -60,6 +60,8 @@ void conform_close(conform_call *call) {
 
 const char *conform_name(const conform_call *call, conform_kind kind, size_t index) {
     const cf_op *op = call ? call->request.op : NULL;
+    for (size_t i = 0; op && kind == CONFORM_REQUIRED_OPERAND && op->operands[i]; i++)
+        if (!(op->optional_operands >> i & 1) && index-- == 0) return op->operands[i];
     if (!op || (unsigned)kind > CONFORM_ATTRIBUTE) return NULL;
     const char *const *const lists[] = {
         [CONFORM_OPERAND] = op->operands, [CONFORM_RESULT] = op->results, [CONFORM_ATTRIBUTE] = op->attributes};

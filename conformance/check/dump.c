@@ -51,14 +51,40 @@ bool cf_dump_set_attribute(cf_dump *dump, const char *name, const char *value) {
     return true;
 }
 
+bool cf_dump_assume(cf_dump *dump, const char *name, const char *value) {
+    cf_append(&dump->assumed, "%s%s", dump->assumed.text[0] ? " " : "", name);
+    return cf_dump_set_attribute(dump, name, value);
+}
+
 const cf_foreign_argument *cf_dump_foreign_argument(const cf_dump *dump, const char *name) {
     for (const cf_foreign_argument *row = cf_family_of(dump->op)->dumps.arguments; row && row->names; row++)
         if (cf_spelled(row->names, name)) return row;
     return NULL;
 }
 
+bool cf_dump_add_numbers(cf_dump *dump, const char *name, const char *text) {
+    cf_case *test = &dump->test;
+    const cf_node *node = cf_yaml_parse(text, NULL, &test->arena, &test->error);
+    cf_tensor *tensor = node ? cf_dump_add(dump, name) : NULL;
+    if (!tensor) return false;
+    const bool is_list = node->kind == CF_LIST;
+    const cf_dtype dtype = text[strspn(text, "[]'\" ,+-0123456789")] ? CF_F32 : CF_I32;
+    if (!cf_tensor_describe(tensor, dtype, &(cf_shape){is_list, {is_list ? node->count : 0}}, &test->error) ||
+        !cf_tensor_allocate(tensor, &test->arena, &test->error))
+        return false;
+    for (size_t i = 0; i < tensor->count; i++) {
+        uint64_t bits = 0;
+        if (!cf_node_number(is_list ? &node->items[i] : node, name, dtype, &bits, &test->error)) return false;
+        cf_set(tensor, i, bits);
+    }
+    return true;
+}
+
 bool cf_dump_set(cf_dump *dump, const char *name, const char *value) {
     const cf_foreign_argument *foreign = cf_dump_foreign_argument(dump, name);
+    const size_t role = cf_op_has_attribute(dump->op, name) ? CF_NO_ROLE : cf_dump_role(dump, name);
+    if (!foreign && role < CF_FIRST_RESULT && dump->op->optional_operands >> role & 1)
+        return cf_dump_add_numbers(dump, name, value);
     if (!foreign) return cf_dump_set_attribute(dump, name, value);
     return !foreign->take || foreign->take(dump, value + strspn(value, " "));
 }
@@ -123,10 +149,9 @@ cf_tensor *cf_dump_add(cf_dump *dump, const char *name) {
 static bool assume_out_dtype(cf_dump *dump) {
     const cf_dtype given = dump->tensors[CF_FIRST_RESULT].dtype, input = dump->tensors[0].dtype;
     const bool usual = given == input || given == CF_F32 || (cf_is_16_bit_float(given) && !cf_is_16_bit_float(input));
-    dump->assumes_out_dtype = cf_is_float(given) && cf_is_float(input) && usual &&
-                              cf_op_has_attribute(dump->op, "out_dtype") &&
-                              !cf_node_get(&dump->attributes, "out_dtype");
-    return !dump->assumes_out_dtype || cf_dump_set_attribute(dump, "out_dtype", cf_dtype_name(given));
+    const bool is_open = cf_op_has_attribute(dump->op, "out_dtype") && !cf_node_get(&dump->attributes, "out_dtype");
+    return !(is_open && usual && cf_is_float(given) && cf_is_float(input)) ||
+           cf_dump_assume(dump, "out_dtype", cf_dtype_name(given));
 }
 
 static bool may_be_viewed(const cf_tensor *tensor) {
@@ -202,12 +227,36 @@ static cf_shape without_ones(const cf_shape *shape) {
     return kept;
 }
 
+// torch and numpy give indices as i64.
+static bool is_wide_index(const cf_tensor *given, const cf_tensor *due) {
+    return given->dtype == CF_I64 && due->dtype == CF_I32;
+}
+
+bool cf_dump_narrow_indices(cf_dump *dump) {
+    for (cf_expectation *output = dump->outputs; output < dump->outputs + dump->output_count; output++) {
+        const cf_tensor wide = output->tensor, *own = &output->value->tensor;
+        if (!is_wide_index(&wide, own)) continue;
+        output->tensor.dtype = CF_I32;
+        if (!cf_tensor_allocate(&output->tensor, &dump->test.arena, &dump->test.error)) return false;
+        size_t too_large = 0;
+        for (size_t i = 0; i < wide.count; i++) {
+            uint64_t bits = cf_from_int64(CF_I32, cf_get_int(&wide, i));
+            if (cf_to_int64(CF_I32, bits) != cf_get_int(&wide, i)) {
+                too_large++;
+                if (bits == cf_get(own, i)) bits = ~bits & UINT32_MAX; // It must not pass for the right answer.
+            }
+            cf_set(&output->tensor, i, bits);
+        }
+        if (too_large)
+            cf_dump_note(dump, "%zu elements of '%s' do not fit i32, and are shown as one of its limits", too_large,
+                         wide.name);
+    }
+    return true;
+}
+
 static bool match_output(cf_dump *dump, cf_tensor *given, const cf_tensor *due) {
     cf_case *test = &dump->test;
-    // torch and numpy give indices as i64.
-    const bool wide_index = given->dtype == CF_I64 && due->dtype == CF_I32 && cf_tensor_fits(given, CF_I32);
-    if (wide_index && !cf_tensor_convert(given, CF_I32, CF_NEAREST, &test->arena, &test->error)) return false;
-    if (given->dtype != due->dtype) return refuse_dtype(dump, given, due);
+    if (given->dtype != due->dtype && !is_wide_index(given, due)) return refuse_dtype(dump, given, due);
     const cf_shape given_axes = without_ones(&given->shape), due_axes = without_ones(&due->shape);
     if (cf_shape_equal(&given_axes, &due_axes)) {
         given->shape = due->shape;

@@ -13,10 +13,10 @@ typedef struct cf_dump {
     const cf_op *op;
     cf_node attributes, pairs[2 * CF_MAX_ATTRIBUTES];
     cf_tensor tensors[CF_ROLE_COUNT]; // Those with a name are given. The caller keeps their data alive.
-    bool assumes_out_dtype;
-    bool adapted;                 // Its family has changed how it is read.
-    json_t *notes;                // Lines on how the tensors were read.
-    json_t *unused_keys;          // Of its containers, but for those that the user said to ignore.
+    cf_text assumed;                  // The names of the attributes that were guessed from the tensors.
+    bool adapted;                     // Its family has changed how it is read.
+    json_t *notes;                    // Lines on how the tensors were read.
+    json_t *unused_keys;              // Of its containers, but for those that the user said to ignore.
     size_t overriding_attributes; // This many of the first were stated by the user, and so override a container's keys.
     cf_expectation outputs[CF_MAX_RESULTS];
     size_t output_count;
@@ -28,7 +28,10 @@ void cf_dump_close(cf_dump *dump);
 
 // The value is as in a case, but a region needs no quotes.
 bool cf_dump_set_attribute(cf_dump *dump, const char *name, const char *value);
-// The same, but it also takes the names that other libraries have for arguments.
+// For a value that the tensors suggest. The report lists it as assumed.
+bool cf_dump_assume(cf_dump *dump, const char *name, const char *value);
+// As cf_dump_set_attribute, but it also takes the names that other libraries have for arguments, and a number for
+// an optional operand.
 bool cf_dump_set(cf_dump *dump, const char *name, const char *value);
 // NULL if the op's family knows no such name.
 const struct cf_foreign_argument *cf_dump_foreign_argument(const cf_dump *dump, const char *name);
@@ -40,11 +43,17 @@ size_t cf_dump_role(const cf_dump *dump, const char *name);
 // The tensor to describe and fill in; NULL if the name is unknown or taken.
 cf_tensor *cf_dump_add(cf_dump *dump, const char *name);
 
+// An operand that is written as a number or a list: i32 if all are whole, else f32.
+bool cf_dump_add_numbers(cf_dump *dump, const char *name, const char *text);
+
 // Verifies the operands and attributes, and describes the interpreter's results.
 bool cf_dump_prepare(cf_dump *dump);
 static inline cf_call *cf_dump_call(const cf_dump *dump) { return dump->test.program.steps[0]; }
 // Requires that the kernel gave a result, and that its results fit the op's. Fills in `outputs`.
 bool cf_dump_match_outputs(cf_dump *dump);
+
+// After the run: gives i64 outputs the op's i32. One that does not fit stays wrong.
+bool cf_dump_narrow_indices(cf_dump *dump);
 
 // Adds a line to the report, on how the tensors were read.
 void cf_dump_note(cf_dump *dump, const char *format, ...) CF_PRINTF(2);

@@ -117,7 +117,12 @@ static bool find_key(cf_dump *dump, json_t *index, const char *path, size_t role
     return true;
 }
 
+static bool is_numbers(const char *text) {
+    return *text && !text[strspn(text, "[], +-.e0123456789")] && strpbrk(text, "0123456789") && !exists(text);
+}
+
 static bool read_named(cf_dump *dump, argument from) {
+    if (!from.key && !from.dtype && is_numbers(from.path)) return cf_dump_add_numbers(dump, from.name, from.path);
     cf_tensor *tensor = cf_dump_add(dump, from.name);
     if (!tensor) return false;
     if (from.key || !cf_is_container(from.path)) return read_tensor(dump, &from, tensor);
@@ -172,6 +177,8 @@ bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count, const 
     argument *arguments = cf_alloc(&dump->test.arena, count, sizeof *arguments, &dump->test.error);
     uint64_t named_roles = 0;
     if (!arguments) return false;
+    for (size_t role = 0; role < CF_ROLE_COUNT; role++)
+        named_roles |= (uint64_t)(dump->tensors[role].name != NULL) << role;
     dump->overriding_attributes = dump->attributes.count;
     for (size_t i = 0; i < count; i++) {
         if (!parse_argument(dump, words[i], &arguments[i])) return false;

@@ -20,7 +20,7 @@ static json_t *describe_assumptions(const cf_dump *dump, FILE *report) {
     json_t *assumed = json_object();
     for (size_t i = 0; i < call->setting_count; i++) {
         const char *name = call->settings[i].name;
-        const bool given = cf_attribute(call, name) && !(dump->assumes_out_dtype && strcmp(name, "out_dtype") == 0);
+        const bool given = cf_attribute(call, name) && !cf_spelled(dump->assumed.text, name);
         if (!given && !(has_free && cf_spelled(habits->free_attributes, name)))
             assume(assumed, name, cf_attribute_value_text(call, name).text, report);
     }
@@ -124,7 +124,7 @@ static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *repor
 
 json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report) {
     cf_program *program = &dump->test.program;
-    if (!cf_program_run(program, progress)) return NULL;
+    if (!cf_program_run(program, progress) || !cf_dump_narrow_indices(dump)) return NULL;
     const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
     bool changed = false;
     if (habits->reconsider && !is_identical(dump->outputs) && !habits->reconsider(dump, &changed)) return NULL;

@@ -159,7 +159,7 @@ static bool allows(const cf_attempt *attempt, const cf_value *own, size_t output
     cf_comparison comparison;
     if (!cf_compare(&(cf_compare_rule){CF_BY_ALLOWED, .detail = CF_TERSE}, own, theirs, &comparison)) return false;
     *misfit += comparison.allowance.misfit;
-    return !comparison.mismatches;
+    return !comparison.mismatches && !cf_is_inconclusive(&comparison);
 }
 
 static bool same_chunk(const cf_tensor *a, const cf_tensor *b, size_t first) {

@@ -126,8 +126,9 @@ struct cf_call {
     // What a kernel is known to do. These widen `allow`, and leave the results alone.
     struct {
         cf_dtype score_dtype, partial_dtype;
-        cf_dtype accumulator; // Rounded as often as every term.
-        bool truncates;       // Its last rounding.
+        cf_dtype product_dtype; // What a product is rounded to before c is added.
+        cf_dtype accumulator;   // Rounded as often as every term.
+        bool truncates;         // Its last rounding.
     } declared;
     // With a step, an op that has `row_of` may leave alone all but this row and those whole steps away.
     struct {

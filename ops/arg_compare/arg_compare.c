@@ -5,7 +5,8 @@
 #include "ops/arg_compare/ops.h"
 #include "ops/orders/axis.h"
 
-// Odd rows prefer low values; in the last two a NaN wins.
+// The bits of a preset's number.
+enum { PREFERS_LOW = 1, NAN_WINS = 2 };
 static const char *const presets[][2] = {
     {"max", "candidate > best || (isnan(best) && !isnan(candidate))"},
     {"min", "candidate < best || (isnan(best) && !isnan(candidate))"},
@@ -58,12 +59,8 @@ static bool prepare(cf_call *call) {
     cf_arg_plan *plan = call->plan;
     const cf_tensor *values = call->in[CF_VALUES], *init = call->in[CF_INIT_VALUE];
     const size_t rank = values->shape.rank;
-    int64_t dimension = rank ? (int64_t)rank - 1 : 0;
-    if (!cf_attribute_int(call, "dimension", INT64_MIN, INT64_MAX, &dimension)) return false;
-    const size_t axis = (size_t)dimension;
-    if (axis >= rank)
-        return cf_fail_attribute(
-            call, "dimension", "dimension is %" PRId64 ", but 'values' has %zu axes, counted from 0", dimension, rank);
+    size_t axis = rank ? rank - 1 : 0;
+    if (!cf_attribute_axis(call, "dimension", rank, &axis)) return false;
     cf_shape shape = cf_shape_slice(&values->shape, 0, axis);
     for (size_t i = axis + 1; i < rank; i++) cf_shape_append(&shape, values->shape.extent[i]);
     plan->outer = cf_shape_span(&values->shape, 0, axis);
@@ -78,8 +75,8 @@ static bool prepare(cf_call *call) {
         return cf_fail_operand(call, CF_VALUES,
                                "axis %zu of 'values' is empty, so 'init_value' and 'init_index' are needed", axis);
     plan->is_preset = preset >= 0;
-    plan->prefers_low = preset & 1;
-    plan->nan_wins = preset & 2;
+    plan->prefers_low = preset & PREFERS_LOW;
+    plan->nan_wins = preset & NAN_WINS;
     const cf_tensor *typed = call->in[init ? CF_INIT_INDEX : CF_EXPLICIT_INDICES];
     call->out[0]->loose_nans = values->loose_nans || (init && init->loose_nans);
     return cf_call_result(call, 0, values->dtype, &shape) &&

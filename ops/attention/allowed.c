@@ -1,10 +1,10 @@
-// `allowed` for attention's output: the three tests of docs/checking.md, against the reference that fits best.
+// `allowed` for attention's output: the three tests of docs/allowed-attention.md, against the reference that fits best.
 #include "interp/numbers/real.h"
 #include "ops/attention/reference.h"
 
 #include <stdlib.h>
 
-enum { REFERENCES = 5, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
+enum { REFERENCES = 6, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
 // Marks on an element.
 enum { TOO_FAR = 1, LOW_WITNESS = 2 };
 
@@ -46,16 +46,34 @@ static double divisor_of(const judge *work, const cf_reference *block, size_t la
                                       cf_row_offset(plan, CF_ROW_SUM, block->batch.index, block->first_row + lane));
 }
 
-static double gap_of(const judge *work, const cf_reference_row *row, size_t index, double exact, double divisor) {
+// Returns whether the element fails.
+static bool judge_element(const judge *work, const cf_reference_row *row, size_t index, cf_tolerance tolerance,
+                          double divisor, cf_tally *tally) {
     const cf_dtype dtype = work->call->out[0]->dtype;
-    const uint64_t bits = cf_get(work->candidates[0], index), own = cf_get(work->call->out[0], index);
-    const double y = cf_to_double(dtype, bits);
-    if (bits == own || (!isfinite(y) && !isfinite(cf_to_double(dtype, own)))) return 0;
+    const uint64_t bits = cf_get(work->candidates[0], index), own_bits = cf_get(work->call->out[0], index);
+    const double y = cf_to_double(dtype, bits), own = cf_to_double(dtype, own_bits), exact = tolerance.exact;
+    const bool is_own = bits == own_bits || (isnan(y) && isnan(own));
     // A mask of the lowest f32 hides a row in a kernel whose scaling overflows, and in no other.
-    if ((row->sum == 0 || row->max < -0x1p100) && (y == 0 || isnan(y))) return 0;
-    if (!isfinite(exact)) return isfinite(y) || row->sum == 0 ? INFINITY : 0;
-    if (!(divisor > 0 && isfinite(divisor))) return INFINITY;
-    return cf_rounding_gap(dtype, bits, exact * divisor, work->call->declared.truncates) / divisor;
+    if ((row->sum == 0 || row->max < -0x1p100) && (y == 0 || isnan(y))) return false;
+    if (!isfinite(exact)) {
+        // A weight that underflows turns an infinite value into NaN. Under a NaN score, some kernels keep an Inf.
+        const bool fits = row->sum != 0 && (isnan(y) || y == exact);
+        return cf_tally_add(tally, tolerance, is_own || fits ? 0 : INFINITY);
+    }
+    const bool is_divisible = divisor > 0 && isfinite(divisor);
+    const double gap = is_divisible
+                           ? cf_rounding_gap(dtype, bits, exact * divisor, work->call->declared.truncates) / divisor
+                           : INFINITY;
+    // The recipe's own bits are right. But its NaN, Inf or zero may be an artefact, as of a NaN in a hidden key, and
+    // then says nothing of the kernel.
+    if (is_own && isfinite(y) && y != 0) return cf_tally_add(tally, tolerance, 0);
+    if (is_own) {
+        cf_tally_excuse(tally, tolerance, gap);
+        return false;
+    }
+    if (!((const cf_attention_plan *)work->call->plan)->online && fabs(own - exact) < tolerance.noise)
+        tolerance.typical += cf_rounding_gap(dtype, own_bits, exact, false);
+    return cf_tally_add(tally, tolerance, copysign(gap, y / divisor - exact));
 }
 
 static void judge_row(const judge *work, const cf_reference *block, size_t lane, findings *found) {
@@ -67,10 +85,10 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
     row_bias bias = {floor(row->max * M_LN2 / cf_roundoff(work->call->in[CF_QUERY]->dtype))};
     for (size_t n = 0; n < plan->geometry.size[CF_VALUE_HEAD]; n++) {
         const size_t index = start + cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, n);
-        const cf_reference_element element = cf_reference_at(block, lane, n);
-        const double exact = element.tolerance.exact, size = fabs(exact);
         const double y = cf_to_double(dtype, cf_get(work->candidates[0], index)) / divisor;
-        unsigned mark = cf_tally_add(&found->tally, element.tolerance, gap_of(work, row, index, exact, divisor));
+        const cf_reference_element element = cf_reference_at(block, lane, n, y);
+        const double exact = element.tolerance.exact, size = fabs(exact);
+        unsigned mark = judge_element(work, row, index, element.tolerance, divisor, &found->tally) ? TOO_FAR : 0;
         if (isfinite(exact) && isfinite(y)) {
             const int exponent = CF_MAX((int)(cf_f64_bits(size) >> 52) - 1023, cf_dtypes[dtype].min_exponent);
             const double ulp = cf_pow2(exponent - cf_dtypes[dtype].fraction_bits);
@@ -124,6 +142,8 @@ static void test_bias(row_bias *rows, size_t count, findings *found) {
         found->groups++;
     }
     const double groups = (double)found->groups;
+    // A witness lies at least half a deviation past the midpoint, so noise takes at most 31% of them back; 0.36 leaves
+    // a margin. By Hoeffding's inequality, the mean of G groups strays sqrt(10 / G) further with a chance of e^-20.
     if (found->groups >= FEWEST_GROUPS) found->bias_used = shares / groups / (0.36 + sqrt(10 / groups));
 }
 
@@ -151,9 +171,14 @@ static findings pass_over(judge *work, size_t reference, size_t step) {
 
 static bool passes(const findings *found) { return cf_tally_passes(&found->tally) && found->bias_used <= 1; }
 
+static bool is_conclusive(const findings *found) { return passes(found) && cf_signal_is_clear(&found->tally.signal); }
+
+static int merit(const findings *found) {
+    return cf_tally_passes(&found->tally) + cf_tally_is_conclusive(&found->tally);
+}
+
 static bool fits_better(const findings *a, const findings *b) {
-    const bool a_is_near = cf_tally_passes(&a->tally), b_is_near = cf_tally_passes(&b->tally);
-    return a_is_near != b_is_near ? a_is_near : a->misfit < b->misfit;
+    return merit(a) != merit(b) ? merit(a) > merit(b) : a->misfit < b->misfit;
 }
 
 // The exact reference, if it passes; else the one that fits best. A glance at a few blocks says which to try first,
@@ -168,7 +193,7 @@ static size_t choose_reference(judge *work, findings *out) {
     }
     if (step > 1) found[best] = pass_over(work, best, 1);
     const size_t first = best;
-    for (size_t i = 0; step > 1 && !passes(&found[first]) && i < work->reference_count; i++) {
+    for (size_t i = 0; step > 1 && !is_conclusive(&found[first]) && i < work->reference_count; i++) {
         if (i == first || !cf_tally_passes(&found[i].tally)) continue;
         found[i] = pass_over(work, i, 1);
         if (fits_better(&found[i], &found[best])) best = i;
@@ -178,20 +203,19 @@ static size_t choose_reference(judge *work, findings *out) {
     return best;
 }
 
+// Only a declaration under which the pass would be conclusive is worth naming.
 static cf_text find_hint(judge *work) {
     const cf_dtype input = work->call->in[CF_QUERY]->dtype;
     findings found;
     cf_text hint = {0};
-    for (int scores = 0; cf_size(input) == 2 && scores < 2; scores++) {
+    for (int scores = 0; cf_is_16_bit_float(input) && scores < 2; scores++) {
         judge wider = *work;
-        if (scores) {
+        if (scores)
             wider.score_dtype = input;
-        } else {
-            wider.model.partial_unit = cf_roundoff(input);
-            wider.model.partial_floor = wider.model.smallest_input;
-        }
+        else
+            cf_declare_partials(&wider.model, input);
         choose_reference(&wider, &found);
-        if (passes(&found))
+        if (is_conclusive(&found))
             cf_append(&hint, "%s with %s_dtype=%s, if the kernel keeps %s in 16 bits",
                       hint.text[0] ? "; or" : "it would pass", scores ? "score" : "partial", cf_dtype_name(input),
                       scores ? "scores" : "partial results");
@@ -201,16 +225,20 @@ static cf_text find_hint(judge *work) {
 
 static void report(judge *work, size_t reference, const findings *found, cf_allowance *out) {
     out->reference = cf_format("%s", work->scalings[reference].text);
-    cf_tally_report(&found->tally, out);
+    cf_tally_report(
+        &found->tally,
+        "use fewer keys, scores of moderate size, and finite numbers in hidden keys and values; or name the "
+        "kernel's recipe, kv_tile and target, whose own bits pass",
+        out);
     if (found->groups >= FEWEST_GROUPS && !work->call->declared.truncates) {
         out->tests[out->test_count].name = "bias";
         out->tests[out->test_count++].used = found->bias_used;
     }
     if (!cf_tally_passes(&found->tally) && out->detail != CF_TERSE) out->hint = find_hint(work);
-    if (!passes(found) || out->caveat.text[0]) return;
+    if (!is_conclusive(found) || out->caveat.text[0]) return;
     if (found->weights > found->keys / 2)
         out->caveat = cf_format("too flat to tell much: the weights are nearly equal, so a wrong scale can pass");
-    else if (found->groups < FEWEST_GROUPS && cf_size(work->call->out[0]->dtype) < 4)
+    else if (found->groups < FEWEST_GROUPS && cf_is_narrow_float(work->call->out[0]->dtype))
         out->caveat = cf_format("too few rows for the bias test (%zu of %d), so truncation can pass", found->groups,
                                 FEWEST_GROUPS);
 }
@@ -223,14 +251,21 @@ static void choose_scalings(judge *work) {
     const double base2 = plan->scale * M_LOG2E, in_f32 = (float)plan->scale * (float)M_LOG2E;
     const double in_input = plan->traits & CF_SCALES_QUERY ? plan->query_scale : rounded(input, in_f32);
     const double all_in_input = rounded(input, rounded(input, plan->scale) * rounded(input, M_LOG2E));
-    const cf_query_scaling scalings[REFERENCES] = {
+    const cf_query_scaling scalings[] = {
         {"exact attention", 0, 1},
         {"attention on a query that is scaled and rounded, as in IREE", in_input, base2},
         {"attention on query * (scale * log2 e), rounded", in_f32, base2},
         {"attention on query * scale, rounded", plan->scale, plan->scale},
         {"attention on a query that is scaled and rounded, as in IREE with a 16-bit scale", all_in_input, base2}};
     memcpy(work->scalings, scalings, sizeof scalings);
-    work->reference_count = cf_size(input) != 2 || in_input == 0 ? 1 : REFERENCES - (all_in_input == in_input);
+    work->reference_count = CF_COUNT(scalings) - (all_in_input == in_input);
+    if (!cf_is_16_bit_float(input) || in_input == 0) work->reference_count = 1;
+    const cf_tensor *mask = work->call->in[CF_MASK];
+    // Beside a mask of 2^12, an f32 score keeps 12 bits. Finer than that, the model of errors has it covered.
+    if (mask && cf_is_float(mask->dtype) && !plan->online &&
+        (mask->dtype == CF_F64 || cf_largest_magnitude(mask) > 0x1p12))
+        work->scalings[work->reference_count++] =
+            (cf_query_scaling){"exact attention, with no score lost beside a huge mask", 0, 1, true};
 }
 
 static void judge_output(judge *work, uint8_t *rejected) {
@@ -249,7 +284,9 @@ static void judge_output(judge *work, uint8_t *rejected) {
 
 bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     if (result) return cf_attention_allow_statistic(call, candidates, result, rejected);
-    if (!cf_call_needs_judge(call, rejected, call->out[0]->count)) return true;
+    const bool may_have_artefacts = call->out[0]->dtype == CF_F64 || isinf(cf_largest_magnitude(call->out[0]));
+    if (!call->out[0]->count || !(may_have_artefacts || cf_call_needs_judge(call, rejected, call->out[0]->count)))
+        return true;
     const cf_attention_plan *plan = call->plan;
     const size_t *size = plan->geometry.size;
     judge work = {call,

@@ -127,14 +127,19 @@ static bool add_user_region(cf_call *call, cf_attention_plan *plan) {
            cf_attribute_region(call, &score_region, NULL, &plan->regions[plan->region_count++], NULL);
 }
 
-// `unit` is what a natural score of 1 is at this point.
-static bool add_softcap(cf_call *call, cf_attention_plan *plan, double unit) {
+static bool read_softcap(cf_call *call, cf_attention_plan *plan) {
     double cap = NAN;
     if (!cf_attribute_real(call, "softcap", CF_F32, &cap)) return false;
-    if (isnan(cap)) return true;
-    if (cap <= 0 || cap > 1e38)
-        return cf_fail_attribute(call, "softcap", "softcap must be positive and at most 1e38; leave it out for none");
-    const cf_text number = cf_number_text(CF_F32, cf_from_double(CF_F32, cap * unit));
+    plan->softcap = isnan(cap) ? 0 : cap;
+    // Above 1e38, the cap in base 2 would overflow f32.
+    return (plan->softcap >= 0 && plan->softcap <= 1e38) ||
+           cf_fail_attribute(call, "softcap", "softcap must be positive and at most 1e38, or 0 for none");
+}
+
+// `unit` is what a natural score of 1 is at this point.
+static bool add_softcap(cf_call *call, cf_attention_plan *plan, double unit) {
+    if (plan->softcap == 0) return true;
+    const cf_text number = cf_number_text(CF_F32, cf_from_double(CF_F32, plan->softcap * unit));
     return add_region(call, plan, cf_format("%s * tanh(s / %s)", number.text, number.text));
 }
 
@@ -172,7 +177,7 @@ static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
     if (dtype != CF_F32)
         return cf_fail_attribute(call, "scale_dtype", "the recipe %s keeps its scale in f32", recipe_name(plan).text);
     plan->mask_scale = 1;
-    if (cf_attribute(call, "score") || cf_attribute(call, "softcap") ||
+    if (cf_attribute(call, "score") || plan->softcap != 0 ||
         (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) {
         plan->exponent_scale = (float)M_LOG2E;
         return add_scaling(call, plan, plan->scale) && add_user_region(call, plan) && add_softcap(call, plan, 1);
@@ -203,7 +208,7 @@ static bool prepare_common(cf_call *call, bool online) {
         return false;
     if (!plan->geometry.size[CF_HEAD]) return cf_fail_operand(call, CF_QUERY, "the head size of 'query' is 0");
     plan->scale = 1 / sqrt((double)plan->geometry.size[CF_HEAD]);
-    if (!read_schedule(call, plan) || !read_band(call, plan) ||
+    if (!read_schedule(call, plan) || !read_band(call, plan) || !read_softcap(call, plan) ||
         !cf_read_exp2(call, plan->recipe->native_exp2, &plan->exp2) ||
         !(plan->traits & CF_SCALES_QUERY ? read_scale_for_query : read_scale_for_exponent)(call, plan))
         return false;

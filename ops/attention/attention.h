@@ -18,6 +18,7 @@ typedef struct {
     cf_exp2_kind exp2;
     bool online, empty_row_is_zero, fuse_scale;
     double scale;
+    double softcap;       // 0: none.
     float query_scale;    // 0 if the query is left alone.
     float exponent_scale; // c in exp2(s * c - m * c).
     float mask_scale;     // Of a float mask.

@@ -243,23 +243,35 @@ static void label_layout_axes(const cf_call *call, size_t rank, const size_t *or
     labels[CF_VALUE][rank - 1] = labels[CF_OUTPUT][rank - 1] = newest_label(geometry, CF_VALUE_HEAD);
 }
 
+// It is false.
+static bool hint_at_layout(cf_call *call) {
+    const size_t rank = call->in[CF_QUERY]->shape.rank;
+    if (rank == 3) return cf_hint(call->error, "if the axes are [tokens, heads, size], set layout=shd");
+    return rank == 4 && cf_hint(call->error, "if the axes are [batch, tokens, heads, size], set layout=bshd");
+}
+
 static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
-    enum { BHSD, BSHD };
-    static const char *const layouts[] = {"bhsd", "bshd", NULL};
+    enum { BHSD, BSHD, HSD, SHD };
+    static const char *const layouts[] = {"bhsd", "bshd", "hsd hnd", "shd thd nhd", NULL};
     const cf_tensor *query = call->in[CF_QUERY], *mask = call->in[CF_MASK];
     const size_t rank = query->shape.rank;
     int layout = -1;
     if (!cf_attribute_choice(call, "layout", layouts, &layout)) return false;
-    if (layout < 0 ? rank < 2 : rank != 4)
-        return cf_fail_operand(call, CF_QUERY, "'query' is %s, but it needs %s", cf_shape_text(&query->shape).text,
-                               layout < 0 ? "a sequence axis and a head size" : "the four axes of its layout");
+    if (layout < 0 && rank < 2)
+        return cf_fail_operand(call, CF_QUERY, "'query' is %s, but it needs a sequence axis and a head size",
+                               cf_shape_text(&query->shape).text);
+    if (layout >= 0 && rank != (layout < HSD ? 4 : 3)) {
+        cf_error_set(call->error, query->where, "'query' is %s, but it needs the %s axes of its layout",
+                     cf_shape_text(&query->shape).text, layout < HSD ? "four" : "three");
+        return rank == 3 && hint_at_layout(call);
+    }
     size_t order[CF_MAX_RANK] = {0};
     for (size_t i = 0; i < rank; i++) order[i] = i;
-    if (layout == BSHD) {
-        order[1] = 2;
-        order[2] = 1;
+    if (layout == BSHD || layout == SHD) {
+        order[rank - 3] = rank - 2;
+        order[rank - 2] = rank - 3;
     }
-    if (!check_layout(call, rank, order)) return false;
+    if (!check_layout(call, rank, order)) return layout < 0 && hint_at_layout(call);
 
     cf_shape *shapes = geometry->shapes, scores = {0};
     for (size_t tensor = CF_QUERY; tensor <= CF_VALUE; tensor++) shapes[tensor] = call->in[tensor]->shape;

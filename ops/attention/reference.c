@@ -1,11 +1,12 @@
-// docs/checking.md gives the method. Scores are in base 2 here, and a hidden key's is -Inf.
+// docs/allowed-attention.md gives the method. Scores are in base 2 here, and a hidden key's is -Inf.
 #include "ops/attention/reference.h"
 
 #include "interp/numbers/real.h"
 
 #include <float.h>
 
-// Keys more than FAR below the largest score, in natural units, share the last bin.
+// Keys more than FAR below the largest score, in natural units, share the last bin. The finest bins are f16's, of which
+// 2^12 make one natural unit.
 enum { FAR = 16, BINS = FAR << 12, PIECE = 256 };
 
 static const cf_attention_plan *plan_of(const cf_reference *block) { return block->call->plan; }
@@ -16,7 +17,7 @@ static size_t line_length(size_t keys) { return cf_round_up(keys, 32) + 16; }
 size_t cf_reference_bytes(const cf_call *call) {
     const size_t *size = ((const cf_attention_plan *)call->plan)->geometry.size;
     return cf_round_up(sizeof(cf_reference) + size[CF_HEAD] * sizeof(cf_lane_factors) +
-                           size[CF_VALUE_HEAD] * (sizeof(cf_sums) + sizeof(double)) + (BINS + 1) * sizeof(double) +
+                           size[CF_VALUE_HEAD] * (sizeof(cf_sums) + 2 * sizeof(double)) + (BINS + 1) * sizeof(double) +
                            2 * line_length(size[CF_KEYS]) * CF_SUM_LANES * sizeof(float),
                        64);
 }
@@ -31,7 +32,8 @@ cf_reference *cf_reference_place(const cf_call *call, void *memory) {
     block->weights = (float *)(block->outputs + size[CF_VALUE_HEAD]);
     block->noise = block->weights + CF_SUM_LANES * block->stride;
     block->bins = (double *)(block->noise + CF_SUM_LANES * block->stride);
-    block->largest_values = block->bins + BINS + 1;
+    block->lowest_values = block->bins + BINS + 1;
+    block->highest_values = block->lowest_values + size[CF_VALUE_HEAD];
     return block;
 }
 
@@ -76,14 +78,21 @@ static void load_mask(const cf_reference *block, size_t lane, cf_range keys) {
     for (size_t key = visible.first; !mask && key < visible.end; key++) added[key] = 0;
     for (size_t key = visible.first; mask && key < visible.end; key++) {
         const uint64_t bits = cf_get(mask, start + cf_offset(&plan->geometry, CF_KEYS, CF_MASK, key));
-        added[key] = cf_is_float(mask->dtype) ? (float)cf_to_double(mask->dtype, bits) : bits & 1 ? 0 : -INFINITY;
+        if (cf_is_float(mask->dtype))
+            added[key] = (float)cf_to_double(mask->dtype, bits);
+        else if (bits & 1)
+            added[key] = 0;
     }
+    float largest = -INFINITY;
+    for (size_t key = visible.first; block->scaling.lifts_mask && key < visible.end; key++)
+        largest = fmaxf(largest, added[key]);
+    for (size_t key = visible.first; isfinite(largest) && key < visible.end; key++) added[key] -= largest;
 }
 
 // From a product with this block's queries to the unit in which the plan's regions take it.
 static double region_unit(const cf_reference *block) {
     const cf_attention_plan *plan = plan_of(block);
-    const bool scaled = plan->traits & CF_SCALES_QUERY && cf_size(input_of(block)) > 1;
+    const bool scaled = plan->traits & CF_SCALES_QUERY && !cf_is_fp8(input_of(block));
     return (scaled ? plan->scale * M_LOG2E : 1) / block->scaling.nominal;
 }
 
@@ -136,7 +145,7 @@ static double apply_regions(const cf_reference *block, float *scores, const floa
     return gain;
 }
 
-static double initial(const cf_reference *block, cf_attention_tensor tensor, size_t lane, size_t column) {
+double cf_reference_initial(const cf_reference *block, cf_attention_tensor tensor, size_t lane, size_t column) {
     if (block->call->in[tensor]) return operand_at(block, tensor, lane, CF_VALUE_HEAD, column);
     return tensor == CF_ROW_MAX ? -INFINITY : 0;
 }
@@ -152,10 +161,13 @@ static void estimate_errors(const cf_reference *block, cf_reference_row *row, do
     const cf_dtype dtype = input_of(block);
     const double per_product = gain * fabs(plan->scale / block->scaling.nominal);
     const double sums = cf_sum_error(model, plan->geometry.size[CF_HEAD]), largest = fabs(row->max) * M_LN2;
-    // Rounding P, a fast exp, and f32 arithmetic on the scores.
+    // Rounding P; a fast exp, which 16-bit kernels may take from a short polynomial; and four f32 roundings of a score.
     double fixed = cf_roundoff(dtype) + model->factor_error + (dtype == CF_F32 ? 0x1p-18 : 0x1p-13) + 0x1p-22 * largest;
     if (block->score_dtype) fixed += 2 * cf_roundoff(block->score_dtype) * CF_MAX(largest_product, largest);
-    row->worst_error = fixed + (sums + model->factor_error) * per_product * row->score_magnitude;
+    // If each weight is off by at most r, their average is off by r / (1 - r). The sum of the weights rounds too.
+    const double worst = expm1(fixed + (sums + model->factor_error) * per_product * row->score_magnitude +
+                               cf_sum_error(model, row->keys));
+    row->worst_output_error = worst < 1 ? worst / (1 - worst) : INFINITY;
     row->usual_error = fixed + (sums + model->factor_error) * per_product * row->score_height;
 }
 
@@ -166,7 +178,7 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
     const double gain = apply_regions(block, scores, added, count,
                                       cf_sum_error(&block->model, plan->geometry.size[CF_HEAD]) * row->score_height);
     const double unit = plan->exponent_scale, offset = plan->score_offset;
-    double max = initial(block, CF_ROW_MAX, lane, 0), largest_product = 0;
+    double max = cf_reference_initial(block, CF_ROW_MAX, lane, 0), largest_product = 0;
     for (size_t j = 0; j < count; j++) {
         const double product = scores[j] * unit - offset, score = product + added[j] * M_LOG2E;
         if (added[j] == -INFINITY || score == -INFINITY) {
@@ -178,7 +190,7 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
         largest_product = CF_MAX(fabs(product), largest_product);
         row->keys++;
     }
-    const double initial_max = initial(block, CF_ROW_MAX, lane, 0);
+    const double initial_max = cf_reference_initial(block, CF_ROW_MAX, lane, 0);
     row->max = max;
     row->initial_distance = initial_max == -INFINITY ? -INFINITY : initial_max - max;
     for (size_t j = 0; row->keys && j < count; j++) scores[j] -= (float)max;
@@ -192,11 +204,22 @@ static void powers_of_two(cf_isa isa, float *values, size_t count) {
     for (size_t j = whole; j < count; j++) values[j] = cf_exp2(CF_EXP2_PORTABLE, values[j]);
 }
 
-// Turns the distances into p, with -1 for a hidden key, and puts each key's a * B into `noise`.
+// For a normalised weight, which is how a kernel that normalises first would round it.
+CF_INLINE double weight_error(double weight, double relative, double tiny) {
+    return CF_MAX(relative * weight, CF_MIN(weight, tiny));
+}
+
+// Turns the distances into weights, with -1 for a hidden key. `noise` gets each key's error times that of its whole
+// bin.
 static void weigh_row(cf_reference *block, size_t lane, float *weights, float *noise, size_t count) {
     const cf_dtype dtype = input_of(block);
     const double unit = cf_roundoff(dtype), normal = cf_pow2(cf_dtypes[dtype].min_exponent);
+    // What a weight can lose by underflow: half the smallest subnormal, or all of a subnormal where those are flushed,
+    // as exp2 itself does for formats with the range of f32.
     const double tiny = normal < 0x1p-100 || block->model.flushes ? normal : normal * unit;
+    // Scores within u / 2 of each other, in natural units, give weights that round alike. A distance is negative and in
+    // base 2, so its bin is distance * -ln 2 / (u / 2). Formats finer than f16 take f16's bins, which only adds
+    // caution.
     const float bin_scale = (float)(-2 * M_LN2 / CF_MAX(unit, 0x1p-11)), last_bin = bin_scale * (float)(-FAR * M_LOG2E);
     cf_reference_row *row = &block->rows[lane];
     int32_t *bins = (int32_t *)noise;
@@ -205,58 +228,66 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
         bins[j] = weights[j] == -INFINITY ? -1 : CF_MIN((int32_t)CF_MIN(bin, last_bin), BINS);
     }
     powers_of_two(block->call->isa, weights, count);
-    double sum = initial_weight(block, lane) * initial(block, CF_ROW_SUM, lane, 0), lost = 0;
+    double sum = initial_weight(block, lane) * cf_reference_initial(block, CF_ROW_SUM, lane, 0), lost = 0;
     for (size_t j = 0; j < count; j++) {
         sum += weights[j];
         lost += weights[j] < normal && bins[j] >= 0 ? CF_MIN(weights[j], tiny) : 0;
     }
     const double share = 1 / sum, error = row->usual_error;
-#define ERROR_OF(p) CF_MAX(error *(p)*share, CF_MIN((p)*share, tiny))
     int32_t top = 0;
     for (size_t j = 0; j < count; j++) {
-        if (bins[j] >= 0) block->bins[bins[j]] += ERROR_OF(weights[j]);
+        if (bins[j] >= 0) block->bins[bins[j]] += weight_error(weights[j] * share, error, tiny);
         top = CF_MAX(bins[j], top);
     }
-    double variance = 0;
+    double variance = 0, lone_variance = 0;
     for (size_t j = 0; j < count; j++) {
         const int32_t bin = bins[j];
-        noise[j] = bin < 0 ? 0 : (float)(ERROR_OF(weights[j]) * block->bins[bin]);
+        const double own_error = bin < 0 ? 0 : weight_error(weights[j] * share, error, tiny);
+        noise[j] = bin < 0 ? 0 : (float)(own_error * block->bins[bin]);
+        lone_variance += own_error * own_error;
         weights[j] = bin < 0 ? -1 : weights[j];
         variance += noise[j];
     }
     memset(block->bins, 0, ((size_t)top + 1) * sizeof *block->bins);
     row->sum = sum;
-    row->underflow = 2 * lost * share;
+    row->underflow = 2 * lost * share; // Once from the output, and once from the sum.
     row->noise = variance;
+    row->lone_share = variance > 0 ? lone_variance / variance : 1;
 }
 
-// An Inf or NaN counts only for the rows that see its key.
+// Finds the range of each column. An Inf or NaN counts only for the rows that see its key.
 static void screen_values(cf_reference *block, size_t first_key, size_t first_column) {
     cf_shared_factors *values = &block->shared;
     for (size_t i = 0; i < values->count; i++) {
-        double largest = block->largest_values[first_column + i];
+        double lowest = block->lowest_values[first_column + i], highest = block->highest_values[first_column + i];
         for (size_t k = 0, at = i * values->sum_stride; k < values->depth; k++, at += values->k_stride) {
-            if (values->magnitude[at] <= largest) continue;
-            if (isfinite(values->value[at])) {
-                largest = values->magnitude[at];
+            const double value = values->value[at];
+            if (value >= lowest && value <= highest) continue;
+            if (isfinite(value)) {
+                lowest = CF_MIN(value, lowest);
+                highest = CF_MAX(value, highest);
                 continue;
             }
             values->value[at] = values->magnitude[at] = 0;
             for (size_t lane = 0; lane < block->row_count; lane++)
                 if (block->weights[lane * block->stride + first_key + k] >= 0)
-                    block->outputs[first_column + i].total[lane] = NAN;
+                    block->outputs[first_column + i].total[lane] += value;
         }
-        block->largest_values[first_column + i] = largest;
+        block->lowest_values[first_column + i] = lowest;
+        block->highest_values[first_column + i] = highest;
     }
 }
 
 static void compute_outputs(cf_reference *block, cf_range keys) {
     const size_t width = plan_of(block)->geometry.size[CF_VALUE_HEAD];
-    memset(block->largest_values, 0, width * sizeof(double));
+    for (size_t n = 0; n < width; n++) {
+        block->lowest_values[n] = DBL_MAX;
+        block->highest_values[n] = -DBL_MAX;
+    }
     for (size_t lane = 0; lane < block->row_count; lane++) {
         const double weight = initial_weight(block, lane);
         for (size_t n = 0; n < width; n++)
-            cf_begin_sum(&block->outputs[n], lane, weight * initial(block, CF_OUTPUT, lane, n));
+            cf_begin_sum(&block->outputs[n], lane, weight * cf_reference_initial(block, CF_OUTPUT, lane, n));
     }
     for (size_t first = keys.first; first < keys.end; first += CF_SUM_DEPTH) {
         const size_t depth = CF_MIN(keys.end - first, (size_t)CF_SUM_DEPTH);
@@ -305,19 +336,43 @@ void cf_reference_sum(cf_reference *block) {
     compute_outputs(block, keys);
 }
 
-cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column) {
+// Whatever the weights, their average lies among the values. How far from `exact` that lets `y` be.
+static double room_in_range(const cf_reference *block, size_t lane, size_t column, double exact, double y) {
+    const cf_reference_row *row = &block->rows[lane];
+    double lowest = block->lowest_values[column], highest = block->highest_values[column];
+    if (block->call->in[CF_OUTPUT] || block->call->in[CF_ROW_SUM] || lowest > highest) return INFINITY;
+    // The weights are rounded for the product, but not for their sum. Where a huge score leaves even the largest weight
+    // far from 1, it may underflow to nothing, or round up to double.
+    const double rounding = cf_roundoff(input_of(block)) + block->model.factor_error + block->model.partial_unit +
+                            2 * cf_sum_error(&block->model, row->keys);
+    const double slack = row->usual_error < 0.5 ? 2 * rounding : 1;
+    const double room = y > exact ? highest - exact : exact - lowest;
+    return room + slack * CF_MAX(fabs(lowest), fabs(highest));
+}
+
+cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column, double y) {
     const cf_reference_row *row = &block->rows[lane];
     const cf_sums *sums = &block->outputs[column];
-    const cf_sum_model *model = &block->model;
-    const double keys = (double)CF_MAX(row->keys, 1U), growth = cf_sum_error(model, row->keys);
-    const double exact = sums->total[lane] / row->sum, magnitude = sums->magnitude[lane] / row->sum;
-    const double height = cf_sum_height(sums, lane, 1 / sqrt(keys)) / row->sum;
-    const double lost = row->underflow * block->largest_values[column] + keys * 0x1p-126 +
-                        cf_declared_error(model, row->keys, magnitude, height);
-    const double drift = growth * height + lost;
-    const double sigma = sqrt((sums->squares[lane] + row->noise * exact * exact) / 3);
-    const double worst = expm1(row->worst_error + 2 * growth);
-    const double bound = worst < 1 ? worst / (1 - worst) * (magnitude + fabs(exact)) + lost : INFINITY;
+    const size_t keys = CF_MAX(row->keys, 1U);
+    const double exact = sums->total[lane] / row->sum, size = fabs(exact), magnitude = sums->magnitude[lane] / row->sum;
+    const double height = cf_sum_height(sums, lane, 1 / sqrt((double)keys)) / row->sum;
+    const double largest = CF_MAX(0, CF_MAX(-block->lowest_values[column], block->highest_values[column]));
+    const double lost = row->underflow * CF_MAX(largest, block->model.smallest_input);
+    // Two sums round: that of the weighted values, and that of the weights, whose terms are all positive.
+    const cf_tolerance values = cf_sum_tolerance(&block->model, keys, magnitude, height);
+    const cf_tolerance weights = cf_sum_tolerance(&(cf_sum_model){.unit = 0x1p-24, .block = 1}, keys, size, size);
+    const double drift = values.noise + weights.noise + lost;
+    // An error that is uniform in [-a, a] has the variance a^2 / 3.
+    const double sigma = sqrt((sums->squares[lane] + row->noise * size * size) / 3);
+    const double lone_sigma = sqrt((sums->squares[lane] * row->lone_share + row->noise * size * size) / 3);
+    const double worst = row->worst_output_error;
+    const double by_weights = worst < INFINITY ? worst * (magnitude + size) + values.bound : INFINITY;
+    const double by_range = room_in_range(block, lane, column, exact, y) + values.noise;
     // Where the weights are that uncertain, the model of their noise says nothing.
-    return (cf_reference_element){{exact, bound, row->usual_error < 0.5 ? drift + 6 * sigma : INFINITY}, sigma, drift};
+    const bool is_modelled = row->usual_error < 0.5;
+    return (cf_reference_element){{exact, CF_MIN(by_weights, by_range) + lost,
+                                   is_modelled ? drift + 6 * sigma : INFINITY,
+                                   lone_sigma + values.typical + weights.typical + lost / 4},
+                                  sigma,
+                                  drift};
 }

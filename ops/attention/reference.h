@@ -5,11 +5,13 @@
 #include "ops/mma/sums.h"
 #include "ops/orders/tally.h"
 
-// Many kernels scale the query first, and round it to its dtype. That moves the answer more than noise does.
+// One way to read the problem. Many kernels scale the query first, and round it to its dtype. That moves the answer
+// more than noise does.
 typedef struct {
     const char *text;
-    double factor;  // What the query is multiplied by; 0 to leave it alone.
-    double nominal; // What that factor stands for.
+    double factor;   // What the query is multiplied by; 0 to leave it alone.
+    double nominal;  // What that factor stands for.
+    bool lifts_mask; // A row's float mask counts from its largest entry, so that no score is lost beside a huge one.
 } cf_query_scaling;
 
 typedef struct {
@@ -17,8 +19,10 @@ typedef struct {
     double max, sum;                      // The largest score, in base 2, and the sum of the weights below it.
     double initial_distance;              // Of online attention's initial maximum from that score.
     double score_magnitude, score_height; // The largest A and H of a raw score.
-    double worst_error, usual_error;      // Of a weight, relative.
+    double usual_error;                   // Of a weight, relative.
+    double worst_output_error;            // What the weights can cost, per unit of A + |o|.
     double underflow, noise;              // Per unit of |v|, and the variance per unit of o^2.
+    double lone_share;                    // Of that variance, what is left if no two keys round alike.
 } cf_reference_row;
 
 typedef struct {
@@ -34,7 +38,7 @@ typedef struct {
 
     size_t stride;          // Of the next two, which have a line for each row.
     float *weights, *noise; // At first, the scores and the mask.
-    double *bins, *largest_values;
+    double *bins, *lowest_values, *highest_values;
     cf_lane_factors *queries, lanes[CF_SUM_DEPTH];
     cf_shared_factors shared;
     cf_sums scores[CF_SUM_COUNT], *outputs;
@@ -59,4 +63,7 @@ typedef struct {
     double sigma, drift; // The noise is drift + 6 sigma.
 } cf_reference_element;
 
-cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column);
+// `y` is the kernel's value: the range of the values can bound one side more tightly than the other.
+cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column, double y);
+// Of online attention's initial state. The column counts only for the output.
+double cf_reference_initial(const cf_reference *block, cf_attention_tensor tensor, size_t lane, size_t column);

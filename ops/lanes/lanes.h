@@ -17,6 +17,7 @@ enum { CF_MAX_REDUCE_STEPS = 16 };
 typedef struct {
     cf_lanes lanes;
     cf_operator op;
+    cf_dtype accumulator;
     size_t cluster;
     bool ordered, sequential;
     size_t masks[CF_MAX_REDUCE_STEPS], steps;

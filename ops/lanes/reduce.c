@@ -1,7 +1,8 @@
 // quad_reduce and subgroup_reduce: every lane of a cluster gets the cluster's total, in a stated order.
+#include "interp/numbers/conversion.h"
 #include "ops/lanes/lanes.h"
 #include "ops/lanes/ops.h"
-#include "ops/orders/combiner.h"
+#include "ops/orders/executions.h"
 
 static bool read_step(cf_call *call, const cf_node *node, cf_reduce_plan *plan) {
     int direction = 0;
@@ -55,7 +56,7 @@ static bool prepare(cf_call *call) {
     plan->op = operators[combiner];
     plan->cluster = (size_t)cluster;
     call->out[0]->loose_nans = true;
-    return read_order(call, plan);
+    return cf_read_accumulator(call, call->out[0]->dtype, &plan->accumulator) && read_order(call, plan);
 }
 
 typedef struct {
@@ -66,6 +67,12 @@ typedef struct {
 // The element of a cluster's first lane; the next lanes follow `inner` apart.
 static size_t first_element(const cf_reduce_plan *plan, size_t cluster) {
     return cluster / plan->lanes.inner * plan->cluster * plan->lanes.inner + cluster % plan->lanes.inner;
+}
+
+static uint64_t widened(const cf_call *call, size_t element) {
+    const cf_tensor *value = call->in[CF_LANE_VALUE];
+    const cf_conversion widen = {.from = value->dtype, .to = ((const cf_reduce_plan *)call->plan)->accumulator};
+    return widen.from == widen.to ? cf_get(value, element) : cf_convert_one(&widen, cf_get(value, element));
 }
 
 static lane_value combine(cf_operator op, cf_dtype dtype, lane_value a, lane_value b) {
@@ -80,20 +87,21 @@ static void reduce_cluster(const cf_call *call, size_t first) {
     bool active[CF_MAX_SUBGROUP];
     for (size_t lane = 0, i = first; lane < plan->cluster; lane++, i += plan->lanes.inner) {
         active[lane] = cf_lane_active(call, &plan->lanes, i);
-        values[lane] = (lane_value){cf_get(call->in[CF_LANE_VALUE], i), !active[lane] && !plan->ordered,
+        values[lane] = (lane_value){widened(call, i), !active[lane] && !plan->ordered,
                                     !active[lane] || cf_lane_undefined(call, i)};
     }
     for (size_t lane = 1; plan->sequential && lane < plan->cluster; lane++)
-        values[0] = combine(plan->op, result->dtype, values[0], values[lane]);
+        values[0] = combine(plan->op, plan->accumulator, values[0], values[lane]);
     // The combiners commute, so both partners of a step get the same value.
     for (size_t step = 0; step < plan->steps; step++)
         for (size_t lane = 0; lane < plan->cluster; lane++)
             if (lane < (lane ^ plan->masks[step]))
                 values[lane] = values[lane ^ plan->masks[step]] =
-                    combine(plan->op, result->dtype, values[lane], values[lane ^ plan->masks[step]]);
+                    combine(plan->op, plan->accumulator, values[lane], values[lane ^ plan->masks[step]]);
     for (size_t lane = 0, i = first; lane < plan->cluster; lane++, i += plan->lanes.inner) {
         const lane_value total = values[plan->sequential ? 0 : lane];
-        cf_set(result, i, total.bits);
+        const cf_conversion narrow = {.from = plan->accumulator, .to = result->dtype};
+        cf_set(result, i, narrow.from == narrow.to ? total.bits : cf_convert_one(&narrow, total.bits));
         if (result->undefined) result->undefined[i] = total.undefined || !active[lane];
     }
 }
@@ -123,33 +131,41 @@ static size_t contributions(const cf_call *call, size_t element, uint64_t values
         if (seen[lane]) return 0;
         seen[lane] = true;
         if (cf_lane_active(call, &plan->lanes, first + lane * inner))
-            values[count++] = cf_get(call->in[CF_LANE_VALUE], first + lane * inner);
+            values[count++] = widened(call, first + lane * inner);
     }
     return count;
 }
 
 static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     const cf_reduce_plan *plan = call->plan;
-    const cf_dtype dtype = call->out[0]->dtype;
-    if (!cf_is_float(dtype) || (plan->op != CF_ADD && plan->op != CF_MULTIPLY)) return true;
-    cf_order_search *search = cf_order_search_new(call->arena, call->error);
-    if (!search) return false;
-    for (size_t i = 0; i < call->out[0]->count; i++) {
+    const cf_tensor *own = call->out[0];
+    const cf_combining how = {.op = plan->op, plan->accumulator, own->dtype, .any_tree = true};
+    cf_order_judge judge;
+    if (!cf_is_float(own->dtype) || (plan->op != CF_ADD && plan->op != CF_MULTIPLY) || !memchr(rejected, 1, own->count))
+        return true;
+    if (!cf_order_judge_init(&judge, CF_MAX_SUBGROUP, call->arena, call->error)) return false;
+    for (size_t i = 0; i < own->count; i++) {
         uint64_t values[CF_MAX_SUBGROUP];
-        const size_t count = rejected[i] ? contributions(call, i, values) : 0;
-        if (count > CF_ENUMERATED_LANES)
-            rejected[i] = !cf_within_order_bound(plan->op, dtype, values, count, false, cf_get(candidates[0], i));
-        else if (count)
-            rejected[i] = !cf_some_tree_gives(search, plan->op, dtype, values, count, cf_get(candidates[0], i));
+        if (own->undefined && own->undefined[i]) {
+            rejected[i] = false;
+        } else if (!rejected[i]) {
+            cf_order_judge_accept(&judge, &how, cf_get(own, i));
+        } else {
+            const size_t count = contributions(call, i, values);
+            rejected[i] =
+                !count || cf_no_order_gives(&judge, &how, values, count, cf_get(own, i), cf_get(candidates[0], i));
+        }
     }
+    cf_order_judges_report(&judge, 1, "use values that do not cancel, or small whole numbers, whose sums are exact",
+                           call);
     return true;
 }
 
 #define REDUCE_OP                                                                                                      \
     .operands = {"value", "active"}, .operand_aliases = {"v"}, .optional_operands = 1 << CF_ACTIVE,                    \
-    .results = {"result"}, .attributes = {"combiner", "order", "cluster", "scope", "axis"}, .spreads_undefined = true, \
-    .plan_size = sizeof(cf_reduce_plan), .prepare = prepare, .run = run, .allow = allow, .locate = cf_lanes_locate,    \
-    .name_axis = cf_lanes_name_axis
+    .results = {"result"}, .attributes = {"combiner", "order", "cluster", "scope", "axis", "accumulator"},             \
+    .spreads_undefined = true, .plan_size = sizeof(cf_reduce_plan), .prepare = prepare, .run = run, .allow = allow,    \
+    .locate = cf_lanes_locate, .name_axis = cf_lanes_name_axis
 
 const cf_op cf_op_quad_reduce = {.name = "quad_reduce", .summary = "reduces each quad by swaps", REDUCE_OP};
 const cf_op cf_op_subgroup_reduce = {.name = "subgroup_reduce", .summary = "reduces each cluster of lanes", REDUCE_OP};

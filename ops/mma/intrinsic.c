@@ -123,13 +123,20 @@ bool cf_instruction_find(const char *name, const cf_target *target, bool needs_l
     return apply_qualifiers(&parts, out, where, error);
 }
 
-const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator) {
+const cf_intrinsic *cf_intrinsic_of_kind(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator,
+                                         unsigned kind) {
+    const unsigned unwanted = kind & CF_WGMMA ? 0 : (CF_TF32 | CF_WGMMA) & ~kind;
     const cf_intrinsic *best = NULL;
-    for (const cf_intrinsic *row = cf_intrinsics; row->name; row++)
-        if (row->architectures & target->architecture && !(row->flags & (CF_TF32 | CF_WGMMA)) && row->a == a &&
-            row->b == b && row->c == accumulator && row->d == accumulator && (!best || row->tile->k > best->tile->k))
-            best = row;
+    for (const cf_intrinsic *row = cf_intrinsics; row->name; row++) {
+        const bool typed = row->a == a && row->b == b && row->c == accumulator && row->d == accumulator;
+        const bool of_kind = (row->flags & kind) == kind && !(row->flags & unwanted);
+        if (typed && of_kind && cf_target_has(target, row) && (!best || row->tile->k > best->tile->k)) best = row;
+    }
     return best;
+}
+
+const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator) {
+    return target->architecture ? cf_intrinsic_of_kind(target, a, b, accumulator, 0) : NULL;
 }
 
 const char *cf_intrinsic_architecture(const cf_intrinsic *intrinsic, const cf_target *target) {

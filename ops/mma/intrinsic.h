@@ -49,6 +49,10 @@ bool cf_instruction_find(const char *name, const cf_target *target, bool needs_l
 // The target's intrinsic with the largest K for the dtypes, wgmma and tf32 aside. NULL if there is none.
 const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator);
 
+// The same among those with the flag CF_TF32 or CF_WGMMA.
+const cf_intrinsic *cf_intrinsic_of_kind(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator,
+                                         unsigned kind);
+
 static inline bool cf_target_has(const cf_target *target, const cf_intrinsic *intrinsic) {
     return !target->architecture || (intrinsic->architectures & target->architecture);
 }

@@ -86,7 +86,8 @@ static bool prepare(cf_call *call) {
     gemm->nan = cf_gemm_nan(call->target, &gemm->unit, call->out[0]);
     gemm->product = product_of;
     gemm->context = call;
-    return cf_read_declared_dtype(call, "partial_dtype", &call->declared.partial_dtype);
+    return cf_read_declared_dtype(call, "partial_dtype", &call->declared.partial_dtype) &&
+           cf_read_declared_dtype(call, "product_dtype", &call->declared.product_dtype);
 }
 
 static cf_product sampled_product(const void *context, size_t unused) {
@@ -135,7 +136,7 @@ const cf_op cf_op_matmul = {
     .optional_operands = 1 << C,
     .results = {"d"},
     .operand_aliases = {"lhs", "rhs", "acc bias"},
-    .attributes = {"intrinsic", "transpose_a", "transpose_b", "out_dtype", "partial_dtype"},
+    .attributes = {"intrinsic", "transpose_a", "transpose_b", "out_dtype", "partial_dtype", "product_dtype"},
     .plan_size = sizeof(matmul_plan),
     .prepare = prepare,
     .run = run,

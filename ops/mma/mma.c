@@ -130,6 +130,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     if (!theirs || !flags || !make_room(call, tiles)) return false;
     unpack_tiles(call, 0, tiles);
     for (size_t i = 0; i < fragments->count; i++) {
+        cf_store(size, plan->matrices[CF_OPERAND_D].data, matrix_index(d, i), cf_get(call->out[0], i));
         cf_store(size, theirs, matrix_index(d, i), cf_get(fragments, i));
         flags[matrix_index(d, i)] = rejected[i];
     }

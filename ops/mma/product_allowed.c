@@ -1,4 +1,5 @@
-// `allowed` for matrix products: any order of the terms, on any matrix unit.
+// `allowed` for matrix products: any order of the terms, on the matrix unit that the verdict names.
+// docs/allowed-products.md gives the method.
 #include "interp/numbers/real.h"
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
@@ -14,57 +15,94 @@ typedef struct {
     cf_sums sums[CF_SUM_COUNT];
 } workspace;
 
+// What a kernel is taken to do.
+typedef struct {
+    cf_sum_model model;
+    double product_unit; // The roundoff of a product that is rounded before c is added, else 0.
+    bool truncates;
+} habits;
+
 typedef struct {
     const cf_call *call;
     const cf_gemm *gemm;
     const cf_product_answer *answer;
-    cf_sum_model model;
+    habits kernel;
     size_t down, across;
     workspace *spaces;
     cf_tally *tallies;
-    bool marks, truncates;
+    bool marks;
 } job;
 
-static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t lane) {
-    const cf_sum_model *model = &work->model;
+static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t lane, double c) {
+    const cf_sum_model *model = &work->kernel.model;
     const size_t terms = work->gemm->k + 1;
     const double magnitude = sums->magnitude[lane], height = cf_sum_height(sums, lane, 1 / sqrt((double)terms));
-    const double growth = expm1(CF_MIN(cf_sum_error(model, work->gemm->k), 64));
-    const double both = (double)terms * model->tiny + cf_declared_error(model, terms, magnitude, height);
-    return (cf_tolerance){sums->total[lane], (growth + model->factor_error) * magnitude + both,
-                          (growth + 4 * model->factor_error) * height + both};
+    const double early_rounding = work->kernel.product_unit * fabs(sums->total[lane] - c);
+    cf_tolerance tolerance = cf_sum_tolerance(model, terms, magnitude, height);
+    tolerance.exact = sums->total[lane];
+    tolerance.bound += model->factor_error * magnitude + early_rounding;
+    tolerance.noise += 4 * model->factor_error * height + early_rounding;
+    tolerance.typical += model->factor_error * height + early_rounding;
+    return tolerance;
 }
 
 static void add_products(const job *work, workspace *space, cf_product p, size_t rows, size_t columns) {
     for (size_t first = 0; first < work->gemm->k; first += CF_SUM_DEPTH) {
         const size_t depth = CF_MIN(work->gemm->k - first, (size_t)CF_SUM_DEPTH);
         cf_shared_factors *loaded = &space->rows;
-        cf_load_shared_factors(work->call->isa, &work->model, cf_transposed(cf_matrix_at(p.b, first, 0)), columns,
-                               depth, loaded);
+        cf_load_shared_factors(work->call->isa, &work->kernel.model, cf_transposed(cf_matrix_at(p.b, first, 0)),
+                               columns, depth, loaded);
         for (size_t k = 0; k < depth; k++) {
             for (size_t lane = 0, at = k * loaded->k_stride; lane < columns; lane++, at += loaded->sum_stride) {
                 space->columns[k].value[lane] = loaded->value[at];
                 space->columns[k].magnitude[lane] = loaded->magnitude[at];
             }
         }
-        cf_load_shared_factors(work->call->isa, &work->model, cf_matrix_at(p.a, 0, first), rows, depth, loaded);
+        cf_load_shared_factors(work->call->isa, &work->kernel.model, cf_matrix_at(p.a, 0, first), rows, depth, loaded);
         cf_add_terms(work->call->isa, space->columns, loaded, false, space->sums);
     }
 }
 
-// `own` is the interpreter's element.
-static void judge_element(const job *work, const cf_sums *sums, size_t lane, const char *own, cf_tally *tally) {
+// Whether a running sum may have overflowed, in the direction that gives this Inf or NaN.
+static bool may_overflow_to(const job *work, const cf_sums *sums, size_t lane, double y) {
+    const double largest = work->kernel.model.largest;
+    const double height = cf_sum_height(sums, lane, 1 / sqrt((double)work->gemm->k + 1));
+    // Half of A plus or minus the total is what the terms of one sign add up to. No likely order climbs past 4 H.
+    const double above = (sums->magnitude[lane] + sums->total[lane]) / 2, below = sums->magnitude[lane] - above;
+    const double of_its_sign = y > 0 ? above : below, reach = isnan(y) ? fmin(above, below) : of_its_sign;
+    return fmin(reach, 4 * height) * (1 + fmin(cf_sum_error(&work->kernel.model, work->gemm->k), 1)) >= largest;
+}
+
+static bool judge_element(const job *work, const cf_sums *sums, size_t lane, size_t index, double c, cf_tally *tally) {
     const cf_product_answer *answer = work->answer;
-    const size_t index = (size_t)(own - (const char *)answer->own) / cf_size(answer->dtype);
-    const uint64_t bits = cf_load(cf_size(answer->dtype), answer->theirs, index);
-    const cf_tolerance tolerance = tolerance_of(work, sums, lane);
-    const bool may_overflow = !(sums->magnitude[lane] < work->model.largest);
-    double gap = 0;
-    if (answer->rejected[index] && !(may_overflow && !isfinite(cf_to_double(answer->dtype, bits))))
-        gap = isfinite(tolerance.exact) ? cf_rounding_gap(answer->dtype, bits, tolerance.exact, work->truncates)
-                                        : INFINITY;
-    const bool fails = cf_tally_add(tally, tolerance, gap);
-    if (work->marks) answer->rejected[index] = fails;
+    cf_tolerance tolerance = tolerance_of(work, sums, lane, c);
+    const uint64_t own = cf_load(cf_size(answer->dtype), answer->own, index);
+    const uint64_t theirs = cf_load(cf_size(answer->dtype), answer->theirs, index);
+    if (theirs == own || (cf_is_nan(answer->dtype, theirs) && cf_is_nan(answer->dtype, own)))
+        return cf_tally_add(tally, tolerance, 0);
+
+    const double y = cf_to_double(answer->dtype, theirs), exact = tolerance.exact;
+    if (!isfinite(exact)) {
+        const uint64_t due = cf_from_double(answer->dtype, exact);
+        return cf_tally_add(tally, tolerance, (cf_is_nan(answer->dtype, due) ? isnan(y) : y == exact) ? 0 : INFINITY);
+    }
+    const double gap = cf_rounding_gap(answer->dtype, theirs, exact, work->kernel.truncates);
+    if (!isfinite(y) && gap > 0 && may_overflow_to(work, sums, lane, y)) {
+        cf_tally_excuse(tally, tolerance, INFINITY);
+        return false;
+    }
+    // The interpreter's own result is one legal execution. Where it drifts, on terms that are skewed or lost, others
+    // do.
+    const double own_gap = cf_rounding_gap(answer->dtype, own, exact, false);
+    if (own_gap < tolerance.bound) {
+        tolerance.noise += 2 * own_gap;
+        tolerance.typical += 1.5 * own_gap;
+    }
+    return cf_tally_add(tally, tolerance, copysign(gap, y - exact));
+}
+
+static double addend(const cf_product *p, size_t row, size_t column) {
+    return p->c.data ? cf_to_double(p->c.dtype, cf_matrix_get(p->c, row, column)) : 0;
 }
 
 static void judge_patches(void *context, size_t begin, size_t end, size_t worker) {
@@ -80,20 +118,24 @@ static void judge_patches(void *context, size_t begin, size_t end, size_t worker
         p.b = cf_matrix_at(p.b, 0, column);
         for (size_t i = 0; i < rows; i++)
             for (size_t lane = 0; lane < columns; lane++)
-                cf_begin_sum(&space->sums[i], lane,
-                             p.c.data ? cf_to_double(p.c.dtype, cf_matrix_get(p.c, row + i, column + lane)) : 0);
+                cf_begin_sum(&space->sums[i], lane, addend(&p, row + i, column + lane));
         add_products(work, space, p, rows, columns);
-        for (size_t i = 0; i < rows; i++)
-            for (size_t lane = 0; lane < columns; lane++)
-                judge_element(work, &space->sums[i], lane, cf_matrix_at(p.d, row + i, column + lane).data,
-                              &work->tallies[task]);
+        for (size_t i = 0; i < rows; i++) {
+            for (size_t lane = 0; lane < columns; lane++) {
+                const char *own = cf_matrix_at(p.d, row + i, column + lane).data;
+                const size_t index = (size_t)(own - (const char *)work->answer->own) / cf_size(work->answer->dtype);
+                const bool fails = judge_element(work, &space->sums[i], lane, index, addend(&p, row + i, column + lane),
+                                                 &work->tallies[task]);
+                if (work->marks) work->answer->rejected[index] = fails;
+            }
+        }
     }
 }
 
-static cf_tally judge(job *work, cf_sum_model model, bool marks) {
+static cf_tally judge(job *work, habits kernel, bool marks) {
     const size_t tasks = work->gemm->batches * work->down * work->across;
     cf_tally total = {0};
-    work->model = model;
+    work->kernel = kernel;
     work->marks = marks;
     memset(work->tallies, 0, tasks * sizeof total);
     cf_parallel_for(tasks, 1, judge_patches, work, work->call->progress);
@@ -101,50 +143,72 @@ static cf_tally judge(job *work, cf_sum_model model, bool marks) {
     return total;
 }
 
-static cf_text find_hint(job *work, cf_sum_model model) {
-    const cf_dtype input = work->gemm->unit.a;
-    work->truncates = true;
-    const cf_tally truncated = judge(work, model, false);
-    work->truncates = false;
-    if (cf_tally_passes(&truncated)) return cf_format("it looks truncated: the errors point toward zero");
-    if (cf_size(input) == 2) {
-        model.partial_unit = cf_roundoff(input);
-        model.partial_floor = model.smallest_input;
+static bool would_pass(job *work, habits kernel) {
+    const cf_tally tally = judge(work, kernel, false);
+    return cf_tally_is_conclusive(&tally);
+}
+
+// Only a declaration under which the pass would be conclusive is worth naming.
+static cf_text find_hint(job *work, habits given) {
+    const cf_dtype input = work->gemm->unit.a, result = work->answer->dtype;
+    habits other = given;
+    other.truncates = true;
+    if (would_pass(work, other)) return cf_format("it looks truncated: the errors point toward zero");
+    other = given;
+    const cf_dtype narrow = cf_is_16_bit_float(result) ? result : input;
+    if (cf_is_16_bit_float(narrow) && work->gemm->product(work->gemm->context, 0).c.data) {
+        other.product_unit = cf_roundoff(narrow);
+        if (would_pass(work, other))
+            return cf_format("it would pass with product_dtype=%s: set that if the kernel rounds the product before it "
+                             "adds c",
+                             cf_dtype_name(narrow));
+        other = given;
     }
-    if (input == CF_F32) model.factor_error = 0x1p-9;
-    if (cf_size(input) == 1) model.step = CF_MAX(model.step, 0x1p-13);
-    const cf_tally tally = judge(work, model, false);
-    if (!cf_tally_passes(&tally)) return (cf_text){0};
-    if (input == CF_F32) return cf_format("it would pass as tf32: if the kernel uses that, name a tf32 intrinsic");
-    if (cf_size(input) == 1)
-        return cf_format("it would pass on sm_89 or sm_90, whose fp8 sums keep 13 bits: give the target if it is one");
-    return cf_format("it would pass with partial_dtype=%s: set that if the kernel keeps partial sums in 16 bits",
-                     cf_dtype_name(input));
+    if (input == CF_F32) {
+        other.model.factor_error = 0x1p-9;
+        if (would_pass(work, other))
+            return cf_format("it would pass as tf32: if the kernel uses that, set intrinsic=tf32");
+    } else if (cf_is_fp8(input)) {
+        other.model.step = other.model.unit = CF_MAX(other.model.unit, 0x1p-13);
+        if (would_pass(work, other))
+            return cf_format("it would pass on sm_89, or on sm_90 with intrinsic=wgmma, whose fp8 sums keep 13 bits: "
+                             "say so if the kernel uses one of them");
+    } else if (cf_is_16_bit_float(input)) {
+        cf_declare_partials(&other.model, input);
+        if (would_pass(work, other))
+            return cf_format(
+                "it would pass with partial_dtype=%s: set that if the kernel keeps partial sums in 16 bits",
+                cf_dtype_name(input));
+    }
+    return (cf_text){0};
+}
+
+static void judge_and_report(job *work) {
+    const cf_call *call = work->call;
+    const cf_dtype product = call->declared.product_dtype;
+    const habits given = {cf_sum_model_of(call, &work->gemm->unit), product ? cf_roundoff(product) : 0,
+                          call->declared.truncates};
+    const cf_tally tally = judge(work, given, true);
+    if (!call->allowance) return;
+    call->allowance->reference = cf_format("the exact sums");
+    cf_tally_report(&tally,
+                    "use a shorter K, or inputs of both signs whose sums do not cancel; and name the target and "
+                    "intrinsic, whose own bits always pass",
+                    call->allowance);
+    if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && !cf_tally_passes(&tally))
+        call->allowance->hint = find_hint(work, given);
 }
 
 bool cf_gemm_allow(const cf_gemm *gemm, cf_call *call, const cf_product_answer *answer) {
     if (!cf_is_float(gemm->unit.accumulator) || !cf_call_needs_judge(call, answer->rejected, answer->count))
         return true;
     cf_arena scratch = {0};
-    job work = {call,
-                gemm,
-                answer,
-                .down = cf_ceil_div(gemm->m, CF_SUM_COUNT),
-                .across = cf_ceil_div(gemm->n, CF_SUM_LANES),
-                .truncates = call->declared.truncates};
+    job work = {call, gemm, answer, .down = cf_ceil_div(gemm->m, CF_SUM_COUNT),
+                .across = cf_ceil_div(gemm->n, CF_SUM_LANES)};
     work.spaces = cf_alloc_buffer(&scratch, cf_worker_count() * sizeof(workspace), call->where, call->error);
     work.tallies = cf_alloc(&scratch, gemm->batches * work.down * work.across, sizeof(cf_tally), call->error);
     const bool ready = work.spaces && work.tallies;
-    if (ready) {
-        const cf_sum_model model = cf_sum_model_of(call, &gemm->unit);
-        const cf_tally tally = judge(&work, model, true);
-        if (call->allowance) {
-            call->allowance->reference = cf_format("the exact sums");
-            cf_tally_report(&tally, call->allowance);
-            if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && !cf_tally_passes(&tally))
-                call->allowance->hint = find_hint(&work, model);
-        }
-    }
+    if (ready) judge_and_report(&work);
     cf_arena_release(&scratch);
     return ready;
 }

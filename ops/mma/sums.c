@@ -4,27 +4,63 @@
 
 #include <math.h>
 
+void cf_declare_partials(cf_sum_model *model, cf_dtype dtype) {
+    model->partial_unit = cf_roundoff(dtype);
+    model->partial_floor = cf_pow2(cf_dtypes[dtype].min_exponent);
+}
+
 cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit) {
-    const cf_dtype sum = cf_size(unit->d) < cf_size(unit->accumulator) ? unit->d : unit->accumulator;
-    const cf_dtype partial = call->declared.partial_dtype;
-    const int input_exponent = CF_MAX(unit->a_min_exponent, unit->b_min_exponent);
-    const double smallest = cf_pow2(cf_dtypes[sum].min_exponent);
-    // f32 and f64 sums may be truncated; 16-bit ones are always rounded.
-    cf_sum_model model = {cf_roundoff(sum) * (cf_size(sum) > 2 ? 4 : 2),
-                          sum == CF_F16 ? smallest * 2 * cf_roundoff(sum) : smallest,
-                          cf_to_double(sum, cf_dtypes[sum].max_finite),
-                          unit->flags & CF_TF32 ? 0x1p-9 : 0,
-                          cf_pow2(input_exponent),
-                          unit->rule.flushes_inputs || unit->rule.kind == CF_RULE_CDNA2 ||
-                              (unit->rule.kind == CF_RULE_RDNA3 && unit->a == CF_BF16),
-                          partial ? cf_roundoff(partial) : 0,
-                          partial ? cf_pow2(cf_dtypes[partial].min_exponent) : 0,
-                          call->declared.accumulator ? cf_roundoff(call->declared.accumulator) : 0};
-    // Whichever instruction the case names, the kernel may use the target's coarsest one.
-    for (const cf_mma_rule *rule = call->target->rules; rule->covers; rule++)
-        if (rule->alignment_bits && (rule->covers & CF_IN_FP8 ? 1U : 2U) == cf_size(unit->a))
-            model.step = CF_MAX(model.step, cf_pow2(-rule->alignment_bits));
+    const cf_dtype sum = cf_bit_width(unit->d) < cf_bit_width(unit->accumulator) ? unit->d : unit->accumulator;
+    const double smallest = cf_pow2(cf_dtypes[sum].min_exponent), roundoff = cf_roundoff(sum);
+    const cf_rule_kind kind = unit->rule.kind;
+    // A 16-bit sum is rounded after each of the unit's blocks, and perhaps the product before it. A wider one may be
+    // truncated, which doubles the roundoff, and so may each term. Volta does that to the sum after every fourth term,
+    // and loses half a step on average.
+    const bool narrow = cf_is_narrow_float(sum), rounds_each_block = narrow && call->target->architecture;
+    cf_sum_model model = {
+        .step = roundoff * (narrow ? 2 : 4),
+        .unit = roundoff * (narrow ? 1 : 2),
+        .block = rounds_each_block && kind == CF_RULE_NVIDIA ? unit->rule.block : 1,
+        .drift = narrow ? 0 : roundoff / 4,
+        .tiny = sum == CF_F16 ? smallest * 2 * roundoff : smallest,
+        .largest = cf_to_double(sum, cf_dtypes[sum].max_finite),
+        .factor_error = unit->flags & CF_TF32 ? 0x1p-9 : 0, // Each factor may lose a whole step of 2^-10.
+        .smallest_input = cf_pow2(CF_MAX(unit->a_min_exponent, unit->b_min_exponent)),
+        .flushes = unit->rule.flushes_inputs || kind == CF_RULE_CDNA2 || (kind == CF_RULE_RDNA3 && unit->a == CF_BF16),
+        .narrow_unit = call->declared.accumulator ? cf_roundoff(call->declared.accumulator) : 0};
+    if (call->declared.partial_dtype) cf_declare_partials(&model, call->declared.partial_dtype);
+    // Some fp8 units cut every term to far fewer bits than their result has.
+    const double grid = unit->rule.alignment_bits ? cf_pow2(-unit->rule.alignment_bits) : 0;
+    model.step = CF_MAX(model.step, grid);
+    if (grid * grid > model.unit * model.unit / model.block) {
+        model.unit = CF_MAX(grid, model.unit / sqrt(model.block));
+        model.block = 1;
+    }
     return model;
+}
+
+// The errors of n roundings add up like a random walk, to about 0.2 sqrt(n) u H. Where the terms lean one way, the
+// errors can too: H / A is near 1 then, and near 2.5 / sqrt(terms) for random signs. The 8 covers the last steps.
+static cf_tolerance walk(double unit, double roundings, double magnitude, double height) {
+    const double random = sqrt(roundings), leaning = magnitude > 0 ? roundings * height / magnitude : 0;
+    return (cf_tolerance){.noise = unit * height * (CF_MAX(4 * random, leaning) + 8),
+                          .typical = unit * height * (random / 2 + 1)};
+}
+
+cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double magnitude, double height) {
+    const double count = (double)terms, growth = cf_sum_error(model, terms);
+    const cf_tolerance additions = walk(model->unit, ceil(count / model->block), magnitude, height);
+    const double drift = 2 * model->drift * count * height;
+    // The partial results are each off by u. Their errors add up to at most u A, and usually to well under u H.
+    const double partials = model->partial_unit * (magnitude + model->partial_floor);
+    const double usual_partials = CF_MIN(partials, model->partial_unit * (4 * height + model->partial_floor));
+    const double accumulator = 1.5 * model->narrow_unit * sqrt(count / 2 + 1) * height;
+    const double others = count * model->tiny + accumulator;
+    // The cap keeps the power finite. For small growths, g + g^2 is cheaper than e^g - 1, and no less.
+    const double compounded = growth < 0.5 ? growth + growth * growth : expm1(CF_MIN(growth, 64));
+    return (cf_tolerance){.bound = compounded * magnitude + partials + others,
+                          .noise = additions.noise + drift + usual_partials + others,
+                          .typical = additions.typical + drift / 2 + (usual_partials + others) / 4};
 }
 
 bool cf_read_declared_dtype(cf_call *call, const char *name, cf_dtype *out) {

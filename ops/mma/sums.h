@@ -1,8 +1,9 @@
 // Sums of products in f64, with the measures that say how far another order or a matrix unit can move them.
-// docs/checking.md gives the method.
+// docs/allowed-products.md gives the method.
 #pragma once
 
 #include "ops/mma/dot.h"
+#include "ops/orders/tally.h"
 
 enum { CF_SUM_LANES = 32, CF_SUM_DEPTH = 32, CF_SUM_COUNT = 64 };
 typedef double cf_sum_lanes[CF_SUM_LANES];
@@ -27,8 +28,11 @@ typedef struct {
 
 // How a kernel may treat its sums.
 typedef struct {
-    double step;           // The relative error of one addition.
-    double tiny;           // Its absolute error, from underflow.
+    double step;           // The largest relative error of one addition.
+    double unit;           // The roundoff of one addition, or of cutting one term.
+    double block;          // So many terms share one rounding.
+    double drift;          // What truncation takes from the running sum for each term, whatever the signs.
+    double tiny;           // The absolute error of one addition, from underflow.
     double largest;        // Beyond this, it overflows.
     double factor_error;   // Of a product, from cutting its factors to tf32.
     double smallest_input; // A subnormal factor counts as this large,
@@ -39,10 +43,10 @@ typedef struct {
 } cf_sum_model;
 
 cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit);
-// Reads `partial_dtype` or `score_dtype`.
+void cf_declare_partials(cf_sum_model *model, cf_dtype dtype);
+// Reads an attribute such as `partial_dtype`.
 bool cf_read_declared_dtype(cf_call *call, const char *name, cf_dtype *out);
 
-static inline double cf_roundoff(cf_dtype dtype) { return cf_pow2(-cf_dtypes[dtype].fraction_bits - 1); }
 // g(n): the relative error of n terms in any order, on units that may truncate.
 static inline double cf_sum_error(const cf_sum_model *model, size_t terms) { return ((double)terms + 8) * model->step; }
 
@@ -58,12 +62,8 @@ static inline double cf_sum_height(const cf_sums *sums, size_t lane, double root
     return CF_MAX(sums->highest[lane] - sums->lowest[lane], sums->magnitude[lane] * root);
 }
 
-// What a kernel's declared roundings add to a sum's allowance. Those of an accumulator add up
-// as a random walk.
-static inline double cf_declared_error(const cf_sum_model *model, size_t terms, double magnitude, double height) {
-    return model->partial_unit * (magnitude + model->partial_floor) +
-           1.5 * model->narrow_unit * __builtin_sqrt((double)terms / 2 + 1) * height;
-}
+// How far the additions, and the declared roundings, can move a sum. `magnitude` is its A, and `height` its H.
+cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double magnitude, double height);
 
 void cf_begin_sum(cf_sums *sums, size_t lane, double first_term);
 // From a matrix [count, depth].

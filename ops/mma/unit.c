@@ -73,11 +73,25 @@ static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_m
     return true;
 }
 
+// People say "tf32" or "wgmma" for the target's usual instruction of that kind.
+static bool read_intrinsic(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype accumulator, const char **out_name) {
+    const cf_intrinsic *row = cf_default_intrinsic(call->target, a, b, accumulator);
+    *out_name = row ? row->name : NULL;
+    if (!cf_attribute_text(call, "intrinsic", out_name)) return false;
+    if (!*out_name || !cf_spelled("tf32 wgmma", *out_name)) return true;
+    row = cf_intrinsic_of_kind(call->target, a, b, accumulator, cf_spelled("tf32", *out_name) ? CF_TF32 : CF_WGMMA);
+    if (!row)
+        return cf_fail_attribute(call, "intrinsic", "%s has no %s instruction for %s * %s + %s", call->target->name,
+                                 *out_name, cf_dtype_name(a), cf_dtype_name(b), cf_dtype_name(accumulator));
+    *out_name = row->name;
+    cf_call_note(call, (cf_setting){"intrinsic", CF_SETTING_TEXT, .text = row->name});
+    return true;
+}
+
 static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
     const cf_dtype accumulator = c ? c : cf_usual_accumulator(a);
-    const cf_intrinsic *usual = cf_default_intrinsic(call->target, a, b, accumulator);
-    const char *name = usual ? usual->name : NULL;
-    if (!cf_attribute_text(call, "intrinsic", &name)) return false;
+    const char *name;
+    if (!read_intrinsic(call, a, b, accumulator, &name)) return false;
     if (!name) return choose_plain(call, a, b, accumulator, out);
 
     cf_instruction instruction;

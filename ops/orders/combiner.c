@@ -1,6 +1,6 @@
 #include "ops/orders/combiner.h"
 
-#include "interp/numbers/real.h"
+#include "interp/numbers/conversion.h"
 #include "interp/tensors/random.h"
 
 #include <math.h>
@@ -19,7 +19,8 @@ cf_operator cf_combiner_operator(const cf_expression *combiner) {
     return both ? terms[2].op : CF_CONSTANT;
 }
 
-// The values that each subset can reach, one list after another. Eight updates have 109,601 ordered subsets.
+// The values that each subset can reach, one list after another. Eight updates have the sum of 8!/k!, or 109,601,
+// ordered subsets.
 struct cf_order_search {
     size_t starts[(1 << CF_ENUMERATED_UPDATES) + 1];
     uint64_t reachable[109601];
@@ -45,18 +46,19 @@ static void close_subset(cf_order_search *search, size_t subset, size_t end) {
     search->starts[subset + 1] = search->starts[subset] + kept;
 }
 
-static bool same(cf_dtype dtype, uint64_t a, uint64_t b) {
-    return a == b || (cf_is_nan(dtype, a) && cf_is_nan(dtype, b));
+static bool gives(cf_dtype dtype, uint64_t total, cf_wanted result) {
+    const uint64_t bits = cf_convert_one(&(cf_conversion){.from = dtype, .to = result.dtype}, total);
+    return bits == result.bits || (cf_is_nan(result.dtype, bits) && cf_is_nan(result.dtype, result.bits));
 }
 
-static bool reaches(const cf_order_search *search, size_t subset, cf_dtype dtype, uint64_t result) {
+static bool reaches(const cf_order_search *search, size_t subset, cf_dtype dtype, cf_wanted result) {
     for (size_t i = search->starts[subset]; i < search->starts[subset + 1]; i++)
-        if (same(dtype, search->reachable[i], result)) return true;
+        if (gives(dtype, search->reachable[i], result)) return true;
     return false;
 }
 
 // Most legal results come from many orders, so a few shuffles usually spare the full search.
-static bool a_shuffle_gives(const cf_expression *combiner, const uint64_t values[], size_t count, uint64_t result) {
+static bool a_shuffle_gives(const cf_expression *combiner, const uint64_t values[], size_t count, cf_wanted result) {
     uint64_t order[CF_ENUMERATED_UPDATES + 1];
     memcpy(order, values, count * sizeof *order);
     for (uint64_t attempt = 0; attempt < 2 * count; attempt++) {
@@ -69,13 +71,13 @@ static bool a_shuffle_gives(const cf_expression *combiner, const uint64_t values
             order[i] = update;
             faulted |= cf_expression_evaluate(combiner, (const uint64_t[]){update, current}, &current) != NULL;
         }
-        if (!faulted && same(combiner->dtype, current, result)) return true;
+        if (!faulted && gives(combiner->dtype, current, result)) return true;
     }
     return false;
 }
 
 bool cf_some_order_gives(cf_order_search *search, const cf_expression *combiner, const uint64_t values[], size_t count,
-                         uint64_t result) {
+                         cf_wanted result) {
     if (a_shuffle_gives(combiner, values, count, result)) return true;
     const size_t all = ((size_t)1 << (count - 1)) - 1;
     search->reachable[0] = values[0];
@@ -94,7 +96,7 @@ bool cf_some_order_gives(cf_order_search *search, const cf_expression *combiner,
 }
 
 bool cf_some_tree_gives(cf_order_search *search, cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count,
-                        uint64_t result) {
+                        cf_wanted result) {
     const size_t all = ((size_t)1 << count) - 1, *starts = search->starts;
     uint64_t *reachable = search->reachable;
     search->starts[1] = 0;
@@ -117,52 +119,51 @@ typedef struct {
     long double largest; // Finite value.
 } limits;
 
-static bool overflows_to(limits at, int sign, uint64_t result) {
-    return same(at.dtype, result, cf_from_double(at.dtype, copysign(INFINITY, sign)));
+static double unless(bool possible) { return possible ? 0 : INFINITY; }
+static double share_of(long double error, long double bound) { return error == 0 ? 0 : (double)(error / bound); }
+
+// A format without Inf overflows to NaN.
+static bool overflows_to(limits at, int sign, double y) {
+    return cf_dtypes[at.dtype].infinity ? isinf(y) && (y > 0) == (sign > 0) : isnan(y);
 }
 
-static bool within_sum_bound(limits at, const uint64_t values[], size_t count, uint64_t result) {
+static double sum_bound_used(limits at, const double terms[], size_t count, double y) {
     long double above = 0, below = 0;
-    for (size_t i = 0; i < count; i++) {
-        const double x = cf_to_double(at.dtype, values[i]);
-        *(x < 0 ? &below : &above) += fabs(x);
-    }
-    const double y = cf_to_double(at.dtype, result);
-    if (isnan(above - below)) return isnan(y);
+    for (size_t i = 0; i < count; i++) *(terms[i] < 0 ? &below : &above) += fabs(terms[i]);
+    if (isnan(above - below)) return unless(isnan(y));
+    if (isfinite(y) && !isfinite(above + below)) return INFINITY;
+    if (isfinite(y)) return share_of(fabsl(y - (above - below)), at.error * (above + below));
     const bool up = above * (1 + at.error) > at.largest, down = below * (1 + at.error) > at.largest;
-    if (isfinite(y)) return isfinite(above + below) && fabsl(y - (above - below)) <= at.error * (above + below);
-    return (up && down && isnan(y)) || (up && !isinf(below) && overflows_to(at, 1, result)) ||
-           (down && !isinf(above) && overflows_to(at, -1, result));
+    return unless((up && down && isnan(y)) || (up && !isinf(below) && overflows_to(at, 1, y)) ||
+                  (down && !isinf(above) && overflows_to(at, -1, y)));
 }
 
-static bool within_product_bound(limits at, const uint64_t values[], size_t count, uint64_t result) {
+static double product_bound_used(limits at, const double terms[], size_t count, double y) {
     long double large = 1, small = 1; // The products of the magnitudes above and below 1.
     int sign = 1;
     for (size_t i = 0; i < count; i++) {
-        const double x = cf_to_double(at.dtype, values[i]);
-        *(fabs(x) < 1 ? &small : &large) *= fabs(x);
-        if (signbit(x)) sign = -sign;
+        *(fabs(terms[i]) < 1 ? &small : &large) *= fabs(terms[i]);
+        if (signbit(terms[i])) sign = -sign;
     }
     const cf_dtype_info *info = &cf_dtypes[at.dtype];
     const long double product = large * small, normal = ldexpl(1, info->min_exponent);
-    const double y = cf_to_double(at.dtype, result);
-    if (isnan(product)) return isnan(y);
+    if (isnan(product)) return unless(isnan(y));
     const bool overflow = large * (1 + at.error) > at.largest, underflow = small * (1 - at.error) < normal;
-    if (!isfinite(y)) return overflow && ((underflow && isnan(y)) || (small != 0 && overflows_to(at, sign, result)));
+    if (!isfinite(y)) return unless(overflow && ((underflow && isnan(y)) || (small != 0 && overflows_to(at, sign, y))));
     // Each underflow loses up to half the smallest subnormal, which the large factors may then magnify.
     const long double lost =
         underflow && small != 0 ? ldexpl(normal, -info->fraction_bits - 1) * count * large * (1 + at.error) : 0;
     const bool sign_fits = !signbit(y) == (sign > 0) || (y == 0 && !cf_has_negative_zero(at.dtype));
-    return isfinite(large) && sign_fits && fabsl(fabs(y) - product) <= at.error * product + lost;
+    return isfinite(large) && sign_fits ? share_of(fabsl(fabs(y) - product), at.error * product + lost) : INFINITY;
 }
 
-bool cf_within_order_bound(cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count, bool one_by_one,
-                           uint64_t result) {
+double cf_order_bound_used(cf_operator op, cf_dtype dtype, const double terms[], size_t count, bool one_by_one,
+                           double total) {
     // An addition never errs by more than its smaller operand, so a running sum is off by at most the sum of
     // magnitudes.
     const long double worst = op == CF_ADD && one_by_one ? 1 : 0x1p4000L;
     const long double unit = ldexpl(1, -cf_dtypes[dtype].fraction_bits - 1);
     const limits at = {dtype, fminl(expm1l((long double)(count - 1) * log1pl(unit)), worst),
                        cf_to_double(dtype, cf_dtypes[dtype].max_finite)};
-    return (op == CF_ADD ? within_sum_bound : within_product_bound)(at, values, count, result);
+    return (op == CF_ADD ? sum_bound_used : product_bound_used)(at, terms, count, total);
 }

@@ -15,12 +15,19 @@ enum { CF_ENUMERATED_UPDATES = 8, CF_ENUMERATED_LANES = 6 };
 typedef struct cf_order_search cf_order_search;
 cf_order_search *cf_order_search_new(cf_arena *arena, cf_error *error);
 
-// values[0] is the start, and up to CF_ENUMERATED_UPDATES updates follow. Does some order of them give `result`?
+// A result that is sought. The total is rounded to its dtype first.
+typedef struct {
+    cf_dtype dtype;
+    uint64_t bits;
+} cf_wanted;
+
+// values[0] is the start, and up to CF_ENUMERATED_UPDATES updates follow. Does some order of them give the result?
 bool cf_some_order_gives(cf_order_search *search, const cf_expression *combiner, const uint64_t values[], size_t count,
-                         uint64_t result);
+                         cf_wanted result);
 // The same for any tree over up to CF_ENUMERATED_LANES values.
 bool cf_some_tree_gives(cf_order_search *search, cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count,
-                        uint64_t result);
-// For more floats than that, under CF_ADD or CF_MULTIPLY: is `result` within the worst error of any order?
-bool cf_within_order_bound(cf_operator op, cf_dtype dtype, const uint64_t values[], size_t count, bool one_by_one,
-                           uint64_t result);
+                        cf_wanted result);
+// For floats of this dtype under CF_ADD or CF_MULTIPLY: the share of the worst error of any order that a total uses.
+// It is Inf for a sign, an Inf or a NaN that no order gives.
+double cf_order_bound_used(cf_operator op, cf_dtype dtype, const double terms[], size_t count, bool one_by_one,
+                           double total);

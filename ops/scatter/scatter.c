@@ -1,7 +1,7 @@
 // scatter: the verifier.
 #include "ops/scatter/scatter.h"
 
-#include "ops/orders/combiner.h"
+#include "ops/orders/executions.h"
 #include "ops/scatter/ops.h"
 
 static bool read_dimension_map(cf_call *call, cf_scatter_plan *plan) {
@@ -73,12 +73,16 @@ static bool prepare(cf_call *call) {
     static const char *const variables[] = {"update", "current", NULL};
     cf_scatter_plan *plan = call->plan;
     const cf_tensor *original = call->in[CF_ORIGINAL];
-    const cf_region_type type = {"combiner", variables, original->dtype, original->dtype, cf_combiner_presets};
+    cf_dtype accumulator;
+    if (!cf_read_accumulator(call, original->dtype, &accumulator)) return false;
+    const cf_region_type type = {"combiner", variables, accumulator, accumulator, cf_combiner_presets};
     plan->unique = true;
     if (!read_dimension_map(call, plan) || !check_slices(call, plan) || !check_indices(call, plan) ||
         !cf_attribute_bool(call, "unique_indices", &plan->unique) ||
         !cf_attribute_region(call, &type, "replace", &plan->combiner, NULL))
         return false;
+    if (accumulator != original->dtype && cf_combiner_operator(&plan->combiner) == CF_VARIABLE)
+        return cf_fail_attribute(call, "accumulator", "the combiner replace has nothing to accumulate");
     call->out[0]->loose_nans = plan->combiner.count > 1 || original->loose_nans || call->in[CF_UPDATES]->loose_nans;
     return cf_call_result(call, 0, original->dtype, &original->shape);
 }
@@ -103,7 +107,7 @@ const cf_op cf_op_scatter = {
     .results = {"result"},
     .operand_aliases = {"src source", "index idx", "attn_mask attention_mask bias", "dst dest self init"},
     .may_race = true,
-    .attributes = {"dimension_map", "unique_indices", "combiner"},
+    .attributes = {"dimension_map", "unique_indices", "combiner", "accumulator"},
     .plan_size = sizeof(cf_scatter_plan),
     .prepare = prepare,
     .run = cf_scatter_run,

@@ -1,4 +1,5 @@
 // scatter: the definition, and a tuned path in which each element of the result belongs to one thread.
+#include "interp/numbers/conversion.h"
 #include "interp/numbers/number_text.h"
 #include "ops/scatter/scatter.h"
 
@@ -154,6 +155,36 @@ static void scatter_parts(void *context, size_t begin, size_t end, size_t worker
     if (!done) job->faulted = true;
 }
 
+static bool combine_all(cf_call *call) {
+    const cf_scatter_plan *plan = call->plan;
+    if (call->isa == CF_ISA_SCALAR) return define_scatter(call);
+
+    cf_parallel_copy(call->out[0]->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(call->out[0]));
+    scatter_job job = {call, call->in[CF_UPDATES]->count < 1 << 15 ? 1 : cf_worker_count()};
+    job.by_columns = plan->slice * cf_size(call->out[0]->dtype) >= 4096 * job.parts;
+    cf_parallel_for(job.parts, 1, scatter_parts, &job, NULL);
+    return !job.faulted || define_scatter(call); // The definition names the first fault.
+}
+
+// With an accumulator: the same on wider copies, rounded once.
+static bool combine_widely(cf_call *call) {
+    const cf_dtype wide = ((const cf_scatter_plan *)call->plan)->combiner.dtype;
+    const cf_tensor *result = call->out[0];
+    cf_tensor updates = *call->in[CF_UPDATES], original = *call->in[CF_ORIGINAL], totals = *result;
+    cf_arena scratch = {0};
+    cf_call widened = *call;
+    widened.in[CF_UPDATES] = &updates;
+    widened.in[CF_ORIGINAL] = &original;
+    widened.out[0] = &totals;
+    totals.dtype = wide;
+    const bool done = cf_tensor_convert(&updates, wide, CF_NEAREST, &scratch, call->error) &&
+                      cf_tensor_convert(&original, wide, CF_NEAREST, &scratch, call->error) &&
+                      cf_tensor_allocate(&totals, &scratch, call->error) && combine_all(&widened);
+    if (done) cf_cast_run(call->isa, wide, totals.data, result->dtype, result->data, result->count);
+    cf_arena_release(&scratch);
+    return done;
+}
+
 bool cf_scatter_run(cf_call *call) {
     cf_scatter_plan *plan = call->plan;
     if (!plan->destinations) plan->destinations = cf_alloc(call->arena, plan->updates, sizeof(size_t), call->error);
@@ -162,11 +193,5 @@ bool cf_scatter_run(cf_call *call) {
         if (!locate_update(call, update)) return false;
     if (!call->out[0]->count) return true;
     if (plan->unique && !check_unique(call)) return false;
-    if (call->isa == CF_ISA_SCALAR) return define_scatter(call);
-
-    cf_parallel_copy(call->out[0]->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(call->out[0]));
-    scatter_job job = {call, call->in[CF_UPDATES]->count < 1 << 15 ? 1 : cf_worker_count()};
-    job.by_columns = plan->slice * cf_size(call->out[0]->dtype) >= 4096 * job.parts;
-    cf_parallel_for(job.parts, 1, scatter_parts, &job, NULL);
-    return !job.faulted || define_scatter(call); // The definition names the first fault.
+    return plan->combiner.dtype == call->out[0]->dtype ? combine_all(call) : combine_widely(call);
 }

@@ -45,14 +45,19 @@ def _fill_in(call: Call, op: str, operands: Sequence[Array | None], keywords: Ma
     names, attributes = call.names(Kind.OPERAND), call.names(Kind.ATTRIBUTE)
     if len(operands) > len(names):
         raise Error(f"{op} has the operands {', '.join(names)}, but got {len(operands)}; give results by keyword")
-    for name, operand in zip(names, operands, strict=False):
+    # As many operands as the op requires are those, so that an optional one between them needs no None. A tensor
+    # under another keyword may be a required one, and then they count in the op's full order.
+    required, results = call.names(Kind.REQUIRED_OPERAND), call.names(Kind.RESULT)
+    never_required = {*names, *attributes, *results, "out", "o", "output", "y"} - {*required}
+    is_short = len(operands) == len(required) and all(operand is not None for operand in operands)
+    is_short &= all(name in never_required for name, value in keywords.items() if is_array(value))
+    for name, operand in zip(required if is_short else names, operands, strict=False):
         if operand is not None:
             call.set_tensor(name, from_array(operand, f"'{name}'"))
-    tensors = names + call.names(Kind.RESULT)
     for name, value in keywords.items():
         if value is None:
             continue
-        if name not in attributes and (is_array(value) or name in tensors):
+        if name not in attributes and (is_array(value) or name in results + required):
             call.set_tensor(name, from_array(value, f"'{name}'"))
         else:
             call.set_attribute(name, attribute_text(value))

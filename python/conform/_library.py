@@ -22,6 +22,7 @@ class Kind(enum.IntEnum):
     OPERAND = 0
     RESULT = 1
     ATTRIBUTE = 2
+    REQUIRED_OPERAND = 3
 
 
 _SHAPE = POINTER(c_size_t)

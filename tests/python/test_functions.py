@@ -114,7 +114,7 @@ def test_a_failure_reads_like_the_commands(tmp_path: Path) -> None:
     np.savez(tmp_path / "dump.npz", q=Q, k=K, v=V, out=out)
     words = "attention", tmp_path / "dump.npz", "--set", "causal=top_left"
     assert conform.assert_conforms("attention", Q, K, V, out=out).passed
-    with pytest.raises(AssertionError, match="elements differ") as failure:
+    with pytest.raises(AssertionError, match="outside the allowance") as failure:
         conform.assert_conforms("attention", Q, K, V, out=out, causal="top_left")
     assert str(failure.value).replace("conform.explain", "'conform explain'") + "\n" == command("check", *words)
     report = conform.explain("attention", Q, K, V, out=out, causal="top_left")

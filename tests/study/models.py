@@ -28,6 +28,7 @@ MATMUL_FAULTS = {
     "result truncated": "truncation",
     "16-bit accumulator": "16_bit_accumulator",
 }
+SCATTER_FAULTS = {"one update lost": "lost_updates", "half the updates lost": None, "an update added twice": None}
 TILE = 64
 
 
@@ -111,3 +112,49 @@ def tiled_matmul(problem: Problem, fault: str = "", shuffle: random.Random | Non
         if fault == "16-bit accumulator":
             d = d.astype(DTYPES[problem.dtype]).astype(np.float32)
     return finish(d, problem.out_dtype, fault)
+
+
+def split_matmul(problem: Problem, splits: int) -> Array:
+    """Each part of K is summed in f32, and stored in the inputs' dtype."""
+    a, b = (problem.inputs[name].astype(np.float32) for name in "ab")
+    runs = np.array_split(np.arange(len(b)), splits)
+    parts = [(a[:, run] @ b[run]).astype(DTYPES[problem.dtype]).astype(np.float32) for run in runs]
+    return finish(sum(parts, np.float32(0)) + problem.inputs.get("c", 0), problem.out_dtype)
+
+
+def split_attention(problem: Problem, splits: int) -> Array:
+    """Each run of keys gives a normalised output in the inputs' dtype, and those are merged in f32."""
+    s, value = scores(problem, np.float32), problem.inputs["value"].astype(np.float32)
+    top = s.max(-1, keepdims=True)
+    output, total = np.zeros((*s.shape[:-1], value.shape[-1]), np.float32), np.zeros_like(top)
+    for run in np.array_split(np.arange(s.shape[-1]), splits):
+        weights = np.exp(s[..., run] - top)
+        share = weights.sum(-1, keepdims=True)
+        part = np.where(share > 0, weights @ value[:, :, run] / share, 0).astype(DTYPES[problem.dtype])
+        output, total = output + share * part.astype(np.float32), total + share
+    return finish(output / total, problem.out_dtype)
+
+
+def scatter(problem: Problem, order: Array, working: Any) -> Array:  # noqa: ANN401
+    """Adds these updates one by one, rounding to `working` after each."""
+    result = problem.inputs["original"].astype(working)
+    np.add.at(result, problem.inputs["indices"][order], problem.inputs["updates"][order].astype(working))
+    return finish(result, problem.out_dtype)
+
+
+def faulty_scatter(problem: Problem, fault: str) -> Array:
+    order = np.arange(len(problem.inputs["indices"]))[::-1]
+    changed = {"one update lost": order[1:], "half the updates lost": order[::2]}
+    if fault == "an update added twice":
+        order = np.append(order, order[0])
+    return scatter(problem, changed.get(fault, order), DTYPES[problem.dtype])
+
+
+def reduction(problem: Problem, numbers: np.random.Generator, working: Any) -> Array:  # noqa: ANN401
+    """A random tree, which is balanced or adds one lane at a time."""
+    value = problem.inputs["value"]
+    totals, balanced = list(value.T[numbers.permutation(value.shape[1])].astype(working)), numbers.random() < 0.5
+    while len(totals) > 1:
+        first, second = totals.pop(0), totals.pop(0)
+        totals.insert(len(totals) if balanced else 0, first + second)
+    return finish(np.broadcast_to(totals[0][:, None], value.shape), problem.out_dtype)

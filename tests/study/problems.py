@@ -1,8 +1,7 @@
-"""Seeded attention and matmul problems, and the command line that judges an answer to one."""
+"""Seeded problems, and the verdict on an answer to one."""
 
-import json
 import random
-import subprocess
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,8 @@ import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
+import conform
+
 Array = npt.NDArray[Any]
 DTYPES: dict[str, Any] = {
     "f16": np.float16,
@@ -18,6 +19,7 @@ DTYPES: dict[str, Any] = {
     "f32": np.float32,
     "f8e4m3fn": ml_dtypes.float8_e4m3fn,
     "bool": np.bool_,
+    "i32": np.int32,
 }
 USUAL_FAMILIES = ("normal", "peaked", "shifted", "uniform")
 FAMILIES = (*USUAL_FAMILIES, "constant", "repeated", "sink", "tiny", "huge")
@@ -45,16 +47,19 @@ class Problem:
         for name, array in self.inputs.items():
             np.save(folder / name, array)
 
-    def judge(self, command: str, folder: Path, answer: Array, target: str = "ieee") -> dict[str, Any]:
-        np.save(folder / "out", answer)
-        tensors = {**self.inputs, "out": answer}
-        words = [f"{name}={dtype_name(array)}=@{folder / name}.npy" for name, array in tensors.items()]
-        words += [f"--set={name}={value}" for name, value in self.attrs.items()]
-        done = subprocess.run(["conform", command, self.op, *words, "--target", target, "--json"], capture_output=True)
-        if done.returncode not in (0, 1):
-            raise RuntimeError(f"{self}: {done.stderr.decode()}")
-        verdict: dict[str, Any] = json.loads(done.stdout)
-        return verdict
+    def check(self, answer: Array, target: str = "ieee") -> str:
+        """Gives pass, inconclusive or fail."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", conform.InconclusiveWarning)
+                arguments = self.inputs | self.attrs
+                report = conform.assert_conforms(self.op, out=answer, target=target, inconclusive="warn", **arguments)
+        except AssertionError:
+            return "fail"
+        return "pass" if report else "inconclusive"
+
+    def explain(self, answer: Array, target: str = "ieee") -> dict[str, Any]:
+        return conform.explain(self.op, out=answer, target=target, **self.inputs, **self.attrs).data
 
 
 def draw(numbers: np.random.Generator, family: str, shape: tuple[int, ...]) -> Array:
@@ -65,11 +70,13 @@ def draw(numbers: np.random.Generator, family: str, shape: tuple[int, ...]) -> A
     return numbers.normal(1 if family == "shifted" else 0, 1, shape)
 
 
-def attention(choose: random.Random, dtype: str, family: str, option: str) -> Problem:
+def attention(choose: random.Random, dtype: str, family: str, option: str, long: bool = False) -> Problem:
     numbers = np.random.default_rng(choose.getrandbits(32))
     heads, size = choose.choice((1, 2)), choose.choice((32, 64, 80, 128))
     queries = choose.choice((1, 7, 33, 64, 130, 256))
     keys = max(1, int(2 ** choose.uniform(-1, 11.3)))
+    if long:
+        heads, size, queries, keys = 1, 32, choose.choice((1, 7)), int(2 ** choose.uniform(11, 17))
     query, key, value = (draw(numbers, family, (1, heads, length, size)) for length in (queries, keys, keys))
     if family == "peaked":
         query *= 8
@@ -95,9 +102,11 @@ def attention(choose: random.Random, dtype: str, family: str, option: str) -> Pr
     return problem
 
 
-def matmul(choose: random.Random, dtype: str, family: str) -> Problem:
+def matmul(choose: random.Random, dtype: str, family: str, long: bool = False) -> Problem:
     numbers = np.random.default_rng(choose.getrandbits(32))
     m, n, k = choose.choice((1, 16, 33, 130)), choose.choice((8, 32, 70)), max(1, int(2 ** choose.uniform(-1, 12)))
+    if long:
+        m, n, k = choose.choice((1, 16)), 8, int(2 ** choose.uniform(12, 17))
     factor = {"peaked": np.exp2(numbers.integers(-4, 4, (m, k))), "tiny": 2.0**-14, "huge": 64}.get(family, 1)
     a, b = draw(numbers, family, (m, k)) * factor, draw(numbers, family, (k, n))
     problem = Problem("matmul", family, dtype, choose.choice(("f32", dtype.replace("f8e4m3fn", "bf16"))), {})
@@ -105,3 +114,32 @@ def matmul(choose: random.Random, dtype: str, family: str) -> Problem:
     if choose.random() < 0.3:
         problem.inputs["c"] = numbers.normal(0, choose.choice((1, 100)), (m, n)).astype(np.float32)
     return problem
+
+
+def terms(numbers: np.random.Generator, family: str, shape: tuple[int, ...]) -> Array:
+    if family == "repeated":
+        return numbers.integers(-3, 9, shape).astype(float)
+    factor = {"peaked": np.exp2(numbers.integers(-4, 4, shape)), "tiny": 2.0**-14, "huge": 64}.get(family, 1)
+    values: Array = draw(numbers, family, shape) * factor
+    if family == "sink":
+        values.flat[0] = 1000
+    return values
+
+
+def scatter(choose: random.Random, dtype: str, family: str, long: bool = False) -> Problem:
+    numbers = np.random.default_rng(choose.getrandbits(32))
+    slots, width = choose.choice((1, 4, 16)), choose.choice((4, 16))
+    each = int(2 ** (choose.uniform(8, 13.3) if long else choose.uniform(0, 8)))
+    slots = min(slots, 4) if long else slots
+    inputs = {
+        "updates": terms(numbers, family, (slots * each, width)).astype(DTYPES[dtype]),
+        "indices": numbers.integers(0, slots, slots * each, np.int32),
+        "original": (terms(numbers, family, (slots, width)) * choose.choice((0, 1))).astype(DTYPES[dtype]),
+    }
+    return Problem("scatter", family, dtype, dtype, inputs, {"combiner": "add"})
+
+
+def reduction(choose: random.Random, dtype: str, family: str) -> Problem:
+    numbers = np.random.default_rng(choose.getrandbits(32))
+    value = terms(numbers, family, (choose.choice((8, 30)), choose.choice((4, 8, 32, 64, 128))))
+    return Problem("subgroup_reduce", family, dtype, dtype, {"value": value.astype(DTYPES[dtype])}, {"combiner": "add"})

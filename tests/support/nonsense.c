@@ -26,7 +26,7 @@ static bool passes(const cf_value *value, const cf_tensor *theirs) {
     const cf_tensor *expected[CF_MAX_RESULTS] = {0};
     expected[value->result] = theirs;
     cf_comparison comparison;
-    ck_assert(cf_compare(&(cf_compare_rule){CF_BY_ALLOWED}, value, expected, &comparison));
+    ck_assert(cf_compare(&(cf_compare_rule){CF_BY_ALLOWED, .detail = CF_TERSE}, value, expected, &comparison));
     return !comparison.mismatches && !cf_is_inconclusive(&comparison);
 }
 

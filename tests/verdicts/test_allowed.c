@@ -1,6 +1,6 @@
 // `compare: allowed` accepts every legal execution, and little else.
 #include "conformance/verdict/verdict.h"
-#include "ops/orders/combiner.h"
+#include "ops/orders/executions.h"
 #include "tests/support/hard_values.h"
 
 #define SCATTER(combiner, count, updates)                                                                              \
@@ -32,7 +32,10 @@ static const struct {
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 264), CF_PASS},
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 262), CF_FAIL},
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 266), CF_FAIL},
-    {SCATTER("current + update", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, 272), CF_PASS},
+    {SCATTER("current + update", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, 264), CF_PASS},
+    {SCATTER("add", 9, "1, 2, 3, 4, 5, 6, 7, 8, 9"), IS(result, 45.25), CF_FAIL}, // No sum of these rounds.
+    {SCATTER("add, accumulator: f32", 3, "256, 1, 1"), IS(result, 258), CF_PASS},
+    {SCATTER("add, accumulator: f32", 3, "256, 1, 1"), IS(result, 256), CF_FAIL},
     {SCATTER("add", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, 274), CF_FAIL},
     {SCATTER("add", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, nan), CF_FAIL},
     {SCATTER("replace", 3, "5, 6, 7"), IS(result, 5), CF_PASS},
@@ -40,7 +43,7 @@ static const struct {
     {SCATTER("max", 3, "5, 6, 7"), IS(result, 6), CF_FAIL},
     {SCATTER("update - current", 3, "1, 10, 100"), IS(result, -89), CF_PASS},
     {SCATTER("update - current", 3, "1, 10, 100"), IS(result, 89), CF_FAIL},
-    {SCATTER("update - current", 9, "1, 2, 3, 4, 5, 6, 7, 8, 9"), IS(result, 1), CF_ERROR},
+    {SCATTER("update - current", 9, "1, 2, 3, 4, 5, 6, 7, 8, 9"), IS(result, 1), CF_UNCHECKED},
     {REDUCE("add", "2048, 1, -2048, 1"), IS(result, 2), CF_PASS},
     {REDUCE("add", "2048, 1, -2048, 1"), IS(result, 0), CF_PASS},
     {REDUCE("add", "2048, 1, -2048, 1"), IS(result, 3), CF_FAIL},
@@ -56,6 +59,11 @@ static const struct {
     {ARG("numpy_max"), IS(index, 0), CF_FAIL},
     {ARG("candidate >= best"), IS(index, 0), CF_PASS},
     {CONTENDED, IS(result, inf), CF_FAIL},
+    {CONTENDED, IS(result, 2048), CF_PASS}, // f16 stagnates there.
+    {CONTENDED, IS(result, 6000), CF_PASS},
+    {CONTENDED, IS(result, 3000), CF_UNCHECKED},
+    {CONTENDED, IS(result, 0), CF_FAIL},
+    {REDUCE("add, accumulator: f32", "2048, 1, -2048, 1"), IS(result, 1), CF_FAIL},
     {LSE("1"), IS(lse, 1.001), CF_PASS},
     {LSE("1e9"), IS(lse, 1.1), CF_FAIL},
     {LSE("inf"), IS(lse, 1.1), CF_FAIL},
@@ -77,7 +85,8 @@ END_TEST
 
 START_TEST(every_random_tree_is_allowed) {
     const cf_dtype dtype = (cf_dtype)_i;
-    cf_order_search *search = cf_order_search_new(test_arena(), &(cf_error){0});
+    cf_order_judge judge;
+    ck_assert(cf_order_judge_init(&judge, 16, test_arena(), &(cf_error){0}));
     stream random = {(uint64_t)_i};
     for (int round = 0; round < 2000; round++) {
         const cf_operator op = round % 2 ? CF_ADD : CF_MULTIPLY;
@@ -91,8 +100,12 @@ START_TEST(every_random_tree_is_allowed) {
             work[i] = work[left - 1];
             work[j] = cf_apply(op, dtype, taken, work[j]);
         }
-        ck_assert_msg(count <= CF_ENUMERATED_LANES ? cf_some_tree_gives(search, op, dtype, values, count, work[0])
-                                                   : cf_within_order_bound(op, dtype, values, count, false, work[0]),
+        double terms[16];
+        for (size_t i = 0; i < count; i++) terms[i] = cf_to_double(dtype, values[i]);
+        ck_assert_msg(cf_order_bound_used(op, dtype, terms, count, false, cf_to_double(dtype, work[0])) <= 1,
+                      "round %d, family %d", round, kind);
+        ck_assert_msg(!cf_no_order_gives(&judge, &(cf_combining){.op = op, dtype, dtype, .any_tree = true}, values,
+                                         count, work[0], work[0]),
                       "round %d, family %d", round, kind);
     }
 }

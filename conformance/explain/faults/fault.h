@@ -62,9 +62,9 @@ enum { CF_TRUNCATES, CF_TIES_AWAY, CF_FLUSHES };
 #define CF_STEP_TRUNCATION_TEXT "truncation: each step is rounded toward zero"
 #define CF_TIES_AWAY_TEXT "ties are rounded away from zero, not to even"
 #define CF_FLUSH_TEXT "flushed subnormals"
-#define CF_TF32_TEXT "the f32 inputs are cut to tf32; if that is meant, name a tf32 intrinsic"
+#define CF_TF32_TEXT "the f32 inputs are cut to tf32; if that is meant, set intrinsic=tf32"
 #define CF_WIDE_ACCUMULATOR_TEXT                                                                                       \
-    "the kernel sums in f32 and rounds once, which is more accurate than the op, whose every step rounds"
+    "the kernel sums in f32 and rounds once, where the op rounds at every step; if that is meant, set accumulator=f32"
 
 // Other ways to combine two values. The parameter is a wrong way to round, or whether a NaN's sign decides.
 typedef uint64_t cf_combine(int parameter, cf_operator op, cf_dtype dtype, uint64_t a, uint64_t b);

@@ -78,16 +78,8 @@ bool cf_declare_narrow_partials(cf_suspect *suspect) {
 
 bool cf_accumulate_widely(cf_suspect *suspect) {
     cf_call *call = suspect->call;
-    const cf_dtype dtype = call->in[0]->dtype;
-    if (!cf_is_narrow_float(dtype)) return false;
-    for (size_t i = 0; call->op->operands[i]; i++) {
-        cf_tensor *operand = cf_attempt_operand(call, i);
-        if (operand && operand->dtype == dtype &&
-            !cf_tensor_convert(operand, CF_F32, CF_NEAREST, call->arena, call->error))
-            return false;
-    }
-    return cf_attempt_run(suspect->attempt, call) &&
-           cf_tensor_convert(call->out[0], dtype, CF_NEAREST, call->arena, call->error);
+    return cf_is_narrow_float(call->in[0]->dtype) && !cf_attribute(call, "accumulator") &&
+           cf_attempt_set(call, "accumulator: f32");
 }
 
 bool cf_declare_narrow_accumulator(cf_suspect *suspect) {
@@ -99,8 +91,7 @@ bool cf_declare_narrow_accumulator(cf_suspect *suspect) {
 
 bool cf_cut_to_tf32(cf_suspect *suspect) {
     suspect->call->target = cf_targets;
-    return suspect->call->in[0]->dtype == CF_F32 &&
-           cf_attempt_set(suspect->call, "intrinsic: mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32");
+    return suspect->call->in[0]->dtype == CF_F32 && cf_attempt_set(suspect->call, "intrinsic: tf32");
 }
 
 static bool leave_poison(cf_suspect *suspect) {

@@ -1,3 +1,4 @@
+#include "conformance/check/dump.h"
 #include "conformance/families/arg_compare/arg_compare.h"
 #include "ops/arg_compare/ops.h"
 
@@ -6,7 +7,24 @@ static const cf_planner planners[] = {
     {0},
 };
 
+// What a kernel called argmax gives as its `out` is the index.
+static bool adapt(cf_dump *dump) {
+    cf_tensor *value = &dump->tensors[CF_FIRST_RESULT], *index = value + 1;
+    if (!value->name || index->name || !cf_is_integer(value->dtype) || value->dtype == dump->tensors[0].dtype)
+        return true;
+    cf_dump_note(dump, "the result is %s, so it is taken as the index", cf_dtype_name(value->dtype));
+    *index = *value;
+    index->name = dump->op->results[1];
+    *value = (cf_tensor){0};
+    return true;
+}
+
+static bool take_axis(cf_dump *dump, const char *value) { return cf_dump_set_attribute(dump, "dimension", value); }
+
+static const cf_foreign_argument arguments[] = {{"dim axis", take_axis}, {0}};
+
 const cf_family cf_arg_compare_family = {
     .planners = planners,
     .faults = {cf_arg_compare_faults},
+    .dumps = {.adapt = adapt, .arguments = arguments},
 };

@@ -13,6 +13,7 @@ static const char *assumed_layout(const cf_call *call, const char **out_name) {
     *out_name = "layout";
     if (!cf_op_has_attribute(call->op, "maps") || cf_attribute(call, "maps") || cf_attribute(call, "layout"))
         return NULL;
+    if (call->in[0]->shape.rank == 3) return "hsd";
     return call->in[0]->shape.rank == 4 ? "bhsd" : "[..., sequence, head size]";
 }
 

@@ -159,11 +159,16 @@ static bool keep_narrow_scores(cf_suspect *suspect) {
     return way < CF_COUNT(ways) && cf_attempt_set(suspect->call, "score_dtype: %s", cf_dtype_name(dtype));
 }
 
+// Whether the layout puts the heads after the tokens.
+static bool has_heads_last(const cf_call *given) {
+    const cf_setting *layout = cf_call_setting(given, "layout");
+    return layout && cf_spelled("bshd shd", layout->text);
+}
+
 static bool interleave_heads(cf_suspect *suspect) {
     cf_call *call = suspect->call;
-    const cf_node *layout = cf_attribute(call, "layout");
-    const size_t rank = call->in[CF_QUERY]->shape.rank,
-                 axis = layout && cf_spelled("bshd", layout->text) ? 2 : rank - 3;
+    const size_t rank = call->in[CF_QUERY]->shape.rank;
+    const size_t axis = rank - (has_heads_last(cf_original_call(suspect->attempt, call)) ? 2 : 3);
     if (rank < 3 || cf_attribute(call, "maps")) return false;
     const size_t heads = call->in[CF_QUERY]->shape.extent[axis], key_heads = call->in[CF_KEY]->shape.extent[axis];
     size_t *picks =
@@ -232,8 +237,9 @@ static bool merge_unweighed(cf_suspect *suspect) {
 }
 
 static bool use_other_layout(cf_suspect *suspect) {
-    const cf_node *given = cf_attribute(suspect->call, "layout");
-    const char *other = given && cf_spelled("bshd", given->text) ? "bhsd" : "bshd";
+    const char *const *names = suspect->call->in[CF_QUERY]->shape.rank == 3 ? (const char *[]){"shd", "hsd"}
+                                                                            : (const char *[]){"bshd", "bhsd"};
+    const char *other = names[has_heads_last(cf_original_call(suspect->attempt, suspect->call))];
     cf_append(&suspect->text, ": set layout=%s", other);
     return cf_attempt_set(suspect->call, "layout: %s", other);
 }

@@ -28,9 +28,8 @@ typedef struct {
 static double distort_row(const job *work, cf_reference *block, size_t lane) {
     float *distances = block->weights + lane * block->stride;
     cf_reference_row *row = &block->rows[lane];
-    cf_row_state initial = {.output = (float *)block->largest_values, .stride = 1};
-    cf_read_initial_state(work->call, block->batch.index, block->first_row + lane, &initial);
-    double sum = initial.sum * (work->stale_sum ? 1 : exp2(row->initial_distance));
+    const double initial_sum = cf_reference_initial(block, CF_ROW_SUM, lane, 0);
+    double sum = initial_sum * (work->stale_sum ? 1 : exp2(row->initial_distance));
     float running_max = (float)row->initial_distance;
     if (work->stale_output) row->initial_distance = 0;
     const size_t tiles = cf_ceil_div(block->keys.end, work->tile);

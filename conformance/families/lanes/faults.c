@@ -8,7 +8,7 @@ static bool reduce_otherwise(cf_suspect *suspect, cf_combine *combine, size_t re
     const cf_call *call = suspect->call;
     const cf_reduce_plan *plan = call->plan;
     const cf_tensor *result = call->out[0];
-    if (call->in[CF_ACTIVE] || plan->sequential) return false;
+    if (call->in[CF_ACTIVE] || plan->sequential || plan->accumulator != result->dtype) return false;
     memcpy(result->data, call->in[CF_LANE_VALUE]->data, cf_tensor_bytes(result));
     for (size_t step = 0; step < plan->steps; step++) {
         for (size_t i = 0; i < result->count; i++) {
@@ -72,7 +72,6 @@ const cf_fault cf_lanes_faults[] = {
     {"truncation", REDUCTIONS, CF_STEP_TRUNCATION_TEXT, round_each_step, 1, CF_TRUNCATES, CF_EXACT_ONLY},
     {"ties_away", REDUCTIONS, CF_TIES_AWAY_TEXT, round_each_step, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
     {"flushed_subnormals", REDUCTIONS, CF_FLUSH_TEXT ", at each step", round_each_step, 1, CF_FLUSHES, CF_EXACT_ONLY},
-    {"wide_accumulator", REDUCTIONS, CF_WIDE_ACCUMULATOR_TEXT, cf_accumulate_widely, 1,
-     .flags = CF_EXACT_ONLY | CF_BY_CHECK},
+    {"wide_accumulator", REDUCTIONS, CF_WIDE_ACCUMULATOR_TEXT, cf_accumulate_widely, 1, .flags = CF_BY_CHECK},
     CF_WIDENED_FAULT(REDUCTIONS, CF_MAX_OPERANDS),
     {0}};

@@ -1,5 +1,6 @@
 #include "conformance/families/scatter/scatter.h"
 #include "ops/scatter/ops.h"
+#include "ops/scatter/scatter.h"
 
 static const cf_planner planners[] = {
     {&cf_op_scatter, cf_plan_scatter},
@@ -7,14 +8,29 @@ static const cf_planner planners[] = {
     {0},
 };
 
-static void advise(cf_dump *dump) {
-    cf_error *error = &dump->test.error;
-    if (error->code == CF_MISSING_ATTRIBUTE && strcmp(error->subject, "dimension_map") == 0)
-        cf_error_hint(error, "for index_add, set dimension_map=[0], unique_indices=false and combiner=add");
+// A dump need not spell out an index_add: its indices say how many axes they address, and a combiner that they may
+// repeat.
+static bool adapt(cf_dump *dump) {
+    const cf_tensor *given = dump->tensors;
+    if (dump->op != &cf_op_scatter || !given[CF_UPDATES].name || !given[CF_INDICES].name || !given[CF_ORIGINAL].name)
+        return true;
+    const cf_node *combiner = cf_node_get(&dump->attributes, "combiner");
+    if (combiner && combiner->kind == CF_SCALAR && !cf_spelled("replace", combiner->text) &&
+        !cf_node_get(&dump->attributes, "unique_indices") && !cf_dump_assume(dump, "unique_indices", "false"))
+        return false;
+    if (cf_node_get(&dump->attributes, "dimension_map")) return true;
+    // The updates have the batch's axes and a slice's, and the original has the indexed axes and a slice's.
+    const cf_shape *indices = &given[CF_INDICES].shape;
+    const size_t last = indices->rank > 1 ? indices->extent[indices->rank - 1] : 1;
+    const bool is_plain = given[CF_UPDATES].shape.rank + 1 == indices->rank + given[CF_ORIGINAL].shape.rank;
+    cf_text map = cf_format("[0");
+    for (size_t axis = 1; !is_plain && axis < CF_MIN(last, (size_t)CF_MAX_RANK); axis++) cf_append(&map, ", %zu", axis);
+    cf_append(&map, "]");
+    return cf_dump_assume(dump, "dimension_map", map.text);
 }
 
 const cf_family cf_scatter_family = {
     .planners = planners,
     .faults = {cf_scatter_faults},
-    .dumps = {.advise = advise},
+    .dumps = {.adapt = adapt},
 };

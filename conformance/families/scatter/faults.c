@@ -9,7 +9,7 @@ static bool scatter_otherwise(cf_suspect *suspect, cf_combine *combine) {
     const cf_scatter_plan *plan = call->plan;
     const cf_operator op = cf_combiner_operator(&plan->combiner);
     const cf_tensor *result = call->out[0];
-    if (op == CF_CONSTANT || op == CF_VARIABLE) return false;
+    if (op == CF_CONSTANT || op == CF_VARIABLE || plan->combiner.dtype != result->dtype) return false;
     memcpy(result->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(result));
     for (size_t i = 0; i < call->in[CF_UPDATES]->count; i++) {
         const size_t slot = plan->destinations[i / plan->slice], place = slot * plan->slice + i % plan->slice;
@@ -61,7 +61,6 @@ const cf_fault cf_scatter_faults[] = {
     {"truncation", "scatter", CF_STEP_TRUNCATION_TEXT, round_each_step, 1, CF_TRUNCATES, CF_EXACT_ONLY},
     {"ties_away", "scatter", CF_TIES_AWAY_TEXT, round_each_step, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
     {"flushed_subnormals", "scatter", CF_FLUSH_TEXT ", at each step", round_each_step, 1, CF_FLUSHES, CF_EXACT_ONLY},
-    {"wide_accumulator", "scatter", CF_WIDE_ACCUMULATOR_TEXT, cf_accumulate_widely, 1,
-     .flags = CF_EXACT_ONLY | CF_BY_CHECK},
+    {"wide_accumulator", "scatter", CF_WIDE_ACCUMULATOR_TEXT, cf_accumulate_widely, 1, .flags = CF_BY_CHECK},
     CF_WIDENED_FAULT("scatter", CF_MAX_OPERANDS),
     {0}};

@@ -16,6 +16,7 @@ void cf_plan_scatter(cf_job *job) {
     const cf_tensor *result = call->out[0];
     const bool atomic = cf_size(result->dtype) <= 4 && !(job->fixed_order && order_matters(plan));
     size_t strides[CF_MAX_RANK];
+    if (plan->combiner.dtype != result->dtype) cf_job_skip(job, "the runner has no wider accumulator");
     for (size_t i = 0; i < plan->depth; i++)
         strides[i] = cf_shape_span(&result->shape, plan->dimension_map[i] + 1, plan->depth);
     cf_plan_fill(job, result, call->in[CF_ORIGINAL]);
