@@ -10,11 +10,15 @@ build_needs=(gcc=command:cc libc6-dev=header:stdio.h make=command:make cmake=com
     libxxhash-dev=library:libxxhash libzip-dev=library:libzip libvulkan-dev=library:vulkan glslang-dev=library:spirv
     'g++=command:c++' 'mesa-vulkan-drivers=vulkan:icd.d/*.json')
 
+# The path of a shared library, by its soname. A compiler that finds none repeats the name.
+shared_library() { cc -print-file-name="$1"; }
+
 have() {
     case $1 in
     command:*) command -v "${1#*:}" ;;
     file:*) [[ -e ${1#*:} ]] ;;
     library:*) pkg-config --exists "${1#*:}" ;;
+    shared:*) [[ $(shared_library "${1#*:}") == /* ]] ;;
     header:*) echo "#include <${1#*:}>" | cc -E - ;;
     vulkan:*) compgen -G "/usr/share/vulkan/${1#*:}" || compgen -G "/etc/vulkan/${1#*:}" ;;
     module:*) python3 -c "import ${1#*:}" ;;

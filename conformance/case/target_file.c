@@ -89,6 +89,9 @@ static bool read_rules(const cf_node *list, cf_target *target, cf_arena *arena, 
             if (rules[earlier].covers == rules[i].covers)
                 return cf_fail(error, list->items[i].where, "an earlier rule has these inputs and this accumulator");
     }
+    // Only on Volta is m8n8k4 the same unit as the other forms.
+    for (size_t i = 0; rules && target->architecture == CF_SM70 && i < list->count; i++)
+        rules[i].covers |= CF_BY_QUAD_PAIRS;
     for (size_t i = 0; rules && i < borrowed; i++) {
         rules[list->count + i] = target->like->rules[i];
         rules[list->count + i].evidence = CF_ASSUMED;

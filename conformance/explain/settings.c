@@ -185,8 +185,7 @@ static json_t *describe(const search *state, candidate *settings) {
             if (!row || !row->attribute) continue;
             if (row->companion) companion = row->companion;
             const cf_text value = cf_attribute_value_text(call, row->attribute);
-            if (value.text[0] && (row->always_named || cf_attribute(call, row->attribute)) &&
-                strcmp(value.text, "true") != 0)
+            if (value.text[0] && (row->always_named || cf_attribute(call, row->attribute)))
                 json_object_set_new(attributes, row->attribute, cf_json_text(value.text));
         }
         if (companion && cf_attribute(call, companion))

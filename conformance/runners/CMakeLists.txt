@@ -24,10 +24,12 @@ endfunction()
 
 if(CONFORM_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.c ../families/*/cuda.c)
+  list(FILTER cuda_sources EXCLUDE REGEX "/tabulate\\.c$")
   add_library(cuda_backend OBJECT ${cuda_sources})
   target_link_libraries(cuda_backend PRIVATE core)
   add_device_program(conform-cuda device/main.c $<TARGET_OBJECTS:cuda_backend>)
   add_device_program(conform-cuda-exhaust ../families/alu/exhaust.c $<TARGET_OBJECTS:cuda_backend>)
+  add_device_program(conform-cuda-tabulate cuda/tabulate.c $<TARGET_OBJECTS:cuda_backend>)
 endif()
 
 unset(VULKAN_FOUND CACHE) # The packages may have come since the last run.

@@ -43,7 +43,15 @@ static float amd_exp(float x) {
         (uint32_t)(((fixed >> 29) + 126) * FRACTION + rounded(256 * (c[0] + linear) + quadratic, 13)));
 }
 
+// The unit always flushes. So where the result would be subnormal, ptxas halves the input and squares the result.
+static float nvidia_subnormal_ex2(float x) {
+    if (!(x < -126)) return cf_nvidia_ex2(x);
+    const float root = cf_nvidia_ex2(x / 2);
+    return root * root;
+}
+
 float cf_exp2(cf_exp2_kind kind, float x) {
-    static float (*const functions[])(float) = {exact_exp2, portable_exp2, cf_nvidia_ex2, amd_exp};
+    static float (*const functions[])(float) = {exact_exp2, portable_exp2, cf_nvidia_ex2, amd_exp,
+                                                nvidia_subnormal_ex2};
     return functions[kind](x);
 }

@@ -1,9 +1,16 @@
-// The f32 exp2 functions and reciprocals that kernels use. docs/attention.md describes each.
+// The f32 exp2 functions and reciprocals that kernels use. docs/recipes.md describes each.
 #pragma once
 
 #include "interp/base/isa.h"
 
-typedef enum { CF_EXP2_EXACT, CF_EXP2_PORTABLE, CF_EXP2_NVIDIA, CF_EXP2_AMD } cf_exp2_kind;
+typedef enum {
+    CF_EXP2_EXACT,
+    CF_EXP2_PORTABLE,
+    CF_EXP2_NVIDIA, // ex2.approx.ftz.f32
+    CF_EXP2_AMD,
+    CF_EXP2_NVIDIA_SUBNORMAL, // ex2.approx.f32
+    CF_EXP2_KINDS
+} cf_exp2_kind;
 
 float cf_exp2(cf_exp2_kind kind, float x);
 float cf_nvidia_rcp(float x); // rcp.approx.ftz.f32

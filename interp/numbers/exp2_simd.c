@@ -60,6 +60,12 @@ CF_INLINE vf32 nvidia(const cf_nvidia_columns *table, vf32 x) {
     return with_limits(x, (vi32)((126U << 23) + fraction + ((vu32)fixed & 0xff800000)));
 }
 
+CF_INLINE vf32 nvidia_subnormal(vf32 x) {
+    const vi32 halved = x < -126;
+    const vf32 power = nvidia(&cf_nvidia_ex2_columns, v_select_f32(halved, x * 0.5F, x));
+    return power * v_select_f32(halved, power, v_f32(1));
+}
+
 CF_INLINE vi64 rounded(vi64 value, int shift) {
     return (vi64)((vu64)(value + ((INT64_C(1) << (shift - 1)) - 1) + (vi64)((vu64)value >> shift & 1)) >> shift);
 }
@@ -94,6 +100,7 @@ void CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(cf_exp2_kind kind, float *values, 
     vf32 *x = (vf32 *)values;
     count /= LANES;
     for (size_t i = 0; kind == CF_EXP2_NVIDIA && i < count; i++) x[i] = nvidia(&cf_nvidia_ex2_columns, x[i]);
+    for (size_t i = 0; kind == CF_EXP2_NVIDIA_SUBNORMAL && i < count; i++) x[i] = nvidia_subnormal(x[i]);
     for (size_t i = 0; kind == CF_EXP2_EXACT && i < count; i++) exact(values + i * LANES);
     for (size_t i = 0; kind == CF_EXP2_PORTABLE && i < count; i++) x[i] = portable(x[i]);
     for (size_t i = 0; kind == CF_EXP2_AMD && i < count; i++) x[i] = amd(x[i]);

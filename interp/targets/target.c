@@ -4,16 +4,16 @@
 #include "interp/base/text.h"
 
 enum {
-    ANY_FAMILY = CF_BY_WGMMA | CF_BY_OTHERS,
     ANY_RESULT = CF_TO_F32 | CF_TO_16_BITS,
-    F16 = CF_IN_F16 | ANY_RESULT | ANY_FAMILY,
+    F16 = CF_IN_F16 | ANY_RESULT | CF_BY_ANY,
     HALVES = CF_IN_BF16 | F16,
-    TF32 = CF_IN_TF32 | CF_TO_F32 | ANY_FAMILY,
-    FP8 = CF_IN_FP8 | ANY_RESULT | ANY_FAMILY,
+    TF32 = CF_IN_TF32 | CF_TO_F32 | CF_BY_ANY,
+    FP8 = CF_IN_FP8 | ANY_RESULT | CF_BY_ANY,
     F16_TO_F32 = F16 & ~CF_TO_16_BITS,
-    BF16_TO_F32 = CF_IN_BF16 | CF_TO_F32 | ANY_FAMILY,
+    BF16_TO_F32 = CF_IN_BF16 | CF_TO_F32 | CF_BY_ANY,
     HALVES_TO_F32 = F16_TO_F32 | BF16_TO_F32,
-    FP8_WGMMA = FP8 & ~CF_BY_OTHERS,
+    FP8_WGMMA = CF_IN_FP8 | ANY_RESULT | CF_BY_WGMMA,
+    QUAD_PAIRS = CF_IN_F16 | ANY_RESULT | CF_BY_QUAD_PAIRS,
 };
 
 // clang-format off
@@ -21,12 +21,18 @@ enum {
 static const cf_mma_rule volta[] = {
     {F16,            CF_RULE_NVIDIA,            CF_MEASURED,   4, 23, CF_NO_FLOOR, -19},
     {0}};
+static const cf_mma_rule turing[] = {
+    {QUAD_PAIRS,     CF_RULE_NVIDIA,            CF_PUBLISHED,  4, 23, CF_NO_FLOOR, -19},
+    {F16,            CF_RULE_NVIDIA,            CF_PUBLISHED,  8, 24, -132, -20},
+    {0}};
 static const cf_mma_rule ampere[] = {
+    {QUAD_PAIRS,     CF_RULE_SCALAR_QUAD_PAIR,  CF_PUBLISHED,  4},
     {HALVES,         CF_RULE_NVIDIA,            CF_MEASURED,   8, 24, -132, -20},
     {TF32,           CF_RULE_NVIDIA,            CF_MEASURED,   4, 24, -132},
     {FP8,            CF_RULE_NVIDIA,            CF_MEASURED,  16, 13, -132, CF_NO_FLOOR, 10},
     {0}};
 static const cf_mma_rule hopper[] = {
+    {QUAD_PAIRS,     CF_RULE_SCALAR_QUAD_PAIR,  CF_PUBLISHED,  4},
     {HALVES,         CF_RULE_NVIDIA,            CF_MEASURED,  16, 25, -133, -21},
     {TF32,           CF_RULE_NVIDIA,            CF_MEASURED,   8, 25, -133},
     {FP8_WGMMA & ~CF_TO_16_BITS, CF_RULE_NVIDIA, CF_MEASURED,  32, 13, -133, CF_NO_FLOOR, 10},
@@ -35,11 +41,13 @@ static const cf_mma_rule hopper[] = {
     {FP8,            CF_RULE_NVIDIA_FP8_AS_F16, CF_ASSUMED,  32, 25, -133, -21},
     {0}};
 static const cf_mma_rule blackwell[] = {
+    {QUAD_PAIRS,     CF_RULE_SCALAR_QUAD_PAIR,  CF_PUBLISHED,  4},
     {HALVES,         CF_RULE_NVIDIA,            CF_MEASURED,  16, 25, -133, -21},
     {TF32,           CF_RULE_NVIDIA,            CF_MEASURED,   8, 25, -133},
     {FP8,            CF_RULE_NVIDIA_FP8_AS_F16, CF_MEASURED,  32, 25, -133, -21},
     {0}};
 static const cf_mma_rule blackwell_rtx[] = {
+    {QUAD_PAIRS,     CF_RULE_SCALAR_QUAD_PAIR,  CF_PUBLISHED,  4},
     {HALVES,         CF_RULE_NVIDIA,            CF_PUBLISHED, 16, 25, -133, -21},
     {TF32,           CF_RULE_NVIDIA,            CF_PUBLISHED,  8, 25, -133},
     {FP8,            CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133, -21},
@@ -58,9 +66,12 @@ static const cf_mma_rule cdna3[] = {
     {0}};
 static const cf_mma_rule rdna3[] = {
     {HALVES_TO_F32,  CF_RULE_RDNA3,             CF_PUBLISHED,  2},
+    {HALVES,         CF_RULE_RDNA3,             CF_ASSUMED,    2},
     {0}};
 static const cf_mma_rule rdna4[] = {
     {HALVES_TO_F32,  CF_RULE_RDNA4,             CF_MEASURED,   4},
+    {HALVES,         CF_RULE_RDNA4,             CF_PUBLISHED,  4},
+    {FP8 & ~CF_TO_16_BITS, CF_RULE_RDNA4,       CF_MEASURED,   8},
     {0}};
 static const cf_mma_rule lavapipe[] = {
     {F16,            CF_RULE_C_LAST,            CF_SOFTWARE_MEASURED, 8},
@@ -71,7 +82,7 @@ const cf_target cf_targets[] = {
     {"ieee",    "",                                0,          0,   unknown},
     {"sm_70",   "sm70 volta V100",                 CF_SM70,    70,  volta},
     {"sm_72",   "sm72",                            CF_SM70,    72,  volta,         CF_ASSUMED},
-    {"sm_75",   "sm75 turing T4",                  CF_SM75,    75,  ampere,        CF_PUBLISHED},
+    {"sm_75",   "sm75 turing T4",                  CF_SM75,    75,  turing,        CF_PUBLISHED},
     {"sm_80",   "sm80 ampere A100",                CF_SM80,    80,  ampere},
     {"sm_86",   "sm86 A2",                         CF_SM80,    86,  ampere},
     {"sm_87",   "sm87",                            CF_SM80,    87,  ampere,        CF_ASSUMED},

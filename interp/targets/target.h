@@ -9,7 +9,7 @@ typedef enum {
     CF_DEFINED,           // The op's definition alone fixes the result; no hardware rule takes part.
     CF_MEASURED,          // Reproduces recordings made on the hardware.
     CF_SOFTWARE_MEASURED, // Reproduces a software driver, for a target that is one.
-    CF_PUBLISHED,         // Agrees with a published model that its authors tested on the hardware.
+    CF_PUBLISHED,         // Follows the vendor's own code, or a published model that was tested on the hardware.
     CF_EXECUTED,          // A recipe that equals the real kernel's PTX, as the executor runs it.
     CF_ASSUMED,           // None of these: only results that involve no rounding can be trusted bit for bit.
 } cf_evidence;
@@ -48,6 +48,7 @@ typedef enum {
     CF_RULE_RDNA3,
     CF_RULE_RDNA4,
     CF_RULE_C_LAST,
+    CF_RULE_SCALAR_QUAD_PAIR,
     CF_RULE_COUNT
 } cf_rule_kind;
 
@@ -61,6 +62,8 @@ enum {
     CF_TO_16_BITS = 1 << 5,
     CF_BY_WGMMA = 1 << 6,
     CF_BY_OTHERS = 1 << 7,
+    CF_BY_QUAD_PAIRS = 1 << 8, // Volta's m8n8k4.
+    CF_BY_ANY = CF_BY_WGMMA | CF_BY_OTHERS | CF_BY_QUAD_PAIRS,
 };
 
 enum { CF_NO_FLOOR = -900, CF_MAX_ALIGNMENT_BITS = 40 };

@@ -85,8 +85,8 @@ static bool prepare(cf_call *call) {
     const cf_ptx_type *to = instruction->to;
     cf_dtype dtype = call->in[0]->dtype;
     if (instruction->opcode == CF_PTX_CVT) dtype = to->lanes == 1 ? to->dtype : cf_unsigned_of_size(register_size(to));
-    const bool narrows =
-        instruction->opcode == CF_PTX_CVT && instruction->from->dtype == CF_F32 && cf_is_narrow_float(to->dtype);
+    const bool narrows = instruction->opcode == CF_PTX_CVT && instruction->from->dtype == CF_F32 &&
+                         (cf_is_narrow_float(to->dtype) || instruction->modifiers & CF_RNA);
     const bool unspecified = instruction->opcode == CF_PTX_CVT
                                  ? !narrows
                                  : instruction->opcode == CF_PTX_NEG || instruction->opcode == CF_PTX_ABS;

@@ -35,17 +35,14 @@ static uint64_t min_or_max(const cf_ptx_instruction *instruction, uint64_t a, ui
     return cf_apply(op, dtype, cf_magnitude(dtype, a), cf_magnitude(dtype, b)) | ((a ^ b) & cf_sign_bit(dtype));
 }
 
-// The unit always flushes. Without .ftz, ptxas scales what would be subnormal, as here.
 static uint64_t ex2(const cf_ptx_instruction *instruction, uint64_t a) {
     const cf_dtype dtype = instruction->to->dtype;
     if (dtype != CF_F32) { // No exact model is known: this is the nearest value, and `allowed` applies the bounds.
         const uint64_t nearest = cf_apply(CF_EXP2, dtype, a, 0);
         return has(instruction, CF_FTZ) ? cf_flush_subnormal(dtype, nearest) : nearest;
     }
-    const float x = cf_f32_from_bits((uint32_t)a);
-    if (has(instruction, CF_FTZ) || !(x < -126)) return cf_f32_bits(cf_exp2(CF_EXP2_NVIDIA, x));
-    const float root = cf_exp2(CF_EXP2_NVIDIA, x / 2);
-    return cf_f32_bits(root * root);
+    const cf_exp2_kind kind = has(instruction, CF_FTZ) ? CF_EXP2_NVIDIA : CF_EXP2_NVIDIA_SUBNORMAL;
+    return cf_f32_bits(cf_exp2(kind, cf_f32_from_bits((uint32_t)a)));
 }
 
 static uint64_t rcp(const cf_ptx_instruction *instruction, uint64_t a) {
@@ -53,7 +50,7 @@ static uint64_t rcp(const cf_ptx_instruction *instruction, uint64_t a) {
     // An f64 quotient is never so near an f32 value or tie that it rounds differently from the exact one.
     if (!has(instruction, CF_APPROX)) return round_result(instruction, cf_real_from_double(1 / (double)x));
     if (has(instruction, CF_FTZ)) return cf_f32_bits(cf_nvidia_rcp(x));
-    // As for ex2, ptxas scales where the input or the result would be subnormal.
+    // The unit always flushes, so ptxas scales where the input or the result would be subnormal.
     float scale = 1;
     if (fabsf(x) > 0x1p126F) scale = 0.25F;
     if (fabsf(x) < 0x1p-126F) scale = 0x1p24F;
@@ -84,7 +81,16 @@ static uint64_t compute(const cf_ptx_instruction *instruction, const uint64_t in
     }
 }
 
+// ptxas does this with integers: it adds half a step to a finite value, and clears the low bits. So a NaN whose
+// payload lies in those bits becomes Inf.
+static uint64_t tf32_ties_away(const cf_ptx_instruction *instruction, uint64_t a) {
+    const uint64_t step = 1 << 13, infinity = cf_dtypes[CF_F32].infinity;
+    const uint64_t masked = (cf_magnitude(CF_F32, a) < infinity ? a + step / 2 : a) & ~(step - 1);
+    return has(instruction, CF_SATFINITE) && cf_magnitude(CF_F32, masked) >= infinity ? masked - step : masked;
+}
+
 static uint64_t execute_element(const cf_ptx_instruction *instruction, uint64_t in[3]) {
+    if (has(instruction, CF_RNA)) return tf32_ties_away(instruction, in[0]);
     const cf_dtype from = instruction->from->dtype, to = instruction->to->dtype;
     // cvt.ftz.f16.f32 does not flush its input, as ptx_tests observed.
     if (flushes(instruction, from) && !(instruction->opcode == CF_PTX_CVT && to == CF_F16))

@@ -213,6 +213,7 @@ static bool prepare_common(cf_call *call, bool online) {
         !(plan->traits & CF_SCALES_QUERY ? read_scale_for_query : read_scale_for_exponent)(call, plan))
         return false;
 
+    if (plan->exp2 == CF_EXP2_NVIDIA && plan->traits & CF_SUBNORMAL_EXP2) plan->exp2 = CF_EXP2_NVIDIA_SUBNORMAL;
     for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
     return cf_read_declared_dtype(call, "score_dtype", &call->declared.score_dtype) &&
            cf_read_declared_dtype(call, "partial_dtype", &call->declared.partial_dtype);

@@ -19,6 +19,13 @@ const cf_recipe cf_recipes[] = {{.spellings = "iree",
                                  .native_exp2 = true,
                                  .empty_row_is_zero = true,
                                  .fuse_scale = true},
+                                {.spellings = "pytorch torch sdpa",
+                                 .summary = "FlashAttention-2 as PyTorch builds it, without fast math",
+                                 .traits = FLASH2_SOURCE | CF_SUBNORMAL_EXP2,
+                                 .evidence = CF_ASSUMED,
+                                 .kv_tile = 64,
+                                 .native_exp2 = true,
+                                 .empty_row_is_zero = true},
                                 {0}};
 
 _Static_assert(CF_COUNT(cf_recipes) <= CF_MAX_RECIPES, "raise CF_MAX_RECIPES");

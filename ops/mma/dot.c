@@ -100,6 +100,14 @@ static double nvidia_fp8_as_f16_step(const cf_mma_unit *unit, const block *terms
     return nearest(unit, nvidia_step(unit, &second, nvidia_step(unit, &first, 0)) + c);
 }
 
+// From sm_80, ptxas computes m8n8k4 with scalar f32 instructions. A product of f16 values is exact there.
+static double scalar_quad_pair_step(const cf_mma_unit *unit, const block *terms, double c) {
+    const float p[] = {(float)product(terms, 0), (float)product(terms, 1), (float)product(terms, 2),
+                       (float)product(terms, 3)};
+    if (unit->accumulator == CF_F32) return (float)c + (0 + p[0] + p[1] + p[2] + p[3]);
+    return nearest(unit, (float)c + (p[0] + p[1]) + (p[2] + p[3]));
+}
+
 // The driver flushes f32 subnormals, which only c can be.
 static double c_last_step(const cf_mma_unit *unit, const block *terms, double c) {
     double sum = nearest(unit, product(terms, 0));
@@ -167,28 +175,35 @@ static double rdna3_step(const cf_mma_unit *unit, const block *given, double c) 
         const double magnitude = truncate_to_grid(fabs(addends[i]), grid);
         total += !signbit(addends[i]) == !signbit(c) ? magnitude : -magnitude - cf_pow2(grid);
     }
-    return positive_zero(rounded(CF_F32, signbit(c) ? -total : total, (cf_rounding){.flush = CF_FLUSH_UNBOUNDED}));
+    const double sum = rounded(CF_F32, signbit(c) ? -total : total, (cf_rounding){.flush = CF_FLUSH_UNBOUNDED});
+    return positive_zero(nearest(unit, sum));
 }
 
 static double rdna4_step(const cf_mma_unit *unit, const block *terms, double c) {
     if (!isfinite(plain_sum(terms, c))) return plain_sum(terms, c);
-    const int grid = CF_MAX(largest_product_exponent(unit, terms) - 24, CF_MAX(lead(c), F32_MIN_EXPONENT) - 26);
-    double sum = grid > F32_MIN_EXPONENT && fabs(c) < cf_pow2(grid) ? 0 : floor_to_grid(c, grid);
-    for (size_t first = 0; first < 4; first += 2) {
-        const block pair = half_of(terms, 2, first);
-        sum += floor_to_grid(sum_on_grid(&pair, largest_product_exponent(unit, &pair) - 24, floor_to_grid), grid);
+    const int lowest = cf_dtypes[unit->accumulator].min_exponent;
+    const int grid = CF_MAX(largest_product_exponent(unit, terms) - 24, CF_MAX(lead(c), lowest) - 26);
+    double sum = grid > lowest && fabs(c) < cf_pow2(grid) ? 0 : floor_to_grid(c, grid);
+    const size_t half = terms->count / 2;
+    for (size_t first = 0; first < terms->count; first += half) {
+        const block group = half_of(terms, half, first);
+        sum += floor_to_grid(sum_on_grid(&group, largest_product_exponent(unit, &group) - 24, floor_to_grid), grid);
     }
-    return positive_zero(nearest(unit, sum));
+    if (unit->accumulator != CF_BF16) return positive_zero(nearest(unit, sum));
+    return positive_zero(rounded(CF_BF16, (float)sum, (cf_rounding){CF_TOWARD_ZERO}));
 }
 
 // RDNA's NaN tells how it arose.
 static uint64_t rdna_nan(const cf_mma_unit *unit, const block *terms, uint64_t c) {
+    static const uint64_t NAN_OF_A_FACTOR = 0xffc00a3d;
+    if (unit->accumulator != CF_F32) return unit->nan;
     double products = 0;
     for (size_t k = 0; k < terms->count; k++) {
-        if (isnan(terms->a[k]) || isnan(terms->b[k])) return 0xffc00a3d;
+        if (isnan(terms->a[k]) || isnan(terms->b[k])) return NAN_OF_A_FACTOR;
         products +=
             unit->rule.kind == CF_RULE_RDNA3 ? flush_f32(terms->a[k]) * flush_f32(terms->b[k]) : product(terms, k);
     }
+    if (cf_is_fp8(unit->a) && (isnan(products) || !cf_is_nan(CF_F32, c))) return NAN_OF_A_FACTOR;
     return !isnan(products) && cf_is_nan(CF_F32, c) ? c | cf_dtypes[CF_F32].quiet_nan : unit->nan;
 }
 
@@ -199,7 +214,7 @@ static uint64_t float_step(const cf_mma_unit *unit, const block *terms, uint64_t
         [CF_RULE_CDNA1] = cdna1_step,   [CF_RULE_CDNA2] = cdna2_step,
         [CF_RULE_CDNA3] = cdna3_step,   [CF_RULE_CDNA3_FP8] = cdna3_fp8_step,
         [CF_RULE_RDNA3] = rdna3_step,   [CF_RULE_RDNA4] = rdna4_step,
-        [CF_RULE_C_LAST] = c_last_step,
+        [CF_RULE_C_LAST] = c_last_step, [CF_RULE_SCALAR_QUAD_PAIR] = scalar_quad_pair_step,
     };
     const cf_rule_kind kind = unit->rule.kind;
     if (unit->rule.flushes_sums) c = cf_flush_subnormal(unit->accumulator, c);

@@ -11,16 +11,17 @@ typedef struct {
 } cf_tile;
 
 enum {
-    CF_TF32 = 1 << 0,          // The low 13 bits of each f32 input are ignored.
-    CF_OPAQUE = 1 << 1,        // The layouts are conform's own.
-    CF_WGMMA = 1 << 2,         // Runs on a warpgroup.
-    CF_QUAD_PAIR = 1 << 3,     // Volta's m8n8k4, of which a warp runs four.
-    CF_BLOCKS_OF_TWO = 1 << 4, // CDNA's older bf16 forms add two products at a time.
-    CF_INTERLEAVED_K = 1 << 5, // Groups of four k run in the order 0, 2, 1, 3.
+    CF_TF32 = 1 << 0,           // The low 13 bits of each f32 input are ignored.
+    CF_OPAQUE = 1 << 1,         // The layouts are conform's own.
+    CF_WGMMA = 1 << 2,          // Runs on a warpgroup.
+    CF_QUAD_PAIR = 1 << 3,      // Volta's m8n8k4, of which a warp runs four.
+    CF_BLOCKS_OF_TWO = 1 << 4,  // CDNA's older bf16 forms add two products at a time.
+    CF_INTERLEAVED_K = 1 << 5,  // Groups of four k run in the order 0, 2, 1, 3.
+    CF_BLOCKS_OF_FOUR = 1 << 6, // ptxas makes tf32 wmma of two instructions with K = 4.
     // From the mnemonic's qualifiers, not from the table.
-    CF_SATURATING = 1 << 6,
-    CF_A_BY_COLUMNS = 1 << 7,
-    CF_B_BY_COLUMNS = 1 << 8,
+    CF_SATURATING = 1 << 7,
+    CF_A_BY_COLUMNS = 1 << 8,
+    CF_B_BY_COLUMNS = 1 << 9,
 };
 
 typedef struct {

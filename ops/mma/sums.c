@@ -13,15 +13,15 @@ cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit) {
     const cf_dtype sum = cf_bit_width(unit->d) < cf_bit_width(unit->accumulator) ? unit->d : unit->accumulator;
     const double smallest = cf_pow2(cf_dtypes[sum].min_exponent), roundoff = cf_roundoff(sum);
     const cf_rule_kind kind = unit->rule.kind;
-    // A 16-bit sum is rounded after each of the unit's blocks, and perhaps the product before it. A wider one may be
-    // truncated, which doubles the roundoff, and so may each term. Volta does that to the sum after every fourth term,
-    // and loses half a step on average.
-    const bool narrow = cf_is_narrow_float(sum), rounds_each_block = narrow && call->target->architecture;
+    // A 16-bit sum is rounded after each of the unit's blocks, and perhaps the product before it. A wider one, and
+    // RDNA4's bf16, may be truncated, which doubles the roundoff, and so may each term. Volta does that to the sum
+    // after every fourth term, and loses half a step on average.
+    const bool truncates = !cf_is_narrow_float(sum) || (kind == CF_RULE_RDNA4 && sum == CF_BF16);
     cf_sum_model model = {
-        .step = roundoff * (narrow ? 2 : 4),
-        .unit = roundoff * (narrow ? 1 : 2),
-        .block = rounds_each_block && kind == CF_RULE_NVIDIA ? unit->rule.block : 1,
-        .drift = narrow ? 0 : roundoff / 4,
+        .step = roundoff * (truncates ? 4 : 2),
+        .unit = roundoff * (truncates ? 2 : 1),
+        .block = !truncates && kind == CF_RULE_NVIDIA ? unit->rule.block : 1,
+        .drift = truncates ? roundoff / 4 : 0,
         .tiny = sum == CF_F16 ? smallest * 2 * roundoff : smallest,
         .largest = cf_to_double(sum, cf_dtypes[sum].max_finite),
         .factor_error = unit->flags & CF_TF32 ? 0x1p-9 : 0, // Each factor may lose a whole step of 2^-10.

@@ -8,14 +8,19 @@ static unsigned input_class(cf_dtype dtype) {
     return cf_is_fp8(dtype) ? CF_IN_FP8 : 0;
 }
 
+static unsigned family_of(unsigned flags) {
+    if (flags & CF_WGMMA) return CF_BY_WGMMA;
+    return flags & CF_QUAD_PAIR ? CF_BY_QUAD_PAIRS : CF_BY_OTHERS;
+}
+
 static cf_mma_rule find_rule(const cf_target *target, const cf_mma_unit *unit) {
     if (cf_is_integer(unit->accumulator)) return (cf_mma_rule){.kind = CF_RULE_INTEGER, .block = CF_MAX_BLOCK};
     if (!target->architecture) return (cf_mma_rule){.kind = CF_RULE_IEEE, .block = 1};
     if ((unit->a == CF_F32 || unit->a == CF_F64) && !(unit->flags & CF_TF32))
         return (cf_mma_rule){.kind = CF_RULE_FMA, .evidence = CF_PUBLISHED, .block = 1};
 
-    const unsigned form = input_class(unit->a) | (unit->accumulator == CF_F32 ? CF_TO_F32 : CF_TO_16_BITS) |
-                          (unit->flags & CF_WGMMA ? CF_BY_WGMMA : CF_BY_OTHERS);
+    const unsigned form =
+        input_class(unit->a) | (unit->accumulator == CF_F32 ? CF_TO_F32 : CF_TO_16_BITS) | family_of(unit->flags);
     for (const cf_mma_rule *rule = target->rules; rule->covers; rule++)
         if ((rule->covers & form) == form) return *rule;
     return (cf_mma_rule){.kind = CF_RULE_IEEE, .evidence = CF_ASSUMED, .block = 1};
@@ -27,13 +32,13 @@ static cf_mma_unit complete(cf_mma_unit unit, const cf_target *target, size_t k)
     unit.rule = find_rule(target, &unit);
     const cf_rule_kind kind = unit.rule.kind;
     if (unit.rule.evidence) unit.rule.evidence = CF_MAX(unit.rule.evidence, target->evidence_at_best);
-    // No recording covers wmma with mixed C and D, or the forms that ptxas splits or emulates (docs/targets.md).
-    const bool split = unit.flags & CF_OPAQUE && unit.flags & CF_TF32 && target->sm >= 90;
-    const bool emulated = unit.flags & CF_QUAD_PAIR && target->sm >= 80;
-    if (target->sm && (unit.c != unit.d || split || emulated || (kind == CF_RULE_NVIDIA_FP8_AS_F16 && k < 32)))
+    // No recording covers wmma with mixed C and D, or the short fp8 forms that run on the f16 unit.
+    if (target->sm && (unit.c != unit.d || (kind == CF_RULE_NVIDIA_FP8_AS_F16 && k < 32)))
         unit.rule.evidence = CF_ASSUMED;
-    unit.rule.block = CF_MIN(unit.rule.block, unit.flags & CF_BLOCKS_OF_TWO ? 2 : (int)k);
-    if (kind != CF_RULE_RDNA4) unit.flags &= ~(unsigned)CF_INTERLEAVED_K;
+    if (unit.flags & CF_BLOCKS_OF_TWO) k = 2;
+    if (unit.flags & CF_BLOCKS_OF_FOUR) k = 4;
+    unit.rule.block = CF_MIN(unit.rule.block, (int)k);
+    if (kind != CF_RULE_RDNA4 || cf_is_fp8(unit.a)) unit.flags &= ~(unsigned)CF_INTERLEAVED_K;
     unit.period = unit.flags & CF_INTERLEAVED_K ? 16 : (size_t)unit.rule.block;
 
     const bool as_f16 = kind == CF_RULE_NVIDIA_FP8_AS_F16;
@@ -43,7 +48,8 @@ static cf_mma_unit complete(cf_mma_unit unit, const cf_target *target, size_t k)
     const bool negative_nan = unit.accumulator == CF_F32 &&
                               (target->architecture == CF_CDNA3 || kind == CF_RULE_RDNA3 || kind == CF_RULE_RDNA4);
     unit.nan = negative_nan ? 0xffc00000 : cf_target_nan(target, unit.accumulator);
-    unit.fixes_nan = !target->like && (negative_nan || kind == CF_RULE_NVIDIA || as_f16);
+    unit.fixes_nan =
+        !target->like && (negative_nan || kind == CF_RULE_NVIDIA || as_f16 || kind == CF_RULE_SCALAR_QUAD_PAIR);
     return unit;
 }
 

@@ -21,7 +21,7 @@ static const char *random_case(stream *random) {
                  width = 1 + next_below(random, 20);
     const char *attrs = test_format(
         "%s%s%s%s%s%s",
-        flash ? PICK(random, "recipe: flash2", "recipe: flash2, kv_tile: 8",
+        flash ? PICK(random, "recipe: flash2", "recipe: flash2, kv_tile: 8", "recipe: pytorch, kv_tile: 16",
                      "recipe: flash2, kv_tile: 288, fuse_scale: false")
               : PICK(random, "recipe: iree", "kv_tile: 7", "kv_tile: 16, kv_splits: 3", "kv_tile: 32"),
         PICK(random, "", ", exp2: exact", ", exp2: portable", ", exp2: native"),

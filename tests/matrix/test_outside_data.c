@@ -7,9 +7,17 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-static const char *const suites[] = {
-    "mma-recorded",          "mma-edges", "fragments", "iree/scatter.yaml",  "iree/map_scatter.yaml",
-    "iree/arg_compare.yaml", "reports",   "attention", "iree/attention.yaml"};
+static const char *const suites[] = {"mma-recorded",
+                                     "mma-edges",
+                                     "fragments",
+                                     "iree/scatter.yaml",
+                                     "iree/map_scatter.yaml",
+                                     "iree/arg_compare.yaml",
+                                     "reports",
+                                     "attention",
+                                     "iree/attention.yaml",
+                                     "mma-corrections",
+                                     "kernels-recorded/flash2.yaml"};
 
 START_TEST(acceptance_cases_pass_on_every_isa) {
     for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {

@@ -21,11 +21,11 @@ static inline float correctly_rounded_exp2(float x) {
 }
 
 static inline size_t count_exp2_errors(uint32_t first) {
-    float in[STRETCH], want[CF_EXP2_AMD + 1][STRETCH], got[STRETCH];
+    float in[STRETCH], want[CF_EXP2_KINDS][STRETCH], got[STRETCH];
     size_t errors = 0;
     for (uint32_t i = 0; i < STRETCH; i++) {
         const float x = in[i] = cf_f32_from_bits(first + i), right = correctly_rounded_exp2(x);
-        for (cf_exp2_kind kind = CF_EXP2_EXACT; kind <= CF_EXP2_AMD; kind++) {
+        for (cf_exp2_kind kind = CF_EXP2_EXACT; kind < CF_EXP2_KINDS; kind++) {
             const float y = want[kind][i] = cf_exp2(kind, x);
             if (kind == CF_EXP2_EXACT || isnan(x))
                 errors += !same_float(y, right);
@@ -35,7 +35,7 @@ static inline size_t count_exp2_errors(uint32_t first) {
     }
     for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
         cf_exp2_kernel *const kernel = CF_SIMD_PICK(isa, cf_exp2_avx2, cf_exp2_avx512);
-        for (cf_exp2_kind kind = CF_EXP2_EXACT; kernel && kind <= CF_EXP2_AMD; kind++) {
+        for (cf_exp2_kind kind = CF_EXP2_EXACT; kernel && kind < CF_EXP2_KINDS; kind++) {
             kernel(kind, memcpy(got, in, sizeof got), STRETCH);
             for (size_t i = 0; i < STRETCH; i++) errors += !same_float(got[i], want[kind][i]);
         }

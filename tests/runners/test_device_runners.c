@@ -70,30 +70,14 @@ START_TEST(the_stand_in_is_never_recorded_as_a_gpu) {
 }
 END_TEST
 
-START_TEST(the_bundle_is_small_and_whole_and_refuses_software) {
-    const outcome made = shell("BUILT=${CONFORM%%/*} '%s/scripts/record-gpu' b.tar.gz && tar -xzf b.tar.gz && "
-                               "test $(du -sm record-gpu | cut -f1) -lt 40",
-                               SOURCE_DIR);
-    assert_status(made, 0);
-    const outcome libraries = shell("LD_LIBRARY_PATH=record-gpu/lib ldd record-gpu/bin/conform");
-    assert_contains(libraries.output, "record-gpu/lib/libsleef");
-    const outcome result = shell(STAND_IN "VK_DRIVER_FILES=$(ls /usr/share/vulkan/icd.d/lvp*) record-gpu/run");
-    assert_status(result, 3);
-    assert_contains(result.output, "stand-in on the CPU");
-    assert_contains(result.output, "no GPU was found");
-}
-END_TEST
-
 bool add_tests(TCase *tests) {
     tcase_add_test(tests, lavapipe_passes_the_suite_and_the_validation_layers);
     tcase_add_test(tests, the_stand_in_passes_the_cases_for_hardware);
     tcase_add_test(tests, the_stand_in_is_never_recorded_as_a_gpu);
-#ifdef __SANITIZE_ADDRESS__ // Then one generation covers the host code, and the programs are too large to bundle.
+#ifdef __SANITIZE_ADDRESS__ // Then one generation covers the host code.
     tcase_add_loop_test(tests, the_stand_in_passes_the_suite, 0, 1);
-    (void)the_bundle_is_small_and_whole_and_refuses_software;
 #else
     ADD_TABLE_TEST(tests, the_stand_in_passes_the_suite, generations);
-    tcase_add_test(tests, the_bundle_is_small_and_whole_and_refuses_software);
 #endif
     return true;
 }

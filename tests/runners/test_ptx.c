@@ -48,7 +48,8 @@ START_TEST(kernels_compile_to_their_instructions) {
           "{ cat \"$f\"; echo \"__device__ int from_${n}_kernel;\"; } >$n.kernel; done",
           KERNELS);
     setenv("CONFORM_KERNELS", ".", 1);
-    const char *all = "from_vulkan_kernel from_probe_kernel from_alu_in_glsl_kernel"; // These are only for GLSL.
+    // No case brings these to NVRTC: three are GLSL, and slow_ptx compiles the last.
+    const char *all = "from_vulkan_kernel from_probe_kernel from_alu_in_glsl_kernel from_tabulate_kernel";
     for (size_t i = 0; i < CF_COUNT(uses); i++) {
         if (sm < uses[i].first_sm || (uses[i].last_sm && sm > uses[i].last_sm)) continue;
         const outcome written =

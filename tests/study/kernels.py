@@ -34,7 +34,7 @@ def schedule(problem: Problem, choose: random.Random) -> dict[str, Any]:
         return {}
     attrs = {"kv_tile": choose.choice((16, 32, 64, 128)), "exp2": choose.choice(("native", "exact", "portable"))}
     if problem.dtype != "f8e4m3fn" and choose.random() < 0.5:
-        return {**attrs, "recipe": "flash2", "fuse_scale": choose.random() < 0.8}
+        return {**attrs, "recipe": choose.choice(("flash2", "pytorch")), "fuse_scale": choose.random() < 0.8}
     narrow_scale = problem.dtype in ("f16", "bf16") and choose.random() < 0.3
     return {**attrs, "kv_splits": choose.choice((1, 1, 2, 4)), "scale_dtype": problem.dtype if narrow_scale else "f32"}
 

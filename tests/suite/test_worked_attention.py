@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import yaml
 
-(CASE,) = yaml.safe_load_all((Path(__file__).parents[2] / "yaml-cases/attention/worked.yaml").read_text())
+CASE = next(yaml.safe_load_all((Path(__file__).parents[2] / "yaml-cases/attention/worked.yaml").read_text()))
 STEPS = {step["out"]["result"]: step["attrs"] for step in CASE["steps"]}
 
 

@@ -247,3 +247,14 @@ inputs:
   a: {dtype: f16, data: [0.5]}
 expect:
   d: {bits: [0x3da9], compare: allowed}
+---
+name: alu-cvt.rna.tf32.f32-masks-a-nan
+about: ptxas only clears the low 13 bits of a NaN, so one whose payload lies there becomes Inf.
+tags: [alu]
+target: sm_80
+op: alu
+attrs: {instr: cvt.rna.tf32.f32}
+inputs:
+  a: {dtype: f32, bits: [0x7f800001, 0xff801fff, 0x7fffffff, 0x7f7ff000]}
+expect:
+  d: {bits: [0x7f800000, 0xff800000, 0x7fffe000, 0x7f800000]}

@@ -50,3 +50,37 @@ expect:
   flash2_16: {bits: [[0xbfd235d8, 0x3f537931], [0x3e67b47e, 0xbf5a746e], [0x3fb68bcd, 0xbf5b9a40]]}
   flash2_24: {bits: [[0xbfd235d8, 0x3f537932], [0x3e67b60e, 0xbf5a756c], [0x3fb68a2f, 0xbf5b974d]]}
   unfused_8: {bits: [[0xbfd235d8, 0x3f537932], [0x3e67b47c, 0xbf5a746d], [0x3fb68bca, 0xbf5b9a3e]]}
+---
+name: attention-pytorch-keeps-subnormals
+about: >
+  With scale = ln 2, c is 1, and the second key's weight is 2^-130. PyTorch's build keeps it, as the square of exp2(-65),
+  and it brings in 2^-130 of the value 2^120. Fast math flushes it.
+tags: [attention]
+target: sm_90
+inputs:
+  query: {dtype: bf16, data: [[1]]}
+  key: {dtype: bf16, data: [[0], [-130]]}
+  value: {dtype: bf16, data: [[0], [0x1p120]]}
+steps:
+- {op: attention, attrs: {recipe: pytorch, scale: 0.69314718}, out: {result: kept}}
+- {op: attention, attrs: {recipe: flash2, scale: 0.69314718}, out: {result: flushed}}
+expect:
+  kept: {data: [[0x1p-10]]}
+  flushed: {data: [[0]]}
+---
+name: attention-pytorch-divides-exactly
+about: >
+  Equal scores give the sum N, and the values add up to 1. So the result is the correctly rounded 1 / N.
+tags: [attention]
+target: sm_90
+op: attention
+attrs: {recipe: pytorch, causal: top_left, out_dtype: f32}
+inputs:
+  query: {dtype: f16, shape: [16, 1], fill: 0}
+  key: {dtype: f16, shape: [16, 1], fill: 0}
+  value: {dtype: f16, shape: [16, 1], data: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]}
+expect:
+  result:
+    data: [1, 0.5, 0.333333333333, 0.25, 0.2, 0.166666666667, 0.142857142857, 0.125, 0.111111111111, 0.1,
+           0.0909090909091, 0.0833333333333, 0.0769230769231, 0.0714285714286, 0.0666666666667, 0.0625]
+    shape: [16, 1]

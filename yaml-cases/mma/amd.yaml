@@ -109,3 +109,59 @@ inputs:
   c: {dtype: f32, data: [[0]]}
 expect:
   d: {bits: [0xffc00a3d]}
+---
+name: mma-rdna4-fp8-rounds-once-for-eight
+about: >
+  Eight products of 2^-26 lie on the grid beside a c of 1, and add up to 2^-23. One by one, each would be lost.
+tags: [mma]
+target: gfx1201
+op: matmul
+attrs: {intrinsic: v_wmma_f32_16x16x16_bf8_bf8}
+inputs:
+  a: {dtype: f8e5m2, data: [[0x1p-13, 0x1p-13, 0x1p-13, 0x1p-13, 0x1p-13, 0x1p-13, 0x1p-13, 0x1p-13]]}
+  b: {dtype: f8e5m2, data: [[0x1p-13], [0x1p-13], [0x1p-13], [0x1p-13], [0x1p-13], [0x1p-13], [0x1p-13], [0x1p-13]]}
+  c: {dtype: f32, data: [[1]]}
+expect:
+  d: {data: [[0x1.000002p0]]}
+---
+name: mma-rdna3-f16-rounds-each-pair
+about: >
+  A pair adds 2 to 2048. One by one, each 1 would be a tie that goes back to 2048.
+tags: [mma]
+target: gfx1100
+op: matmul
+attrs: {intrinsic: v_wmma_f16_16x16x16_f16}
+inputs:
+  a: {dtype: f16, data: [[1, 1]]}
+  b: {dtype: f16, data: [[1], [1]]}
+  c: {dtype: f16, data: [[2048]]}
+expect:
+  d: {data: [[2050]]}
+---
+name: mma-rdna4-f16-rounds-each-block
+about: >
+  Four products of 1/2 add 2 to 2048.
+tags: [mma]
+target: gfx1201
+op: matmul
+attrs: {intrinsic: v_wmma_f16_16x16x16_f16}
+inputs:
+  a: {dtype: f16, data: [[0.5, 0.5, 0.5, 0.5]]}
+  b: {dtype: f16, data: [[1], [1], [1], [1]]}
+  c: {dtype: f16, data: [[2048]]}
+expect:
+  d: {data: [[2050]]}
+---
+name: mma-rdna4-bf16-truncates
+about: >
+  259 lies between 258 and 260. The top 16 bits of its f32 give 258, where a tie would go to 260.
+tags: [mma]
+target: gfx1201
+op: matmul
+attrs: {intrinsic: v_wmma_bf16_16x16x16_bf16}
+inputs:
+  a: {dtype: bf16, data: [[3]]}
+  b: {dtype: bf16, data: [[1]]}
+  c: {dtype: bf16, data: [[256]]}
+expect:
+  d: {data: [[258]]}

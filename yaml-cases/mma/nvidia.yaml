@@ -175,3 +175,59 @@ inputs:
   c: {dtype: i32, data: [[2147483646]]}
 expect:
   d: {data: [2147483647]}
+---
+name: mma-turing-quad-pairs-align-as-volta
+about: >
+  Volta's grid is 2^-23 beside a c of 1, so it loses two products of 2^-24. Turing's other forms keep them.
+tags: [mma]
+target: sm_75
+op: matmul
+attrs: {intrinsic: mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32}
+inputs:
+  a: {dtype: f16, data: [[0x1p-12, 0x1p-12]]}
+  b: {dtype: f16, data: [[0x1p-12], [0x1p-12]]}
+  c: {dtype: f32, data: [[1]]}
+expect:
+  d: {data: [[1]]}
+---
+name: mma-scalar-quad-pairs-add-c-last
+about: >
+  The products add up to 3 * 2^-24 first. With c that is a tie, which goes to even; a matrix unit would truncate.
+tags: [mma]
+target: sm_80
+op: matmul
+attrs: {intrinsic: mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32}
+inputs:
+  a: {dtype: f16, data: [[0x1p-12, 0x1p-12, 0x1p-12]]}
+  b: {dtype: f16, data: [[0x1p-12], [0x1p-12], [0x1p-12]]}
+  c: {dtype: f32, data: [[1]]}
+expect:
+  d: {data: [[0x1.000004p0]]}
+---
+name: mma-scalar-quad-pairs-add-c-first
+about: >
+  Into f16, c meets the first pair in f32, where 2048 + 2^-14 is 2048. The second pair then cancels it.
+tags: [mma]
+target: sm_80
+op: matmul
+attrs: {intrinsic: mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16}
+inputs:
+  a: {dtype: f16, data: [[0x1p-7, 0, -2048]]}
+  b: {dtype: f16, data: [[0x1p-7], [0], [1]]}
+  c: {dtype: f16, data: [[2048]]}
+expect:
+  d: {data: [[0]]}
+---
+name: mma-tf32-wmma-has-two-blocks
+about: >
+  Each block of four adds 2^-24 to a c of 1, and is truncated. One block of eight would keep their 2^-23.
+tags: [mma]
+target: sm_90
+op: matmul
+attrs: {intrinsic: wmma.mma.sync.aligned.row.col.m16n16k8.f32.tf32.tf32.f32}
+inputs:
+  a: {dtype: f32, data: [[0x1p-12, 0, 0, 0, 0x1p-12]]}
+  b: {dtype: f32, data: [[0x1p-12], [0x1p-12], [0x1p-12], [0x1p-12], [0x1p-12]]}
+  c: {dtype: f32, data: [[1]]}
+expect:
+  d: {data: [[1]]}

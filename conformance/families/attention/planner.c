@@ -23,7 +23,7 @@ static const struct {
                 {CF_FLUSHES_SUBNORMALS, "FLUSHES_SUBNORMALS"}};
 
 static void define_traits(cf_job *job, const cf_attention_plan *plan) {
-    unsigned others = plan->traits;
+    unsigned others = plan->traits & ~(unsigned)CF_SUBNORMAL_EXP2; // That one shows in the kind of exp2.
     for (size_t i = 0; i < CF_COUNT(followed); i++) {
         cf_define_flag(job, followed[i].name, plan->traits & followed[i].trait);
         others &= ~(unsigned)followed[i].trait;
@@ -43,6 +43,7 @@ static void define_exp2(cf_job *job) {
 void cf_plan_attention_state(cf_job *job) {
     const cf_call *call = job->call;
     const size_t rows = call->in[1]->count, width = rows ? call->in[0]->count / rows : 0;
+    cf_define_flag(job, "SQUARES_ROOT", false);
     define_exp2(job);
     cf_define_flag(job, "MERGES", call->out[1]);
     cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
@@ -123,6 +124,7 @@ void cf_plan_attention(cf_job *job) {
     const size_t tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys, splits = CF_MIN(plan->kv_splits, keys);
     cf_tiling tiling = cf_tiling_of(job, call->in[CF_QUERY]->dtype, call->in[CF_QUERY]->dtype, CF_F32);
     cf_define_product(job, &tiling);
+    cf_define_flag(job, "SQUARES_ROOT", plan->exp2 == CF_EXP2_NVIDIA_SUBNORMAL);
     define_exp2(job);
     pass_tensors(job, geometry);
     pass_band(job, plan);

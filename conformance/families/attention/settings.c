@@ -28,7 +28,7 @@ static const char *const tiles[] = {"kv_tile: ~",   "kv_tile: 16",  "kv_tile: 32
 static const char *const splits[] = {
     "kv_splits: ~", "kv_splits: 2", "kv_splits: 3", "kv_splits: 4", "kv_splits: 8", "kv_splits: 16", NULL};
 static const char *const exp2s[] = {"exp2: native", "exp2: exact", "exp2: portable", NULL};
-static const char *const fusions[] = {"fuse_scale: true", "fuse_scale: false", NULL};
+static const char *const fusions[] = {"fuse_scale: ~", "fuse_scale: false", "fuse_scale: true", NULL};
 
 static bool empty_row(const cf_call *given, const cf_target *target, size_t number, cf_text *out) {
     const cf_tensor *lse = given->out[1];
@@ -47,7 +47,7 @@ const cf_dimension cf_attention_dimensions[] = {{"empty_row", "attention", .valu
                                                 {"kv_splits", TILED, splits, .only_distinct = true},
                                                 {NULL, TILED " attention_merge", own_instruction},
                                                 {"exp2", TILED " attention_merge", exp2s, .always_named = true},
-                                                {"fuse_scale", "attention", fusions},
+                                                {"fuse_scale", "attention", fusions, .only_distinct = true},
                                                 {0}};
 
 cf_text cf_attention_arithmetic(const cf_call *call) {

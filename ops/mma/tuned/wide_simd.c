@@ -21,7 +21,7 @@ typedef struct {
 // The unit's figures as powers of two.
 typedef struct {
     double a_min, b_min, c_min, floor, alignment, ulp, max_finite;
-    bool to_f32;
+    bool to_f32, to_bf16;
 } constants;
 
 // A step takes the products whose k, masked, equals `value`.
@@ -81,6 +81,17 @@ CF_INLINE vf64 c_last_step(const constants *unit, block terms, vf64 c) {
     return nearest(unit, sum + flush_below(c, 0x1p-126));
 }
 
+CF_INLINE vf64 scalar_quad_pair_step(const constants *unit, block terms, vf64 c) {
+    if (unit->to_f32) {
+        vf64 sum = v_f64(0);
+        for (size_t k = 0; k < 4; k++) sum = v_nearest_f32(sum + product(terms, k));
+        return v_nearest_f32(c + sum);
+    }
+    const vf64 low = v_nearest_f32(product(terms, 0) + product(terms, 1));
+    const vf64 high = v_nearest_f32(product(terms, 2) + product(terms, 3));
+    return nearest(unit, v_nearest_f32(v_nearest_f32(c + low) + high));
+}
+
 // Knuth's two-sum bounds what f64 loses. The definition decides only where that could change the rounding.
 CF_INLINE vf64 cdna1_step(block terms, vf64 sum) {
     vf64 lost = {0};
@@ -132,18 +143,21 @@ CF_INLINE vf64 rdna3_step(const constants *unit, block terms, vf64 c) {
         total += v_select_f64(((vi64)addends[k] ^ (vi64)c) < 0, -magnitude - grid, magnitude);
     }
     total = v_nearest_on_grid((vf64)((vi64)total ^ ((vi64)c & INT64_MIN)), v_grid(v_lead(total), 0x1p-23));
-    return in_range(unit, flush_below(total, 0x1p-126) + 0.0);
+    total = flush_below(total, 0x1p-126);
+    return (unit->to_f32 ? in_range(unit, total) : nearest(unit, total)) + 0.0;
 }
 
-CF_INLINE vf64 rdna4_step(block terms, vf64 c) {
-    const subset low = {2, 0}, high = {2, 2};
+CF_INLINE vf64 rdna4_step(const constants *unit, block terms, vf64 c) {
+    const subset low = {terms.count / 2, 0}, high = {terms.count / 2, terms.count / 2};
     const vf64 low_grid = v_grid(largest_product_exponent(terms, low), 0x1p-24);
     const vf64 high_grid = v_grid(largest_product_exponent(terms, high), 0x1p-24);
-    const vf64 grid = v_max_f64(v_max_f64(low_grid, high_grid), v_at_least(v_lead(c), 0x1p-126) * 0x1p-26);
-    const vf64 addend = v_select_f64((grid > 0x1p-126) & (v_abs_f64(c) < grid), v_f64(0), v_floor_to_grid(c, grid));
+    const vf64 grid = v_max_f64(v_max_f64(low_grid, high_grid), v_at_least(v_lead(c), unit->c_min) * 0x1p-26);
+    const vf64 addend = v_select_f64((grid > unit->c_min) & (v_abs_f64(c) < grid), v_f64(0), v_floor_to_grid(c, grid));
     const vf64 products = v_floor_to_grid(sum_on_grid(terms, low, low_grid, true), grid) +
                           v_floor_to_grid(sum_on_grid(terms, high, high_grid, true), grid);
-    return v_nearest_f32(addend + products) + 0.0;
+    if (!unit->to_f32 && !unit->to_bf16) return nearest(unit, addend + products) + 0.0;
+    const vf64 sum = v_nearest_f32(addend + products);
+    return (unit->to_bf16 ? v_truncate_to_grid(sum, result_grid(unit, sum)) : sum) + 0.0;
 }
 
 CF_INLINE vf64 step(cf_rule_kind kind, const constants *unit, block terms, vf64 c) {
@@ -155,7 +169,8 @@ CF_INLINE vf64 step(cf_rule_kind kind, const constants *unit, block terms, vf64 
     case CF_RULE_CDNA3: return cdna3_step(terms, c);
     case CF_RULE_CDNA3_FP8: return cdna3_fp8_step(terms, c);
     case CF_RULE_RDNA3: return rdna3_step(unit, terms, c);
-    case CF_RULE_RDNA4: return rdna4_step(terms, c);
+    case CF_RULE_RDNA4: return rdna4_step(unit, terms, c);
+    case CF_RULE_SCALAR_QUAD_PAIR: return scalar_quad_pair_step(unit, terms, c);
     case CF_RULE_C_LAST: return c_last_step(unit, terms, c);
     default: return ieee_step(unit, terms, c);
     }
@@ -177,7 +192,8 @@ static constants constants_of(const cf_mma_unit *unit) {
                        .alignment = cf_pow2(-unit->rule.alignment_bits),
                        .ulp = cf_pow2((to_f32 ? unit->rule.dropped_bits : 0) - accumulator->fraction_bits),
                        .max_finite = cf_to_double(unit->accumulator, accumulator->max_finite),
-                       .to_f32 = to_f32};
+                       .to_f32 = to_f32,
+                       .to_bf16 = unit->accumulator == CF_BF16};
 }
 
 CF_INLINE bool run(cf_rule_kind kind, size_t length, const cf_mma_unit *unit, const cf_packed *strip,
@@ -225,7 +241,10 @@ bool CF_PER_ISA(cf_wide_avx2, cf_wide_avx512)(const cf_mma_engine *engine, const
     case CF_RULE_CDNA3: return run(CF_RULE_CDNA3, length, unit, strip, panel, tile);
     case CF_RULE_CDNA3_FP8: return run(CF_RULE_CDNA3_FP8, 16, unit, strip, panel, tile);
     case CF_RULE_RDNA3: return run(CF_RULE_RDNA3, 2, unit, strip, panel, tile);
-    case CF_RULE_RDNA4: return run(CF_RULE_RDNA4, 4, unit, strip, panel, tile);
+    case CF_RULE_RDNA4:
+        return length == 4 ? run(CF_RULE_RDNA4, 4, unit, strip, panel, tile)
+                           : run(CF_RULE_RDNA4, 8, unit, strip, panel, tile);
+    case CF_RULE_SCALAR_QUAD_PAIR: return run(CF_RULE_SCALAR_QUAD_PAIR, 4, unit, strip, panel, tile);
     case CF_RULE_C_LAST: return run(CF_RULE_C_LAST, length, unit, strip, panel, tile);
     default: return run(CF_RULE_IEEE, 1, unit, strip, panel, tile);
     }

@@ -1,11 +1,16 @@
-// The test builds this as NVIDIA's driver, as NVRTC and as NVRTC's builtins. It answers questions, and runs nothing.
-// No real toolkit knows its GPU, so the one on this machine, if any, is always passed over.
+// Tests build this as NVIDIA's driver, as NVRTC and as NVRTC's builtins. It answers questions, and runs nothing.
+// No real toolkit knows sm_79, so the one on this machine, if any, is passed over.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { GPU_MAJOR = 7, GPU_MINOR = 9, MAJOR_ATTRIBUTE = 75, DRIVER_VERSION = 12040 };
+#ifndef SM
+#define SM 79
+#define DRIVER_VERSION 12040
+#endif
+
+enum { MAJOR_ATTRIBUTE = 75 };
 
 static int give(int value, int *out) {
     *out = value;
@@ -16,7 +21,7 @@ int cuDriverGetVersion(int *version) { return give(DRIVER_VERSION, version); }
 int cuDeviceGetCount(int *count) { return give(1, count); }
 int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, (size_t)size, "mock") < 0; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    return give(attribute == MAJOR_ATTRIBUTE ? GPU_MAJOR : GPU_MINOR, value);
+    return give(attribute == MAJOR_ATTRIBUTE ? SM / 10 : SM % 10, value);
 }
 const int conform_emulated_driver = 1;
 
