@@ -45,8 +45,6 @@ typedef struct {
     const struct cf_dimension *dimensions;                  // What `explain` searches; NULL if nothing.
     // Optional. Beside the matrix unit, all that the dimensions change about a prepared call's bits.
     cf_text (*arithmetic)(const cf_call *call);
-    // Optional. How `explain` takes a result apart into the terms of its sums.
-    const struct cf_terms *terms;
     cf_dump_habits dumps;
 } cf_family;
 

@@ -18,8 +18,6 @@ typedef enum {
     CF_MISSING_RESULT,    // The subject names it.
     CF_WRONG_DTYPE,       // The subject is an operand whose dtype the op takes on no target.
     CF_CANNOT_WRITE,      // This program's own output failed, as on a full disk.
-    CF_KERNEL_FAULT,      // An executed kernel did something wrong, such as a race.
-    CF_CANNOT_RUN_PTX,    // PTX that is malformed, or that uses what the executor lacks.
 } cf_error_code;
 
 typedef struct {
