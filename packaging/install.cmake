@@ -20,6 +20,10 @@ install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bas
 
 # A wheel can hold no links, and Python needs nothing below.
 if(SKBUILD)
+  install(FILES docs/notices.md TYPE DOC)
+  if(CONFORM_LICENCES) # scripts/package gathers those of the libraries that it bundles.
+    install(DIRECTORY ${CONFORM_LICENCES}/ TYPE DOC)
+  endif()
   return()
 endif()
 set_target_properties(libconform PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -43,6 +43,15 @@ class Problem:
         shapes = {name: array.shape for name, array in self.inputs.items()}
         return f"{self.op} {self.dtype} -> {self.out_dtype}, {self.family}, {shapes}, {self.attrs}"
 
+    @property
+    def is_ordinary(self) -> bool:
+        """A 16-bit running sum of thousands of terms is truly far from the exact one, so it is not."""
+        if self.op == "scatter" and self.dtype != "f32" and "accumulator" not in self.attrs:
+            stagnates = len(self.inputs["updates"]) > 256 * len(self.inputs["original"])
+        else:
+            stagnates = self.attrs.get("intrinsic", "").endswith(".f16") and len(self.inputs["b"]) > 4096
+        return self.family in USUAL_FAMILIES and not stagnates
+
     def save(self, folder: Path) -> None:
         for name, array in self.inputs.items():
             np.save(folder / name, array)

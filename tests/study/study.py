@@ -56,7 +56,7 @@ def try_correct(seed: int, tally: Tally) -> None:
         given = kernels.KERNELS[kernel](problem, choose, Path(folder))
     if not given:
         return
-    verdict, ordinary = problem.check(*given), problem.family in problems.USUAL_FAMILIES
+    verdict, ordinary = problem.check(*given), problem.is_ordinary
     finding = problem.explain(*given)["explanation"]["finding"] if seed % EXPLAINED == 0 else None
     blamed = finding in ("fault", "unknown") and verdict != "inconclusive"
     row = tally[f"{problem.op}, {kernel}"]

@@ -19,6 +19,13 @@ static const char preamble[] =
     "product = a.astype(np.float32) @ b.astype(np.float32)\n";
 
 #define ADDS "--set dimension_map=[0] --set unique_indices=false --set combiner=add"
+#define WIDE_INDEX_ADD                                                                                                 \
+    "index = np.arange(80) % 16; total = np.zeros((16, 32), 'f'); np.add.at(total, index, a)\n"                        \
+    "np.savez('d', src=a, index=index, dst=0 * a[:16], out=total.astype('e'))"
+#define ROUNDED_BEFORE_BIAS "np.savez('d', a=a, b=b, bias=4 * b[0], out=product.astype('e') + 4 * b[0])"
+#define CUT_TO_TF32                                                                                                    \
+    "x = random.normal(size=(64, 64)).astype('f'); cut = (x.view('I') & 0xffffe000).view('f')\n"                       \
+    "np.savez('d', a=x, b=x, out=cut @ cut)"
 
 static const struct {
     const char *python, *command;
@@ -54,6 +61,34 @@ static const struct {
     {"np.save('o', out)", "check attention in.npz out=o.npy --set casual=top_left", 2, "'causal'"},
     {"np.save('o', out)", "check attention in.npz out=o.npy --set 'window=[1,'", 2, "in the value of window"},
     {"np.save('o', out)", "check attention in.npz out=o.npy --set 'score=s > 0 ? s : s'", 0, "pass"},
+    {"np.save('o', attend(k=k[..., :32, :], v=v[..., :32, :]))", "check attention in.npz out=o.npy kv_length=32", 0,
+     "kv_length i32 []"},
+    {"np.save('o', attend(k=k[..., :32, :], v=v[..., :32, :]))",
+     "check attention in.npz out=o.npy --set kv_length=32 --set softcap=0", 0, "pass"},
+    {"np.savez('d', **{n: x[0].swapaxes(0, 1) for n, x in dict(q=q, k=k, v=v, out=out).items()})",
+     "check attention d.npz", 2, "[tokens, heads, size], set layout=shd"},
+    {"np.savez('d', **{n: x[0].swapaxes(0, 1) for n, x in dict(q=q, k=k, v=v, out=out).items()})",
+     "check attention d.npz --set layout=shd", 0, "pass"},
+    {"np.savez('d', **{n: x[0].swapaxes(0, 1) for n, x in dict(q=k, k=k, v=v, out=attend(q=k)).items()})",
+     "check attention d.npz", 1, "set layout=shd"},
+    {"np.savez('d', x=a, out=a.argmax(-1))", "check arg_compare d.npz --set dimension=-1", 0, "taken as the index"},
+    {"np.savez('d', x=a, out=a.argmax(-1) + 2**32)", "check arg_compare d.npz", 1, "do not fit i32"},
+    {WIDE_INDEX_ADD, "check scatter d.npz --set combiner=add", 1, "set accumulator=f32"},
+    {WIDE_INDEX_ADD, "check scatter d.npz --set combiner=add --set accumulator=f32", 0,
+     "dimension_map=[0], unique_indices=false"},
+    {ROUNDED_BEFORE_BIAS, "check matmul d.npz", 1, "product_dtype=f16"},
+    {ROUNDED_BEFORE_BIAS, "check matmul d.npz --set product_dtype=f16", 0, "pass"},
+    {CUT_TO_TF32, "check matmul d.npz", 1, "set intrinsic=tf32"},
+    {CUT_TO_TF32, "explain matmul d.npz", 1, "fail"},
+    {CUT_TO_TF32, "check matmul d.npz --set intrinsic=tf32", 0, "pass"},
+    {"k[..., 99, :] = np.nan; np.savez('d', q=q, k=k, v=v, mask=np.arange(100) < 99, out=out * np.nan)",
+     "check attention d.npz", 3, "to decide: "},
+    {"k[..., 99, :] = np.nan; s = q.astype(float) @ k[..., :99, :].swapaxes(-1, -2) * 32**-0.5\n"
+     "np.savez('d', q=q, k=k, v=v, mask=np.arange(100) < 99, lse=np.log(np.exp(s).sum(-1)).astype('f'))",
+     "check attention d.npz", 0, "pass"},
+    {"mask = np.full((80, 1), -1e9, 'f') * (np.arange(80)[:, None] < 9); np.savez('d', q=q, k=k, v=v, mask=mask, "
+     "out=out)",
+     "check attention d.npz", 0, "no score lost"},
     {"", "check attention in.npz", 2, "nothing to judge"},
     {"np.save('o', out)", "check attention in.npz reslt=o.npy", 2, "'result'"},
 

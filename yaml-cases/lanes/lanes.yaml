@@ -185,3 +185,13 @@ inputs:
   active: {dtype: bool, data: [1, 1, 1, 0, 1, 1, 1, 1]}
 expect:
   result: {data: [99, 99, 99, 99, 22, 22, 22, 22]}
+---
+name: quad-reduce-accumulates-in-f32
+about: In f16, both 2048 + 1 and the sum of the pairs would be ties that go back to 2048.
+tags: [lanes]
+op: quad_reduce
+attrs: {accumulator: f32}
+inputs:
+  value: {dtype: f16, data: [2048, 1, 1, 0]}
+expect:
+  result: {fill: 2050}

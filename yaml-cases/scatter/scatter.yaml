@@ -246,3 +246,15 @@ inputs:
   original: {dtype: i8, data: [3]}
 expect:
   result: {fill: -2}
+---
+name: scatter-accumulates-in-f32
+about: In bf16, 256 + 1 + 1 stays 256. In f32 it is 258, which bf16 holds.
+tags: [scatter]
+op: scatter
+attrs: {dimension_map: [0], unique_indices: false, combiner: add, accumulator: f32}
+inputs:
+  updates: {dtype: bf16, data: [1, 1]}
+  indices: {dtype: i32, data: [0, 0]}
+  original: {dtype: bf16, data: [256, 7]}
+expect:
+  result: {data: [258, 7]}

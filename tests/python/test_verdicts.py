@@ -1,0 +1,44 @@
+"""What people type, and verdicts that are neither a pass nor a failure."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import conform
+
+RANDOM = np.random.default_rng(1)
+
+
+def test_an_inconclusive_verdict_raises_unless_asked_to_warn() -> None:
+    operands = np.ones(6000, np.float16), np.zeros(6000, np.int64), np.zeros(1, np.float16)
+    out = np.full(1, 3000, np.float16)
+    with pytest.raises(AssertionError, match="inconclusive"):
+        conform.assert_conforms("scatter", *operands, combiner="add", out=out)
+    with pytest.warns(conform.InconclusiveWarning):
+        report = conform.assert_conforms("scatter", *operands, combiner="add", out=out, inconclusive="warn")
+    assert report.inconclusive
+    assert not report
+    with pytest.raises(AssertionError, match="outside the allowance"):
+        conform.assert_conforms("scatter", *operands, combiner="add", out=0 * out, inconclusive="warn")
+
+
+def test_an_optional_operand_needs_no_none() -> None:
+    updates, indices, original = np.float32([1, 2, 4]), np.int32([0, 0, 1]), np.zeros(2, np.float32)
+    assert np.array_equal(conform.reference("scatter", updates, indices, original, combiner="add"), [3, 4])
+    masked = conform.reference("scatter", updates, indices, np.array([True, False, True]), dst=original, combiner="add")
+    assert np.array_equal(masked, [1, 4])
+
+
+def test_a_length_may_be_a_number() -> None:
+    q, k, v = RANDOM.normal(size=(3, 40, 16)).astype(np.float16)
+    shortened, _ = conform.reference("attention", q, k[:32], v[:32])
+    assert np.array_equal(conform.reference("attention", q, k, v, kv_length=32, softcap=0.0)[0], shortened)
+
+
+def test_hoppers_coarser_fp8_unit_is_taken_only_on_evidence() -> None:
+    a, b = (RANDOM.normal(size=shape).astype(ml_dtypes.float8_e4m3fn) for shape in ((16, 7168), (7168, 16)))
+    chained = conform.reference("matmul", a, b, target="H100", intrinsic="wgmma")
+    assert "intrinsic=wgmma" in conform.assert_conforms("matmul", a, b, out=chained, target="H100").text
+    one_term_short = a[:, 1:].astype(np.float32) @ b[1:].astype(np.float32)
+    with pytest.raises(AssertionError, match=r"intrinsic=mma\.sync"):
+        conform.assert_conforms("matmul", a, b, out=one_term_short, target="H100")
