@@ -24,12 +24,11 @@ static const char *const case_edits[] = {
 };
 
 START_TEST(the_suite_gives_the_same_verdicts) {
-    const outcome clean = shell(
-        "mkdir clean saved && for f in '%s'/cases/*/*.yaml; do ! grep -q '^expect' \"$f\" || cp \"$f\" clean; done; "
-        "rm clean/shapes.yaml; " RUN "clean",
-        SOURCE_DIR);
+    const outcome clean = shell("cp -r '%s'/yaml-cases clean && grep -L '^expect' clean/*/*.yaml | xargs rm && "
+                                "rm clean/*/shapes.yaml && cp -r clean saved && " RUN "clean",
+                                SOURCE_DIR);
     assert_status(clean, 0);
-    const outcome saved = shell("for f in clean/*; do { %s; } <$f >saved/${f#*/}; done; "
+    const outcome saved = shell("for f in clean/*/*.yaml; do { %s; } <$f >saved/${f#*/}; done; "
                                 "! diff -r clean saved >/dev/null && " RUN "saved",
                                 case_edits[_i]);
     assert_status(saved, 0);

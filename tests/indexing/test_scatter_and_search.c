@@ -115,7 +115,7 @@ static const char *const refusals[][2] = {
     {ARG("index_base: 0.5", ""), "not a whole number"},
     {ARG("", INITS(T(i8, 2), T(i32, 3))), "'init_index' is [3]"},
     {ARG("dimension: 2", ""), "dimension is 2, but 'values' has 2 axes"},
-    {ARG("dimension: -1", ""), "dimension is -1"},
+    {ARG("dimension: -3", ""), "dimension is -3"},
     {ARG("dimension: 0", INITS(T(i8, 2), T(i32, 2))),
      "'init_value' is [2], but 'values' [2, 3] without its reduced axis is [3]"},
     {ARG("comparator: candidate - best", ""), "comparator must give bool"},

@@ -5,6 +5,7 @@
 #include "tests/support/oracle.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { STRETCH = 1024 };
 
@@ -29,8 +30,10 @@ static inline size_t count_exp2_errors(uint32_t first) {
             const float y = want[kind][i] = cf_exp2(kind, x);
             if (kind == CF_EXP2_EXACT || isnan(x))
                 errors += !same_float(y, right);
+            else if (x < -126 && kind != CF_EXP2_NVIDIA_SUBNORMAL)
+                errors += cf_f32_bits(y) != 0;
             else
-                errors += x < -126 ? cf_f32_bits(y) != 0 : cf_f32_bits(y) - cf_f32_bits(right) + 2 > 4;
+                errors += labs((long)cf_f32_bits(y) - (long)cf_f32_bits(right)) > 2;
         }
     }
     for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {

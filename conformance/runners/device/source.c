@@ -154,6 +154,22 @@ void cf_launch_text(cf_job *job, size_t groups, size_t group_size) {
         job->status = CF_ERROR;
 }
 
+// Each dtype's name stands for its properties, in the notation of formats.kernel.
+static void define_dtype_names(cf_job *job) {
+    for (cf_dtype dtype = CF_NO_DTYPE + 1; dtype < CF_DTYPE_COUNT; dtype++) {
+        const cf_dtype_info *row = &cf_dtypes[dtype];
+        if (row->microscaling) continue;
+        const cf_text name = cf_upper_case(row->name);
+        if (cf_is_float(dtype))
+            cf_define(job, name.text, "(FLOAT_FORMAT(%zu, %d, %d)%s%s)", row->size, row->fraction_bits,
+                      1 - row->min_exponent, row->infinity ? "" : " | NO_INFINITY",
+                      row->lacks & CF_NO_NEGATIVE_ZERO ? " | NO_NEGATIVE_ZERO" : "");
+        else
+            cf_define(job, name.text, "(%zu%s%s)", row->size, cf_is_signed(dtype) ? " | SIGNED" : "",
+                      row->kind == CF_BOOLEAN ? " | ONE_BIT" : "");
+    }
+}
+
 void cf_launch_groups(cf_job *job, const char *file, size_t groups, size_t group_size) {
     static const char *const shared_files[] = {"formats", "floats", "operators"};
     const char *definitions = take_text(job);
@@ -164,6 +180,7 @@ void cf_launch_groups(cf_job *job, const char *file, size_t groups, size_t group
     cf_define(job, "MET_SUBNORMAL", "%du", CF_MET_SUBNORMAL);
     cf_define(job, "NEEDS_F64", "%du", CF_NEEDS_F64);
     cf_define(job, "LOOPS_CUT_SHORT", "%du", CF_LOOPS_CUT_SHORT);
+    define_dtype_names(job);
     cf_include(job, job->device->prelude);
     for (size_t i = 0; i < CF_COUNT(shared_files); i++) cf_include(job, shared_files[i]);
     fputs(definitions, job->text);

@@ -109,7 +109,7 @@ def _name_layout(step: Step) -> tuple[dict[str, str], dict[str, Array]]:
     """Query heads that share a key head h get an axis g of their own."""
     query, key = step.inputs["query"], step.inputs["key"]
     scores = "ABCDEFGHIJ"[: max(query.ndim - 3, 0)] + "hmj"[query.ndim == 2 :]
-    leading = "Amh" if step.attrs.get("layout") == "bshd" else scores[:-1]
+    leading = {"bshd": "Amh", "shd": "mh"}.get(step.attrs.get("layout", ""), scores[:-1])
     maps = {"query": leading + "k", "output": leading + "n"}
     maps |= {"key": leading.replace("m", "j") + "k", "value": leading.replace("m", "j") + "n"}
     inputs = {name: step.inputs[name] for name in _OPERANDS if name in step.inputs}

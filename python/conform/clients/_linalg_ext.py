@@ -56,6 +56,8 @@ def _finish_with_region(function: Function, text: str, variables: Sequence[str],
 
 
 def _scatter(function: Function, step: Step) -> None:
+    if "accumulator" in step.attrs:
+        raise Skip("IREE's scatter combines in the element type")
     inputs = dict(step.inputs)
     if inputs["indices"].dtype.kind == "u":  # IREE extends the sign.
         inputs["indices"] = inputs["indices"].astype(np.int64)
@@ -115,7 +117,7 @@ def _score_region(function: Function, step: Step) -> None:
     score = function.fresh(_F32)
     _open_block(function, [score])
     score = emit_region(function, step.attrs.get("score", "s"), {"s": score})
-    if "softcap" in step.attrs:
+    if step.attrs.get("softcap"):
         cap = function.constant(step.attrs["softcap"] * log2(e), _F32)  # The region sees base-2 units.
         score = emit_region(function, "cap * tanh(s / cap)", {"s": score, "cap": cap})
     _close_op(function, score)
@@ -126,7 +128,7 @@ def _attention(function: Function, step: Step) -> None:
     require_free_schedule(step, follows_recipe)
     if "score" in step.attrs and not follows_recipe:
         raise Skip("the case's score region takes natural units, and IREE's takes base-2 units")
-    if "softcap" in step.attrs and step.inputs["query"].itemsize == 1:
+    if step.attrs.get("softcap") and step.inputs["query"].itemsize == 1:
         raise Skip("with fp8 inputs, IREE's region sees the scores before they are scaled, so it cannot cap them")
     case = Attention(step)
     case.require_empty_rows("nan")

@@ -41,6 +41,8 @@ def _scatter(step: Step, device: str) -> torch.Tensor:
     adds = combiner in ("add", "update+current", "current+update")
     if not adds and combiner not in ("replace", "update"):
         raise Skip("index_put_ and index_add_ can only replace or add")
+    if "accumulator" in step.attrs and step.compare != "allowed":
+        raise Skip("the case fixes the accumulator, which PyTorch chooses for itself")
     dimension_map = step.attrs["dimension_map"]
     result = _tensor(step.inputs["original"], device)
     # PyTorch takes these two types, and each has kernels of its own.
@@ -99,7 +101,7 @@ def _matmul(step: Step, device: str) -> torch.Tensor:
 
 def _attention(step: Step, device: str) -> torch.Tensor:
     require_free_schedule(step)
-    if "score" in step.attrs or "softcap" in step.attrs:
+    if "score" in step.attrs or step.attrs.get("softcap"):
         raise Skip("scaled_dot_product_attention cannot change the scores")
     if not _keeps_dtype(step, "query"):
         raise Skip("scaled_dot_product_attention gives its result in the query's dtype")
