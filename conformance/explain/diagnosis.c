@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-// Outputs that `allowed` admits are blamed only if a fault accounts for this many elements, bit for bit.
-enum { CONVINCING_ELEMENTS = 8 };
 #define EVERY_STEP SIZE_MAX
 
 typedef struct {
@@ -112,7 +110,7 @@ static void examine_errors(examination *exam) {
     exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
     if (exam->residual.unpaired || !(exam->residual.squares < 0.01 * exam->residual.size_squares))
         exam->absent = CF_DIFFUSE;
-    if (wrong->tensor.count < CONVINCING_ELEMENTS) exam->absent |= CF_OF_SAVING;
+    if (wrong->tensor.count < CF_CONVINCING_ELEMENTS) exam->absent |= CF_OF_SAVING;
     if (!exam->residual.unpaired && cf_errors_are_diffuse(wrong)) exam->absent &= ~(unsigned)CF_DIFFUSE;
 }
 
@@ -121,7 +119,7 @@ static bool is_worth_trying(const examination *exam, const cf_fault *fault) {
     if (fault->flags & exam->absent) return false;
     if (!symptoms->allowed) return true;
     if (symptoms->violates_rule) return !fault->vagueness && !(fault->flags & CF_OF_SAVING);
-    return fault->flags & CF_LEGAL || (fault->flags & CF_SUBTLE && symptoms->differing >= CONVINCING_ELEMENTS);
+    return fault->flags & CF_LEGAL || (fault->flags & CF_SUBTLE && symptoms->differing >= CF_CONVINCING_ELEMENTS);
 }
 
 // Keeps only fits of the best kind, the very best in front, and each fault once.

@@ -5,10 +5,13 @@
 
 #include <jansson.h>
 
+// Outputs that `allowed` admits are blamed only if a fault accounts for this many elements, bit for bit.
+enum { CF_CONVINCING_ELEMENTS = 8 };
+
 // How the outputs stand against the interpreter's results.
 typedef struct {
     bool allowed, violates_rule;
-    size_t differing;            // Elements whose bits differ.
+    size_t differing;            // Distinct pairs of values that differ, counted until they convince.
     const cf_expectation *wrong; // The first output that `allowed` or its own rule refuses, if any.
     const uint8_t *rejected;     // Its elements that `allowed` refuses; NULL if the bits decide.
 } cf_symptoms;

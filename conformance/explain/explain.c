@@ -29,6 +29,22 @@ static void blame(cf_inquiry *inquiry, cf_symptoms *symptoms, size_t output, con
         inquiry->focus = value->producer->op->row_of(value->producer, comparison->worst);
 }
 
+// Equal terms round alike, so the same pair of values is one piece of evidence however often it comes.
+static size_t count_distinct_differences(const cf_expectation *output) {
+    const cf_tensor *own = &output->value->tensor;
+    uint64_t pairs[CF_CONVINCING_ELEMENTS][2];
+    size_t count = 0;
+    for (size_t i = 0; i < own->count && count < CF_COUNT(pairs); i++) {
+        pairs[count][0] = cf_get(own, i);
+        pairs[count][1] = cf_get(&output->tensor, i);
+        if (!cf_ulp_distance(own->dtype, pairs[count][0], pairs[count][1])) continue;
+        size_t first = 0;
+        while (memcmp(pairs[first], pairs[count], sizeof *pairs) != 0) first++;
+        count += first == count;
+    }
+    return count;
+}
+
 static cf_symptoms examine(cf_inquiry *inquiry, const cf_comparison *judged) {
     cf_symptoms symptoms = {.allowed = true};
     for (size_t i = 0; i < inquiry->count; i++) {
@@ -40,8 +56,7 @@ static cf_symptoms examine(cf_inquiry *inquiry, const cf_comparison *judged) {
             blame(inquiry, &symptoms, i, by_allowed.mismatches ? &by_allowed : &by_rule);
         symptoms.allowed &= !by_allowed.mismatches;
         symptoms.violates_rule |= by_rule.mismatches != 0;
-        if (!inquiry->outputs[i].value->result)
-            symptoms.differing += compare_by(inquiry, i, (cf_compare_rule){CF_BY_BITS}).mismatches;
+        if (!inquiry->outputs[i].value->result) symptoms.differing += count_distinct_differences(&inquiry->outputs[i]);
     }
     return symptoms;
 }
@@ -135,11 +150,8 @@ json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t c
 }
 
 json_t *cf_explain_hidden_fault(cf_case *test, const cf_expectation *outputs, size_t count) {
-    const cf_tensor *own = &outputs->value->tensor;
-    cf_symptoms symptoms = {.allowed = true};
     if (outputs->rule.kind != CF_BY_ALLOWED) return NULL;
-    for (size_t i = 0; i < own->count; i++)
-        symptoms.differing += cf_ulp_distance(own->dtype, cf_get(own, i), cf_get(&outputs->tensor, i)) != 0;
+    const cf_symptoms symptoms = {.allowed = true, .differing = count_distinct_differences(outputs)};
     return symptoms.differing ? try_faults(test, outputs, count, &symptoms, CF_SUBTLE) : NULL;
 }
 

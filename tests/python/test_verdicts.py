@@ -23,7 +23,7 @@ def test_an_inconclusive_verdict_raises_unless_asked_to_warn() -> None:
 
 
 def test_an_optional_operand_needs_no_none() -> None:
-    updates, indices, original = np.float32([1, 2, 4]), np.int32([0, 0, 1]), np.zeros(2, np.float32)
+    updates, indices, original = np.array([1, 2, 4], np.float32), np.array([0, 0, 1]), np.zeros(2, np.float32)
     assert np.array_equal(conform.reference("scatter", updates, indices, original, combiner="add"), [3, 4])
     masked = conform.reference("scatter", updates, indices, np.array([True, False, True]), dst=original, combiner="add")
     assert np.array_equal(masked, [1, 4])

@@ -119,7 +119,7 @@ def split_matmul(problem: Problem, splits: int) -> Array:
     a, b = (problem.inputs[name].astype(np.float32) for name in "ab")
     runs = np.array_split(np.arange(len(b)), splits)
     parts = [(a[:, run] @ b[run]).astype(DTYPES[problem.dtype]).astype(np.float32) for run in runs]
-    return finish(sum(parts, np.float32(0)) + problem.inputs.get("c", 0), problem.out_dtype)
+    return finish(np.add.reduce(np.array(parts)) + problem.inputs.get("c", 0), problem.out_dtype)
 
 
 def split_attention(problem: Problem, splits: int) -> Array:

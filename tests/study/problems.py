@@ -68,7 +68,7 @@ class Problem:
         return "pass" if report else "inconclusive"
 
     def explain(self, answer: Array, target: str = "ieee") -> dict[str, Any]:
-        return conform.explain(self.op, out=answer, target=target, **self.inputs, **self.attrs).data
+        return conform.explain(self.op, out=answer, target=target, **(self.inputs | self.attrs)).data
 
 
 def draw(numbers: np.random.Generator, family: str, shape: tuple[int, ...]) -> Array:

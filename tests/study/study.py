@@ -5,7 +5,7 @@ import random
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import kernels
@@ -113,7 +113,7 @@ STUDIES: dict[str, Callable[[int, Tally], None]] = {
 }
 
 
-def run(kind: str, seeds: range) -> Tally:
+def run(kind: str, seeds: Iterable[int]) -> Tally:
     """Prints the table, and returns it with a row of totals."""
     tally: Tally = defaultdict(Counter)
     for seed in seeds:

@@ -48,7 +48,8 @@ def weigh_values(output: Row, rescale: Fraction, weights: Row, values: list[Row]
 def iree(query: Row, keys: list[Row], values: list[Row], scale: Fraction, tiles: list[slice]) -> Row:
     c = f16(f32(f32(scale) * f32(LOG2E)))
     query = [f16(f32(c * q)) for q in query]
-    top, total, output = None, Fraction(0), [Fraction(0)] * len(values[0])
+    top: Fraction | None = None
+    total, output = Fraction(0), [Fraction(0)] * len(values[0])
     for tile in tiles:
         scores = [dot(query, key) for key in keys[tile]]
         old, top = top, max(scores if top is None else [top, *scores])
@@ -63,7 +64,8 @@ def iree(query: Row, keys: list[Row], values: list[Row], scale: Fraction, tiles:
 
 def flash2(query: Row, keys: list[Row], values: list[Row], scale: Fraction, tiles: list[slice], fused: bool) -> Row:
     c = f32(f32(scale) * LOG2E)
-    top, sums, output = None, [Fraction(0)] * 4, [Fraction(0)] * len(values[0])
+    top: Fraction | None = None
+    sums, output = [Fraction(0)] * 4, [Fraction(0)] * len(values[0])
     for tile in reversed(tiles):
         scores = [dot(query, key) for key in keys[tile]]
         old, top = top, max(scores if top is None else [top, *scores])

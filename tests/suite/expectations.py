@@ -129,7 +129,7 @@ def work_out(folder: str) -> bytes:
             }
             result = (fragment_result if folder == "fragments" else converted)(case["steps"], inputs)
             results[path.parent.name] = np.ascontiguousarray(result).view(f"u{result.itemsize}")
-    return save(results)
+    return bytes(save(results))
 
 
 if __name__ == "__main__":

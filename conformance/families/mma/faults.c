@@ -42,15 +42,15 @@ static bool descend_k(cf_suspect *suspect) {
 
 static bool accumulate_narrowly(cf_suspect *suspect) {
     cf_call *call = suspect->call;
-    const cf_tensor *d = cf_original_call(suspect->attempt, call)->out[0];
+    const cf_call *original = cf_original_call(suspect->attempt, call);
     const cf_dtype dtype = call->in[A]->dtype == CF_BF16 ? CF_BF16 : CF_F16;
     static const float nothing = 0;
     static const cf_tensor zero = {"c", .dtype = CF_F32, .count = 1, .data = (void *)&nothing};
-    if (given_gemm(suspect)->unit.accumulator != CF_F32) return false;
+    if (given_gemm(suspect)->unit.accumulator != CF_F32 || original->declared.partial_dtype == dtype) return false;
     if (!call->in[C]) call->in[C] = &zero;
     cf_tensor *c = cf_attempt_operand(call, C);
     return c && cf_tensor_convert(c, dtype, CF_NEAREST, call->arena, call->error) &&
-           cf_attempt_set(call, "intrinsic: ~, out_dtype: %s", cf_dtype_name(d->dtype));
+           cf_attempt_set(call, "intrinsic: ~, out_dtype: %s", cf_dtype_name(original->out[0]->dtype));
 }
 
 // The sum is rounded after every `step` products, which are added exactly.
