@@ -103,7 +103,7 @@ static bool judge(const context *at, cf_case *test, const cf_answer *answer) {
 static void try_folder(context *at) {
     char folder[PATH_MAX];
     cf_case *test = at->cases.given;
-    cf_answer answer;
+    cf_answer answer = {0};
     snprintf(folder, sizeof folder, "%s/%s", at->runner->argument, at->entry->name);
     if (access(folder, F_OK) != 0)
         not_for_runner(at, "there is no folder for this case");
@@ -136,7 +136,7 @@ static bool get_answer(context *at, cf_case **test, const char *folder, cf_answe
 }
 
 static void repeat(context *at, cf_case *test, const char *folder) {
-    cf_answer first, later;
+    cf_answer first = {0}, later = {0};
     at->trial->origin.target = test->program.target;
     if (!get_answer(at, &test, folder, &first)) return;
     bool passes = judge(at, test, &first);

@@ -44,7 +44,7 @@ typedef struct {
     const char *name;
     const char *aliases;
     int bits;
-    size_t size; // Bytes in memory.
+    unsigned size; // Bytes in memory.
     cf_kind kind;
     // Floats only.
     int fraction_bits;

@@ -2,6 +2,7 @@
 // the maximum of its own tile and the earlier ones. That is worked out here in f64, so it fits only up to rounding.
 #include "conformance/families/attention/attention.h"
 #include "ops/attention/reference.h"
+#include "ops/mma/tuned/tile.h"
 
 // The error depends on the tiles and their order, which a dump does not state. A tile of 0 means the call's own.
 static const struct {
@@ -56,13 +57,21 @@ static void write_row(const cf_call *call, const cf_reference *block, size_t lan
     if (plan->online) *(float *)cf_element(call->out[2], cf_row_offset(plan, CF_ROW_SUM, batch, row)) = (float)sum;
 }
 
+// The op samples larger blocks of rows than the reference has, and every row that it wrote needs the fault.
+static bool was_computed(const cf_call *call, const cf_reference *block) {
+    const size_t rows = ((const cf_attention_plan *)call->plan)->geometry.size[CF_ROWS];
+    const size_t first = block->first_row - block->first_row % CF_TILE_COLUMNS;
+    return cf_is_sampled(call, block->batch.index * rows + first, CF_MIN(rows - first, (size_t)CF_TILE_COLUMNS));
+}
+
 static void distort_blocks(void *context, size_t begin, size_t end, size_t worker) {
     const job *work = context;
     cf_reference *block = cf_reference_place(work->call, work->scratch + worker * work->bytes_per_worker);
     block->scaling.nominal = 1;
     for (size_t number = begin; number < end; number++) {
-        if (!cf_reference_select(block, number)) continue;
-        double sums[CF_SUM_LANES];
+        cf_reference_select(block, number);
+        if (!was_computed(work->call, block)) continue;
+        double sums[CF_SUM_LANES] = {0};
         cf_reference_score(block);
         for (size_t lane = 0; lane < block->row_count; lane++) sums[lane] = distort_row(work, block, lane);
         cf_reference_sum(block);

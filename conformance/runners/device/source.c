@@ -161,11 +161,11 @@ static void define_dtype_names(cf_job *job) {
         if (row->microscaling) continue;
         const cf_text name = cf_upper_case(row->name);
         if (cf_is_float(dtype))
-            cf_define(job, name.text, "(FLOAT_FORMAT(%zu, %d, %d)%s%s)", row->size, row->fraction_bits,
+            cf_define(job, name.text, "(FLOAT_FORMAT(%u, %d, %d)%s%s)", row->size, row->fraction_bits,
                       1 - row->min_exponent, row->infinity ? "" : " | NO_INFINITY",
                       row->lacks & CF_NO_NEGATIVE_ZERO ? " | NO_NEGATIVE_ZERO" : "");
         else
-            cf_define(job, name.text, "(%zu%s%s)", row->size, cf_is_signed(dtype) ? " | SIGNED" : "",
+            cf_define(job, name.text, "(%u%s%s)", row->size, cf_is_signed(dtype) ? " | SIGNED" : "",
                       row->kind == CF_BOOLEAN ? " | ONE_BIT" : "");
     }
 }
