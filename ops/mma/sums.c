@@ -52,8 +52,10 @@ cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double ma
     const cf_tolerance additions = walk(model->unit, ceil(count / model->block), magnitude, height);
     const double drift = 2 * model->drift * count * height;
     // The partial results are each off by u. Their errors add up to at most u A, and usually to well under u H.
-    const double partials = model->partial_unit * (magnitude + model->partial_floor);
-    const double usual_partials = CF_MIN(partials, model->partial_unit * (4 * height + model->partial_floor));
+    // Each that is subnormal is off by u times the smallest normal. 32 of those cover a random walk of 64.
+    const double partials = model->partial_unit * (magnitude + count * model->partial_floor);
+    const double usual_floor = CF_MIN(count, 32) * model->partial_floor;
+    const double usual_partials = CF_MIN(partials, model->partial_unit * (4 * height + usual_floor));
     const double accumulator = 1.5 * model->narrow_unit * sqrt(count / 2 + 1) * height;
     const double others = count * model->tiny + accumulator;
     // The cap keeps the power finite. For small growths, g + g^2 is cheaper than e^g - 1, and no less.

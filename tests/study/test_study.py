@@ -34,7 +34,9 @@ def programs_on_the_path(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 def test_a_few_correct_kernels_raise_no_alarm() -> None:
-    total = study.run("correct", [*range(1, 40), 1522])["total"]  # The last has one product, in declared 16 bits.
+    total = study.run("correct", [*range(1, 40), 1522, 7371, 13694])[
+        "total"
+    ]  # The last three have equal or subnormal terms.
     assert total["runs"] >= 25
     assert total["alarms"] == total["blamed"] == total["ordinary_inconclusive"] == 0
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#pragma GCC diagnostic ignored "-Wmissing-prototypes" // They are found by name.
+
 #ifndef SM
 #define SM 79
 #define DRIVER_VERSION 12040
