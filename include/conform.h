@@ -12,6 +12,7 @@
 #define CONFORM_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,7 +25,7 @@ typedef struct conform_call conform_call;
 // These are the command's exit statuses.
 typedef enum {
     CONFORM_OK = 0,
-    CONFORM_FAILED = 1,   // The kernel's results break the rule.
+    CONFORM_FAILED = 1,   // The kernel's results break the rule, or a launched kernel has a fault.
     CONFORM_ERROR = 2,    // Bad input, or no memory.
     CONFORM_UNCHECKED = 3 // Inconclusive: a wrong output would pass too. Or no element is defined.
 } conform_status;
@@ -79,6 +80,71 @@ conform_status conform_explain(conform_call *call, const char *rule);
 const char *conform_message(const conform_call *call);
 // The last check or explanation as --json prints it, or NULL.
 const char *conform_json(const conform_call *call);
+
+// Running compiled kernels; docs/kernels.md has an example.
+
+// Parsed PTX, with its global variables. One thread uses it at a time. Only an error in the text sticks to it.
+typedef struct conform_ptx conform_ptx;
+
+enum { CONFORM_NO_FMAD = 1 }; // As ptxas's --fmad=false.
+
+// `name` stands for the text in messages, and may be NULL. The result is NULL only if memory ran out, and every
+// function takes that as PTX with an error.
+conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags);
+void conform_ptx_close(conform_ptx *ptx);
+
+// The bytes of one parameter, as cuLaunchKernel takes them. A pointer is passed as its 8 bytes.
+typedef struct {
+    const void *data;
+    size_t bytes;
+} conform_argument;
+
+// Memory that the kernel may touch. Any other access is a fault.
+typedef struct {
+    void *data;
+    size_t bytes;
+    const char *name; // For messages. It may be NULL.
+    int read_only;
+    uint64_t address; // Where the kernel sees it, below 2^57. 0: at `data`.
+} conform_memory;
+
+// Zero is the default of each field but the first extent of the grid and of the block.
+typedef struct {
+    const char *entry;  // NULL: the only kernel.
+    const char *target; // NULL: the one in the PTX's .target line, or sm_90 if conform does not know that.
+    uint32_t grid[3], block[3];
+    size_t shared; // Dynamic shared memory, in bytes.
+    const conform_argument *arguments;
+    size_t argument_count;
+    const conform_memory *memory;
+    size_t memory_count;
+    uint64_t seed;       // Any but 0 chooses another legal order of blocks, warps and lanes.
+    uint64_t budget;     // The instructions that a block may execute.
+    int ignores_hazards; // Turns off the checks for races, unwritten shared memory and missing waits.
+} conform_launch;
+
+// Runs the kernel to its end, writing the memory in place. CONFORM_FAILED means a fault of the kernel.
+conform_status conform_ptx_launch(conform_ptx *ptx, const conform_launch *launch);
+// Makes conform_ptx_json list the kernel's parameters.
+conform_status conform_ptx_describe(conform_ptx *ptx, const char *entry);
+
+// The arguments of cuTensorMapEncodeTiled, with the numbers of CUDA's enumerations. Axis 0 is the innermost.
+typedef struct {
+    uint32_t type, rank;
+    uint64_t address;              // As the kernel sees it.
+    uint64_t sizes[5], strides[4]; // The strides are in bytes, and start at axis 1.
+    uint32_t box[5], element_strides[5];
+    uint32_t swizzle;
+    int fills_nan;
+} conform_tensor_map;
+
+// Writes the 128 bytes that stand for a CUtensorMap. They are conform's own, and mean nothing to a GPU.
+conform_status conform_ptx_encode_map(conform_ptx *ptx, const conform_tensor_map *map, void *out);
+
+// Lines for people: the error or the fault, or the last launch's evidence and uncertain lines. Never NULL.
+const char *conform_ptx_message(const conform_ptx *ptx);
+// The last launch's report, with what the kernel printed, or the last description. Else NULL.
+const char *conform_ptx_json(const conform_ptx *ptx);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

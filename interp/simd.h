@@ -91,6 +91,16 @@ CF_INLINE vf32 v_load_float(cf_dtype dtype, const void *from) {
     return dtype == CF_BF16 ? (vf32)((vu32)v_load_bits(2, from) << 16) : *(const vf32 *)from;
 }
 
+// Each lane has an f16 in its low half, and zeros above.
+CF_INLINE vf32 v_widen_f16(vu32 bits) {
+#ifdef __AVX512F__
+    return _mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)bits));
+#else
+    return _mm256_cvtph_ps(
+        _mm_packus_epi32(_mm256_castsi256_si128((__m256i)bits), _mm256_extracti128_si256((__m256i)bits, 1)));
+#endif
+}
+
 // The nearest f32, f16 or bf16, ties to even. A NaN stays a NaN.
 CF_INLINE vf32 v_round_float(cf_dtype dtype, vf32 x) {
     if (dtype == CF_F16) return X86(cvtph_ps)(X86(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT));

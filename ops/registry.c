@@ -1,7 +1,8 @@
 #include "ops/registry.h"
 
 static const cf_op *const *const families[] = {
-    cf_mma_ops, cf_convert_ops, cf_alu_ops, cf_scatter_ops, cf_arg_compare_ops, cf_lanes_ops, cf_attention_ops,
+    cf_mma_ops,         cf_convert_ops, cf_alu_ops,       cf_scatter_ops,
+    cf_arg_compare_ops, cf_lanes_ops,   cf_attention_ops, cf_launch_ops,
 };
 
 const cf_op *cf_op_at(size_t number) {

@@ -4,10 +4,14 @@
 #include "interp/program/op.h"
 
 // Each is in its family's ops.c, and ends with NULL.
-extern const cf_op *const cf_mma_ops[],
-    *const cf_convert_ops[], *const cf_alu_ops[], *const cf_scatter_ops[], *const cf_arg_compare_ops[],
-                                                                               *const cf_lanes_ops[],
-                                                                                   *const cf_attention_ops[];
+extern const cf_op *const cf_mma_ops[];
+extern const cf_op *const cf_convert_ops[];
+extern const cf_op *const cf_alu_ops[];
+extern const cf_op *const cf_scatter_ops[];
+extern const cf_op *const cf_arg_compare_ops[];
+extern const cf_op *const cf_lanes_ops[];
+extern const cf_op *const cf_attention_ops[];
+extern const cf_op *const cf_launch_ops[];
 
 // The ops of all families in turn; NULL past the last.
 const cf_op *cf_op_at(size_t number);

@@ -1,5 +1,6 @@
 #include "conformance/case/case.h"
 
+#include "conformance/case/attribute_files.h"
 #include "ops/registry.h"
 
 #include <unistd.h>
@@ -57,8 +58,10 @@ static const cf_op *read_op(const cf_node *step, cf_error *error) {
 }
 
 static bool add_step(cf_case *test, const cf_op *op, const cf_node *step) {
-    return op && cf_program_add_step(&test->program, op, cf_node_get(step, "op")->where, cf_case_part(step, "attrs"),
-                                     cf_case_part(step, "in"), cf_case_part(step, "out"));
+    const cf_node *attributes = cf_case_part(step, "attrs");
+    return op && cf_read_attribute_files(&attributes, &test->arena, &test->error) &&
+           cf_program_add_step(&test->program, op, cf_node_get(step, "op")->where, attributes, cf_case_part(step, "in"),
+                               cf_case_part(step, "out"));
 }
 
 static bool read_program(cf_case *test) {

@@ -1,5 +1,6 @@
 #include "conformance/case/tensor_source.h"
 
+#include "conformance/case/attribute_files.h"
 #include "interp/base/parallel.h"
 #include "interp/numbers/number_text.h"
 #include "interp/numbers/real.h"
@@ -141,12 +142,8 @@ static bool describe_random(cf_tensor_source *source, cf_error *error) {
 
 static bool describe_file(cf_tensor_source *source, const cf_node *node, cf_tensor_request request, cf_arena *arena,
                           cf_error *error) {
-    const char *file = "", *case_path = node->where.file, *slash = strrchr(case_path, '/');
-    if (!cf_node_text(source->node, "file", &file, error) ||
-        !cf_node_text(cf_node_get(node, "key"), "key", &request.key, error))
-        return false;
-    const int folder_length = slash && *file != '/' ? (int)(slash + 1 - case_path) : 0;
-    request.path = cf_arena_format(arena, error, "%.*s%s", folder_length, case_path, file);
+    if (!cf_node_text(cf_node_get(node, "key"), "key", &request.key, error)) return false;
+    request.path = cf_path_beside_case(source->node, arena, error);
     return request.path && cf_tensor_file_open(&request, &source->stored, source->tensor, arena, error);
 }
 

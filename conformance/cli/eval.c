@@ -16,7 +16,7 @@ static void write_folder(const void *context, cf_case *test, cf_outcome *outcome
 
 static void deliver(void *context, const cf_outcome *outcome) {
     eval_state *eval = context;
-    if (outcome->verdict.status == CF_ERROR) {
+    if (outcome->verdict.status != CF_UNCHECKED) {
         eval->failed++;
         cf_refuse(&outcome->error);
         return;
@@ -26,6 +26,7 @@ static void deliver(void *context, const cf_outcome *outcome) {
     printf("wrote %s/%s  (%s", eval->options->out, outcome->entry->name, outcome->target->name);
     if (outcome->evidence) printf(" rule: %s", cf_evidence_name(outcome->evidence));
     puts(")");
+    if (outcome->uncertain) fputs(outcome->uncertain, stdout);
 }
 
 static int eval_suite(eval_state *eval, const cf_suite *suite) {

@@ -167,9 +167,11 @@ static void deliver_reference(run_state *run, const cf_outcome *outcome) {
         cf_refuse(&outcome->error);
         return;
     }
-    printf("  (%s", cf_has_nothing_to_compare(&outcome->verdict) ? "nothing to compare with" : "expectation");
+    const char *basis = cf_has_nothing_to_compare(&outcome->verdict) ? "nothing to compare with" : "expectation";
+    printf("  (%s", outcome->error.code == CF_KERNEL_FAULT ? "a fault of the kernel" : basis);
     end_basis(outcome->target, outcome->evidence, outcome->verdict.undefined, known);
     if (status != CF_XFAIL) fputs(outcome->report, stdout);
+    if (outcome->uncertain) fputs(outcome->uncertain, stdout);
     print_caveat(&outcome->verdict);
     if (status == CF_FAIL) print_replay(run->options, outcome->entry, NULL);
 }

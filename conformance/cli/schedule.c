@@ -19,17 +19,36 @@ typedef struct {
     cf_progress_line line;
 } scheduler;
 
+static char *uncertain_lines(const cf_program *program) {
+    char *lines = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&lines, &size);
+    if (!stream) return NULL;
+    for (size_t i = 0; i < program->step_count; i++)
+        if (program->steps[i]->uncertain) fputs(program->steps[i]->uncertain, stream);
+    fclose(stream);
+    return lines;
+}
+
 static void run_and_finish(const scheduler *run, cf_case *test, cf_outcome *outcome, const cf_progress *progress) {
     outcome->target = test->program.target;
-    outcome->evidence = cf_program_evidence(&test->program);
-    if (!cf_case_run(test, progress)) return;
+    const bool ran = cf_case_run(test, progress);
+    outcome->evidence = cf_program_evidence(&test->program); // A launch knows its own only now.
+    if (!ran && test->error.code != CF_KERNEL_FAULT) return;
     size_t size;
     FILE *report = open_memstream(&outcome->report, &size);
     if (!report) {
         cf_error_set(&test->error, outcome->entry->where, "out of memory");
         return;
     }
-    run->hooks.finish(run->hooks.context, test, outcome, report);
+    if (ran) {
+        outcome->uncertain = uncertain_lines(&test->program);
+        run->hooks.finish(run->hooks.context, test, outcome, report);
+    } else { // The case is valid, and its kernel is wrong.
+        outcome->verdict.status = CF_FAIL;
+        fprintf(report, "  %s\n", test->error.message);
+        if (test->error.hint[0]) fprintf(report, "  hint: %s\n", test->error.hint);
+    }
     fclose(report);
 }
 
@@ -87,6 +106,7 @@ bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_h
             cf_progress_line_clear(&run.line);
             hooks.deliver(hooks.context, &place->outcome);
             free(place->outcome.report);
+            free(place->outcome.uncertain);
         }
     }
     cf_arena_release(&arena);

@@ -7,11 +7,12 @@
 typedef struct {
     const cf_entry *entry;
     cf_verdict verdict;
-    cf_error error;          // With CF_ERROR.
+    cf_error error;          // With CF_ERROR, and with a fault of a launched kernel.
     const cf_target *target; // NULL if the case did not open.
     cf_evidence evidence;
     double seconds;
     char *report;     // Lines to print under the case's own.
+    char *uncertain;  // NULL, or lines that say which bits of the reference are not certain.
     cf_trial *trials; // NULL, or one per runner; the hooks own them.
     // The hooks' own, for the results.
     json_t *observed;

@@ -2,11 +2,12 @@
 
 // Each is in the family.c of its folder.
 extern const cf_family cf_attention_family, cf_mma_family, cf_arg_compare_family, cf_scatter_family, cf_lanes_family,
-    cf_convert_family, cf_alu_family;
+    cf_convert_family, cf_alu_family, cf_launch_family;
 
 const cf_family *const cf_families[] = {
-    &cf_attention_family, &cf_mma_family,     &cf_arg_compare_family, &cf_scatter_family,
-    &cf_lanes_family,     &cf_convert_family, &cf_alu_family,         NULL,
+    &cf_attention_family, &cf_mma_family,    &cf_arg_compare_family,
+    &cf_scatter_family,   &cf_lanes_family,  &cf_convert_family,
+    &cf_alu_family,       &cf_launch_family, NULL,
 };
 
 static const cf_planner *planner_in(const cf_family *family, const cf_op *op) {

@@ -18,6 +18,7 @@ typedef enum {
     CF_MISSING_RESULT,    // The subject names it.
     CF_WRONG_DTYPE,       // The subject is an operand whose dtype the op takes on no target.
     CF_CANNOT_WRITE,      // This program's own output failed, as on a full disk.
+    CF_KERNEL_FAULT,      // A kernel that the PTX executor ran did something wrong.
 } cf_error_code;
 
 typedef struct {

@@ -40,6 +40,7 @@ typedef struct {
     bool spreads_undefined;     // Otherwise an undefined element in an operand is an error.
     bool takes_microscaling;    // Otherwise fp4, fp6 and e8m0 are refused, as operands and as results.
     bool may_race;              // A correct kernel may give other bits on each run.
+    bool updates_operands;      // Each result is the operand of its number afterwards, and is dropped without it.
     size_t plan_size;
 
     // Verifies attributes, dtypes and shapes, fills in the plan and describes the results. No data exists yet.
@@ -117,6 +118,8 @@ struct cf_call {
 
     void *plan;
     cf_evidence evidence; // For the weakest hardware rule that the results rest on.
+    // After the run: NULL, or lines for people that say which bits are not certain. Each ends with a newline.
+    const char *uncertain;
     cf_setting settings[CF_MAX_ATTRIBUTES];
     size_t setting_count;
     cf_allowance *allowance; // If not NULL, `allow` may fill it in.

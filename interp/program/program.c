@@ -58,7 +58,11 @@ static bool bind_results(cf_program *program, cf_call *call, const cf_node *out)
     for (size_t i = 0; op->results[i]; i++) {
         const cf_node *node = cf_node_get(out, op->results[i]);
         const char *name = op->results[i];
-        if (out && !node) { // A result that `out` leaves out is computed and dropped.
+        const bool absent = op->updates_operands && !call->in[i];
+        if (node && absent)
+            return cf_fail(program->error, node->where, "the result '%s' needs the operand '%s'", name,
+                           op->operands[i]);
+        if (absent || (out && !node)) { // A result that `out` leaves out is computed and dropped.
             call->out[i] = cf_alloc(program->arena, 1, sizeof(cf_tensor), program->error);
             if (!call->out[i]) return false;
             *call->out[i] = (cf_tensor){.name = name, .where = call->where};

@@ -46,16 +46,6 @@ static bool check_operands(cf_call *call, const char *mnemonic, const cf_ptx_ins
     return true;
 }
 
-static cf_evidence evidence_for(const cf_target *target, const cf_ptx_instruction *instruction) {
-    if (!(instruction->modifiers & CF_APPROX))
-        return instruction->modifiers & (CF_FTZ | CF_RELU) ? CF_ASSUMED : CF_DEFINED;
-    if (instruction->to->dtype != CF_F32) return CF_ASSUMED;
-    // The reciprocal has been dumped on an RTX 4090 only.
-    const bool dumped =
-        instruction->opcode == CF_PTX_EX2 ? cf_native_exp2_evidence(target) == CF_MEASURED : target->sm == 89;
-    return dumped && instruction->modifiers & CF_FTZ ? CF_MEASURED : CF_PUBLISHED;
-}
-
 static bool prepare_plain(cf_call *call, alu_plan *plan) {
     static const char *const variables[] = {"a", "b", NULL};
     static const char *const regions[CF_PTX_CVT + 1] = {"a + b", "a - b",  "a * b",     NULL,
@@ -91,7 +81,7 @@ static bool prepare(cf_call *call) {
                                  ? !narrows
                                  : instruction->opcode == CF_PTX_NEG || instruction->opcode == CF_PTX_ABS;
     call->out[0]->loose_nans = !call->target->sm || to->dtype == CF_F64 || unspecified;
-    cf_call_rests_on(call, evidence_for(call->target, instruction));
+    cf_call_rests_on(call, cf_ptx_evidence(call->target, instruction));
     return cf_call_result(call, 0, dtype, &shape) && prepare_plain(call, plan);
 }
 

@@ -115,3 +115,13 @@ uint64_t cf_ptx_execute(const cf_ptx_instruction *instruction, const uint64_t re
     }
     return result;
 }
+
+cf_evidence cf_ptx_evidence(const cf_target *target, const cf_ptx_instruction *instruction) {
+    if (!(instruction->modifiers & CF_APPROX))
+        return instruction->modifiers & (CF_FTZ | CF_RELU) ? CF_ASSUMED : CF_DEFINED;
+    if (instruction->to->dtype != CF_F32) return CF_ASSUMED;
+    // The reciprocal has been dumped on an RTX 4090 only.
+    const bool dumped =
+        instruction->opcode == CF_PTX_EX2 ? cf_native_exp2_evidence(target) == CF_MEASURED : target->sm == 89;
+    return dumped && instruction->modifiers & CF_FTZ ? CF_MEASURED : CF_PUBLISHED;
+}

@@ -3,6 +3,7 @@
 
 #include "interp/base/text.h"
 #include "interp/numbers/real.h"
+#include "interp/targets/target.h"
 
 typedef enum {
     CF_PTX_ADD,
@@ -58,6 +59,8 @@ cf_text cf_ptx_text(const cf_ptx_instruction *instruction);
 
 // The definition, on whole registers.
 uint64_t cf_ptx_execute(const cf_ptx_instruction *instruction, const uint64_t registers[3]);
+
+cf_evidence cf_ptx_evidence(const cf_target *target, const cf_ptx_instruction *instruction);
 
 // PTX's canonical NaN.
 static inline uint64_t cf_ptx_nan(cf_dtype dtype) {

@@ -1,7 +1,10 @@
 """The exact bits of GPU kernels, computed on a CPU, for numpy and torch arrays."""
 
 from ._call import Error
+from ._emulate import Emulation, emulate
 from ._functions import InconclusiveWarning, Report, assert_conforms, explain, reference
+from ._launch import KernelFault, Launch, TensorMap, UncertainBits, launch
 from .serving import Skip, runner
 
 __all__ = ["Error", "InconclusiveWarning", "Report", "Skip", "assert_conforms", "explain", "reference", "runner"]
+__all__ += ["Emulation", "KernelFault", "Launch", "TensorMap", "UncertainBits", "emulate", "launch"]

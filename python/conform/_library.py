@@ -4,7 +4,7 @@ import ctypes
 import enum
 import functools
 import os
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,51 @@ class Kind(enum.IntEnum):
     REQUIRED_OPERAND = 3
 
 
+class Argument(ctypes.Structure):
+    _fields_ = [("data", c_char_p), ("bytes", c_size_t)]
+
+
+class Memory(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("bytes", c_size_t),
+        ("name", c_char_p),
+        ("read_only", c_int),
+        ("address", c_uint64),
+    ]
+
+
+class LaunchFields(ctypes.Structure):
+    _fields_ = [
+        ("entry", c_char_p),
+        ("target", c_char_p),
+        ("grid", c_uint32 * 3),
+        ("block", c_uint32 * 3),
+        ("shared", c_size_t),
+        ("arguments", POINTER(Argument)),
+        ("argument_count", c_size_t),
+        ("memory", POINTER(Memory)),
+        ("memory_count", c_size_t),
+        ("seed", c_uint64),
+        ("budget", c_uint64),
+        ("ignores_hazards", c_int),
+    ]
+
+
+class TensorMapFields(ctypes.Structure):
+    _fields_ = [
+        ("type", c_uint32),
+        ("rank", c_uint32),
+        ("address", c_uint64),
+        ("sizes", c_uint64 * 5),
+        ("strides", c_uint64 * 4),
+        ("box", c_uint32 * 5),
+        ("element_strides", c_uint32 * 5),
+        ("swizzle", c_uint32),
+        ("fills_nan", c_int),
+    ]
+
+
 _SHAPE = POINTER(c_size_t)
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "conform_open": (c_void_p, [c_char_p, c_char_p]),
@@ -39,6 +84,13 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "conform_explain": (c_int, [c_void_p, c_char_p]),
     "conform_message": (c_char_p, [c_void_p]),
     "conform_json": (c_char_p, [c_void_p]),
+    "conform_ptx_open": (c_void_p, [c_char_p, c_char_p, c_uint]),
+    "conform_ptx_close": (None, [c_void_p]),
+    "conform_ptx_launch": (c_int, [c_void_p, POINTER(LaunchFields)]),
+    "conform_ptx_describe": (c_int, [c_void_p, c_char_p]),
+    "conform_ptx_encode_map": (c_int, [c_void_p, POINTER(TensorMapFields), c_void_p]),
+    "conform_ptx_message": (c_char_p, [c_void_p]),
+    "conform_ptx_json": (c_char_p, [c_void_p]),
 }
 
 

@@ -1,15 +1,9 @@
 // NVIDIA's and gfx942's aligned sums in 32-bit lanes. A product of two 16-bit inputs is exact in f32, so each costs
 // a multiply, a scaling to the grid, a truncating conversion and an integer add.
 #include "ops/mma/tuned/grid.h"
-#include "ops/mma/tuned/kernels.h"
+#include "ops/mma/tuned/narrow.h"
 
-enum {
-    VECTORS = 4, // As many as a word has bytes: one vector of exponents serves them all.
-    // From this exponent up, every grid and scale is a normal f32 and whatever underflows is cut off anyway.
-    LOWEST = -100,
-    LOWEST_BITS = (LOWEST + 127) << 23,
-    EXPONENT_FIELD = 0x7f800000,
-};
+enum { VECTORS = CF_NARROW_VECTORS };
 
 // One row's block of products, against VECTORS vectors of columns.
 typedef struct {
@@ -24,22 +18,15 @@ CF_INLINE block block_at(const cf_packed *strip, const cf_packed *panel, size_t 
                    (const int32_t *)strip->exponents + in_a, (const uint8_t *)panel->exponents + in_b};
 }
 
-// The largest product exponents, as f32 powers of two.
-CF_INLINE void largest_exponents(block terms, size_t length, vi32 out[VECTORS]) {
+CF_INLINE vu8 largest_exponents(block terms, size_t length) {
     vu8 largest[2] = {{0}, {0}};
     UNROLLED for (size_t k = 0; k < length; k++) {
         const vu8 b = *(const vu8 *)(terms.b_exponents + k * CF_TILE_COLUMNS);
         const vu8 sum = v_subtract_or_zero_u8(b, (vu8)v_i32(terms.a_exponents[k]));
         largest[k & 1] = k < 2 ? sum : v_max_u8(largest[k & 1], sum);
     }
-    const vu32 bytes = (vu32)v_max_u8(largest[0], largest[1]);
-    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        out[v] = (vi32)(v < 3 ? bytes << (23 - 8 * v) : bytes >> 1) & EXPONENT_FIELD;
-    }
+    return v_max_u8(largest[0], largest[1]);
 }
-
-// 2^(bits - E), from 2^E.
-CF_INLINE vf32 scale_to_grid(vi32 power, int bits) { return (vf32)(((254U + (unsigned)bits) << 23) - (vu32)power); }
 
 // At most 16 products below 2^27, or 32 below 2^15: the sums fit.
 CF_INLINE void sum_products(block terms, size_t length, const vf32 scale[VECTORS], vi32 sums[VECTORS]) {
@@ -52,35 +39,20 @@ CF_INLINE void sum_products(block terms, size_t length, const vf32 scale[VECTORS
     }
 }
 
-// What makes a tile's results unusable.
-typedef struct {
-    vi32 overflow;       // Sign bits.
-    vi32 smallest_power; // Below LOWEST, unless all terms were zero.
-} hazards;
-
-CF_INLINE void nvidia_step(block terms, size_t length, int bits, int32_t kept, const vf32 *c, vf32 *d, hazards *seen) {
-    vi32 power[VECTORS], sums[VECTORS];
+CF_INLINE void nvidia_step(block terms, size_t length, int bits, int32_t kept, const vf32 *c, vf32 *d,
+                           cf_hazards *seen) {
+    vi32 sums[VECTORS];
     vf32 scale[VECTORS];
-    largest_exponents(terms, length, power);
-    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        power[v] = v_max_i32(power[v], (vi32)c[v] & EXPONENT_FIELD);
-        seen->smallest_power = v_min_i32(seen->smallest_power, power[v]);
-        scale[v] = scale_to_grid(v_max_i32(power[v], v_i32(LOWEST_BITS)), bits);
-    }
+    cf_nvidia_scales(largest_exponents(terms, length), c, bits, scale, seen);
     sum_products(terms, length, scale, sums);
-    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        const vi32 addend = v_truncate_to_i32(c[v] * scale[v]), total = (vi32)((vu32)sums[v] + (vu32)addend);
-        if (length >= 16) seen->overflow |= (total ^ sums[v]) & (total ^ addend);
-        const vf32 result = v_i32_to_f32(total) * scale_to_grid((vi32)scale[v], 0);
-        d[v] = length >= 16 ? (vf32)((vi32)result & kept) : result;
-    }
+    cf_nvidia_sums(sums, scale, c, length >= 16, kept, d, seen);
 }
 
-CF_INLINE hazards nvidia_tile(const cf_mma_rule *rule, size_t length, const cf_packed *strip, const cf_packed *panel,
-                              const float *before, float *after) {
+CF_INLINE cf_hazards nvidia_tile(const cf_mma_rule *rule, size_t length, const cf_packed *strip, const cf_packed *panel,
+                                 const float *before, float *after) {
     const int bits = rule->alignment_bits;
     const int32_t kept = -(1 << rule->dropped_bits);
-    hazards seen = {.smallest_power = v_i32(INT32_MAX)};
+    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
     // Rows are innermost: they do not wait for each other, and share a block of B that stays in the first cache.
     for (size_t column = 0; column < panel->width; column += VECTORS * LANES)
         for (size_t k = 0; k < strip->depth; k += length)
@@ -93,7 +65,7 @@ CF_INLINE hazards nvidia_tile(const cf_mma_rule *rule, size_t length, const cf_p
 // Not inlined, so that none of its arithmetic can move across the change of rounding mode.
 __attribute__((noinline)) static void nvidia_tile_toward_zero(const cf_mma_rule *rule, const cf_packed *strip,
                                                               const cf_packed *panel, const float *before, float *after,
-                                                              hazards *seen) {
+                                                              cf_hazards *seen) {
     switch (rule->block) {
     case 4: *seen = nvidia_tile(rule, 4, strip, panel, before, after); break;
     case 8: *seen = nvidia_tile(rule, 8, strip, panel, before, after); break;
@@ -113,13 +85,14 @@ CF_INLINE vf64 cdna3_add(vf64 units, vf64 e, vf64 c) {
     return (vf64)((bits + 0xfffffff + (bits >> 29 & 1)) & ~UINT64_C(0x1fffffff)); // The nearest f32, which is normal.
 }
 
-CF_INLINE void cdna3_step(block terms, size_t length, double *c, hazards *seen) {
+CF_INLINE void cdna3_step(block terms, size_t length, double *c, cf_hazards *seen) {
     vi32 power[VECTORS], sums[VECTORS];
     vf32 scale[VECTORS];
-    largest_exponents(terms, length, power);
+    const vu8 largest = largest_exponents(terms, length);
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        power[v] = cf_power_in_byte(largest, v);
         seen->smallest_power = v_min_i32(seen->smallest_power, power[v]);
-        scale[v] = scale_to_grid(v_max_i32(power[v], v_i32(LOWEST_BITS)), 24);
+        scale[v] = cf_scale_to_grid(v_max_i32(power[v], v_i32(CF_LOWEST_BITS)), 24);
     }
     sum_products(terms, length, scale, sums);
     UNROLLED for (size_t i = 0; i < VECTORS * LANES; i += WIDE_LANES) {
@@ -128,8 +101,8 @@ CF_INLINE void cdna3_step(block terms, size_t length, double *c, hazards *seen) 
     }
 }
 
-CF_INLINE hazards cdna3_tile(size_t length, const cf_packed *strip, const cf_packed *panel, double *sums) {
-    hazards seen = {.smallest_power = v_i32(INT32_MAX)};
+CF_INLINE cf_hazards cdna3_tile(size_t length, const cf_packed *strip, const cf_packed *panel, double *sums) {
+    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
     for (size_t column = 0; column < panel->width; column += VECTORS * LANES)
         for (size_t k = 0; k < strip->depth; k += length)
             for (size_t row = 0; row < strip->width; row++)
@@ -140,7 +113,7 @@ CF_INLINE hazards cdna3_tile(size_t length, const cf_packed *strip, const cf_pac
 
 __attribute__((noinline)) static void cdna3_tile_downward(const cf_mma_rule *rule, const cf_packed *strip,
                                                           const cf_packed *panel, const float *before, float *after,
-                                                          hazards *seen) {
+                                                          cf_hazards *seen) {
     _Alignas(64) double sums[CF_TILE_SIZE];
     const size_t count = strip->width * CF_TILE_COLUMNS;
     for (size_t i = 0; i < count; i += WIDE_LANES) *(vf64 *)(sums + i) = v_load_f32_as_f64(before + i);
@@ -164,27 +137,22 @@ bool CF_PER_ISA(cf_narrow_avx2, cf_narrow_avx512)(const cf_mma_engine *engine, c
     if (!serves(rule) || strip->highest > CF_NARROW_CEILING || panel->highest > CF_NARROW_CEILING) return false;
     if (!strip->depth) return true;
     float *c = tile;
-    vu32 lowest = (vu32)v_i32(-1);
-    vi32 highest = {0};
-    for (size_t row = 0; row < strip->width; row++) {
-        for (size_t column = 0; column < columns; column += LANES) {
-            const vi32 magnitude = *(const vi32 *)(c + row * CF_TILE_COLUMNS + column) & INT32_MAX;
-            lowest = v_min_u32(lowest, (vu32)magnitude - 1);
-            highest = v_max_i32(highest, magnitude);
-        }
-    }
-    if (v_any(highest > (126 + 127) << 23)) return false;
+    cf_exponent_range of_c = cf_empty_range();
+    for (size_t row = 0; row < strip->width; row++)
+        for (size_t column = 0; column < columns; column += LANES)
+            cf_exponents_of(c + row * CF_TILE_COLUMNS + column, 0, 0, &of_c);
+    if (v_any(of_c.highest > CF_LARGEST_SUM_BITS)) return false;
 
     _Alignas(64) float after[CF_TILE_SIZE];
-    hazards seen;
+    cf_hazards seen;
     const bool nvidia = rule->kind == CF_RULE_NVIDIA;
     const unsigned mode = _mm_getcsr();
     _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | (nvidia ? _MM_ROUND_TOWARD_ZERO : _MM_ROUND_DOWN));
     (nvidia ? nvidia_tile_toward_zero : cdna3_tile_downward)(rule, strip, panel, c, after, &seen);
     _mm_setcsr(mode);
 
-    const bool tiny_terms = strip->lowest + panel->lowest < LOWEST || v_any(lowest < LOWEST_BITS);
-    if (v_any(seen.overflow >> 31) || (tiny_terms && v_any(seen.smallest_power < LOWEST_BITS))) return false;
+    const bool tiny_terms = strip->lowest + panel->lowest < CF_LOWEST || v_any(of_c.lowest < CF_LOWEST_BITS);
+    if (cf_is_unusable(&seen, tiny_terms)) return false;
     for (size_t row = 0; row < strip->width; row++)
         for (size_t i = row * CF_TILE_COLUMNS; i < row * CF_TILE_COLUMNS + columns; i += LANES)
             *(vf32 *)(c + i) = *(const vf32 *)(after + i);

@@ -1,5 +1,4 @@
-#include "interp/simd.h"
-#include "ops/mma/tuned/kernels.h"
+#include "ops/mma/tuned/narrow.h"
 
 CF_INLINE void transpose_8x8(const float *from, size_t from_stride, float *to, size_t to_stride) {
     UNROLLED for (size_t half = 0; half < 8; half += 4) {
@@ -29,21 +28,7 @@ static void transpose(const void *from, size_t from_stride, size_t rows, size_t 
             ((uint32_t *)to)[column * to_stride + row] = ((const uint32_t *)from)[row * from_stride + column];
 }
 
-// Of magnitudes as f32 patterns. `lowest` holds them less one, so that a zero wraps to the top.
-typedef struct {
-    vu32 lowest;
-    vi32 highest;
-} range;
-
-// Biased exponents plus `offset`, and 0 for a zero.
-CF_INLINE vi32 exponents_of(const float *values, int min_exponent, int offset, range *seen) {
-    const vi32 magnitude = *(const vi32 *)values & INT32_MAX;
-    seen->lowest = v_min_u32(seen->lowest, (vu32)magnitude - 1);
-    seen->highest = v_max_i32(seen->highest, magnitude);
-    return (v_max_i32(magnitude >> 23, v_i32(min_exponent + 127)) + offset) & (magnitude > 0);
-}
-
-CF_INLINE void note_range(cf_packed *packed, range seen) {
+CF_INLINE void note_range(cf_packed *packed, cf_exponent_range seen) {
     uint32_t lowest = INT32_MAX;
     int32_t highest = 0;
     for (size_t i = 0; i < LANES; i++) {
@@ -55,11 +40,11 @@ CF_INLINE void note_range(cf_packed *packed, range seen) {
 }
 
 static void index_strip(cf_packed *strip, int min_exponent) {
-    range seen = {.lowest = (vu32)v_i32(-1)};
+    cf_exponent_range seen = cf_empty_range();
     for (size_t i = 0; i < CF_TILE_ROWS * strip->depth; i += LANES) {
         // 255 - (exponent + 255 - ceiling) is the distance below the ceiling, and 255 for a zero.
         const vi32 raised =
-            exponents_of((const float *)strip->values + i, min_exponent, 128 - CF_NARROW_CEILING, &seen);
+            cf_exponents_of((const float *)strip->values + i, min_exponent, 128 - CF_NARROW_CEILING, &seen);
         *(vu32 *)((uint32_t *)strip->exponents + i) = ~((vu32)raised * 0x01010101);
     }
     note_range(strip, seen);
@@ -67,12 +52,12 @@ static void index_strip(cf_packed *strip, int min_exponent) {
 
 // Byte v of word j belongs to lane j of the v-th of four vectors of columns.
 static void index_panel(cf_packed *panel, int min_exponent) {
-    range seen = {.lowest = (vu32)v_i32(-1)};
+    cf_exponent_range seen = cf_empty_range();
     for (size_t i = 0; i < CF_TILE_COLUMNS * panel->depth; i += 4 * LANES) {
         vu32 bytes = {0};
         UNROLLED for (size_t v = 0; v < 4; v++) {
             const float *values = (const float *)panel->values + i + v * LANES;
-            bytes |= (vu32)exponents_of(values, min_exponent, CF_NARROW_CEILING, &seen) << (8 * v);
+            bytes |= (vu32)cf_exponents_of(values, min_exponent, CF_NARROW_CEILING, &seen) << (8 * v);
         }
         *(vu32 *)((uint8_t *)panel->exponents + i) = bytes;
     }

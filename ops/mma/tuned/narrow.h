@@ -1,0 +1,69 @@
+// The steps of an aligned sum in 32-bit lanes, which the kernels for tiles and for fragments share.
+#pragma once
+
+#include "interp/simd.h"
+#include "ops/mma/tuned/kernels.h"
+
+enum {
+    CF_NARROW_VECTORS = 4, // As many as a word has bytes: one vector of exponents serves them all.
+    // From this exponent up, every grid and scale is a normal f32 and whatever underflows is cut off anyway.
+    CF_LOWEST = -100,
+    CF_LOWEST_BITS = (CF_LOWEST + 127) << 23,
+    CF_LARGEST_SUM_BITS = (126 + 127) << 23,
+    CF_EXPONENT_FIELD = 0x7f800000,
+};
+
+// Of magnitudes as f32 patterns. `lowest` holds them less one, so that a zero wraps to the top.
+typedef struct {
+    vu32 lowest;
+    vi32 highest;
+} cf_exponent_range;
+
+CF_INLINE cf_exponent_range cf_empty_range(void) { return (cf_exponent_range){.lowest = (vu32)v_i32(-1)}; }
+
+// Biased exponents plus `offset`, and 0 for a zero.
+CF_INLINE vi32 cf_exponents_of(const float *values, int min_exponent, int offset, cf_exponent_range *seen) {
+    const vi32 magnitude = *(const vi32 *)values & INT32_MAX;
+    seen->lowest = v_min_u32(seen->lowest, (vu32)magnitude - 1);
+    seen->highest = v_max_i32(seen->highest, magnitude);
+    return (v_max_i32(magnitude >> 23, v_i32(min_exponent + 127)) + offset) & (magnitude > 0);
+}
+
+// Byte v of each word, a biased exponent, as an f32 power of two.
+CF_INLINE vi32 cf_power_in_byte(vu8 exponents, size_t v) {
+    const vu32 bytes = (vu32)exponents;
+    return (vi32)(v < 3 ? bytes << (23 - 8 * v) : bytes >> 1) & CF_EXPONENT_FIELD;
+}
+
+// 2^(bits - E), from 2^E.
+CF_INLINE vf32 cf_scale_to_grid(vi32 power, int bits) { return (vf32)(((254U + (unsigned)bits) << 23) - (vu32)power); }
+
+// What makes results unusable.
+typedef struct {
+    vi32 overflow;       // Sign bits.
+    vi32 smallest_power; // Below CF_LOWEST, unless all terms were zero.
+} cf_hazards;
+
+CF_INLINE bool cf_is_unusable(const cf_hazards *seen, bool has_tiny_terms) {
+    return v_any(seen->overflow >> 31) || (has_tiny_terms && v_any(seen->smallest_power < CF_LOWEST_BITS));
+}
+
+// `largest` has the exponents of the largest products.
+CF_INLINE void cf_nvidia_scales(vu8 largest, const vf32 *c, int bits, vf32 scale[CF_NARROW_VECTORS], cf_hazards *seen) {
+    UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) {
+        const vi32 power = v_max_i32(cf_power_in_byte(largest, v), (vi32)c[v] & CF_EXPONENT_FIELD);
+        seen->smallest_power = v_min_i32(seen->smallest_power, power);
+        scale[v] = cf_scale_to_grid(v_max_i32(power, v_i32(CF_LOWEST_BITS)), bits);
+    }
+}
+
+// Adds c to the products' sums. Only a block of 16 or more can overflow, or keeps fewer bits than f32 has.
+CF_INLINE void cf_nvidia_sums(const vi32 *sums, const vf32 *scale, const vf32 *c, bool is_long, int32_t kept, vf32 *d,
+                              cf_hazards *seen) {
+    UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) {
+        const vi32 addend = v_truncate_to_i32(c[v] * scale[v]), total = (vi32)((vu32)sums[v] + (vu32)addend);
+        if (is_long) seen->overflow |= (total ^ sums[v]) & (total ^ addend);
+        const vf32 result = v_i32_to_f32(total) * cf_scale_to_grid((vi32)scale[v], 0);
+        d[v] = is_long ? (vf32)((vi32)result & kept) : result;
+    }
+}
