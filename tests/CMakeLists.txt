@@ -7,7 +7,6 @@ target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:co
                            SOURCE_DIR="${PROJECT_SOURCE_DIR}" SCRATCH_DIR="${CMAKE_CURRENT_BINARY_DIR}/scratch")
 
 add_subdirectory(fuzz)
-add_subdirectory(stand_in)
 
 # In each subject's folder, test_NAME.c is a quick test, and slow_NAME.c an exhaustive one. Status 77 reports a skip.
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c */slow_*.c)

@@ -195,6 +195,7 @@ static cf_runner_state add_device(cf_runners *runners, const char *family, const
     if (!greeting) return CF_RUNNER_UNAVAILABLE;
     const bool understood = cf_origin_read(greeting, runner.program, &runner.origin, error);
     if (!runner.origin.target) runner.origin.target = cf_targets;
+    runner.follows_nvidia_targets = json_is_true(json_object_get(greeting, "follows_nvidia_targets"));
     const json_int_t devices = json_integer_value(json_object_get(greeting, "devices"));
     const json_int_t own = json_integer_value(json_object_get(greeting, "index"));
     json_decref(greeting);
@@ -270,7 +271,9 @@ cf_runner_state cf_runners_add(cf_runners *runners, const char *option, const cf
         if (cf_spelled(*family, kind.text)) return add_device(runners, *family, argument, false, error);
     if (!cf_spelled("dir cmd", kind.text) || !argument[strspn(argument, " \t")]) {
         cf_error_set(error, CF_NOWHERE, "unknown runner '%.80s'", option);
-        cf_error_hint(error, "the runners are auto, none, cuda[:DEVICE], vulkan[:DEVICE], dir:PATH and cmd:COMMAND");
+        cf_error_hint(
+            error,
+            "the runners are auto, none, cuda[:DEVICE], cuda:emulated, vulkan[:DEVICE], dir:PATH and cmd:COMMAND");
         return CF_RUNNER_INVALID;
     }
     if (find_runner(runners, option)) return CF_RUNNER_READY;

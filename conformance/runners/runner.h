@@ -27,6 +27,7 @@ typedef struct {
     // Of a device.
     const char *program;
     cf_origin origin;
+    bool follows_nvidia_targets; // It is whichever GPU a case names.
 
     cf_process_slot *slots;
     size_t slot_count;

@@ -155,6 +155,7 @@ static void repeat(context *at, cf_case *test, const char *folder) {
 // Any device can follow `ieee`. It does so where the case asks, and where its own target cannot serve the case.
 static void try_device(context *at, const char *folder) {
     const cf_target *own = at->runner->origin.target, *wanted = cf_built_in_target(at->cases.given->program.target);
+    if (at->runner->follows_nvidia_targets && wanted->sm) own = wanted;
     if (at->has_target && wanted != own && wanted != cf_targets) {
         refuse_target(at, own);
         return;

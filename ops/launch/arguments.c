@@ -1,4 +1,5 @@
-#include "ops/launch/arguments.h"
+// A launch's `args`.
+#include "ops/launch/plan.h"
 
 enum { POINTER_SIZE = 8, MAP_ALIGNMENT = 64 };
 
@@ -29,15 +30,25 @@ static bool find_operand(packer *to, const cf_node *name, size_t *out) {
     return cf_hint(call->error, "an argument is a given operand from a to p, a number, or null");
 }
 
-static bool put_pointer(packer *to, const cf_node *node) {
-    uint64_t address = 0;
-    if (!cf_spelled("null ~", node->text)) {
-        size_t operand;
-        if (!find_operand(to, node, &operand)) return false;
-        address = cf_launch_address(operand);
-    }
-    put(to, &address, POINTER_SIZE, POINTER_SIZE);
+// For the bytes that were put last.
+static bool note_pointer(packer *to, size_t size, size_t operand, const cf_ptx_tensor_map *map) {
+    cf_call *call = to->call;
+    cf_launch_plan *plan = call->plan;
+    if (to->size > to->parameter->size) return true; // The argument will be refused.
+    plan->pointers = cf_grow(call->arena, plan->pointers, plan->pointer_count, sizeof *plan->pointers, call->error);
+    cf_ptx_tensor_map *kept = map ? cf_alloc(call->arena, 1, sizeof *map, call->error) : NULL;
+    if (!plan->pointers || (map && !kept)) return false;
+    if (map) *kept = *map;
+    plan->pointers[plan->pointer_count++] = (cf_operand_pointer){to->bytes + to->size - size, operand, kept};
     return true;
+}
+
+static bool put_pointer(packer *to, const cf_node *node) {
+    const bool is_null = cf_spelled("null ~", node->text);
+    size_t operand = 0;
+    if (!is_null && !find_operand(to, node, &operand)) return false;
+    put(to, &(uint64_t){is_null ? 0 : cf_launch_address(operand)}, POINTER_SIZE, POINTER_SIZE);
+    return is_null || note_pointer(to, POINTER_SIZE, operand, NULL);
 }
 
 static bool put_number(packer *to, const cf_node *node, cf_dtype dtype) {
@@ -116,7 +127,7 @@ static bool put_tensor_map(packer *to, const cf_node *node) {
         return false;
     }
     put(to, bytes, sizeof bytes, MAP_ALIGNMENT);
-    return true;
+    return note_pointer(to, sizeof bytes, operand, &map);
 }
 
 static bool put_field(packer *to, const cf_node *node) {

@@ -1,29 +1,23 @@
 // launch: runs a PTX kernel on copies of the operands, which become the results. docs/kernels.md is its manual.
-#include "ops/launch/arguments.h"
 #include "ops/launch/ops.h"
+#include "ops/launch/plan.h"
 #include "ops/launch/uncertain.h"
 
 #include <stdlib.h>
-
-// A module does not live in the arena, so `prepare` and `run` each parse the text for themselves.
-typedef struct {
-    const char *text, *entry;
-    cf_ptx_options options;
-    cf_ptx_launch launch; // Without its entry and regions.
-} launch_plan;
 
 // The executor's errors point into the PTX. The user's file is the case.
 static bool blame_ptx(cf_call *call) {
     const cf_error cause = *call->error;
     const bool names_line = cause.code == CF_KERNEL_FAULT;
-    const cf_text place = cause.where.line && !names_line ? cf_format("line %" PRIu32 " of the PTX: ", cause.where.line) : (cf_text){0};
+    const cf_text place =
+        cause.where.line && !names_line ? cf_format("line %" PRIu32 " of the PTX: ", cause.where.line) : (cf_text){0};
     cf_error_set(call->error, cf_attribute_location(call, "ptx"), "%s%s", place.text, cause.message);
     cf_error_classify(call->error, cause.code, NULL);
     return cf_hint(call->error, "%s", cause.hint);
 }
 
 static bool with_kernel(cf_call *call, bool (*use)(cf_call *, cf_ptx_module *, const cf_ptx_entry *)) {
-    const launch_plan *plan = call->plan;
+    const cf_launch_plan *plan = call->plan;
     cf_ptx_module *module = cf_ptx_module_parse(plan->text, strlen(plan->text), "ptx", plan->options, call->error);
     if (!module) return blame_ptx(call);
     const cf_ptx_entry *entry = cf_ptx_entry_find(module, plan->entry, call->error);
@@ -48,7 +42,10 @@ static bool read_extents(cf_call *call, const char *name, uint32_t extents[3]) {
 }
 
 static bool fit_to_kernel(cf_call *call, cf_ptx_module *module, const cf_ptx_entry *entry) {
-    cf_ptx_launch *launch = &((launch_plan *)call->plan)->launch;
+    cf_launch_plan *plan = call->plan;
+    cf_ptx_launch *launch = &plan->launch;
+    plan->entry = cf_arena_format(call->arena, call->error, "%s", entry->name);
+    if (!plan->entry) return false;
     if (!cf_attribute(call, "block") && entry->required_block[0])
         memcpy(launch->block, entry->required_block, sizeof launch->block);
     else if (!cf_attribute_required(call, "block") || !read_extents(call, "block", launch->block))
@@ -59,7 +56,7 @@ static bool fit_to_kernel(cf_call *call, cf_ptx_module *module, const cf_ptx_ent
 }
 
 static bool prepare(cf_call *call) {
-    launch_plan *plan = call->plan;
+    cf_launch_plan *plan = call->plan;
     if (!call->target->sm) {
         cf_error_set(call->error, call->where, "launch needs an NVIDIA target, not %s", call->target->name);
         return cf_hint(call->error, "give the case a target, such as 'target: sm_90'");
@@ -71,7 +68,8 @@ static bool prepare(cf_call *call) {
         !cf_attribute_text(call, "entry", &plan->entry) || !read_extents(call, "grid", plan->launch.grid) ||
         !cf_attribute_int(call, "shared", 0, INT32_MAX, &shared) || !cf_attribute_bool(call, "fmad", &fmad) ||
         !cf_attribute_int(call, "seed", 0, INT64_MAX, &seed) ||
-        !cf_attribute_int(call, "budget", 1, CF_PTX_MAX_BUDGET, &budget) || !cf_attribute_bool(call, "check_hazards", &hazards))
+        !cf_attribute_int(call, "budget", 1, CF_PTX_MAX_BUDGET, &budget) ||
+        !cf_attribute_bool(call, "check_hazards", &hazards))
         return false;
     plan->options.no_fmad = !fmad;
     plan->launch.shared = (size_t)shared;
@@ -86,7 +84,7 @@ static bool prepare(cf_call *call) {
 }
 
 static bool note_uncertain(cf_call *call, const cf_ptx_report *report) {
-    if (!report->doubt_count) return true;
+    if (report->evidence != CF_ASSUMED) return true;
     char *lines = NULL;
     size_t size;
     FILE *stream = open_memstream(&lines, &size);
@@ -100,7 +98,7 @@ static bool note_uncertain(cf_call *call, const cf_ptx_report *report) {
 
 static bool run_kernel(cf_call *call, cf_ptx_module *module, const cf_ptx_entry *entry) {
     cf_ptx_region regions[CF_MAX_RESULTS];
-    cf_ptx_launch launch = ((const launch_plan *)call->plan)->launch;
+    cf_ptx_launch launch = ((const cf_launch_plan *)call->plan)->launch;
     launch.entry = entry;
     launch.regions = regions;
     launch.target = call->target;
@@ -136,6 +134,9 @@ static bool run(cf_call *call) {
     return true;
 }
 
+// Only the kernel knows what its extents mean.
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) { return (cf_text){0}; }
+
 const cf_op cf_op_launch = {
     .name = "launch",
     .summary = "runs a PTX kernel; each result is its operand afterwards",
@@ -146,7 +147,8 @@ const cf_op cf_op_launch = {
     .optional_operands = 0xffff,
     .updates_operands = true,
     .takes_microscaling = true,
-    .plan_size = sizeof(launch_plan),
+    .plan_size = sizeof(cf_launch_plan),
     .prepare = prepare,
     .run = run,
+    .name_axis = name_axis,
 };

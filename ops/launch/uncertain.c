@@ -1,6 +1,11 @@
 #include "ops/launch/uncertain.h"
 
 void cf_launch_print_uncertain(const cf_ptx_report *report, const char *indent, FILE *out) {
+    if (report->evidence == CF_ASSUMED && !report->doubt_count) {
+        fprintf(out, "%sassumed: the rule of ", indent);
+        cf_print_text(report->weakest.text, out);
+        fputc('\n', out);
+    }
     for (const cf_ptx_doubt *doubt = report->doubts; doubt < report->doubts + report->doubt_count; doubt++) {
         fprintf(out, "%suncertain: line %" PRIu32 " of the PTX", indent, doubt->line);
         if (doubt->source.text[0]) cf_print_text(cf_format(" (%s)", doubt->source.text).text, out);

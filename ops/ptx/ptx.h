@@ -108,6 +108,7 @@ enum { CF_PTX_MAX_DOUBTS = 32 };
 
 typedef struct {
     cf_evidence evidence;                   // The weakest of the instructions that ran.
+    cf_text weakest;                        // The first instruction with that evidence, and its line.
     cf_ptx_doubt doubts[CF_PTX_MAX_DOUBTS]; // The first ones in the text.
     size_t doubt_count, omitted_doubts;
     uint64_t instructions; // Each counted once for a warp.

@@ -88,9 +88,12 @@ static void report_doubts(const cf_grid *grid, cf_ptx_report *report) {
     for (size_t i = 0; i < grid->kernel->statement_count; i++) {
         const cf_statement *statement = &grid->kernel->code[i];
         const char *reason = grid->ran[i] && statement->doubt ? statement->doubt : grid->doubts[i];
-        if (grid->ran[i]) report->evidence = CF_MAX(report->evidence, statement->form->evidence);
+        const cf_evidence evidence = reason ? CF_ASSUMED : statement->form->evidence;
+        if ((reason || grid->ran[i]) && evidence > report->evidence) {
+            report->evidence = evidence;
+            report->weakest = cf_statement_name(grid->kernel, statement);
+        }
         if (!reason) continue;
-        report->evidence = CF_ASSUMED;
         if (report->doubt_count == CF_PTX_MAX_DOUBTS)
             report->omitted_doubts++;
         else

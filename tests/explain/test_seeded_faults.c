@@ -4,7 +4,7 @@
 
 static const struct {
     const char *fault, *runner, *cases, *file, *right, *wrong;
-    const char *named; // What `explain` says of it; NULL for the two that it cannot name.
+    const char *named; // What `explain` says of it; NULL for the one that it cannot name.
 } faults[] = {
     {"an unmasked tail", LAVAPIPE, "convert-random-T=f16*", "copy", "if (i >= COUNT) return;", "if (i > COUNT) return;",
      "out of bounds"},
@@ -24,49 +24,50 @@ static const struct {
     {"an unwritten output", LAVAPIPE, "quad-swap-vertical*", "lanes", "if (present) put", "if (present && i != 0u) put",
      "never written"},
 
-    {"the last tie winning", "cuda", "arg-compare-random-T=f16*", "arg_compare", "!beats(later, best)",
+    {"the last tie winning", EMULATED, "arg-compare-random-T=f16*", "arg_compare", "!beats(later, best)",
      "beats(best, later)", "other tie rule"},
-    {"an ignored index base", "cuda", "arg-compare-random-inits*", "arg_compare", "get(INDEX_T, BASE, 0u) + ", "",
+    {"an ignored index base", EMULATED, "arg-compare-random-inits*", "arg_compare", "get(INDEX_T, BASE, 0u) + ", "",
      "index_base is ignored"},
-    {"a NaN that wins a maximum", "cuda", "scatter-specials-max*", "operators",
+    {"a NaN that wins a maximum", EMULATED, "scatter-specials-max*", "operators",
      "is_nan(t, b) || (!is_nan(t, a) && rank_of(t, a) > rank_of(t, b))", "rank_of(t, a) > rank_of(t, b)", "a NaN wins"},
-    {"an ignored scatter mask", "cuda", "scatter-random-region*", "scatter", "if (is_masked(i)) continue;", "",
+    {"an ignored scatter mask", EMULATED, "scatter-random-region*", "scatter", "if (is_masked(i)) continue;", "",
      "mask is ignored"},
-    {"a swap that is not retried", "cuda", "scatter-random-atomic-T=f32*", "scatter", "while (seen != old)",
+    {"a swap that is not retried", EMULATED, "scatter-random-atomic-T=f32*", "scatter", "while (seen != old)",
      "while (false)"},
-    {"an ignored map mask", "cuda", "map-scatter-random-tiles*", "map_scatter", "if (KEEPS != 0u) ", "",
+    {"an ignored map mask", EMULATED, "map-scatter-random-tiles*", "map_scatter", "if (KEEPS != 0u) ", "",
      "mask is ignored"},
-    {"flushed f16 subnormals", "cuda", "scatter-subnormals*", "cuda", "add.rn.f16", "add.rn.ftz.f16",
+    {"flushed f16 subnormals", EMULATED, "scatter-subnormals*", "cuda", "add.rn.f16", "add.rn.ftz.f16",
      "flushed subnormals"},
-    {"truncated f16", "cuda", "convert-random-T=f16*", "cuda", "cvt.rn.f16.f32", "cvt.rz.f16.f32", "truncation"},
-    {"another reduction order", "cuda", "quad-reduce-horizontal-first", "lanes", "read_partner(x, look_up(STEPS, i))",
+    {"truncated f16", EMULATED, "convert-random-T=f16*", "cuda", "cvt.rn.f16.f32", "cvt.rz.f16.f32", "truncation"},
+    {"another reduction order", EMULATED, "quad-reduce-horizontal-first", "lanes", "read_partner(x, look_up(STEPS, i))",
      "read_partner(x, look_up(STEPS, STEP_COUNT - 1u - i))", "order [vertical, horizontal]"},
-    {"inactive lanes taking part", "cuda", "subgroup-reduce-inactive*", "lanes", "ACTIVE != 0u", "false",
+    {"inactive lanes taking part", EMULATED, "subgroup-reduce-inactive*", "lanes", "ACTIVE != 0u", "false",
      "inactive lanes take part"},
-    {"wave64 taken for wave32", "cuda", "subgroup-reduce-wave64*", "exchange", "mask < subgroup_size()", "true",
+    {"wave64 taken for wave32", EMULATED, "subgroup-reduce-wave64*", "exchange", "mask < subgroup_size()", "true",
      "within 32 lanes"},
-    {"a missing barrier", "cuda", "subgroup-reduce-wave64*", "exchange", "= x;\n    synchronize();", "= x;"},
-    {"a transposed fragment", "cuda", "fragments-mma-sync*", "fragment", "row * ROW_STRIDE + column * COLUMN_STRIDE",
+    {"a missing barrier", EMULATED, "subgroup-reduce-wave64*", "exchange", "= x;\n    synchronize();", "= x;",
+     "a race on shared memory"},
+    {"a transposed fragment", EMULATED, "fragments-mma-sync*", "fragment", "row * ROW_STRIDE + column * COLUMN_STRIDE",
      "row * COLUMN_STRIDE + column * ROW_STRIDE", "a transposed fragment"},
-    {"the vendor's slot order for IREE's", "cuda", "fragments-in-registers*", "mma", "look_up(operand##_ORDER, slot)",
+    {"the vendor's slot order for IREE's", EMULATED, "fragments-in-registers*", "mma", "look_up(operand##_ORDER, slot)",
      "slot", "slots of a fragment are exchanged"},
-    {"a dropped K tail", "cuda", "mma-random-T=f16*", "product_mma", "k < depth; k += TILE_K",
+    {"a dropped K tail", EMULATED, "mma-random-T=f16*", "product_mma", "k < depth; k += TILE_K",
      "k + TILE_K <= depth; k += TILE_K", "a dropped tail of K"},
-    {"K in descending order", "cuda", "mma-random-T=f16*", "product_mma", "depth, first, k, c)",
+    {"K in descending order", EMULATED, "mma-random-T=f16*", "product_mma", "depth, first, k, c)",
      "depth, first, (depth - 1u) / TILE_K * TILE_K - k, c)", "descending order"},
-    {"a missing rescale", "cuda", "attention-random-T=f16*", "attention", "row_factor[row] = factor;",
+    {"a missing rescale", EMULATED, "attention-random-T=f16*", "attention", "row_factor[row] = factor;",
      "row_factor[row] = 1.0f;", "the output is not rescaled"},
-    {"a sum that is not rescaled", "cuda", "attention-random-T=f16*", "attention", "fma32(sum, factor, weight)",
+    {"a sum that is not rescaled", EMULATED, "attention-random-T=f16*", "attention", "fma32(sum, factor, weight)",
      "add32(sum, weight)", "the sum is not rescaled"},
-    {"a causal mask that is off by one", "cuda", "attention-causal-top-left*", "attention", "<= diagonal + int(AFTER)",
-     "< diagonal + int(AFTER)", "off by one"},
-    {"the other causal alignment", "cuda", "attention-causal-bottom-right*", "attention", "BOTTOM_RIGHT != 0u", "false",
-     "other causal alignment"},
-    {"an ignored kv_length", "cuda", "attention-nan-in-unused-keys*", "attention", "LENGTHS != 0u", "false",
+    {"a causal mask that is off by one", EMULATED, "attention-causal-top-left*", "attention",
+     "<= diagonal + int(AFTER)", "< diagonal + int(AFTER)", "off by one"},
+    {"the other causal alignment", EMULATED, "attention-causal-bottom-right*", "attention", "BOTTOM_RIGHT != 0u",
+     "false", "other causal alignment"},
+    {"an ignored kv_length", EMULATED, "attention-nan-in-unused-keys*", "attention", "LENGTHS != 0u", "false",
      "kv_length is ignored"},
-    {"a maximum of -Inf subtracted", "cuda", "attention-masked-tiles*", "attention",
+    {"a maximum of -Inf subtracted", EMULATED, "attention-masked-tiles*", "attention",
      "GUARDS_MAX != 0 && is_minus_infinity(high)", "false", "-Inf is subtracted"},
-    {"a merge that does not weigh", "cuda", "attention-random-merged*", "softmax", "mul32(b_weight, b)", "b",
+    {"a merge that does not weigh", EMULATED, "attention-random-merged*", "softmax", "mul32(b_weight, b)", "b",
      "does not weigh"},
 };
 
@@ -78,7 +79,7 @@ START_TEST(the_fault_fails_a_case) {
     write_text(
         test_format("%s.kernel", faults[_i].file),
         test_format("%.*s%s%s", (int)(place - source), source, faults[_i].wrong, place + strlen(faults[_i].right)));
-    const outcome result = shell(STAND_IN "CONFORM_KERNELS=$PWD conform explain '%s/cases/' --filter '%s' --runner %s",
+    const outcome result = shell("CONFORM_KERNELS=$PWD conform explain '%s/cases/' --filter '%s' --runner %s",
                                  SOURCE_DIR, faults[_i].cases, faults[_i].runner);
     // A kernel that does not compile, or that crashes, would prove nothing about the cases.
     ck_assert_msg(result.status == 1 && strstr(result.output, "fail  "), "%s is not caught:\n%.1000s", faults[_i].fault,
@@ -90,5 +91,5 @@ END_TEST
 
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, the_fault_fails_a_case, faults);
-    return true;
+    return have_nvrtc();
 }

@@ -91,7 +91,7 @@ START_TEST(other_arithmetic_has_no_known_form) {
 END_TEST
 
 START_TEST(a_device_runner_is_probed_on_its_matrix_unit) {
-    const outcome result = shell(STAND_IN "conform probe --runner cuda --json");
+    const outcome result = shell("conform probe --runner " EMULATED " --json");
     assert_status(result, 0);
     assert_contains(result.output, "\"alignment_bits\": 25");
     assert_contains(result.output, "\"evidence\": \"software\"");
@@ -128,7 +128,7 @@ bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, each_rule_is_recovered, built_in);
     tcase_add_loop_test(tests, a_rule_that_no_target_has_is_recovered, 0, 2);
     tcase_add_test(tests, other_arithmetic_has_no_known_form);
-    tcase_add_test(tests, a_device_runner_is_probed_on_its_matrix_unit);
+    if (have_nvrtc()) tcase_add_test(tests, a_device_runner_is_probed_on_its_matrix_unit);
     tcase_add_test(tests, a_runner_that_cannot_be_asked_is_refused);
     ADD_TABLE_TEST(tests, a_bad_target_file_is_refused_with_its_place, bad_files);
     return true;

@@ -78,9 +78,10 @@ END_TEST
 
 // The result for c1238d46 was recorded on a GB200, in flash-attention's issue 2263.
 START_TEST(a_table_holds_the_differences_of_the_results) {
-    const char *words = shell(STAND_IN "conform-cuda-tabulate differences ex2.approx.ftz.f32 0 0xc1238d46 2 2>log | "
-                                       "od -An -tx4")
-                            .output;
+    const char *words =
+        shell("CONFORM_DEVICE=emulated conform-cuda-tabulate differences ex2.approx.ftz.f32 0 0xc1238d46 2 2>log | "
+              "od -An -tx4")
+            .output;
     ck_assert_str_eq(words, test_format(" 3f800000 %08x\n", 0x3a5b7d5cU - 0x3f800000U));
     const outcome too_many = shell("conform-cuda-tabulate differences ex2.approx.f16 0 1 65537");
     assert_status(too_many, 2);
@@ -96,10 +97,11 @@ START_TEST(the_bundle_is_small_and_whole_and_refuses_software) {
                     "record-gpu/lib/libsleef");
     assert_contains(shell("LD_LIBRARY_PATH=record-gpu/loaders ldd record-gpu/loaders/libEGL.so.1").output,
                     "record-gpu/loaders/libGLdispatch");
-    const outcome result = shell(STAND_IN "VK_DRIVER_FILES=$(ls /usr/share/vulkan/icd.d/lvp*) record-gpu/run");
+    const outcome result =
+        shell("CUDA_VISIBLE_DEVICES= VK_DRIVER_FILES=$(ls /usr/share/vulkan/icd.d/lvp*) record-gpu/run");
     assert_status(result, 3);
     assert_contains(result.output, "no GPU was found");
-    assert_contains(packed("logs/devices"), "stand-in on the CPU");
+    assert_contains(packed("logs/devices"), "llvmpipe");
 }
 END_TEST
 
@@ -107,7 +109,7 @@ bool add_tests(TCase *tests) {
     tcase_add_test(tests, every_case_file_is_run_and_the_most_valuable_parts_come_first);
     ADD_TABLE_TEST(tests, a_missing_device_is_a_logged_failure, absences);
     ADD_TABLE_TEST(tests, a_run_that_is_killed_leaves_what_it_has, signals);
-    tcase_add_test(tests, a_table_holds_the_differences_of_the_results);
+    if (have_nvrtc()) tcase_add_test(tests, a_table_holds_the_differences_of_the_results);
 #ifdef __SANITIZE_ADDRESS__ // Then the programs are too large to bundle.
     (void)the_bundle_is_small_and_whole_and_refuses_software;
 #else

@@ -1,4 +1,4 @@
-// The suite through both device runners: Vulkan on lavapipe, and CUDA behind the stand-in driver. Neither is a GPU.
+// The suite through both device runners: Vulkan on lavapipe, and CUDA on the PTX executor. Neither is a GPU.
 #include "tests/support/support.h"
 
 #include <jansson.h>
@@ -41,43 +41,52 @@ START_TEST(lavapipe_passes_the_suite_and_the_validation_layers) {
 }
 END_TEST
 
-static const char *const generations[] = {"sm_90", "sm_70", "sm_80", "sm_120"};
+// slow_emulated.c has the whole suite on the other generations.
+static const struct {
+    const char *target, *cases;
+    size_t fewest_passes;
+} generations[] = {{"sm_90", "", 700}, {"sm_80", "fragments/", 25}, {"sm_70", "mma/published.yaml", 5}};
 
-START_TEST(the_stand_in_passes_the_suite) {
-    const outcome result =
-        shell(STAND_IN "STAND_IN_TARGET=%s conform run -q " SUITE " --runner cuda --out o", generations[_i]);
+START_TEST(the_emulation_passes_the_suite) {
+    const outcome result = shell("conform run -q " SUITE "%s --target %s --runner " EMULATED " --out o",
+                                 generations[_i].cases, generations[_i].target);
     assert_status(result, 0);
-    const tally counts = count_rows("cuda");
-    ck_assert_uint_ge(counts.passed, 500);
+    const tally counts = count_rows(EMULATED);
+    ck_assert_uint_ge(counts.passed, generations[_i].fewest_passes);
     ck_assert_uint_lt(10 * counts.skipped, counts.passed);
     // No case may be left with neither an expectation nor a runner.
     if (_i == 0) ck_assert_ptr_null(strstr(read_file("o/results.json", NULL), "\"unchecked\""));
 }
 END_TEST
 
-START_TEST(the_stand_in_passes_the_cases_for_hardware) {
-    const outcome result = shell(STAND_IN "conform run -q '%s'/tests/hardware/[am]*.yaml --runner cuda", SOURCE_DIR);
+START_TEST(auto_does_not_pick_the_emulation) {
+    const outcome result = shell("conform run " SUITE " --filter quad-swap-bools");
+    assert_status(result, 0);
+    ck_assert_ptr_null(strstr(result.output, "emulated"));
+}
+END_TEST
+
+START_TEST(the_emulation_passes_the_cases_for_hardware) {
+    const outcome result = shell("conform run -q '%s'/tests/hardware/[aem]*.yaml --runner " EMULATED, SOURCE_DIR);
     assert_status(result, 0);
     assert_contains(result.output, " 0 failed, 0 skipped");
 }
 END_TEST
 
-START_TEST(the_stand_in_is_never_recorded_as_a_gpu) {
+START_TEST(the_emulation_is_never_recorded_as_a_gpu) {
     const outcome result =
-        shell(STAND_IN "conform run -q " SUITE " --filter quad-swap-bools --runner cuda --record r && "
-                       "conform run " SUITE " --filter quad-swap-bools --runner dir:r");
-    assert_contains(result.output, "recording of a software driver, stand-in on the CPU");
+        shell("conform run -q " SUITE " --filter quad-swap-bools --runner " EMULATED " --record r && "
+              "conform run " SUITE " --filter quad-swap-bools --runner dir:r");
+    assert_contains(result.output, "recording of a software driver, emulated on the CPU");
 }
 END_TEST
 
 bool add_tests(TCase *tests) {
     tcase_add_test(tests, lavapipe_passes_the_suite_and_the_validation_layers);
-    tcase_add_test(tests, the_stand_in_passes_the_cases_for_hardware);
-    tcase_add_test(tests, the_stand_in_is_never_recorded_as_a_gpu);
-#ifdef __SANITIZE_ADDRESS__ // Then one generation covers the host code.
-    tcase_add_loop_test(tests, the_stand_in_passes_the_suite, 0, 1);
-#else
-    ADD_TABLE_TEST(tests, the_stand_in_passes_the_suite, generations);
-#endif
+    tcase_add_test(tests, auto_does_not_pick_the_emulation);
+    if (!have_nvrtc()) return true;
+    tcase_add_test(tests, the_emulation_passes_the_cases_for_hardware);
+    tcase_add_test(tests, the_emulation_is_never_recorded_as_a_gpu);
+    ADD_TABLE_TEST(tests, the_emulation_passes_the_suite, generations);
     return true;
 }

@@ -17,6 +17,14 @@ static bool lacks_shared_data;
 
 cf_arena *test_arena(void) { return &arena; }
 
+bool have_nvrtc(void) {
+    // NOLINTNEXTLINE(cert-env33-c): the command is a constant.
+    if (getenv("CI") || system("! '" CONFORM_PROGRAM "-cuda' --compile sm_90 /dev/null | grep unavailable") == 0)
+        return true;
+    puts("skipped: the CUDA toolkit is absent");
+    return false;
+}
+
 bool have_shared_data(void) {
     lacks_shared_data = access(SHARED_DIR "/acceptance", R_OK) != 0;
     if (lacks_shared_data) puts("skipped: the outside data in ../shared is absent");
@@ -117,7 +125,6 @@ outcome shell(const char *format, ...) {
     vsnprintf(command, sizeof command, format, arguments);
     va_end(arguments);
     setenv("CONFORM", CONFORM_PROGRAM, 1);
-    setenv("STAND_IN_DIR", SCRATCH_DIR "/../stand_in", 1);
     // NOLINTNEXTLINE(cert-env33-c): these tests use the program as a shell user does.
     const int status = system(test_format("PATH=${CONFORM%%/*}:$PATH; { %s\n} >.output 2>&1 </dev/null", command));
     return (outcome){WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(".output", NULL)};

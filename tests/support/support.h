@@ -10,7 +10,9 @@
 // Each test file defines this. It returns false to report the whole file as skipped.
 bool add_tests(TCase *tests);
 #define ADD_TABLE_TEST(tests, test, table) tcase_add_loop_test(tests, test, 0, (int)CF_COUNT(table))
+// These print the reason for a skip.
 bool have_shared_data(void);
+bool have_nvrtc(void);
 
 cf_arena *test_arena(void);
 #define test_format(...) cf_arena_format(test_arena(), &(cf_error){0}, __VA_ARGS__)
@@ -48,8 +50,8 @@ typedef struct {
 } outcome;
 // Runs a shell command in which `conform` is the program under test.
 outcome shell(const char *format, ...) CF_PRINTF(1);
-// The start of a command whose `cuda` is the stand-in driver, and the runner that is Mesa's software driver.
-#define STAND_IN "export LD_LIBRARY_PATH=\"$STAND_IN_DIR\"; "
+// The two runners that need no GPU: the PTX executor behind NVRTC, and Mesa's software driver.
+#define EMULATED "cuda:emulated"
 #define LAVAPIPE "vulkan:llvmpipe"
 #define assert_status(result, wanted)                                                                                  \
     ck_assert_msg((result).status == (wanted), "status %d, not %d:\n%.1500s", (result).status, wanted, (result).output)

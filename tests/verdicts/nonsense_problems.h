@@ -70,6 +70,9 @@ static const struct {
      HALVES, "sm_80", "1"},
     {"op: fragment_store, attrs: {" UNIT "}, inputs: {fragment: " F32("32, 4", "$X") "}", "matrix", HALVES, "sm_80",
      "1"},
+    {"op: launch, attrs: {block: 1, args: [a], ptx: '.entry k(.param .u64 p) { ret; }'}, inputs: {a: " F32("64",
+                                                                                                           "$X") "}",
+     "a_out", "f32", "sm_80", "1"},
 };
 
 static const char *replaced(const char *text, const char *variable, const char *value) {

@@ -26,6 +26,7 @@ expect:
 name: fragments-iree
 about: The same under IREE's names, on 32 lanes and on 64.
 tags: [fragments, random]
+target: ieee # It has every vendor's instructions.
 sweep: {T: [f16, bf16], UNIT: [MFMA, WMMAR3, WMMAR4]}
 inputs:
   a: {dtype: $T, shape: [2, 16, 16], random: {dist: normal, seed: 1}}
@@ -121,6 +122,7 @@ expect:
 name: fragments-load-strided
 about: Flat memory with an odd stride and offset.
 tags: [fragments, random]
+target: ieee # It has every vendor's instructions.
 sweep: {T: [f16, bf16], OPERAND: [a, b], LAYOUT: [row, col], UNIT: [NV_MMA_SYNC_F32_16x8x16, MFMA_F32_32x32x8]}
 op: fragment_load
 attrs: {intrinsic: "${UNIT}_$T", operand: $OPERAND, layout: $LAYOUT, stride: 35, offset: 3}

@@ -1,5 +1,5 @@
 // conform-cuda-exhaust: one-operand f32 instructions on the first GPU against the interpreter, for every input.
-#include "conformance/runners/device/device.h"
+#include "conformance/runners/device/choice.h"
 #include "ops/alu/instruction.h"
 #include "ops/alu/ops.h"
 
@@ -74,7 +74,7 @@ int main(int argc, char **argv) {
     }
     setvbuf(stdout, NULL, _IOLBF, 0); // A run that is stopped must leave what it has found.
     cf_error error;
-    if (!cf_device_describe(&device, 0, &error) || !cf_device_open(&device, &error)) {
+    if (!cf_choose_device(&device, cf_choice_in_environment(), &error) || !cf_device_open(&device, &error)) {
         cf_error_print(&error, stderr);
         return 3;
     }

@@ -1,5 +1,7 @@
 #include "conformance/runners/cuda/compiler.h"
 
+#include "conformance/files/input.h"
+#include "conformance/files/output.h"
 #include "interp/base/text.h"
 
 #include <fnmatch.h>
@@ -7,6 +9,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 static char *fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(void *, char *), cf_arena *arena,
                    cf_error *error) {
@@ -21,7 +24,8 @@ static char *fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(
 static const char *compile(const cf_nvrtc *nvrtc, const char *source, const char **out_ptx, const char **out_log,
                            cf_arena *arena, cf_error *error) {
     const char *suffix = nvrtc->sm == 90 ? "a" : ""; // Only sm_90a has wgmma.
-    const cf_text architecture = cf_format("--gpu-architecture=sm_%d%s", nvrtc->sm, suffix);
+    const cf_text architecture =
+        cf_format("--gpu-architecture=%s_%d%s", nvrtc->stops_at_ptx ? "compute" : "sm", nvrtc->sm, suffix);
     const char *const options[] = {architecture.text, "--fmad=false", "--device-as-default-execution-space",
                                    "--disable-warnings"};
     void *program = NULL;
@@ -29,17 +33,47 @@ static const char *compile(const cf_nvrtc *nvrtc, const char *source, const char
     if (nvrtc->nvrtcCreateProgram(&program, source, "kernel", 0, NULL, NULL) != 0 ||
         nvrtc->nvrtcCompileProgram(program, CF_COUNT(options), options) != 0)
         *out_log = fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, arena, error);
+    else if (nvrtc->stops_at_ptx)
+        code = fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, arena, error);
     else if (!out_ptx || (*out_ptx = fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, arena, error)))
         code = fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, arena, error);
     nvrtc->nvrtcDestroyProgram(&program);
     return code;
 }
 
+// Empty if nothing is to be kept. The name covers all that the PTX depends on.
+static cf_text kept_name(const cf_nvrtc *nvrtc, const char *source) {
+    const char *folder = getenv("CONFORM_PTX_CACHE");
+    if (!folder || !*folder || !nvrtc->stops_at_ptx) return (cf_text){0};
+    const XXH128_hash_t hash = XXH3_128bits(source, strlen(source));
+    return cf_format("%016" PRIx64 "%016" PRIx64 "-sm_%d-%d.%d.ptx", hash.high64, hash.low64, nvrtc->sm, nvrtc->major,
+                     nvrtc->minor);
+}
+
+static const char *read_kept(const char *name, cf_arena *arena, cf_error *error) {
+    const char *path = cf_arena_format(arena, error, "%s/%s", getenv("CONFORM_PTX_CACHE"), name);
+    size_t size;
+    char *text = path ? cf_read_text(path, &size, &(cf_error){0}) : NULL;
+    const char *code = text ? cf_arena_format(arena, error, "%s", text) : NULL;
+    free(text);
+    return code;
+}
+
+static bool keep(const char *name, const char *ptx, cf_error *error) {
+    cf_output file;
+    if (!cf_output_open(&file, error, "%s/%s", getenv("CONFORM_PTX_CACHE"), name)) return false;
+    fputs(ptx, file.stream);
+    return cf_output_commit(&file, error);
+}
+
 const char *cf_nvrtc_compile(const cf_nvrtc *nvrtc, const char *source, const char **out_ptx, cf_arena *arena,
                              cf_error *error) {
-    const char *log = NULL, *code = compile(nvrtc, source, out_ptx, &log, arena, error);
+    const cf_text name = kept_name(nvrtc, source);
+    const char *log = NULL, *code = name.text[0] ? read_kept(name.text, arena, error) : NULL;
+    if (code) return code;
+    code = compile(nvrtc, source, out_ptx, &log, arena, error);
     if (log) cf_error_set(error, CF_NOWHERE, "a kernel does not compile: %s", log);
-    return code;
+    return code && name.text[0] && !keep(name.text, code, error) ? NULL : code;
 }
 
 enum { MAX_CANDIDATES = 64 };

@@ -9,7 +9,8 @@
 typedef struct {
     CF_NVRTC_CALLS(CF_CALL_POINTER)
     int major, minor;
-    int sm; // What it compiles for.
+    int sm;            // What it compiles for.
+    bool stops_at_ptx; // Then its code is PTX, for the executor.
 } cf_nvrtc;
 
 enum { CF_ANY_DRIVER = INT_MAX };

@@ -1,6 +1,7 @@
 // Finding the GPU, and running kernels on it.
 #include "conformance/runners/cuda/backend.h"
 #include "conformance/runners/cuda/compiler.h"
+#include "conformance/runners/cuda/emulated.h"
 #include "conformance/runners/device/cache.h"
 #include "conformance/runners/device/device.h"
 
@@ -8,11 +9,13 @@
 #include <stdlib.h>
 
 enum { OLDEST_SM = 70, WARP = 32 };
+// The emulation is this GPU unless a case names another. NVRTC 13 has no sm_70, whose instructions sm_75 has too.
+enum { USUAL_EMULATED_SM = 90, OLDEST_COMPILED_SM = 75 };
 
 struct cf_driver {
-    CF_CUDA_CALLS(CF_CALL_POINTER)
+    cf_cuda_calls calls;
     cf_nvrtc compiler;
-    bool emulated, compiles_only;
+    bool compiles_only;
     int handle;    // Of the GPU.
     void *kernels; // The cache.
     uint64_t memory;
@@ -21,24 +24,27 @@ struct cf_driver {
 
 static bool succeeded(const struct cf_driver *driver, int status, const char *call, cf_error *error) {
     const char *text = NULL;
-    if (status) driver->cuGetErrorString(status, &text);
+    if (status) driver->calls.cuGetErrorString(status, &text);
     return !status || cf_fail(error, CF_NOWHERE, "%s failed: %s (%d)", call, text ? text : "unknown error", status);
 }
-#define CALL(name, ...) succeeded(driver, driver->name(__VA_ARGS__), #name, error)
+#define CALL(name, ...) succeeded(driver, driver->calls.name(__VA_ARGS__), #name, error)
 
-#define LOOK_UP(name, parameters) cf_look_up(library, #name, (void **)&driver->name, &missing);
+#define LOOK_UP(name, parameters) cf_look_up(library, #name, (void **)&driver->calls.name, &missing);
 
 static bool load_driver(struct cf_driver *driver, cf_error *error) {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY);
     if (!library) return cf_fail(error, CF_NOWHERE, "no NVIDIA driver, so no GPU: %s", dlerror());
-    driver->emulated = dlsym(library, CF_EMULATION_MARK);
     const char *missing = NULL;
     CF_CUDA_CALLS(LOOK_UP)
     if (missing) return cf_fail(error, CF_NOWHERE, "the NVIDIA driver is too old: it has no %s", missing);
+    CF_CUDA_MAP_CALL(LOOK_UP)
     return CALL(cuInit, 0);
 }
 
-static const cf_backend backend = {cf_cuda_plan, cf_cuda_define_product, cf_cuda_define_instruction, cf_cuda_execute};
+static void follow_target(cf_device *device, const cf_target *target);
+
+static const cf_backend backend = {cf_cuda_plan, cf_cuda_define_product, cf_cuda_define_instruction, cf_cuda_execute,
+                                   follow_target};
 
 static bool make_driver(cf_device *device, cf_error *error) {
     device->backend = &backend;
@@ -55,6 +61,36 @@ static void set_target(cf_device *device, const cf_target *target, int sm) {
     snprintf(device->preamble, sizeof device->preamble, "#define SM %d\n", sm);
 }
 
+// A GPU that conform has no model of is tried as the nearest earlier one.
+static const cf_target *nearest_target(int sm) {
+    const cf_target *nearest = cf_targets;
+    for (const cf_target *target = cf_targets; target->name; target++)
+        if (target->sm > nearest->sm && target->sm <= sm) nearest = target;
+    return nearest;
+}
+
+static void follow_target(cf_device *device, const cf_target *target) {
+    if (!target->sm) target = nearest_target(USUAL_EMULATED_SM);
+    device->sm = target->sm;
+    device->driver->compiler.sm = CF_MAX(target->sm, OLDEST_COMPILED_SM);
+    set_target(device, target, target->sm);
+    cf_emulate_target(target);
+}
+
+static bool describe_emulation(cf_device *device, cf_error *error) {
+    struct cf_driver *driver = device->driver;
+    driver->calls = cf_emulated_calls;
+    driver->compiler.stops_at_ptx = true;
+    device->count = 1;
+    if (!cf_nvrtc_open(&driver->compiler, USUAL_EMULATED_SM, CF_ANY_DRIVER, error)) return false;
+    device->origin.kind = CF_SOFTWARE;
+    device->origin.device = cf_format("emulated on the CPU");
+    device->origin.driver = cf_format("the PTX executor, NVRTC %d.%d", driver->compiler.major, driver->compiler.minor);
+    device->follows_nvidia_targets = true;
+    follow_target(device, cf_targets);
+    return true;
+}
+
 static bool read_sm(const struct cf_driver *driver, int *out, cf_error *error) {
     int major = 0, minor = 0;
     const bool read = CALL(cuDeviceGetAttribute, &major, CF_CUDA_MAJOR_ATTRIBUTE, driver->handle) &&
@@ -65,6 +101,7 @@ static bool read_sm(const struct cf_driver *driver, int *out, cf_error *error) {
 
 bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
     if (!make_driver(device, error)) return false;
+    if (device->wants_emulation) return describe_emulation(device, error);
     struct cf_driver *driver = device->driver;
     int count, version;
     if (!load_driver(driver, error) || !CALL(cuDeviceGetCount, &count)) return false;
@@ -82,12 +119,8 @@ bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
     if (!cf_nvrtc_open(&driver->compiler, device->sm, major, error)) return false;
     device->origin.driver =
         cf_format("CUDA %d.%d, NVRTC %d.%d", major, minor, driver->compiler.major, driver->compiler.minor);
-    device->origin.kind = driver->emulated ? CF_SOFTWARE : CF_HARDWARE;
-    // A GPU that conform has no model of is tried as the nearest earlier one.
-    const cf_target *nearest = cf_targets;
-    for (const cf_target *target = cf_targets; target->name; target++)
-        if (target->sm > nearest->sm && target->sm <= device->sm) nearest = target;
-    set_target(device, nearest, device->sm);
+    device->origin.kind = CF_HARDWARE;
+    set_target(device, nearest_target(device->sm), device->sm);
     return true;
 }
 
@@ -106,37 +139,96 @@ bool cf_device_open_compiler(cf_device *device, const cf_target *target, cf_erro
     return cf_nvrtc_open(&device->driver->compiler, target->sm, CF_ANY_DRIVER, error);
 }
 
-static void *kernel_for(const cf_device *device, cf_job *job, const char *source) {
+static bool load_kernel(const struct cf_driver *driver, cf_job *job, const char *code, const char *entry, void **out) {
+    cf_error *error = &job->error;
+    void *module;
+    const int status = driver->calls.cuModuleLoadData(&module, code);
+    if (status == CF_CUDA_NEWER_PTX) cf_job_skip(job, "the PTX is of a later version than this driver can compile");
+    return job->status == CF_PASS && succeeded(driver, status, "cuModuleLoadData", error) &&
+           CALL(cuModuleGetFunction, out, module, entry);
+}
+
+static void *kernel_for(const cf_device *device, cf_job *job, const cf_launch *launch) {
     struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
-    void **kernel = cf_cached_kernel(&driver->kernels, source, error), *module;
+    void **kernel = cf_cached_kernel(&driver->kernels, launch->source, error);
     if (!kernel) return NULL;
     if (*kernel) return *kernel;
     const char *ptx = NULL;
     const char *code =
-        cf_nvrtc_compile(&driver->compiler, source, driver->compiles_only ? &ptx : NULL, &job->arena, error);
+        cf_nvrtc_compile(&driver->compiler, launch->source, driver->compiles_only ? &ptx : NULL, &job->arena, error);
     if (!code) return NULL;
     if (driver->compiles_only) {
         puts(ptx);
         *kernel = driver; // Any pointer will do, to keep the kernel from being printed again.
-    } else if (CALL(cuModuleLoadData, &module, code)) {
-        CALL(cuModuleGetFunction, kernel, module, "entry");
+    } else {
+        load_kernel(driver, job, code, "entry", kernel);
     }
     return *kernel;
 }
 
 static bool reserve(struct cf_driver *driver, size_t size, cf_error *error) {
     if (size <= driver->memory_size) return true;
-    if (driver->memory_size) driver->cuMemFree_v2(driver->memory);
+    if (driver->memory_size) driver->calls.cuMemFree_v2(driver->memory);
     driver->memory_size = CALL(cuMemAlloc_v2, &driver->memory, size) ? size : 0;
     return driver->memory_size;
+}
+
+// A fault that the executor finds is the kernel's failure, and no error of the runner.
+static bool launched(const cf_device *device, cf_job *job, int status) {
+    const struct cf_driver *driver = device->driver;
+    const char *fault;
+    if (device->origin.kind == CF_SOFTWARE && status == CF_EMULATED_FAULT) {
+        driver->calls.cuGetErrorString(status, &fault);
+        cf_job_stop(job, CF_FAIL, "%s", fault);
+    }
+    return job->status == CF_PASS && succeeded(driver, status, "cuLaunchKernel", &job->error);
+}
+
+static bool point_into_memory(const struct cf_driver *driver, cf_job *job, const cf_given_pointer *pointer) {
+    static const uint32_t ones[CF_PTX_MAX_MAP_RANK] = {1, 1, 1, 1, 1};
+    cf_error *error = &job->error;
+    const uint64_t address = driver->memory + pointer->address;
+    const cf_ptx_tensor_map *map = pointer->map;
+    _Alignas(64) uint8_t encoded[CF_PTX_TENSOR_MAP_SIZE];
+    if (!map) return memcpy(pointer->bytes, &address, sizeof address);
+    if (!driver->calls.cuTensorMapEncodeTiled) cf_job_skip(job, "this driver is too old to make tensor maps");
+    return job->status == CF_PASS &&
+           CALL(cuTensorMapEncodeTiled, encoded, map->type, map->rank, address, map->sizes, map->strides, map->box,
+                ones, 0, map->swizzle, 0, map->fills_nan) &&
+           memcpy(pointer->bytes, encoded, sizeof encoded);
+}
+
+// The module is loaded anew, so that its variables start as they do in the executor.
+static bool launch_given(const cf_device *device, cf_job *job, const cf_given_kernel *given) {
+    const struct cf_driver *driver = device->driver;
+    cf_error *error = &job->error;
+    const cf_ptx_launch *launch = &given->launch;
+    void *kernel, **parameters = cf_alloc(&job->arena, launch->argument_count + 1, sizeof *parameters, error);
+    if (!parameters || !load_kernel(driver, job, given->ptx, given->entry, &kernel)) return false;
+    for (size_t i = 0; i < launch->argument_count; i++) parameters[i] = (void *)launch->arguments[i].data;
+    for (size_t i = 0; i < given->pointer_count; i++)
+        if (!point_into_memory(driver, job, &given->pointers[i])) return false;
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    return CALL(cuFuncSetAttribute, kernel, CF_CUDA_DYNAMIC_SHARED_ATTRIBUTE, (int)launch->shared) &&
+           launched(device, job,
+                    driver->calls.cuLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                                 (unsigned)launch->shared, NULL, parameters, NULL));
+}
+
+static bool launch_own(const cf_device *device, cf_job *job, cf_launch *launch) {
+    struct cf_driver *driver = device->driver;
+    return launched(device, job,
+                    driver->calls.cuLaunchKernel(kernel_for(device, job, launch), launch->groups, 1, 1,
+                                                 launch->group_size, 1, 1, 0, NULL,
+                                                 (void *[]){&driver->memory, &launch->arguments}, NULL));
 }
 
 bool cf_cuda_execute(const cf_device *device, cf_job *job) {
     struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
-    for (size_t i = 0; i < job->launch_count; i++)
-        if (!kernel_for(device, job, job->launches[i].source)) return false;
+    for (const cf_launch *launch = job->launches; launch < job->launches + job->launch_count; launch++)
+        if (!launch->given && !kernel_for(device, job, launch)) return false;
     if (driver->compiles_only) {
         cf_job_skip(job, "compiled, but not run");
         return true;
@@ -144,9 +236,8 @@ bool cf_cuda_execute(const cf_device *device, cf_job *job) {
     if (!reserve(driver, job->size, error) || !CALL(cuMemcpyHtoD_v2, driver->memory, job->memory, job->size))
         return false;
     for (cf_launch *launch = job->launches; launch < job->launches + job->launch_count; launch++)
-        if (!CALL(cuLaunchKernel, kernel_for(device, job, launch->source), launch->groups, 1, 1, launch->group_size, 1,
-                  1, 0, NULL, (void *[]){&driver->memory, &launch->arguments}, NULL))
-            return false;
-    return succeeded(driver, driver->cuCtxSynchronize(), "a kernel", error) &&
+        if (!(launch->given ? launch_given(device, job, launch->given) : launch_own(device, job, launch)))
+            return job->status != CF_PASS; // Then the job has its verdict.
+    return succeeded(driver, driver->calls.cuCtxSynchronize(), "a kernel", error) &&
            CALL(cuMemcpyDtoH_v2, job->memory, driver->memory, job->size);
 }

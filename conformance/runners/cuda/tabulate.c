@@ -1,7 +1,7 @@
 // conform-cuda-tabulate: what the first GPU gives for a PTX instruction of one operand. It needs no model of the
 // instruction, so it records those that nobody has modelled yet.
 #include "conformance/runners/cuda/registers.h"
-#include "conformance/runners/device/device.h"
+#include "conformance/runners/device/choice.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -90,7 +90,7 @@ int main(int argc, char **argv) {
         return BAD_INPUT;
     }
     cf_error error;
-    if (!cf_device_describe(&device, 0, &error) || !cf_device_open(&device, &error)) {
+    if (!cf_choose_device(&device, cf_choice_in_environment(), &error) || !cf_device_open(&device, &error)) {
         cf_error_print(&error, stderr);
         return UNAVAILABLE;
     }

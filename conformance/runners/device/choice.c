@@ -7,6 +7,7 @@ enum { MAX_INDEX_DIGITS = 2 };
 
 static bool find_device(cf_device *device, const char *wanted, cf_error *error) {
     char *end;
+    device->wants_emulation = strcasecmp(wanted, "emulated") == 0;
     const size_t index = strtoul(wanted, &end, 10);
     const bool by_index = *wanted && !*end && end - wanted <= MAX_INDEX_DIGITS;
     size_t first_software = SIZE_MAX;
@@ -49,4 +50,9 @@ bool cf_choose_device(cf_device *device, const char *choice, cf_error *error) {
     while (end > choice && strchr(", :", end[-1])) end--;
     return find_device(device, cf_format("%.*s", (int)(end - choice), choice).text, error) &&
            choose_subgroup_size(device, size + strlen(option), error);
+}
+
+const char *cf_choice_in_environment(void) {
+    const char *choice = getenv("CONFORM_DEVICE");
+    return choice ? choice : "";
 }

@@ -16,6 +16,8 @@ typedef struct {
     void (*define_instruction)(cf_job *job, const struct cf_ptx_instruction *instruction);
     // Copies the job's memory to the device, runs the launches in order, and copies it back.
     bool (*execute)(const cf_device *device, cf_job *job);
+    // For a device that follows NVIDIA's targets: becomes this one, or its usual one if the target is another vendor's.
+    void (*follow_target)(cf_device *device, const cf_target *target);
 } cf_backend;
 
 struct cf_device {
@@ -26,6 +28,8 @@ struct cf_device {
     bool has_int64;
     uint32_t subgroup_sizes;       // Those that a run may choose. Each is a power of two, and this is their sum.
     uint32_t chosen_subgroup_size; // Set before the device is described; 0 leaves the choice to the device.
+    bool wants_emulation;          // Set before the device is described.
+    bool follows_nvidia_targets;   // It is whichever GPU a case names.
     int sm;                        // Under CUDA.
     const char *defect;            // NULL, or why the device can run no case.
     const char *prelude;           // The file that gives kernels the device's own operations,

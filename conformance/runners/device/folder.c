@@ -63,7 +63,7 @@ static bool write_answer(cf_job *job, const char *folder, const char *digest, js
 }
 
 // False for an error.
-static bool run_case(cf_job *job, const char *folder, json_t *test) {
+static bool run_case(cf_device *device, cf_job *job, const char *folder, json_t *test) {
     const char *digest, *target;
     json_t *compare, *inputs, *steps, *outputs;
     json_error_t problem;
@@ -76,15 +76,16 @@ static bool run_case(cf_job *job, const char *folder, json_t *test) {
     job->fixed_order = !json_is_string(compare) || strcmp(json_string_value(compare), "allowed") != 0;
     job->program.target = cf_target_find(target, CF_NOWHERE, &job->error);
     if (!job->program.target || !read_inputs(job, folder, inputs)) return false;
+    if (device->follows_nvidia_targets) device->backend->follow_target(device, job->program.target);
     for (size_t i = 0; i < json_array_size(steps); i++)
         if (!read_step(job, json_array_get(steps, i))) return false;
     cf_plan(job);
     return !cf_job_execute(job) || write_answer(job, folder, digest, outputs);
 }
 
-void cf_run_folder(cf_job *job, const char *folder) {
+void cf_run_folder(cf_device *device, cf_job *job, const char *folder) {
     const char *path = cf_arena_format(&job->arena, &job->error, "%s/case.json", folder);
     json_t *test = path ? cf_json_read(path, &job->error) : NULL;
-    if (!test || !run_case(job, folder, test)) job->status = CF_ERROR;
+    if (!test || !run_case(device, job, folder, test)) job->status = CF_ERROR;
     json_decref(test);
 }

@@ -5,6 +5,7 @@
 
 #include "conformance/case/answer.h"
 #include "conformance/verdict/verdict.h"
+#include "ops/ptx/ptx.h"
 
 typedef struct cf_device cf_device;
 
@@ -21,11 +22,27 @@ typedef struct {
     uint32_t address, size;
 } cf_block;
 
+// Bytes of an argument that must point at a block, plainly or as a tensor map.
+typedef struct {
+    uint8_t *bytes;
+    uint32_t address;
+    const cf_ptx_tensor_map *map;
+} cf_given_pointer;
+
+// A kernel that the case brings, as PTX.
+typedef struct {
+    const char *ptx, *entry;
+    cf_ptx_launch launch; // Its extents and its arguments.
+    const cf_given_pointer *pointers;
+    size_t pointer_count;
+} cf_given_kernel;
+
 typedef struct {
     const char *source; // Complete, and free of shapes: it is the key to a compiled kernel.
     uint32_t groups, group_size;
     uint32_t arguments;                 // The address of the values that cf_pass collected.
     const struct cf_spirv *precompiled; // Vulkan only. If it is set, the source is just its name.
+    const cf_given_kernel *given;       // CUDA only. If it is set, nothing else is.
 } cf_launch;
 
 typedef struct cf_job {
@@ -89,6 +106,7 @@ static inline void cf_launch_invocations(cf_job *job, const char *file, size_t c
 }
 // For a kernel that is not built on the shared files: the text so far is all of its source.
 void cf_launch_text(cf_job *job, size_t groups, size_t group_size);
+void cf_add_launch(cf_job *job, cf_launch launch);
 
 // The .kernel files, as the build embeds them. Ends with a zeroed row.
 extern const struct cf_kernel_file { const char *name, *text; } cf_kernel_files[];

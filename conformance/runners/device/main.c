@@ -31,6 +31,7 @@ static json_t *description(const cf_device *device) {
         if (device->subgroup_sizes & size) json_array_append_new(sizes, json_integer(size));
     json_object_update_new(value, json_pack("{s:i, s:i, s:o}", "index", (int)device->index, "devices",
                                             (int)device->count, "subgroup_sizes", sizes));
+    if (device->follows_nvidia_targets) json_object_set_new(value, "follows_nvidia_targets", json_true());
     return value;
 }
 
@@ -48,7 +49,7 @@ static cf_status answer(session *runner, const char *folder) {
     runner->opened = runner->opened || cf_device_open(&runner->device, &error);
     cf_job_begin(&job, &runner->device);
     if (runner->opened)
-        cf_run_folder(&job, folder);
+        cf_run_folder(&runner->device, &job, folder);
     else
         cf_job_stop(&job, CF_ERROR, "%s", error.message);
     const cf_status status = job.status;
@@ -71,7 +72,7 @@ static int serve(session *runner) {
 static int usage(FILE *out) {
     fprintf(out,
             "Usage: %s [--device CHOICE] FOLDER...   run folders that 'conform eval' wrote\n"
-            "  --device CHOICE    an index or part of a name, then perhaps ',subgroup=SIZE'\n"
+            "  --device CHOICE    an index or part of a name, then perhaps ',subgroup=SIZE'; or 'emulated'\n"
             "  --list             describe the devices\n"
             "  --serve            take folders from the standard input, each ending in NUL\n"
             "  --compile TARGET   print each kernel's code for the target, and run nothing\n",

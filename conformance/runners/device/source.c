@@ -146,7 +146,11 @@ void cf_launch_text(cf_job *job, size_t groups, size_t group_size) {
     job->wide = false;
     job->work += (double)groups * (double)group_size;
     if (groups > INT32_MAX / group_size) cf_job_skip(job, "the case needs more than 2^31 invocations");
-    if (job->status != CF_PASS || !groups) return;
+    if (groups) cf_add_launch(job, launch);
+}
+
+void cf_add_launch(cf_job *job, cf_launch launch) {
+    if (job->status != CF_PASS) return;
     job->launches = cf_grow(&job->arena, job->launches, job->launch_count, sizeof launch, &job->error);
     if (job->launches)
         job->launches[job->launch_count++] = launch;

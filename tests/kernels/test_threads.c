@@ -1,0 +1,189 @@
+// What threads do together, the faults that the executor finds in that, and what it refuses.
+#include "tests/kernels/snippet.h"
+
+#include <omp.h>
+
+// %r8 is the address of the thread's word of s, and %r9 that of a thread in the other warp.
+#define SLOTS "mov.u32 %r7, s; mad.lo.u32 %r8, %t, 4, %r7; xor.b32 %r9, %r8, 128; "
+#define WRITE_OWN "st.shared.b32 [%r8], %t; "
+#define READ_OTHER "ld.shared.b32 %r0, [%r9]; "
+#define COPY_OWN "st.b32 [%mine], %t; cp.async.ca.shared.global [%r8], [%mine], 4; cp.async.commit_group; "
+#define FIRST "setp.eq.u32 %p0, %t, 0; "
+#define FILL_ALL "mov.u32 %r7, s; mad.lo.u32 %r8, %t, 8, %r7; st.shared.v2.b32 [%r8], {0x3c003c00, 0x3c003c00}; "
+// All 8 x 8 patches of both operands are the first 128 bytes of s, which hold ones. Each sum is then 16.
+#define WGMMA                                                                                                          \
+    FILL_ALL "fence.proxy.async; bar.sync 0; shr.u32 %r7, %r7, 4; cvt.u64.u32 %d4, %r7; wgmma.fence.sync.aligned; "    \
+             "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r10, %r11, %r12, %r13}, %d4, %d4, 0, 1, 1, 0, 0; "   \
+             "wgmma.commit_group.sync.aligned; "
+#define BULK_LOAD                                                                                                      \
+    FIRST "@%p0 st.b32 [%all+4], 77; @%p0 mbarrier.init.shared.b64 [s+512], 1; bar.sync 0; "                           \
+          "@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [s+512], 16; "                                                 \
+          "@%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [s], [%all], 16, [s+512]; "
+#define AWAIT_PHASE(parity) "W: mbarrier.try_wait.parity.shared.b64 %p1, [s+512], " parity "; @!%p1 bra W; "
+#define FACTORIAL                                                                                                      \
+    ".func (.reg .b32 y) f(.reg .b32 n) { .reg .pred p; .reg .b32 m; mov.b32 y, 1; setp.eq.u32 p, n, 0; @p ret; "      \
+    "sub.u32 m, n, 1; call (m), f, (m); mul.lo.u32 y, m, n; ret; }"
+
+// The answer is the %r0 of the last thread of the last block.
+static const struct {
+    const char *body;
+    uint32_t threads, blocks, answer;
+    const char *declarations;
+} correct[] = {
+    {"shfl.sync.bfly.b32 %r0, %t, 5, 31, -1;", 32, 1, 26},
+    {"shfl.sync.up.b32 %r0, %t, 3, 0, -1;", 32, 1, 28},
+    {"shfl.sync.down.b32 %r0|%p0, %t, 1, 31, -1; @!%p0 add.u32 %r0, %r0, 100;", 32, 1, 131},
+    {"shfl.sync.idx.b32 %r0, %t, 2, 0x181f, -1;", 32, 1, 26}, // In segments of 8.
+    {"setp.lt.u32 %p0, %t, 3; vote.sync.ballot.b32 %r0, !%p0, -1;", 32, 1, 0xfffffff8},
+    {"shr.u32 %r5, %t, 2; match.any.sync.b32 %r0, %r5, -1;", 32, 1, 0xf0000000},
+    {"redux.sync.add.u32 %r0, %t, -1;", 32, 1, 496},
+    {"setp.lt.u32 %p0, %t, 40; bar.red.popc.u32 %r0, 0, %p0;", 100, 1, 40},
+    // The two sides of a branch meet in different shuffles, and then run together again.
+    {"setp.lt.u32 %p0, %t, 16; @%p0 bra A; shfl.sync.bfly.b32 %r5, %t, 16, 31, -1; bra B; "
+     "A: shfl.sync.bfly.b32 %r5, 7, 16, 31, -1; B: activemask.b32 %r0; add.u32 %r0, %r0, %r5;",
+     32, 1, 6},
+    {"and.b32 %r5, %t, 7; call (%r0), f, (%r5);", 32, 1, 5040, FACTORIAL},
+    {"mov.u64 %d4, f; P: .callprototype (.reg .b32 _) _ (.reg .b32 _); call (%r0), %d4, (4), P;", 2, 1, 24, FACTORIAL},
+    {"T: .branchtargets A, B; and.b32 %r5, %t, 1; brx.idx %r5, T; A: add.u32 %r0, %r0, 1; B: add.u32 %r0, %r0, 2;", 2,
+     1, 2},
+    {"ld.const.u32 %r0, [table+8];", 1, 1, 30, ".const .u32 table[] = {10, 20, 30};"},
+    {SLOTS WRITE_OWN "bar.sync 0; " READ_OTHER, 64, 1, 31},
+    {"st.shared.b32 [s], 5; bar.sync 0; ld.shared.b32 %r0, [s];", 64, 1, 5},            // All store one value.
+    {SLOTS READ_OTHER "setp.eq.u32 %p0, %t, 99; selp.b32 %r0, %r0, 3, %p0;", 64, 1, 3}, // What is unwritten is dropped.
+    {SLOTS COPY_OWN "cp.async.wait_group 0; bar.sync 0; " READ_OTHER, 64, 1, 31},
+    {WGMMA "wgmma.wait_group.sync.aligned 0; cvt.rzi.u32.f32 %r0, %r13;", 128, 1, 16},
+    {BULK_LOAD AWAIT_PHASE("0") "ld.shared.b32 %r0, [s+4];", 64, 1, 77},
+    // Row 7, columns 6 and 7 of the transpose are column 7 of rows 6 and 7: the upper halves of words 27 and 31.
+    {SLOTS "shl.b32 %r5, %t, 16; st.shared.b32 [%r8], %r5; bar.warp.sync -1; mad.lo.u32 %r8, %t, 16, %r7; "
+           "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%r0}, [%r8];",
+     32, 1, 31 << 16 | 27},
+    // Each thread counts under a lock, and then waits until all blocks have.
+    {"L: atom.acquire.gpu.cas.b32 %r5, [%all+4], 0, 1; setp.ne.u32 %p0, %r5, 0; @%p0 bra L; "
+     "ld.volatile.b32 %r6, [%all+12]; add.u32 %r6, %r6, 1; st.volatile.b32 [%all+12], %r6; "
+     "atom.release.gpu.exch.b32 %r5, [%all+4], 0; "
+     "W: ld.volatile.b32 %r0, [%all+12]; setp.lt.u32 %p0, %r0, 600; @%p0 bra W;",
+     2, 300, 600},
+};
+
+START_TEST(a_correct_kernel_gives_its_answer_on_any_schedule) {
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        snippet run = {correct[_i].body,
+                       correct[_i].declarations,
+                       correct[_i].threads,
+                       correct[_i].blocks,
+                       seed % 2 ? cf_isa_best() : CF_ISA_SCALAR,
+                       seed};
+        assert_runs(&run);
+        ck_assert_uint_eq(run.words[run.threads * run.blocks - 1][0], correct[_i].answer);
+    }
+}
+END_TEST
+
+static const struct {
+    const char *body;
+    uint32_t threads;
+    cf_ptx_fault fault;
+    const char *said;
+} faulty[] = {
+    {"ld.b32 %r0, [%mine+32];", 4, CF_PTX_OUT_OF_BOUNDS,
+     "thread 3 of block 0, in ld.b32 at line 10: a read of 4 bytes"},
+    {"st.b32 [%all+-4], 1;", 1, CF_PTX_OUT_OF_BOUNDS, "at offset -4 of words"},
+    {"ld.b32 %r0, [0];", 1, CF_PTX_OUT_OF_BOUNDS, "at 0x0"},
+    {"st.shared.b32 [s+1024], 1;", 1, CF_PTX_OUT_OF_BOUNDS, "outside every shared variable"},
+    {"{ .local .b32 x[2]; ld.local.b32 %r0, [x+8]; }", 1, CF_PTX_OUT_OF_BOUNDS, "local address"},
+    {"ld.v2.b32 {%r0, %r5}, [%mine+4];", 1, CF_PTX_MISALIGNED, "0x100004"},
+    {"ld.shared.b32 %r0, [s+8];", 1, CF_PTX_UNWRITTEN_SHARED, "0x408"},
+    {SLOTS WRITE_OWN READ_OTHER, 64, CF_PTX_RACE, "with no barrier"},
+    {SLOTS WRITE_OWN "bar.sync 0; " READ_OTHER "st.shared.b32 [%r8], 99;", 64, CF_PTX_RACE, "with no barrier"},
+    {SLOTS WRITE_OWN "xor.b32 %r9, %r8, 4; " READ_OTHER, 32, CF_PTX_RACE, "thread 1 wrote"},
+    {"st.shared.b32 [s], %t;", 2, CF_PTX_RACE, "is written"},
+    {SLOTS COPY_OWN "bar.sync 0; " READ_OTHER, 64, CF_PTX_MISSING_WAIT, "asynchronously"},
+    {SLOTS COPY_OWN "cp.async.wait_group 1; ld.shared.b32 %r0, [%r8];", 1, CF_PTX_MISSING_WAIT, "has not waited"},
+    {WGMMA "add.f32 %r0, %r13, %r13;", 128, CF_PTX_MISSING_WAIT, "wgmma.wait_group"},
+    {WGMMA "st.shared.b32 [s], 0;", 128, CF_PTX_MISSING_WAIT, "warpgroup 0 read"},
+    {BULK_LOAD "bar.sync 0; ld.shared.b32 %r0, [s+4];", 64, CF_PTX_MISSING_WAIT, "mbarrier"},
+    {BULK_LOAD "bar.sync 0; " AWAIT_PHASE("1"), 64, CF_PTX_DEADLOCK, "no thread will"},
+    {"shr.u32 %r5, %t, 5; bar.sync %r5;", 64, CF_PTX_DEADLOCK, "bar.sync"},
+    {"W: ld.volatile.b32 %r5, [%all]; setp.eq.u32 %p0, %r5, 0; @%p0 bra W;", 1, CF_PTX_DEADLOCK, "no thread will"},
+    {"L: add.u32 %r0, %r0, 1; bra L;", 1, CF_PTX_OVER_BUDGET, "1000000 instructions"},
+    {"trap;", 1, CF_PTX_TRAP, "trapped"},
+    {"shfl.sync.bfly.b32 %r0, %t, 1, 31, 1;", 2, CF_PTX_ILLEGAL, "member mask"},
+};
+
+START_TEST(a_fault_is_named_on_any_schedule) {
+    for (uint64_t seed = 0; seed < 3; seed++) {
+        snippet run = {faulty[_i].body, .threads = faulty[_i].threads, .isa = cf_isa_best(), seed, .budget = 1000000};
+        ck_assert_msg(!run_snippet(&run), "%s ran", run.body);
+        ck_assert_msg(run.report.fault == faulty[_i].fault, "%s: %s", run.body, run.error.message);
+        ck_assert_int_eq(run.error.code, CF_KERNEL_FAULT);
+        ck_assert_uint_eq(run.error.where.line, 10);
+        if (!seed) assert_contains(run.error.message, faulty[_i].said);
+    }
+}
+END_TEST
+
+static const char *const refusals[][2] = {
+    {"tcgen05.fence::before_thread_sync;", "tcgen05.fence::before_thread_sync"},
+    {"tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%d1, {%r1}];", "tex.1d.v4.s32.s32"},
+    {"add.sideways.s32 %r0, %r1, %r2;", "add.sideways.s32"},
+    {"add.s32 %r0, %r1;", "','"},
+    {"mov.b32 %r0, %nothing;", "%nothing"},
+    {"bra nowhere;", "nowhere"},
+};
+
+START_TEST(what_cannot_run_is_refused_by_name_and_line) {
+    snippet run = {refusals[_i][0]};
+    ck_assert(!run_snippet(&run));
+    ck_assert_int_ne(run.error.code, CF_KERNEL_FAULT);
+    ck_assert_uint_eq(run.error.where.line, 10);
+    assert_contains(run.error.message, refusals[_i][1]);
+}
+END_TEST
+
+static const char *const doubts[][2] = {
+    {"tanh.approx.f32 %r0, %r1;", "no exact model"},
+    {"sqrt.approx.f32 %r0, %r1;", "no exact model"},
+    {"red.add.f32 [%all+4], %r1;", "order"},
+    {"L: add.f32 %r0, %r0, %r5; mul.f32 %r5, %r0, %r1; @%p3 bra L;", "unrolls"},
+};
+
+START_TEST(an_uncertain_line_is_named_if_it_ran) {
+    snippet run = {doubts[_i][0]}, skipped = {test_format("@!%%p3 bra END; %s END:", doubts[_i][0])};
+    assert_runs(&run);
+    ck_assert_uint_eq(run.report.doubt_count, 1);
+    ck_assert_uint_eq(run.report.doubts->line, 10);
+    assert_contains(run.report.doubts->reason.text, doubts[_i][1]);
+    ck_assert_int_eq(run.report.evidence, CF_ASSUMED);
+    assert_runs(&skipped);
+    ck_assert_int_eq(skipped.report.evidence, CF_DEFINED);
+}
+END_TEST
+
+// Threads take tickets, and blocks race to write one word.
+START_TEST(only_the_seed_changes_a_kernel_that_races) {
+    const snippet given = {"st.b32 [%all+12], %b; atom.add.u32 %r0, [%all+4], 1;", .threads = 40, .blocks = 25};
+    snippet first = given, seeded = given;
+    omp_set_num_threads(1);
+    assert_runs(&first);
+    for (int threads = 2; threads < 6; threads++) {
+        snippet again = given;
+        again.isa = cf_isa_best();
+        omp_set_num_threads(threads);
+        assert_runs(&again);
+        ck_assert_mem_eq(again.words, first.words, sizeof first.words);
+    }
+    seeded.seed = 1;
+    assert_runs(&seeded);
+    ck_assert_uint_eq(seeded.words[0][1], 1000);
+    ck_assert_mem_ne(seeded.words, first.words, sizeof first.words);
+}
+END_TEST
+
+bool add_tests(TCase *tests) {
+    ADD_TABLE_TEST(tests, a_correct_kernel_gives_its_answer_on_any_schedule, correct);
+    ADD_TABLE_TEST(tests, a_fault_is_named_on_any_schedule, faulty);
+    ADD_TABLE_TEST(tests, what_cannot_run_is_refused_by_name_and_line, refusals);
+    ADD_TABLE_TEST(tests, an_uncertain_line_is_named_if_it_ran, doubts);
+    tcase_add_test(tests, only_the_seed_changes_a_kernel_that_races);
+    return true;
+}
