@@ -32,8 +32,8 @@ void cf_error_hint(cf_error *error, const char *format, ...) {
 
 void cf_error_print(const cf_error *error, FILE *out) {
     cf_print_text(error->where.file ? error->where.file : "conform", out);
-    if (error->where.file && error->where.line)
-        fprintf(out, ":%" PRIu32 ":%" PRIu32, error->where.line, error->where.column);
+    if (error->where.file && error->where.line) fprintf(out, ":%" PRIu32, error->where.line);
+    if (error->where.file && error->where.column) fprintf(out, ":%" PRIu32, error->where.column);
     fprintf(out, ": error: %s\n", error->message);
     if (error->hint[0]) fprintf(out, "  hint: %s\n", error->hint);
 }

@@ -189,16 +189,20 @@ static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
                              recipe_name(plan).text);
 }
 
-// The one setting of flash2 that an independent emulator has compared with a GPU.
-static bool was_compared_with_hardware(const cf_call *call, const cf_attention_plan *plan) {
+// docs/recipes.md says what each setting has been compared with.
+static cf_evidence recipe_evidence(const cf_call *call, const cf_attention_plan *plan) {
     const size_t *size = plan->geometry.size;
-    const bool shape = size[CF_HEAD] == 128 && size[CF_VALUE_HEAD] == 128 && plan->geometry.queries == size[CF_KEYS];
-    const bool causal_only = plan->banded && !cf_attribute(call, "window") && !call->in[CF_MASK] &&
-                             !call->in[CF_KV_LENGTH] && !plan->region_count;
-    const bool usual =
-        plan->kv_tile == 64 && plan->fuse_scale && plan->exp2 == CF_EXP2_NVIDIA && !cf_attribute(call, "intrinsic");
-    return cf_spelled(plan->recipe->spellings, "flash2") && call->target->sm == 80 && plan->unit.a == CF_BF16 &&
-           call->out[0]->dtype == CF_BF16 && shape && causal_only && usual;
+    const cf_dtype dtype = plan->unit.a;
+    const bool is_plain = !cf_attribute(call, "window") && !call->in[CF_MASK] && !call->in[CF_KV_LENGTH] &&
+                          !plan->region_count && size[CF_HEAD] == size[CF_VALUE_HEAD];
+    const bool is_usual = plan->fuse_scale && plan->exp2 == CF_EXP2_NVIDIA && !cf_attribute(call, "intrinsic") &&
+                          cf_bit_width(dtype) == 16 && call->out[0]->dtype == dtype && call->target->sm >= 80;
+    const bool has_own_tile = size[CF_HEAD] == 128 ? plan->kv_tile == 64 : size[CF_HEAD] == 64 && plan->kv_tile == 128;
+    if (!cf_spelled(plan->recipe->spellings, "flash2") || !is_plain || !is_usual || !has_own_tile)
+        return plan->recipe->evidence;
+    const bool met_a_gpu = call->target->sm == 80 && dtype == CF_BF16 && size[CF_HEAD] == 128 && plan->banded &&
+                           plan->geometry.queries == size[CF_KEYS];
+    return met_a_gpu ? CF_PUBLISHED : CF_EXECUTED;
 }
 
 static bool prepare_common(cf_call *call, bool online) {
@@ -226,8 +230,7 @@ static bool prepare_attention(cf_call *call) {
         !cf_read_empty_row(call, plan->recipe->empty_row_is_zero, &plan->empty_row_is_zero) ||
         !cf_read_out_dtype(call, &dtype) || !cf_call_result(call, 0, dtype, &plan->geometry.shapes[CF_OUTPUT]))
         return false;
-    if (call->target->architecture)
-        cf_call_rests_on(call, was_compared_with_hardware(call, plan) ? CF_PUBLISHED : plan->recipe->evidence);
+    if (call->target->architecture) cf_call_rests_on(call, recipe_evidence(call, plan));
     return cf_call_result(call, 1, CF_F32, &plan->geometry.shapes[CF_ROW_MAX]);
 }
 

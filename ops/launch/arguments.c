@@ -44,7 +44,7 @@ static bool note_pointer(packer *to, size_t size, size_t operand, const cf_ptx_t
 }
 
 static bool put_pointer(packer *to, const cf_node *node) {
-    const bool is_null = cf_spelled("null ~", node->text);
+    const bool is_null = !node->text[0] || cf_spelled("null", node->text); // YAML's null is read as empty.
     size_t operand = 0;
     if (!is_null && !find_operand(to, node, &operand)) return false;
     put(to, &(uint64_t){is_null ? 0 : cf_launch_address(operand)}, POINTER_SIZE, POINTER_SIZE);
@@ -133,7 +133,7 @@ static bool put_tensor_map(packer *to, const cf_node *node) {
 static bool put_field(packer *to, const cf_node *node) {
     cf_error *error = to->call->error;
     if (node->kind == CF_SCALAR) {
-        const bool is_number = strchr("+-.0123456789", node->text[0]) || cf_spelled("inf nan true false", node->text);
+        const bool is_number = strspn(node->text, "+-.0123456789") || cf_spelled("inf nan true false", node->text);
         return is_number ? put_plain_number(to, node) : put_pointer(to, node);
     }
     if (node->kind == CF_MAP && cf_node_get(node, "tensor_map")) return put_tensor_map(to, node);

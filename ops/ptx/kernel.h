@@ -80,7 +80,7 @@ typedef struct cf_kernel {
     size_t shared_count, static_shared_bytes;
     uint32_t dynamic_shared_start;
     cf_register carry;
-    bool has_fence, has_mbarriers, has_wgmma, needs_stack;
+    bool has_fence, has_mbarriers, has_wgmma, needs_stack, has_reserved_shared;
 } cf_kernel;
 
 // Functions that a module may call without defining them.

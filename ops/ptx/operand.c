@@ -140,6 +140,7 @@ static bool take_special(cf_compiler *compiler, usage use) {
     if (special == SIZE_MAX && !is_clock)
         return cf_syntax_error(lexer, "'%s' is not declared, and is no special register that the executor has",
                                name.text);
+    compiler->kernel->has_reserved_shared |= strstr(name.text, "%reserved_smem") != NULL;
     const cf_register value = is_clock ? cf_new_register(compiler, 64) : special_register(compiler, special);
     if (is_clock && !cf_emit(compiler, "clock.u64", &value, 1)) return false;
     cf_next_token(lexer);

@@ -15,6 +15,7 @@ bool cf_shared_layout_make(const cf_kernel *kernel, size_t dynamic_bytes, cf_are
     for (uint32_t i = 0; i < out->size / CF_CHUNK; i++) out->chunks[i] = (cf_chunk){i, __builtin_ctz(CF_CHUNK)};
     for (size_t i = 0; i < kernel->shared_count; i++)
         mark_valid(out->chunks, kernel->shared[i].address, kernel->shared[i].size);
+    if (kernel->has_reserved_shared) mark_valid(out->chunks, CF_RESERVED_SHARED, CF_SHARED_START - CF_RESERVED_SHARED);
     mark_valid(out->chunks, kernel->dynamic_shared_start, dynamic_bytes);
     return true;
 }

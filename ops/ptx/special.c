@@ -33,6 +33,9 @@ static const struct {
     {"%gridid", FIXED, 1},
     {"%lanemask_eq", LANES_BY, CF_IS_EQUAL}, {"%lanemask_lt", LANES_BY, CF_IS_LESS}, {"%lanemask_gt", LANES_BY, CF_IS_GREATER},
     {"%lanemask_le", LANES_BY, CF_IS_LESS | CF_IS_EQUAL}, {"%lanemask_ge", LANES_BY, CF_IS_GREATER | CF_IS_EQUAL},
+    {"%reserved_smem_offset_begin", FIXED, CF_RESERVED_SHARED}, {"%reserved_smem_offset_end", FIXED, CF_SHARED_START},
+    {"%reserved_smem_offset_0", FIXED, CF_RESERVED_SHARED}, {"%reserved_smem_offset_1", FIXED, 2 * CF_RESERVED_SHARED},
+    {"%reserved_smem_offset_cap", FIXED, CF_SHARED_START},
     {"%dynamic_smem_size", DYNAMIC_SIZE}, {"%total_smem_size", TOTAL_SIZE}, {CF_DYNAMIC_SHARED_START, DYNAMIC_START},
 };
 // clang-format on

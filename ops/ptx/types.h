@@ -34,7 +34,8 @@ static inline cf_space cf_space_of(uint64_t generic) {
 }
 
 enum {
-    CF_SHARED_START = 1024, // As on sm_90, so that a null pointer is outside.
+    CF_SHARED_START = 1024,   // As on sm_90, so that a null pointer is outside.
+    CF_RESERVED_SHARED = 128, // From here to that start, for a kernel that asks where CUDA's own shared memory is.
     CF_MAX_SHARED = 228 << 10,
     CF_MAX_LOCAL = 512 << 10,
     // A function's parameters lie in its local frame, and a kernel's from here on.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bench_attention
 import bench_check
+import bench_kernels
 import bench_memory_ops
 import bench_mma
 import bench_nightly
@@ -19,6 +20,7 @@ SECTIONS = {
     "scaling": bench_memory_ops.run_scaling,
     "attention": bench_attention.run,
     "check": bench_check.run,
+    "kernels": bench_kernels.run,
     "nightly": bench_nightly.run,
     "python": bench_python.run,
 }
