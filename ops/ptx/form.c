@@ -105,19 +105,23 @@ bool cf_has_word(const cf_form *form, const char *word) {
     return false;
 }
 
+static bool has_width(const cf_register *operand, char width) {
+    if (width == 'h' || width == 'v') return operand->bits == (width == 'h' ? 16 : 32);
+    return operand->bits == operand->type_bits && (operand->bits > 32) == (width == 'w');
+}
+
 static bool suits(const cf_fast_path *path, const cf_statement *statement) {
     if (statement->count != strlen(path->widths)) return false;
-    for (size_t i = 0; i < statement->count; i++) {
-        const cf_register *operand = &statement->operands[i];
-        if (operand->negated || operand->bits != operand->type_bits || (operand->bits > 32) != (path->widths[i] == 'w'))
-            return false;
-    }
-    return true;
+    for (size_t i = 0; i < statement->count; i++)
+        if (statement->operands[i].negated || !has_width(&statement->operands[i], path->widths[i])) return false;
+    return cf_group_size(statement, 0) == CF_MAX(strspn(path->widths, "hv"), 1U);
 }
 
 cf_handler *cf_choose_handler(const cf_statement *statement) {
-    const cf_fast_path *path = statement->form->fast;
-    return path && suits(path, statement) ? path->run : statement->form->run;
+    const cf_fast_path *first = statement->form->fast;
+    for (const cf_fast_path *path = first; path && path->patterns && !strcmp(path->patterns, first->patterns); path++)
+        if (suits(path, statement)) return path->run;
+    return statement->form->run;
 }
 
 bool cf_run_lanewise(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {

@@ -128,8 +128,8 @@ extern const cf_opcode cf_integer_opcodes[], cf_bit_opcodes[], cf_float_opcodes[
 
 // A handler for a whole warp at once, which gives the bits of the form's definition.
 typedef struct cf_fast_path {
-    const char *patterns; // Of mnemonics, as a list of shell patterns.
-    const char *widths;   // Of the operands' registers: n for 32 bits or fewer, w for 64.
+    const char *patterns; // Of mnemonics, as a list of shell patterns. Neighbouring rows may have the same list.
+    const char *widths;   // Of the registers: n for 32 bits or fewer, w for 64; h and v for a vector's 16 and 32.
     cf_handler *run;
 } cf_fast_path;
 extern const cf_fast_path cf_fast_paths_avx2[], cf_fast_paths_avx512[];

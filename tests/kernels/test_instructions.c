@@ -104,6 +104,8 @@ static const struct {
     {"cvt.rn.satfinite.e4m3x2.f32 %h0, %r1, %r2;" FROM_HALF, {0x7f800000, ONE}, 0x7e38},
     {"cvt.pack.sat.s8.s32.b32" ABC, {200, -1, 0xabcd}, 0xabcd7fff},
     {"mov.b64 {%r5, %r0}, %d1;", {0x1122334455667788}, 0x11223344},
+    {"mov.b64 %d0, {%r1, %r2};", {1, 2}, 0x200000001},
+    {"mov.b32 {%h4, %h5}, %r1; mov.b32 %r0, {%h5, %h4};", {0x11223344}, 0x33441122},
     {"mov.b64 %d0, {%h1, %h2, %h3, %h1};", {1, 2, 3}, 0x0001000300020001},
     {"{ .reg .v2 .b32 v; mov.b32 v.x, %r1; mov.b32 v.y, %r2; mov.b64 %d0, v; }", {1, 2}, 0x200000001},
     {"ld.s8 %r0, [%mine+1];", {0x8000}, 0xffffff80},
@@ -168,7 +170,8 @@ END_TEST
 
 // Each is `mnemonic result sources`, where r, d, h and p stand for registers of 32, 64 and 16 bits and for predicates.
 static const char *const common =
-    "mov.b32 rr,mov.b64 dd,add.s32 rrr,sub.u32 rrr,mul.lo.s32 rrr,mad.lo.s32 rrrr,and.b32 rrr,or.b16 hhh,xor.pred ppp,"
+    "cvta.global.u64 dd,mov.b32 rr,mov.b64 dd,add.s32 rrr,sub.u32 rrr,mul.lo.s32 rrr,mad.lo.s32 rrrr,and.b32 "
+    "rrr,or.b16 hhh,xor.pred ppp,"
     "not.pred pp,shl.b32 rrr,shr.u32 rrr,shr.s32 rrr,bfe.u32 rrrr,prmt.b32 rrrr,min.s32 rrr,max.s32 rrr,selp.b32 rrrp,"
     "selp.b16 hhhp,cvt.u16.u32 hr,cvt.u32.u16 rh,setp.lo.u32 prr,setp.ne.b16 phh,setp.ge.s32 prr,setp.lt.s32 prr,"
     "add.s64 ddd,sub.s64 ddd,mul.lo.s64 ddd,mad.lo.s64 dddd,and.b64 ddd,or.b64 ddd,xor.b64 ddd,shl.b64 ddr,"

@@ -146,6 +146,21 @@ ON_32(float_of_bf16, canonical(a << 16))
 ON_32(bf16_of_float, to_bf16(a))
 ON_32(bf16_pair, to_bf16(a) << 16 | to_bf16(b))
 
+ON_32(join_halves, a | b << 16)
+LANEWISE(join_words, u64, u32, u32, a | (u64)b << 32)
+
+#define SPLIT(name, type, bits)                                                                                        \
+    static bool name(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {                                   \
+        const type *whole = ROW(type, 2U);                                                                             \
+        u32 low[CF_LANES], high[CF_LANES];                                                                             \
+        EACH(i) low[i] = (u32)(whole[i] << (bits) >> (bits)), high[i] = (u32)(whole[i] >> (bits));                     \
+        store_u32(ROW(u32, 0U), low, lanes);                                                                           \
+        store_u32(ROW(u32, 1U), high, lanes);                                                                          \
+        return true;                                                                                                   \
+    }
+SPLIT(split_into_halves, u32, 16)
+SPLIT(split_into_words, u64, 32)
+
 static bool shift_left_64(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const u64 *a = ROW(u64, 1U);
     const u32 *b = ROW(u32, 2U);
@@ -190,8 +205,14 @@ static bool float_of_f16(cf_warp *warp, const cf_statement *statement, uint32_t 
 
 // clang-format off
 const cf_fast_path CF_PER_ISA(cf_fast_paths_avx2, cf_fast_paths_avx512)[] = {
-    {"mov.?32 mov.?16 mov.pred cvt.u32.u16",      "nn",   copy_32},
-    {"mov.?64 cvta.global.u64 cvta.to.global.u64", "ww",  copy_64},
+    {"mov.?32",                                   "nn",   copy_32},
+    {"mov.?32",                                   "nhh",  join_halves},
+    {"mov.?32",                                   "hhn",  split_into_halves},
+    {"mov.?64",                                   "ww",   copy_64},
+    {"mov.?64",                                   "wvv",  join_words},
+    {"mov.?64",                                   "vvw",  split_into_words},
+    {"mov.?16 mov.pred cvt.u32.u16",              "nn",   copy_32},
+    {"cvta.global.u64 cvta.to.global.u64",        "ww",   copy_64},
     {"add.[su]32",                                "nnn",  add_32},
     {"sub.[su]32",                                "nnn",  subtract_32},
     {"mul.lo.[su]32",                             "nnn",  multiply_32},
