@@ -233,8 +233,8 @@ def launch(
     """Runs a kernel of the PTX text on the CPU, with the target's bits.
 
     An array or tensor is passed as a pointer and written in place, a numpy scalar or bytes by value, and None as a null
-    pointer. `memory` lists arrays whose host addresses the kernel finds in a structure or a table. A fault of the kernel
-    raises KernelFault, and PTX that cannot be run raises Error.
+    pointer. `memory` lists arrays whose host addresses the kernel finds in a structure or a table. A fault of the
+    kernel raises KernelFault, and PTX that cannot be run raises Error.
     """
     if is_memory(args) or is_memory(memory):
         raise TypeError("args and memory are lists; put a single array in one")

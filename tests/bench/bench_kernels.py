@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 def prepare(kernel: str, size: int) -> Callable[[], object]:
     torch, kernels = importlib.import_module("torch"), importlib.import_module("triton_kernels")
     if kernel == "product":
-        a, b, d = *torch.randn(2, size, size).half(), torch.zeros(size, size)
+        (a, b), d = torch.randn(2, size, size).half(), torch.zeros(size, size)
         return lambda: kernels.product[size // 128, size // 128](a, b, d, size, size, size, 128)
     if kernel == "softmax":
         values, results = torch.randn(2, size, 1000)

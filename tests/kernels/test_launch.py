@@ -69,7 +69,8 @@ def test_a_bad_launch_is_an_error(change: dict[str, Any], said: str) -> None:
 def random_array(layout: dict[str, Any], random: np.random.Generator) -> Array:
     dtype = np.dtype(getattr(ml_dtypes, layout["dtype"], layout["dtype"]))
     values = random.integers(0, 64, layout["shape"]) if dtype.kind == "i" else random.standard_normal(layout["shape"])
-    return values.astype(dtype).T if layout["strides"][0] == 1 else values.astype(dtype)
+    array: Array = values.astype(dtype)
+    return array.T if layout["strides"][0] == 1 else array
 
 
 def sample_argument(parameter: dict[str, Any], arrays: dict[str, Array], random: np.random.Generator) -> object:
@@ -93,7 +94,7 @@ def check_product(arrays: dict[str, Array], launch: conform.Launch) -> None:
 
 
 @pytest.mark.filterwarnings("ignore::conform.UncertainBits")
-@pytest.mark.parametrize("path", SAMPLES or [None], ids=lambda path: path and path.stem)
+@pytest.mark.parametrize("path", [*SAMPLES] or [None], ids=lambda path: path and path.stem)
 def test_a_sample_kernel_is_right(path: Path | None) -> None:
     if not path:
         pytest.skip("the outside data in ../shared is absent")

@@ -34,9 +34,8 @@ def programs_on_the_path(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 def test_a_few_correct_kernels_raise_no_alarm() -> None:
-    total = study.run("correct", [*range(1, 40), 1522, 7371, 13694])[
-        "total"
-    ]  # The last three have equal or subnormal terms.
+    with_equal_or_subnormal_terms = [1522, 7371, 13694]
+    total = study.run("correct", [*range(1, 40), *with_equal_or_subnormal_terms])["total"]
     assert total["runs"] >= 25
     assert total["alarms"] == total["blamed"] == total["ordinary_inconclusive"] == 0
 
