@@ -93,7 +93,7 @@ static void reset(cf_thread_block *block, uint8_t filling) {
         cf_warp *warp = &block->warps[number];
         const uint32_t lanes = CF_MIN(grid->threads - number * CF_LANES, (uint32_t)CF_LANES);
         *warp = (cf_warp){block,           warp->rows, cf_clock(block, clock_count(grid) + number),
-                          warp->in_flight, number,     CF_ALL_LANES >> (CF_LANES - lanes)};
+                          warp->in_flight, number,     (uint32_t)(((uint64_t)1 << lanes) - 1)};
         for (size_t lane = 0; lane < CF_LANES; lane++) warp->stack_top[lane] = frame_bytes;
         if (grid->kernel->has_wgmma) memset(warp->in_flight, 0, grid->kernel->row_count * sizeof *warp->in_flight);
         fill_rows(warp);

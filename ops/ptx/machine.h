@@ -6,9 +6,11 @@
 #include "ops/ptx/shared_memory.h"
 
 #define CF_ALL_LANES UINT32_MAX
+// NOLINTBEGIN(bugprone-macro-parentheses): `lane` is being declared.
 #define CF_EACH_LANE(lane, mask)                                                                                       \
     for (uint32_t lane##s_left = (mask), lane = 0;                                                                     \
          lane##s_left && ((lane) = (uint32_t)__builtin_ctz(lane##s_left), true); lane##s_left &= lane##s_left - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 enum { CF_MAX_THREADS = 1024, CF_BARRIERS = 16, CF_GROUP_HISTORY = 64, CF_WARPGROUP = 4, CF_SCRATCH_BYTES = 256 << 10 };
 

@@ -192,9 +192,11 @@ static bool point_into_memory(const struct cf_driver *driver, cf_job *job, const
     const cf_ptx_tensor_map *map = pointer->map;
     _Alignas(64) uint8_t encoded[CF_PTX_TENSOR_MAP_SIZE];
     if (!map) return memcpy(pointer->bytes, &address, sizeof address);
-    if (!driver->calls.cuTensorMapEncodeTiled) cf_job_skip(job, "this driver is too old to make tensor maps");
-    return job->status == CF_PASS &&
-           CALL(cuTensorMapEncodeTiled, encoded, map->type, map->rank, address, map->sizes, map->strides, map->box,
+    if (!driver->calls.cuTensorMapEncodeTiled) {
+        cf_job_skip(job, "this driver is too old to make tensor maps");
+        return false;
+    }
+    return CALL(cuTensorMapEncodeTiled, encoded, map->type, map->rank, address, map->sizes, map->strides, map->box,
                 ones, 0, map->swizzle, 0, map->fills_nan) &&
            memcpy(pointer->bytes, encoded, sizeof encoded);
 }

@@ -127,7 +127,8 @@ static bool call_lane(const cf_accessor *by, uint32_t lane) {
         return false;
     if (is_running) move_registers(warp, lane, callee, stack_of(warp, lane) + saved, true);
     cf_assign(warp, &callee->frame, lane, frame);
-    cf_assign(warp, &callee->link, lane, (uint64_t)is_running << 63 | (uint64_t)base << 32 | (warp->next[lane] + 1));
+    const uint64_t reenters = is_running ? (uint64_t)1 << 63 : 0;
+    cf_assign(warp, &callee->link, lane, reenters | (uint64_t)base << 32 | (warp->next[lane] + 1));
     warp->next[lane] = callee->first_statement;
     return deliver(by, lane, parameters, count);
 }

@@ -67,13 +67,16 @@ CF_INLINE u32 flushed_product(f32 a, f32 b) {
 
 // Orders floats as signed integers, with -0 below +0.
 CF_INLINE s32 rank(u32 x) { return (s32)(x ^ (u32)((s32)x >> 31) >> 1); }
-CF_INLINE u32 choose(u32 a, u32 b, bool prefers_a) { return canonical(is_nan(b) | (!is_nan(a) & prefers_a) ? a : b); }
+CF_INLINE u32 choose(u32 a, u32 b, bool prefers_a) {
+    const bool a_is_nan = is_nan(a), b_is_nan = is_nan(b);
+    return canonical((b_is_nan | (!a_is_nan & prefers_a)) ? a : b);
+}
 CF_INLINE u32 maximum(u32 a, u32 b) { return choose(a, b, rank(a) > rank(b)); }
 CF_INLINE u32 minimum(u32 a, u32 b) { return choose(a, b, rank(a) < rank(b)); }
 
 #define RELATION(a, b) (((a) < (b)) * CF_IS_LESS | ((a) == (b)) * CF_IS_EQUAL | ((a) > (b)) * CF_IS_GREATER)
 CF_INLINE unsigned float_relation(u32 a, u32 b) {
-    return is_nan(a) | is_nan(b) ? CF_IS_UNORDERED : RELATION(real(a), real(b));
+    return isunordered(real(a), real(b)) ? CF_IS_UNORDERED : RELATION(real(a), real(b));
 }
 
 CF_INLINE u32 to_bf16(u32 x) { return is_nan(x) ? 0x7fff : (x + 0x7fff + (x >> 16 & 1)) >> 16; }

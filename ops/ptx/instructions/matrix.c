@@ -29,7 +29,7 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     void *const matrices[] = {room->a, room->b, room->c};
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
     if (form->on_fragments && multiply_fragments(warp, statement)) return true;
-    for (size_t product = 0; product < CF_LANES / a->lanes; product++) {
+    for (size_t product = 0; product * a->lanes < CF_LANES; product++) {
         for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_C; i++)
             for (size_t place = 0; place < a->lanes; place++)
                 cf_registers_to_matrix(warp, lane_at(a, product, place), cf_group(statement, i + 1), &layouts[i], place,
