@@ -80,6 +80,13 @@ static uint64_t evaluate(const cf_term *terms, const cf_term *term, const uint64
     return *fault ? 0 : cf_apply(op, left->dtype, a, b);
 }
 
+unsigned cf_expression_variables(const cf_expression *expression) {
+    unsigned used = 0;
+    for (size_t i = 0; i < expression->count; i++)
+        if (expression->terms[i].op == CF_VARIABLE) used |= 1U << expression->terms[i].value;
+    return used;
+}
+
 const char *cf_expression_evaluate(const cf_expression *expression, const uint64_t arguments[], uint64_t *out) {
     const cf_term *root = cf_expression_root(expression);
     const char *fault = NULL;

@@ -72,6 +72,9 @@ static inline const cf_term *cf_expression_root(const cf_expression *expression)
     return &expression->terms[expression->count - 1];
 }
 
+// The variables that it reads, as bits.
+unsigned cf_expression_variables(const cf_expression *expression);
+
 // The definition, one element at a time. Returns NULL, or the fault: "division by zero".
 const char *cf_expression_evaluate(const cf_expression *expression, const uint64_t arguments[], uint64_t *out);
 // One operator that cannot fault. `b` is ignored by those with one operand.

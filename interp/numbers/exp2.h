@@ -19,6 +19,9 @@ float cf_nvidia_rcp(float x); // rcp.approx.ftz.f32
 typedef void cf_exp2_kernel(cf_exp2_kind kind, float *values, size_t count);
 cf_exp2_kernel cf_exp2_avx2, cf_exp2_avx512;
 
+// The same for any count and any ISA.
+void cf_exp2_run(cf_isa isa, cf_exp2_kind kind, float *values, size_t count);
+
 // The constants that the kernels share with the definitions.
 extern const int32_t cf_nvidia_ex2_table[64][3], cf_nvidia_rcp_table[128][3], cf_amd_exp_table[32][4];
 // The portable polynomial for 2^f on [-1/2, 1/2], highest power first: a least-squares fit of the relative error.

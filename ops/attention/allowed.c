@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { REFERENCES = 6, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
+enum { REFERENCES = 13, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
 // Marks on an element.
 enum { TOO_FAR = 1, LOW_WITNESS = 2 };
 
@@ -26,7 +26,7 @@ typedef struct {
     const cf_call *call;
     const cf_tensor *const *candidates;
     cf_query_scaling scalings[REFERENCES];
-    size_t reference_count, blocks, block_bytes;
+    size_t reference_count, rows, blocks, block_bytes;
     char *scratch;
     findings *by_block;
     row_bias *by_row;
@@ -42,8 +42,7 @@ static double divisor_of(const judge *work, const cf_reference *block, size_t la
     const cf_attention_plan *plan = work->call->plan;
     if (!plan->online) return 1;
     const cf_tensor *sums = work->candidates[2] ? work->candidates[2] : work->call->out[2];
-    return *(const float *)cf_element(sums,
-                                      cf_row_offset(plan, CF_ROW_SUM, block->batch.index, block->first_row + lane));
+    return *(const float *)cf_element(sums, cf_row_offset(plan, CF_ROW_SUM, &block->batch, block->first_row + lane));
 }
 
 // Returns whether the element fails.
@@ -80,9 +79,9 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
     const cf_attention_plan *plan = work->call->plan;
     const cf_reference_row *row = &block->rows[lane];
     const cf_dtype dtype = work->call->out[0]->dtype;
-    const size_t number = block->first_row + lane, start = cf_row_offset(plan, CF_OUTPUT, block->batch.index, number);
+    const size_t number = block->first_row + lane, start = cf_row_offset(plan, CF_OUTPUT, &block->batch, number);
     const double divisor = divisor_of(work, block, lane);
-    row_bias bias = {floor(row->max * M_LN2 / cf_roundoff(work->call->in[CF_QUERY]->dtype))};
+    row_bias bias = {floor(row->max * M_LN2 / cf_roundoff(plan->coarsest))};
     for (size_t n = 0; n < plan->geometry.size[CF_VALUE_HEAD]; n++) {
         const size_t index = start + cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, n);
         const double y = cf_to_double(dtype, cf_get(work->candidates[0], index)) / divisor;
@@ -101,7 +100,7 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
         }
         if (work->marks) work->marks[index] = (uint8_t)mark;
     }
-    work->by_row[block->batch.index * plan->geometry.size[CF_ROWS] + number] = bias;
+    work->by_row[block->batch.first_row + number] = bias;
     found->weights += isfinite(row->sum) ? row->sum : 0;
     found->keys += (double)row->keys;
 }
@@ -149,13 +148,12 @@ static void test_bias(row_bias *rows, size_t count, findings *found) {
 
 // Takes every `step`-th block.
 static findings pass_over(judge *work, size_t reference, size_t step) {
-    const size_t *size = ((const cf_attention_plan *)work->call->plan)->geometry.size;
     const size_t tasks = cf_ceil_div(work->blocks, step), affordable = CF_MAX(SCRATCH_BUDGET / work->block_bytes, 2U);
     findings total = {0};
     work->reference = reference;
     work->step = step;
     memset(work->by_block, 0, work->blocks * sizeof total);
-    memset(work->by_row, 0, size[CF_BATCH] * size[CF_ROWS] * sizeof(row_bias));
+    memset(work->by_row, 0, work->rows * sizeof(row_bias));
     // Few, large pieces leave the other threads' scratch memory untouched.
     cf_parallel_for(tasks, affordable < cf_worker_count() ? cf_ceil_div(tasks, affordable) : 1, judge_blocks, work,
                     work->call->progress);
@@ -165,7 +163,7 @@ static findings pass_over(judge *work, size_t reference, size_t step) {
         total.weights += part->weights;
         total.keys += part->keys;
     }
-    if (!work->call->declared.truncates) test_bias(work->by_row, size[CF_BATCH] * size[CF_ROWS], &total);
+    if (!work->call->declared.truncates) test_bias(work->by_row, work->rows, &total);
     return total;
 }
 
@@ -205,7 +203,7 @@ static size_t choose_reference(judge *work, findings *out) {
 
 // Only a declaration under which the pass would be conclusive is worth naming.
 static cf_text find_hint(judge *work) {
-    const cf_dtype input = work->call->in[CF_QUERY]->dtype;
+    const cf_dtype input = ((const cf_attention_plan *)work->call->plan)->coarsest;
     findings found;
     cf_text hint = {0};
     for (int scores = 0; cf_is_16_bit_float(input) && scores < 2; scores++) {
@@ -225,6 +223,7 @@ static cf_text find_hint(judge *work) {
 
 static void report(judge *work, size_t reference, const findings *found, cf_allowance *out) {
     out->reference = cf_format("%s", work->scalings[reference].text);
+    if (work->scalings[reference].rounds_cache) cf_append(&out->reference, ", with the scaled cache rounded");
     cf_tally_report(
         &found->tally,
         "use fewer keys, scores of moderate size, and finite numbers in hidden keys and values; or name the "
@@ -247,9 +246,11 @@ static double rounded(cf_dtype dtype, double x) { return cf_to_double(dtype, cf_
 
 static void choose_scalings(judge *work) {
     const cf_attention_plan *plan = work->call->plan;
-    const cf_dtype input = work->call->in[CF_QUERY]->dtype;
+    const cf_dtype input = plan->coarsest;
+    const bool narrows_query = input != work->call->in[CF_QUERY]->dtype;
     const double base2 = plan->scale * M_LOG2E, in_f32 = (float)plan->scale * (float)M_LOG2E;
-    const double in_input = plan->traits & CF_SCALES_QUERY ? plan->query_scale : rounded(input, in_f32);
+    const double in_input =
+        plan->traits & CF_SCALES_QUERY && !narrows_query ? plan->query_scale : rounded(input, in_f32);
     const double all_in_input = rounded(input, rounded(input, plan->scale) * rounded(input, M_LOG2E));
     const cf_query_scaling scalings[] = {
         {"exact attention", 0, 1},
@@ -260,7 +261,15 @@ static void choose_scalings(judge *work) {
     memcpy(work->scalings, scalings, sizeof scalings);
     work->reference_count = CF_COUNT(scalings) - (all_in_input == in_input);
     if (!cf_is_16_bit_float(input) || in_input == 0) work->reference_count = 1;
-    const cf_tensor *mask = work->call->in[CF_MASK];
+    if (narrows_query)
+        work->scalings[work->reference_count++] =
+            (cf_query_scaling){"attention on a query that is rounded to the cache's dtype", 1, 1};
+    const bool has_scales = cf_input(work->call, CF_KEY_SCALE) || cf_input(work->call, CF_VALUE_SCALE);
+    for (size_t i = 0, count = work->reference_count; has_scales && cf_is_16_bit_float(input) && i < count; i++) {
+        work->scalings[work->reference_count] = work->scalings[i];
+        work->scalings[work->reference_count++].rounds_cache = true;
+    }
+    const cf_tensor *mask = cf_input(work->call, CF_MASK);
     // Beside a mask of 2^12, an f32 score keeps 12 bits. Finer than that, the model of errors has it covered.
     if (mask && cf_is_float(mask->dtype) && !plan->online &&
         (mask->dtype == CF_F64 || cf_largest_magnitude(mask) > 0x1p12))
@@ -288,9 +297,9 @@ bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size
     if (!call->out[0]->count || !(may_have_artefacts || cf_call_needs_judge(call, rejected, call->out[0]->count)))
         return true;
     const cf_attention_plan *plan = call->plan;
-    const size_t *size = plan->geometry.size;
     judge work = {call,
                   candidates,
+                  .rows = call->out[1]->count,
                   .blocks = cf_reference_blocks(call),
                   .block_bytes = cf_reference_bytes(call),
                   .model = cf_sum_model_of(call, &plan->unit),
@@ -298,7 +307,7 @@ bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size
     cf_arena arena = {0};
     work.scratch = cf_alloc_buffer(&arena, cf_worker_count() * work.block_bytes, call->where, call->error);
     work.by_block = cf_alloc(&arena, work.blocks, sizeof(findings), call->error);
-    work.by_row = cf_alloc(&arena, size[CF_BATCH] * size[CF_ROWS], sizeof(row_bias), call->error);
+    work.by_row = cf_alloc(&arena, work.rows, sizeof(row_bias), call->error);
     const bool ready = work.scratch && work.by_block && work.by_row;
     if (ready) judge_output(&work, rejected);
     cf_arena_release(&arena);

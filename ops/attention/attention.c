@@ -1,7 +1,6 @@
 // attention and online_attention: the verifier.
 #include "ops/attention/attention.h"
 
-#include "interp/numbers/number_text.h"
 #include "interp/numbers/real.h"
 #include "ops/attention/ops.h"
 #include "ops/mma/sums.h"
@@ -43,19 +42,12 @@ static cf_text recipes_that_offer(unsigned offer) {
     return names;
 }
 
-static bool refuse_for_recipe(cf_call *call, const char *name) {
-    return !cf_attribute(call, name) ||
-           cf_fail_attribute(call, name, "the recipe %s has no %s", recipe_name(call->plan).text, name);
-}
-
 static bool read_recipe(cf_call *call, cf_attention_plan *plan) {
     const char *names[CF_MAX_RECIPES] = {0};
     for (size_t i = 0; cf_recipes[i].spellings; i++) names[i] = cf_recipes[i].spellings;
     int choice = 0;
     if (!cf_attribute_choice(call, "recipe", names, &choice)) return false;
     plan->recipe = &cf_recipes[choice];
-    plan->traits = plan->recipe->traits;
-    plan->fuse_scale = plan->recipe->fuse_scale;
     return !plan->online || plan->recipe->offers & CF_OFFERS_STATE ||
            cf_fail_attribute(call, "recipe", "online_attention belongs to the recipe %s, not %s",
                              recipes_that_offer(CF_OFFERS_STATE).text, recipe_name(plan).text);
@@ -67,160 +59,84 @@ static bool read_dtypes(cf_call *call, cf_attention_plan *plan) {
         return cf_fail_dtype(call, CF_QUERY,
                              "'query' is %s, but attention takes f16, bf16 and f32, and fp8 under the recipe %s",
                              cf_dtype_name(dtype), recipes_that_offer(CF_OFFERS_FP8).text);
-    for (size_t operand = CF_KEY; operand <= CF_VALUE; operand++)
-        if (call->in[operand]->dtype != dtype)
-            return cf_fail_dtype(call, operand, "'%s' is %s, but 'query' is %s", call->op->operands[operand],
-                                 cf_dtype_name(call->in[operand]->dtype), cf_dtype_name(dtype));
-    return cf_mma_unit_choose(call, dtype, dtype, CF_F32, &plan->unit) &&
+    plan->coarsest = dtype;
+    for (size_t operand = CF_KEY; operand <= CF_VALUE; operand++) {
+        const cf_dtype cache = call->in[operand]->dtype;
+        if (cache != dtype && !(cf_is_float(cache) && cf_bit_width(cache) < cf_bit_width(dtype)))
+            return cf_fail_dtype(call, operand, "'%s' is %s, but 'query' is %s; a cache may only be a narrower float",
+                                 call->op->operands[operand], cf_dtype_name(cache), cf_dtype_name(dtype));
+        // Kernels widen an fp8 cache to the query's dtype, but may narrow an f32 query to a 16-bit cache's.
+        if (cf_is_16_bit_float(cache) && cf_roundoff(cache) > cf_roundoff(plan->coarsest)) plan->coarsest = cache;
+    }
+    return cf_mma_unit_prefer(call, plan->traits & CF_PREFERS_WGMMA ? CF_WGMMA : 0, dtype, dtype, CF_F32,
+                              &plan->unit) &&
            (plan->unit.d == CF_F32 ||
             cf_fail_attribute(call, "intrinsic", "attention needs an intrinsic with an f32 result"));
 }
 
 static bool read_schedule(cf_call *call, cf_attention_plan *plan) {
-    int64_t tile = (int64_t)plan->recipe->kv_tile, splits = 1;
+    const size_t head = plan->geometry.size[CF_HEAD];
+    int64_t tile = (int64_t)plan->recipe->kv_tiles[(head > 64) + (head > 128)], splits = 1;
     if (!cf_attribute_int(call, "kv_tile", 1, CF_MAX_ELEMENTS, &tile) ||
-        !cf_attribute_int(call, "kv_splits", 1, CF_MAX_ELEMENTS, &splits))
+        !cf_attribute_int(call, "kv_splits", 1, plan->traits & CF_MERGES_BY_LSE ? CF_MAX_LSE_SPLITS : CF_MAX_ELEMENTS,
+                          &splits))
         return false;
     plan->kv_tile = (size_t)tile;
     plan->kv_splits = (size_t)splits;
     if (plan->traits & CF_SUMS_BY_QUAD && tile % 8)
         return cf_fail_attribute(call, "kv_tile", "under %s, kv_tile must be a multiple of 8, not %zu",
                                  recipe_name(plan).text, plan->kv_tile);
-    return plan->recipe->offers & CF_OFFERS_SPLITS || splits == 1 || refuse_for_recipe(call, "kv_splits");
+    if (plan->traits & CF_SUMS_EACH_TILE && (tile > CF_MAX_SUMMED_TILE || tile & (tile - 1)))
+        return cf_fail_attribute(call, "kv_tile", "under %s, kv_tile must be a power of two up to %d, not %zu",
+                                 recipe_name(plan).text, CF_MAX_SUMMED_TILE, plan->kv_tile);
+    if (plan->recipe->offers & CF_OFFERS_SPLITS || splits == 1) return true;
+    return cf_refuse_for_recipe(call, "kv_splits") ||
+           cf_hint(call->error, "the recipe %s has", recipes_that_offer(CF_OFFERS_SPLITS).text);
 }
 
-static bool read_band(cf_call *call, cf_attention_plan *plan) {
-    enum { NONE, TOP_LEFT, BOTTOM_RIGHT, EITHER };
-    static const char *const alignments[] = {"none false", "top_left top-left", "bottom_right bottom-right", "true",
-                                             NULL};
-    const cf_node *window = cf_attribute(call, "window");
-    int causal = NONE;
-    if (!cf_attribute_choice(call, "causal", alignments, &causal)) return false;
-    if (causal == EITHER && (plan->geometry.queries != plan->geometry.size[CF_KEYS] || call->in[CF_KV_LENGTH]))
-        return cf_fail_attribute(
-            call, "causal",
-            "the lengths may differ, so causal must be top_left (PyTorch) or bottom_right (FlashAttention)");
-    if (causal == EITHER) cf_call_note(call, (cf_setting){"causal", CF_SETTING_TEXT, .text = "top_left"});
-    if (window && (window->kind != CF_LIST || window->count != 2))
-        return cf_fail(call->error, window->where, "window must be [left, right], with -1 for no limit");
-    int64_t reach[2] = {-1, -1};
-    for (size_t i = 0; window && i < 2; i++)
-        if (!cf_node_int(&window->items[i], "window", -1, INT64_MAX, &reach[i], call->error)) return false;
-    plan->banded = causal || window;
-    plan->bottom_right = causal == BOTTOM_RIGHT;
-    plan->before = CF_MIN((size_t)reach[0], 2 * CF_MAX_ELEMENTS);
-    plan->after = causal ? 0 : CF_MIN((size_t)reach[1], 2 * CF_MAX_ELEMENTS);
-    return true;
-}
-
-static const char *const score_variables[] = {"s", NULL};
-static const cf_region_type score_region = {"score", score_variables, CF_F32, CF_F32};
-
-static bool add_region(cf_call *call, cf_attention_plan *plan, cf_text text) {
-    const cf_node node = {.where = call->where, .text = cf_arena_format(call->arena, call->error, "%s", text.text)};
-    return node.text && cf_expression_parse(&plan->regions[plan->region_count++], NULL, &node, &score_region,
-                                            call->arena, call->error);
-}
-
-static bool add_user_region(cf_call *call, cf_attention_plan *plan) {
-    return !cf_attribute(call, "score") ||
-           cf_attribute_region(call, &score_region, NULL, &plan->regions[plan->region_count++], NULL);
-}
-
-static bool read_softcap(cf_call *call, cf_attention_plan *plan) {
-    double cap = NAN;
-    if (!cf_attribute_real(call, "softcap", CF_F32, &cap)) return false;
-    plan->softcap = isnan(cap) ? 0 : cap;
-    // Above 1e38, the cap in base 2 would overflow f32.
-    return (plan->softcap >= 0 && plan->softcap <= 1e38) ||
-           cf_fail_attribute(call, "softcap", "softcap must be positive and at most 1e38, or 0 for none");
-}
-
-// `unit` is what a natural score of 1 is at this point.
-static bool add_softcap(cf_call *call, cf_attention_plan *plan, double unit) {
-    if (plan->softcap == 0) return true;
-    const cf_text number = cf_number_text(CF_F32, cf_from_double(CF_F32, plan->softcap * unit));
-    return add_region(call, plan, cf_format("%s * tanh(s / %s)", number.text, number.text));
-}
-
-static bool add_scaling(cf_call *call, cf_attention_plan *plan, double factor) {
-    return add_region(call, plan, cf_format("s * %s", cf_number_text(CF_F32, cf_from_double(CF_F32, factor)).text));
-}
-
-static bool read_scale_for_query(cf_call *call, cf_attention_plan *plan) {
-    const cf_dtype input = call->in[CF_QUERY]->dtype;
-    cf_dtype dtype = CF_F32;
-    if (!refuse_for_recipe(call, "fuse_scale") || !cf_attribute_dtype(call, "scale_dtype", &dtype)) return false;
-    if (!cf_is_float(dtype) || cf_bit_width(dtype) < 16 ||
-        (cf_bit_width(dtype) == cf_bit_width(input) && dtype != input))
-        return cf_fail_attribute(call, "scale_dtype", "a scale of %s cannot go with %s inputs; use f32",
-                                 cf_dtype_name(dtype), cf_dtype_name(input));
-    if (!cf_attribute_real(call, "scale", dtype, &plan->scale)) return false;
-    const double c = cf_to_double(
-        dtype, cf_apply(CF_MULTIPLY, dtype, cf_from_double(dtype, plan->scale), cf_from_double(dtype, M_LOG2E)));
-    plan->exponent_scale = 1;
-    plan->mask_scale = (float)M_LOG2E;
-    if (!cf_is_fp8(input)) {
-        plan->query_scale = (float)cf_to_double(input, cf_from_double(input, c));
-        return add_user_region(call, plan) && add_softcap(call, plan, M_LOG2E);
-    }
-    plan->score_offset = (float)(1 / cf_to_double(input, cf_dtypes[input].max_finite));
-    return add_user_region(call, plan) && add_scaling(call, plan, c) && add_softcap(call, plan, M_LOG2E) &&
-           add_region(call, plan, cf_format("%s + s", cf_number_text(CF_F32, cf_f32_bits(plan->score_offset)).text));
-}
-
-static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
-    cf_dtype dtype = CF_F32;
-    if (!cf_attribute_dtype(call, "scale_dtype", &dtype) || !cf_attribute_real(call, "scale", CF_F32, &plan->scale) ||
-        !cf_attribute_bool(call, "fuse_scale", &plan->fuse_scale))
-        return false;
-    if (dtype != CF_F32)
-        return cf_fail_attribute(call, "scale_dtype", "the recipe %s keeps its scale in f32", recipe_name(plan).text);
-    plan->mask_scale = 1;
-    if (cf_attribute(call, "score") || plan->softcap != 0 ||
-        (call->in[CF_MASK] && cf_is_float(call->in[CF_MASK]->dtype))) {
-        plan->exponent_scale = (float)M_LOG2E;
-        return add_scaling(call, plan, plan->scale) && add_user_region(call, plan) && add_softcap(call, plan, 1);
-    }
-    plan->exponent_scale = (float)(plan->scale * M_LOG2E);
-    return (plan->scale > 0 && isnormal(plan->exponent_scale)) ||
-           cf_fail_attribute(call, "scale",
-                             "the recipe %s takes the maximum before it scales, so scale must be positive and normal",
-                             recipe_name(plan).text);
+bool cf_attention_is_plain(const cf_call *call) {
+    const cf_attention_plan *plan = call->plan;
+    const cf_dtype dtype = plan->unit.a;
+    const cf_node *out_dtype = cf_attribute(call, "out_dtype");
+    for (cf_attention_tensor input = CF_SINKS; input <= CF_VALUE_SCALE; input++)
+        if (cf_input(call, input)) return false;
+    return !cf_attribute(call, "window") && !cf_has_masks(call) && !plan->region_count &&
+           !cf_attribute(call, "intrinsic") && plan->fuse_scale == plan->recipe->fuse_scale &&
+           plan->exp2 == CF_EXP2_NVIDIA && call->target->sm >= 80 && cf_is_16_bit_float(dtype) &&
+           call->in[CF_KEY]->dtype == dtype && call->in[CF_VALUE]->dtype == dtype &&
+           (!out_dtype || cf_dtype_find(out_dtype->text) == dtype) &&
+           plan->geometry.size[CF_HEAD] == plan->geometry.size[CF_VALUE_HEAD];
 }
 
 // docs/recipes.md says what each setting has been compared with.
 static cf_evidence recipe_evidence(const cf_call *call, const cf_attention_plan *plan) {
-    const size_t *size = plan->geometry.size;
-    const cf_dtype dtype = plan->unit.a;
-    const bool is_plain = !cf_attribute(call, "window") && !call->in[CF_MASK] && !call->in[CF_KV_LENGTH] &&
-                          !plan->region_count && size[CF_HEAD] == size[CF_VALUE_HEAD];
-    const bool is_usual = plan->fuse_scale && plan->exp2 == CF_EXP2_NVIDIA && !cf_attribute(call, "intrinsic") &&
-                          cf_bit_width(dtype) == 16 && call->out[0]->dtype == dtype && call->target->sm >= 80;
-    const bool has_own_tile = size[CF_HEAD] == 128 ? plan->kv_tile == 64 : size[CF_HEAD] == 64 && plan->kv_tile == 128;
-    if (!cf_spelled(plan->recipe->spellings, "flash2") || !is_plain || !is_usual || !has_own_tile)
-        return plan->recipe->evidence;
-    const bool met_a_gpu = call->target->sm == 80 && dtype == CF_BF16 && size[CF_HEAD] == 128 && plan->banded &&
-                           plan->geometry.queries == size[CF_KEYS];
+    const size_t head = plan->geometry.size[CF_HEAD], *tiles = plan->recipe->executed_tiles;
+    const bool has_own_tile = (head == 64 || head == 128) && plan->kv_tile == tiles[head == 128];
+    if (!tiles[0] || !has_own_tile || !cf_attention_is_plain(call)) return plan->recipe->evidence;
+    const bool met_a_gpu = cf_spelled(plan->recipe->spellings, "flash2") && call->target->sm == 80 &&
+                           plan->unit.a == CF_BF16 && head == 128 && plan->banded && !cf_is_ragged(call) &&
+                           !cf_input(call, CF_KV_LENGTH) && plan->geometry.queries == plan->geometry.size[CF_KEYS];
     return met_a_gpu ? CF_PUBLISHED : CF_EXECUTED;
 }
 
-static bool prepare_common(cf_call *call, bool online) {
+bool cf_prepare_attending(cf_call *call) {
     cf_attention_plan *plan = call->plan;
-    plan->online = online;
-    if (!read_recipe(call, plan) || !read_dtypes(call, plan) || !cf_geometry_read(call, online, &plan->geometry))
-        return false;
+    plan->traits = plan->recipe->traits;
+    plan->fuse_scale = plan->recipe->fuse_scale;
+    if (!read_dtypes(call, plan) || !cf_geometry_read(call, plan->online)) return false;
     if (!plan->geometry.size[CF_HEAD]) return cf_fail_operand(call, CF_QUERY, "the head size of 'query' is 0");
-    plan->scale = 1 / sqrt((double)plan->geometry.size[CF_HEAD]);
-    if (!read_schedule(call, plan) || !read_band(call, plan) || !read_softcap(call, plan) ||
-        !cf_read_exp2(call, plan->recipe->native_exp2, &plan->exp2) ||
-        !(plan->traits & CF_SCALES_QUERY ? read_scale_for_query : read_scale_for_exponent)(call, plan))
-        return false;
+    if (!read_schedule(call, plan) || !cf_read_scoring(call)) return false;
 
     if (plan->exp2 == CF_EXP2_NVIDIA && plan->traits & CF_SUBNORMAL_EXP2) plan->exp2 = CF_EXP2_NVIDIA_SUBNORMAL;
     for (size_t i = 0; call->op->results[i]; i++) call->out[i]->loose_nans = true;
     return cf_read_declared_dtype(call, "score_dtype", &call->declared.score_dtype) &&
            cf_read_declared_dtype(call, "partial_dtype", &call->declared.partial_dtype);
+}
+
+static bool prepare_common(cf_call *call, bool online) {
+    cf_attention_plan *plan = call->plan;
+    plan->online = online;
+    return read_recipe(call, plan) && cf_prepare_attending(call);
 }
 
 static bool prepare_attention(cf_call *call) {
@@ -248,52 +164,53 @@ static bool prepare_online(cf_call *call) {
     return true;
 }
 
-static size_t row_of(const cf_call *call, size_t index) {
-    const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;
-    size_t row = 0;
-    for (cf_role role = CF_BATCH; role <= CF_ROWS; role++) {
-        for (size_t i = 0; i < geometry->roles[role].count; i++) {
-            const cf_axis *axis = &geometry->roles[role].axes[i];
-            if (axis->extent > 1) row = row * axis->extent + index / axis->strides[CF_OUTPUT] % axis->extent;
-        }
-    }
-    return row;
-}
-
-static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+cf_text cf_attention_name_axis(const cf_call *call, cf_attention_tensor tensor, size_t axis) {
     const cf_attention_plan *plan = call->plan;
-    const size_t tensor = role < CF_FIRST_RESULT ? role : CF_OUTPUT + role - CF_FIRST_RESULT;
+    if (tensor >= CF_ATTENTION_TENSORS) return (cf_text){0};
     const cf_axis_label label = plan->geometry.labels[tensor][axis];
     // kv_length counts keys, and `causal: true` needs as many keys as queries.
     const cf_node *causal = cf_attribute(call, "causal");
     const bool is_square = causal && cf_spelled("true", causal->text);
-    if (label.role == CF_KEYS && call->in[CF_KV_LENGTH]) return (cf_text){0};
+    if (label.role == CF_KEYS && cf_input(call, CF_KV_LENGTH)) return (cf_text){0};
     if ((label.role == CF_KEYS || label.role == CF_ROWS) && is_square) return (cf_text){0};
+    for (cf_attention_tensor input = CF_SINKS; label.role == CF_BATCH && input <= CF_VALUE_SCALE; input++)
+        if (cf_input(call, input)) return (cf_text){0};
     return cf_axis_label_text(&plan->geometry, label);
 }
 
+static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
+    if (role >= CF_FIRST_RESULT) return cf_attention_name_axis(call, CF_OUTPUT + role - CF_FIRST_RESULT, axis);
+    return cf_operand_of(call, role) == role ? cf_attention_name_axis(call, role, axis) : (cf_text){0};
+}
+
 #define COMMON_ATTRIBUTES                                                                                              \
-    "maps", "layout", "scale", "scale_dtype", "score", "softcap", "causal", "window", "recipe", "kv_tile",             \
+    "maps", "layout", "scale", "scale_dtype", "score", "softcap", "causal", "window", "diagonal", "recipe", "kv_tile", \
         "kv_splits", "intrinsic", "exp2", "score_dtype", "partial_dtype"
-static const cf_mma_unit *matrix_unit(const cf_call *call) { return &((const cf_attention_plan *)call->plan)->unit; }
+#define FLEX_ATTRIBUTES "score_mod", "mask_mod"
+
+const cf_mma_unit *cf_attention_unit(const cf_call *call) { return &((const cf_attention_plan *)call->plan)->unit; }
 
 const cf_op cf_op_attention = {
     .name = "attention",
     .summary = "softmax(Q K^T) V, rounded as a named kernel rounds it",
-    .operands = {"query", "key", "value", "mask", "kv_length"},
+    .operands = {"query", "key", "value", "mask", "kv_length", "sinks", "alibi_slopes", "q_scale", "k_scale", "v_scale",
+                 "cu_seqlens_q", "cu_seqlens_k", "block_table", "last_page_len"},
     .optional_operands = ~0U << CF_MASK,
     .results = {"result", "lse"},
-    .operand_aliases = {"q", "k", "v", "attn_mask attention_mask bias", "kv_len kv_lengths"},
+    .operand_aliases = {"q", "k k_cache key_cache", "v v_cache value_cache", CF_MASK_NAMES, CF_LENGTH_NAMES,
+                        CF_SINK_NAMES, CF_SLOPE_NAMES, "q_descale", "k_descale", "v_descale", CF_QUERY_OFFSET_NAMES,
+                        CF_KEY_OFFSET_NAMES " paged_kv_indptr", "page_table block_tables paged_kv_indices kv_indices",
+                        "paged_kv_last_page_len kv_last_page_len"},
     .result_aliases = {[1] = "softmax_lse logsumexp"},
     .bounded_results = 1 << 1,
-    .attributes = {COMMON_ATTRIBUTES, "fuse_scale", "empty_row", "out_dtype"},
+    .attributes = {COMMON_ATTRIBUTES, "fuse_scale", "empty_row", "out_dtype", FLEX_ATTRIBUTES, "alibi_form"},
     .plan_size = sizeof(cf_attention_plan),
     .prepare = prepare_attention,
     .run = cf_attention_run,
     .allow = cf_attention_allow,
-    .matrix_unit = matrix_unit,
+    .matrix_unit = cf_attention_unit,
     .name_axis = name_axis,
-    .row_of = row_of,
+    .row_of = cf_attention_row_of,
 };
 
 const cf_op cf_op_online_attention = {
@@ -302,12 +219,12 @@ const cf_op cf_op_online_attention = {
     .operands = {"query", "key", "value", "mask", "kv_length", "init_output", "init_max", "init_sum"},
     .optional_operands = ~0U << CF_MASK,
     .results = {"output", "max", "sum"},
-    .operand_aliases = {"q", "k", "v", "attn_mask attention_mask bias", "kv_len kv_lengths"},
-    .attributes = {COMMON_ATTRIBUTES},
+    .operand_aliases = {"q", "k", "v", CF_MASK_NAMES, CF_LENGTH_NAMES},
+    .attributes = {COMMON_ATTRIBUTES, FLEX_ATTRIBUTES},
     .plan_size = sizeof(cf_attention_plan),
     .prepare = prepare_online,
     .run = cf_attention_run,
     .allow = cf_attention_allow,
-    .matrix_unit = matrix_unit,
+    .matrix_unit = cf_attention_unit,
     .name_axis = name_axis,
 };

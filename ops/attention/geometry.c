@@ -2,6 +2,16 @@
 
 #include <ctype.h>
 
+size_t cf_operand_number(const cf_op *op, cf_attention_tensor input) {
+    static const char *const names[CF_ATTENTION_INPUTS] = {
+        "query",        "key",         "value",         "mask",    "kv_length", "init_output", "init_max",
+        "init_sum",     "sinks",       "alibi_slopes",  "q_scale", "k_scale",   "v_scale",     "cu_seqlens_q",
+        "cu_seqlens_k", "block_table", "last_page_len", "output",  "lse",       "grad_output"};
+    size_t number = 0;
+    while (op->operands[number] && strcmp(op->operands[number], names[input]) != 0) number++;
+    return number;
+}
+
 static size_t stride_of(const cf_shape *shape, size_t axis) { return cf_shape_span(shape, axis + 1, shape->rank); }
 
 static cf_axis *add_axis(cf_geometry *geometry, cf_role role, size_t extent) {
@@ -124,7 +134,7 @@ static bool read_maps(cf_call *call, const cf_node *node, bool online, cf_geomet
     if (!cf_node_check_keys(node, names, "maps", call->error)) return false;
     for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS && names[tensor]; tensor++) {
         const cf_node *map = cf_node_get(node, names[tensor]);
-        const cf_tensor *input = tensor <= CF_MASK ? call->in[tensor] : NULL;
+        const cf_tensor *input = tensor <= CF_MASK ? cf_input(call, tensor) : NULL;
         if (tensor == CF_KV_LENGTH) { // IREE lists the scale's map here.
             if (map && (map->kind != CF_SCALAR || map->text[0]))
                 return cf_fail(call->error, map->where, "the scale has no axes");
@@ -196,7 +206,7 @@ static void add_layout_axes(const cf_call *call, size_t rank, const size_t *orde
                      key_extent = shapes[CF_KEY].extent[axis];
         const cf_axis of_query = {shapes[CF_QUERY].extent[axis],
                                   {[CF_QUERY] = stride_of(&shapes[CF_QUERY], axis),
-                                   [CF_MASK] = mask_stride(call->in[CF_MASK], rank - i),
+                                   [CF_MASK] = mask_stride(cf_input(call, CF_MASK), rank - i),
                                    [CF_OUTPUT] = stride_of(&shapes[CF_OUTPUT], axis),
                                    statistics,
                                    statistics}};
@@ -207,7 +217,7 @@ static void add_layout_axes(const cf_call *call, size_t rank, const size_t *orde
         } else if (i + 2 == rank) {
             *add_axis(geometry, CF_ROWS, 0) = of_query;
             *add_axis(geometry, CF_KEYS, 0) = (cf_axis){
-                key_extent, {[CF_KEY] = key, [CF_VALUE] = value, [CF_MASK] = mask_stride(call->in[CF_MASK], 1)}};
+                key_extent, {[CF_KEY] = key, [CF_VALUE] = value, [CF_MASK] = mask_stride(cf_input(call, CF_MASK), 1)}};
         } else {
             const size_t group = key_extent ? of_query.extent / key_extent : 1;
             cf_axis *batch = add_axis(geometry, CF_BATCH, key_extent);
@@ -223,7 +233,7 @@ static void add_layout_axes(const cf_call *call, size_t rank, const size_t *orde
 
 static void label_layout_axes(const cf_call *call, size_t rank, const size_t *order, bool online,
                               cf_geometry *geometry) {
-    const size_t mask_rank = call->in[CF_MASK] ? call->in[CF_MASK]->shape.rank : 0;
+    const size_t mask_rank = cf_input(call, CF_MASK) ? cf_input(call, CF_MASK)->shape.rank : 0;
     cf_axis_label(*labels)[CF_MAX_RANK] = geometry->labels;
     for (size_t i = 0; i + 1 < rank; i++) {
         const size_t axis = order[i];
@@ -250,28 +260,35 @@ static bool hint_at_layout(cf_call *call) {
     return rank == 4 && cf_hint(call->error, "if the axes are [batch, tokens, heads, size], set layout=bshd");
 }
 
-static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
-    enum { BHSD, BSHD, HSD, SHD };
+bool cf_read_attention_layout(cf_call *call, cf_attention_layout *out) {
     static const char *const layouts[] = {"bhsd", "bshd", "hsd hnd", "shd thd nhd", NULL};
-    const cf_tensor *query = call->in[CF_QUERY], *mask = call->in[CF_MASK];
+    int choice = *out;
+    if (!cf_attribute_choice(call, "layout", layouts, &choice)) return false;
+    *out = choice;
+    return true;
+}
+
+static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
+    const cf_tensor *query = call->in[CF_QUERY], *mask = cf_input(call, CF_MASK);
     const size_t rank = query->shape.rank;
-    int layout = -1;
-    if (!cf_attribute_choice(call, "layout", layouts, &layout)) return false;
-    if (layout < 0 && rank < 2)
+    cf_attention_layout layout = CF_NO_LAYOUT;
+    if (!cf_read_attention_layout(call, &layout)) return false;
+    if (layout == CF_NO_LAYOUT && rank < 2)
         return cf_fail_operand(call, CF_QUERY, "'query' is %s, but it needs a sequence axis and a head size",
                                cf_shape_text(&query->shape).text);
-    if (layout >= 0 && rank != (layout < HSD ? 4 : 3)) {
+    if (layout != CF_NO_LAYOUT && rank != (layout < CF_HSD ? 4 : 3)) {
         cf_error_set(call->error, query->where, "'query' is %s, but it needs the %s axes of its layout",
-                     cf_shape_text(&query->shape).text, layout < HSD ? "four" : "three");
+                     cf_shape_text(&query->shape).text, layout < CF_HSD ? "four" : "three");
         return rank == 3 && hint_at_layout(call);
     }
     size_t order[CF_MAX_RANK] = {0};
     for (size_t i = 0; i < rank; i++) order[i] = i;
-    if (layout == BSHD || layout == SHD) {
+    if (layout == CF_BSHD || layout == CF_SHD) {
         order[rank - 3] = rank - 2;
         order[rank - 2] = rank - 3;
     }
-    if (!check_layout(call, rank, order)) return layout < 0 && hint_at_layout(call);
+    if (!check_layout(call, rank, order)) return layout == CF_NO_LAYOUT && hint_at_layout(call);
+    if (rank > 2) geometry->key_heads = call->in[CF_KEY]->shape.extent[order[rank - 3]];
 
     cf_shape *shapes = geometry->shapes, scores = {0};
     for (size_t tensor = CF_QUERY; tensor <= CF_VALUE; tensor++) shapes[tensor] = call->in[tensor]->shape;
@@ -282,22 +299,21 @@ static bool read_layout(cf_call *call, bool online, cf_geometry *geometry) {
     cf_shape_append(&scores, shapes[CF_KEY].extent[order[rank - 2]]);
     cf_shape both = scores;
     if (mask && !(cf_shape_broadcast(&both, &mask->shape) && cf_shape_equal(&both, &scores)))
-        return cf_fail_operand(call, CF_MASK, "'mask' is %s, which does not broadcast to the scores %s",
-                               cf_shape_text(&mask->shape).text, cf_shape_text(&scores).text);
+        return cf_fail_input(call, CF_MASK, "'mask' is %s, which does not broadcast to the scores %s",
+                             cf_shape_text(&mask->shape).text, cf_shape_text(&scores).text);
     add_layout_axes(call, rank, order, online, geometry);
     label_layout_axes(call, rank, order, online, geometry);
     return true;
 }
 
 static bool read_lengths(cf_call *call, cf_geometry *geometry) {
-    const cf_tensor *lengths = call->in[CF_KV_LENGTH];
+    const cf_tensor *lengths = cf_input(call, CF_KV_LENGTH);
     if (!cf_is_integer(lengths->dtype))
-        return cf_fail_operand(call, CF_KV_LENGTH, "'kv_length' must be integers, not %s",
-                               cf_dtype_name(lengths->dtype));
+        return cf_fail_input(call, CF_KV_LENGTH, "'kv_length' must be integers, not %s", cf_dtype_name(lengths->dtype));
     for (size_t i = 0; lengths->count != 1 && i < lengths->shape.rank; i++) {
         cf_axis *axis = &geometry->roles[CF_BATCH].axes[i];
         if (i >= geometry->roles[CF_BATCH].count || axis->extent != lengths->shape.extent[i])
-            return cf_fail_operand(
+            return cf_fail_input(
                 call, CF_KV_LENGTH, "'kv_length' is %s, but it must be one number, or one for each of the %zu batches",
                 cf_shape_text(&lengths->shape).text, CF_MAX(geometry->roles[CF_BATCH].axes[0].extent, 1U));
         axis->strides[CF_KV_LENGTH] = stride_of(&lengths->shape, i);
@@ -309,10 +325,21 @@ static bool read_lengths(cf_call *call, cf_geometry *geometry) {
     return true;
 }
 
-bool cf_geometry_read(cf_call *call, bool online, cf_geometry *geometry) {
+static bool read_axes(cf_call *call, bool online, cf_geometry *geometry) {
     const cf_node *node = cf_attribute(call, "maps");
-    if (!(node ? read_maps(call, node, online, geometry) : read_layout(call, online, geometry))) return false;
-    if (call->in[CF_KV_LENGTH] && !read_lengths(call, geometry)) return false;
+    if (!cf_is_ragged(call))
+        return node ? read_maps(call, node, online, geometry) : read_layout(call, online, geometry);
+    if (node) return cf_fail_attribute(call, "maps", "packed and paged tensors take a 'layout', not 'maps'");
+    return cf_read_ragged_axes(call, geometry);
+}
+
+bool cf_geometry_read(cf_call *call, bool online) {
+    cf_geometry *geometry = call->plan;
+    for (cf_attention_tensor input = CF_QUERY; input < CF_ATTENTION_INPUTS; input++)
+        geometry->operands[input] = cf_operand_number(call->op, input);
+    geometry->key_heads = 1;
+    if (!read_axes(call, online, geometry)) return false;
+    if (cf_input(call, CF_KV_LENGTH) && !read_lengths(call, geometry)) return false;
     for (cf_role role = CF_BATCH; role < CF_ROLES; role++) {
         if (!geometry->roles[role].count) add_axis(geometry, role, 1);
         geometry->size[role] = 1;
@@ -320,6 +347,10 @@ bool cf_geometry_read(cf_call *call, bool online, cf_geometry *geometry) {
             geometry->size[role] *= geometry->roles[role].axes[i].extent;
     }
     geometry->queries = geometry->roles[CF_ROWS].axes[geometry->roles[CF_ROWS].count - 1].extent;
+    geometry->group = 1;
+    for (size_t i = 0; i + 1 < geometry->roles[CF_ROWS].count; i++)
+        geometry->group *= geometry->roles[CF_ROWS].axes[i].extent;
+    geometry->sequences = geometry->size[CF_BATCH] / CF_MAX(geometry->key_heads, 1U);
     return true;
 }
 

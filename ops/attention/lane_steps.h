@@ -8,21 +8,23 @@
 // What the steps need of a plan, small enough to stay in registers.
 typedef struct {
     cf_exp2_kind exp2;
-    float exponent_scale;
+    float exponent_scale, weight_offset;
     float flush_below; // 0 if nothing is flushed.
-    bool fuse_scale, replaces_masked, max_skips_nan, guards_max, sums_by_quad, fuses_rescale;
+    bool fuse_scale, replaces_masked, max_skips_nan, guards_max, sums_by_quad, fuses_rescale, rescales_scaled;
 } cf_lane_steps;
 
-static inline cf_lane_steps cf_lane_steps_of(const cf_attention_plan *plan) {
+static inline cf_lane_steps cf_lane_steps_of(const cf_attention_plan *plan, const cf_batch *batch) {
     return (cf_lane_steps){.exp2 = plan->exp2,
-                           .exponent_scale = plan->exponent_scale,
+                           .exponent_scale = batch->exponent_scale,
+                           .weight_offset = plan->weight_offset,
                            .flush_below = plan->traits & CF_FLUSHES_SUBNORMALS ? FLT_MIN : 0,
                            .fuse_scale = plan->fuse_scale,
                            .replaces_masked = plan->traits & CF_REPLACES_MASKED,
                            .max_skips_nan = plan->traits & CF_MAX_SKIPS_NAN,
                            .guards_max = plan->traits & CF_GUARDS_MAX,
                            .sums_by_quad = plan->traits & CF_SUMS_BY_QUAD,
-                           .fuses_rescale = plan->traits & CF_FUSES_RESCALE};
+                           .fuses_rescale = plan->traits & CF_FUSES_RESCALE,
+                           .rescales_scaled = plan->traits & CF_RESCALES_SCALED};
 }
 
 CF_INLINE float cf_flushed(const cf_lane_steps *steps, float x) {
@@ -45,11 +47,14 @@ CF_INLINE float cf_base(const cf_lane_steps *steps, float max) {
 
 // The two arguments of exp2: for the factor that rescales the state, and for a score's weight.
 CF_INLINE float cf_rescale_exponent(const cf_lane_steps *steps, float old_max, float max) {
-    return cf_flushed(steps, cf_flushed(steps, old_max - cf_base(steps, max)) * steps->exponent_scale);
+    const float c = steps->exponent_scale, base = cf_base(steps, max);
+    const float of_scaled = old_max * c - base * c, scaled = cf_flushed(steps, old_max - base) * c;
+    return cf_flushed(steps, steps->rescales_scaled ? of_scaled : scaled);
 }
 
 CF_INLINE float cf_weight_exponent(const cf_lane_steps *steps, float score, float max) {
-    const float c = steps->exponent_scale, shift = cf_flushed(steps, cf_base(steps, max) * c);
+    const float c = steps->exponent_scale,
+                shift = cf_flushed(steps, fmaf(cf_base(steps, max), c, -steps->weight_offset));
     const float fused = fmaf(score, c, -shift), unfused = cf_flushed(steps, score * c) - shift;
     return cf_flushed(steps, steps->fuse_scale ? fused : unfused);
 }

@@ -17,6 +17,12 @@ typedef enum {
     CF_FAST_RECIPROCAL = 1 << 9,          // With NVIDIA's exp2 goes NVIDIA's approximate reciprocal.
     CF_FLUSHES_SUBNORMALS = 1 << 10,      // In every scalar step.
     CF_SUBNORMAL_EXP2 = 1 << 11,          // NVIDIA's exp2 is the form without .ftz.
+    CF_MERGES_BY_LSE = 1 << 12,           // Splits are finished, then weighed by their lse. Otherwise states merge.
+    CF_RESCALES_SCALED = 1 << 13,         // Both maxima are scaled before their difference is taken.
+    CF_SUMS_EACH_TILE = 1 << 14,          // A tile's weights are added up by pairs before they join the row's sum.
+    CF_LIFTS_FP8_WEIGHTS = 1 << 15,       // fp8 weights are 2^8 times as large, to use the format's range.
+    CF_PREFERS_WGMMA = 1 << 16,           // On a target that has it.
+    CF_NARROW_LOG2E = 1 << 17,            // log2 e is rounded to f32 before it multiplies the scale.
 } cf_recipe_trait;
 
 // What a case may ask of a recipe.
@@ -32,8 +38,10 @@ typedef struct {
     unsigned traits, offers;
     // How sure it is that a GPU's kernel follows these steps. CF_DEFINED if the recipe stands for no one kernel.
     cf_evidence evidence;
+    // For head sizes 64 and 128, the tiles with which the PTX executor has run the real kernel; else 0.
+    size_t executed_tiles[2];
     // The defaults of attributes.
-    size_t kv_tile; // 0: all keys.
+    size_t kv_tiles[3]; // For head sizes up to 64, up to 128, and above. 0: all keys.
     bool native_exp2, empty_row_is_zero, fuse_scale;
 } cf_recipe;
 

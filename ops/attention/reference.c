@@ -10,15 +10,17 @@
 enum { FAR = 16, BINS = FAR << 12, PIECE = 256 };
 
 static const cf_attention_plan *plan_of(const cf_reference *block) { return block->call->plan; }
-static cf_dtype input_of(const cf_reference *block) { return block->call->in[CF_QUERY]->dtype; }
+static cf_dtype input_of(const cf_reference *block) { return plan_of(block)->coarsest; }
 // An odd number of cache lines, so that the rows do not evict each other.
 static size_t line_length(size_t keys) { return cf_round_up(keys, 32) + 16; }
 
 size_t cf_reference_bytes(const cf_call *call) {
-    const size_t *size = ((const cf_attention_plan *)call->plan)->geometry.size;
+    const cf_attention_plan *plan = call->plan;
+    const size_t *size = plan->geometry.size;
     return cf_round_up(sizeof(cf_reference) + size[CF_HEAD] * sizeof(cf_lane_factors) +
                            size[CF_VALUE_HEAD] * (sizeof(cf_sums) + 2 * sizeof(double)) + (BINS + 1) * sizeof(double) +
-                           2 * line_length(size[CF_KEYS]) * CF_SUM_LANES * sizeof(float),
+                           2 * line_length(plan->most_keys) * CF_SUM_LANES * sizeof(float) +
+                           cf_staging_bytes(call, CF_SUM_COUNT),
                        64);
 }
 
@@ -26,7 +28,7 @@ cf_reference *cf_reference_place(const cf_call *call, void *memory) {
     const size_t *size = ((const cf_attention_plan *)call->plan)->geometry.size;
     cf_reference *block = memory;
     block->call = call;
-    block->stride = line_length(size[CF_KEYS]);
+    block->stride = line_length(plan_of(block)->most_keys);
     block->queries = (cf_lane_factors *)(block + 1);
     block->outputs = (cf_sums *)(block->queries + size[CF_HEAD]);
     block->weights = (float *)(block->outputs + size[CF_VALUE_HEAD]);
@@ -34,26 +36,25 @@ cf_reference *cf_reference_place(const cf_call *call, void *memory) {
     block->bins = (double *)(block->noise + CF_SUM_LANES * block->stride);
     block->lowest_values = block->bins + BINS + 1;
     block->highest_values = block->lowest_values + size[CF_VALUE_HEAD];
+    block->staging = block->highest_values + size[CF_VALUE_HEAD];
     return block;
 }
 
-size_t cf_reference_blocks(const cf_call *call) {
-    const size_t *size = ((const cf_attention_plan *)call->plan)->geometry.size;
-    return size[CF_BATCH] * cf_ceil_div(size[CF_ROWS], CF_SUM_LANES);
-}
+size_t cf_reference_blocks(const cf_call *call) { return cf_block_count(call, CF_ROWS, CF_SUM_LANES); }
 
 bool cf_reference_select(cf_reference *block, size_t number) {
-    const size_t rows = plan_of(block)->geometry.size[CF_ROWS], per_batch = cf_ceil_div(rows, CF_SUM_LANES);
-    block->first_row = number % per_batch * CF_SUM_LANES;
-    block->row_count = CF_MIN(rows - block->first_row, (size_t)CF_SUM_LANES);
-    block->batch = cf_batch_of(block->call, number / per_batch);
-    return cf_is_sampled(block->call, block->batch.index * rows + block->first_row, block->row_count);
+    cf_range rows;
+    block->row_count = 0;
+    if (!cf_find_block(block->call, CF_ROWS, CF_SUM_LANES, number, &block->batch, &rows)) return false;
+    block->first_row = rows.first;
+    block->row_count = rows.end - rows.first;
+    return cf_is_sampled(block->call, block->batch.first_row + block->first_row, block->row_count);
 }
 
 static double operand_at(const cf_reference *block, cf_attention_tensor tensor, size_t lane, cf_role role, size_t i) {
     const cf_attention_plan *plan = plan_of(block);
-    const cf_tensor *operand = block->call->in[tensor];
-    const size_t row = cf_row_offset(plan, tensor, block->batch.index, block->first_row + lane);
+    const cf_tensor *operand = cf_input(block->call, tensor);
+    const size_t row = cf_row_offset(plan, tensor, &block->batch, block->first_row + lane);
     return cf_to_double(operand->dtype, cf_get(operand, row + cf_offset(&plan->geometry, role, tensor, i)));
 }
 
@@ -71,18 +72,11 @@ static void load_query(cf_reference *block, size_t lane) {
 static void load_mask(const cf_reference *block, size_t lane, cf_range keys) {
     const cf_attention_plan *plan = plan_of(block);
     const cf_range visible = cf_visible_keys(plan, &block->batch, block->first_row + lane);
-    const cf_tensor *mask = block->call->in[CF_MASK];
-    const size_t start = cf_row_offset(plan, CF_MASK, block->batch.index, block->first_row + lane);
     float *added = block->noise + lane * block->stride;
     for (size_t key = keys.first; key < keys.end; key++) added[key] = -INFINITY;
-    for (size_t key = visible.first; !mask && key < visible.end; key++) added[key] = 0;
-    for (size_t key = visible.first; mask && key < visible.end; key++) {
-        const uint64_t bits = cf_get(mask, start + cf_offset(&plan->geometry, CF_KEYS, CF_MASK, key));
-        if (cf_is_float(mask->dtype))
-            added[key] = (float)cf_to_double(mask->dtype, bits);
-        else if (bits & 1)
-            added[key] = 0;
-    }
+    for (size_t key = visible.first; key < visible.end; key++) added[key] = 0;
+    if (visible.first < visible.end)
+        cf_apply_masks(block->call, &block->batch, block->first_row + lane, visible, 1, added + visible.first);
     float largest = -INFINITY;
     for (size_t key = visible.first; block->scaling.lifts_mask && key < visible.end; key++)
         largest = fmaxf(largest, added[key]);
@@ -93,7 +87,26 @@ static void load_mask(const cf_reference *block, size_t lane, cf_range keys) {
 static double region_unit(const cf_reference *block) {
     const cf_attention_plan *plan = plan_of(block);
     const bool scaled = plan->traits & CF_SCALES_QUERY && !cf_is_fp8(input_of(block));
-    return (scaled ? plan->scale * M_LOG2E : 1) / block->scaling.nominal;
+    return (scaled ? plan->scale * M_LOG2E : 1) * block->batch.scales[CF_QUERY] / block->scaling.nominal;
+}
+
+// And to a score in natural units, without its sign.
+static double natural_unit(const cf_reference *block) {
+    return fabs(plan_of(block)->scale * block->batch.scales[CF_QUERY] / block->scaling.nominal);
+}
+
+// Loads keys or values as what they stand for.
+static void load_cached(cf_reference *block, cf_attention_tensor tensor, cf_matrix matrix, size_t count, size_t depth) {
+    cf_shared_factors *shared = &block->shared;
+    const double scale = block->batch.scales[tensor];
+    const cf_dtype dtype = input_of(block);
+    cf_load_shared_factors(block->call->isa, &block->model, matrix, count, depth, shared);
+    for (size_t i = 0; scale != 1 && i < count * depth; i++) {
+        shared->value[i] *= scale;
+        shared->magnitude[i] *= fabs(scale);
+        if (block->scaling.rounds_cache)
+            shared->value[i] = cf_to_double(dtype, cf_from_double(dtype, shared->value[i]));
+    }
 }
 
 static void compute_products(cf_reference *block, cf_range keys) {
@@ -102,9 +115,10 @@ static void compute_products(cf_reference *block, cf_range keys) {
     for (size_t first = keys.first; first < keys.end; first += CF_SUM_COUNT) {
         const size_t count = CF_MIN(keys.end - first, (size_t)CF_SUM_COUNT);
         memset(block->scores, 0, count * sizeof(cf_sums));
+        const cf_matrix cached =
+            cf_cached(block->call, &block->batch, CF_KEY, (cf_range){first, first + count}, block->staging);
         for (size_t k = 0; k < head; k += CF_SUM_DEPTH) {
-            cf_load_shared_factors(block->call->isa, &block->model, cf_matrix_at(block->batch.key, first, k), count,
-                                   CF_MIN(head - k, (size_t)CF_SUM_DEPTH), &block->shared);
+            load_cached(block, CF_KEY, cf_matrix_at(cached, 0, k), count, CF_MIN(head - k, (size_t)CF_SUM_DEPTH));
             cf_add_terms(block->call->isa, block->queries + k, &block->shared, false, block->scores);
         }
         for (size_t lane = 0; lane < block->row_count; lane++) {
@@ -125,18 +139,20 @@ static void compute_products(cf_reference *block, cf_range keys) {
 }
 
 // Applies the regions. Returns how much they magnify an error of this size in a product, and at least 1.
-static double apply_regions(const cf_reference *block, float *scores, const float *added, size_t count, double error) {
+static double apply_regions(const cf_reference *block, size_t lane, float *scores, const float *added, size_t count,
+                            double error) {
     const cf_attention_plan *plan = plan_of(block);
-    const double unit = region_unit(block), expected = error * fabs(plan->scale * M_LOG2E / block->scaling.nominal);
-    const bool probes = cf_attribute(block->call, "score") && expected > 0;
+    const double unit = region_unit(block), expected = error * natural_unit(block) * M_LOG2E;
+    const bool probes = plan->user_region && expected > 0;
+    const size_t row = block->first_row + lane;
     double gain = 1;
     for (size_t first = 0; plan->region_count && first < count; first += PIECE) {
         const size_t length = CF_MIN(count - first, (size_t)PIECE);
         float moved[PIECE];
         for (size_t j = 0; probes && j < length; j++) moved[j] = (float)(scores[first + j] + error * unit);
-        cf_apply_regions(block->call, scores + first, length);
+        cf_apply_regions(block->call, &block->batch, row, block->keys.first + first, scores + first, length);
         if (!probes) continue;
-        cf_apply_regions(block->call, moved, length);
+        cf_apply_regions(block->call, &block->batch, row, block->keys.first + first, moved, length);
         for (size_t j = 0; j < length; j++) {
             const double change = fabs((double)moved[j] - scores[first + j]) * plan->exponent_scale;
             if (added[first + j] != -INFINITY && isfinite(change)) gain = CF_MAX(change / expected, gain);
@@ -146,7 +162,10 @@ static double apply_regions(const cf_reference *block, float *scores, const floa
 }
 
 double cf_reference_initial(const cf_reference *block, cf_attention_tensor tensor, size_t lane, size_t column) {
-    if (block->call->in[tensor]) return operand_at(block, tensor, lane, CF_VALUE_HEAD, column);
+    if (cf_input(block->call, tensor)) return operand_at(block, tensor, lane, CF_VALUE_HEAD, column);
+    if (cf_input(block->call, CF_SINKS) && tensor == CF_ROW_MAX)
+        return (float)(cf_head_value(block->call, CF_SINKS, &block->batch, block->first_row + lane) * M_LOG2E);
+    if (cf_input(block->call, CF_SINKS) && tensor == CF_ROW_SUM) return 1;
     return tensor == CF_ROW_MAX ? -INFINITY : 0;
 }
 
@@ -155,14 +174,16 @@ static double initial_weight(const cf_reference *block, size_t lane) {
     return cf_exp2(CF_EXP2_EXACT, (float)block->rows[lane].initial_distance);
 }
 
-static void estimate_errors(const cf_reference *block, cf_reference_row *row, double gain, double largest_product) {
+static void estimate_errors(cf_reference *block, size_t lane, double gain, double largest_product) {
+    cf_reference_row *row = &block->rows[lane];
     const cf_attention_plan *plan = plan_of(block);
     const cf_sum_model *model = &block->model;
     const cf_dtype dtype = input_of(block);
-    const double per_product = gain * fabs(plan->scale / block->scaling.nominal);
+    const double per_product = gain * natural_unit(block);
     const double sums = cf_sum_error(model, plan->geometry.size[CF_HEAD]), largest = fabs(row->max) * M_LN2;
     // Rounding P; a fast exp, which 16-bit kernels may take from a short polynomial; and four f32 roundings of a score.
     double fixed = cf_roundoff(dtype) + model->factor_error + (dtype == CF_F32 ? 0x1p-18 : 0x1p-13) + 0x1p-22 * largest;
+    fixed += cf_alibi_error(block->call, &block->batch, block->first_row + lane);
     if (block->score_dtype) fixed += 2 * cf_roundoff(block->score_dtype) * CF_MAX(largest_product, largest);
     // If each weight is off by at most r, their average is off by r / (1 - r). The sum of the weights rounds too.
     const double worst = expm1(fixed + (sums + model->factor_error) * per_product * row->score_magnitude +
@@ -175,7 +196,7 @@ static void estimate_errors(const cf_reference *block, cf_reference_row *row, do
 static void finish_scores(cf_reference *block, size_t lane, float *scores, const float *added, size_t count) {
     const cf_attention_plan *plan = plan_of(block);
     cf_reference_row *row = &block->rows[lane];
-    const double gain = apply_regions(block, scores, added, count,
+    const double gain = apply_regions(block, lane, scores, added, count,
                                       cf_sum_error(&block->model, plan->geometry.size[CF_HEAD]) * row->score_height);
     const double unit = plan->exponent_scale, offset = plan->score_offset;
     double max = cf_reference_initial(block, CF_ROW_MAX, lane, 0), largest_product = 0;
@@ -194,14 +215,7 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
     row->max = max;
     row->initial_distance = initial_max == -INFINITY ? -INFINITY : initial_max - max;
     for (size_t j = 0; row->keys && j < count; j++) scores[j] -= (float)max;
-    estimate_errors(block, row, gain, largest_product * M_LN2);
-}
-
-static void powers_of_two(cf_isa isa, float *values, size_t count) {
-    cf_exp2_kernel *const kernel = CF_SIMD_PICK(isa, cf_exp2_avx2, cf_exp2_avx512);
-    const size_t whole = kernel ? count - count % 16 : 0;
-    if (kernel) kernel(CF_EXP2_PORTABLE, values, whole);
-    for (size_t j = whole; j < count; j++) values[j] = cf_exp2(CF_EXP2_PORTABLE, values[j]);
+    estimate_errors(block, lane, gain, largest_product * M_LN2);
 }
 
 // For a normalised weight, which is how a kernel that normalises first would round it.
@@ -227,7 +241,7 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
         const float bin = weights[j] * bin_scale;
         bins[j] = weights[j] == -INFINITY ? -1 : CF_MIN((int32_t)CF_MIN(bin, last_bin), BINS);
     }
-    powers_of_two(block->call->isa, weights, count);
+    cf_exp2_run(block->call->isa, CF_EXP2_PORTABLE, weights, count);
     double sum = initial_weight(block, lane) * cf_reference_initial(block, CF_ROW_SUM, lane, 0), lost = 0;
     for (size_t j = 0; j < count; j++) {
         sum += weights[j];
@@ -281,8 +295,8 @@ static void screen_values(cf_reference *block, size_t first_key, size_t first_co
 static void compute_outputs(cf_reference *block, cf_range keys) {
     const size_t width = plan_of(block)->geometry.size[CF_VALUE_HEAD];
     for (size_t n = 0; n < width; n++) {
-        block->lowest_values[n] = DBL_MAX;
-        block->highest_values[n] = -DBL_MAX;
+        block->lowest_values[n] = cf_input(block->call, CF_SINKS) ? 0 : DBL_MAX; // A sink's value is 0.
+        block->highest_values[n] = -block->lowest_values[n];
     }
     for (size_t lane = 0; lane < block->row_count; lane++) {
         const double weight = initial_weight(block, lane);
@@ -297,10 +311,11 @@ static void compute_outputs(cf_reference *block, cf_range keys) {
                 block->lanes[k].weight[lane] = block->noise[at];
             }
         }
+        const cf_matrix cached =
+            cf_cached(block->call, &block->batch, CF_VALUE, (cf_range){first, first + depth}, block->staging);
         for (size_t n = 0; n < width; n += CF_SUM_COUNT) {
-            cf_load_shared_factors(block->call->isa, &block->model,
-                                   cf_transposed(cf_matrix_at(block->batch.value, first, n)),
-                                   CF_MIN(width - n, (size_t)CF_SUM_COUNT), depth, &block->shared);
+            load_cached(block, CF_VALUE, cf_transposed(cf_matrix_at(cached, 0, n)),
+                        CF_MIN(width - n, (size_t)CF_SUM_COUNT), depth);
             screen_values(block, first, n);
             cf_add_terms(block->call->isa, block->lanes, &block->shared, true, block->outputs + n);
         }
@@ -314,6 +329,7 @@ void cf_reference_score(cf_reference *block) {
         keys = (cf_range){CF_MIN(keys.first, visible.first), CF_MAX(keys.end, visible.end)};
     }
     keys.first = CF_MIN(keys.first, keys.end);
+    block->keys = keys;
     memset(block->rows, 0, sizeof block->rows);
     for (size_t lane = 0; lane < block->row_count; lane++) {
         load_query(block, lane);
@@ -324,7 +340,6 @@ void cf_reference_score(cf_reference *block) {
         const size_t start = lane * block->stride + keys.first;
         finish_scores(block, lane, block->weights + start, block->noise + start, keys.end - keys.first);
     }
-    block->keys = keys;
 }
 
 void cf_reference_sum(cf_reference *block) {
@@ -340,7 +355,7 @@ void cf_reference_sum(cf_reference *block) {
 static double room_in_range(const cf_reference *block, size_t lane, size_t column, double exact, double y) {
     const cf_reference_row *row = &block->rows[lane];
     double lowest = block->lowest_values[column], highest = block->highest_values[column];
-    if (block->call->in[CF_OUTPUT] || block->call->in[CF_ROW_SUM] || lowest > highest) return INFINITY;
+    if (cf_input(block->call, CF_OUTPUT) || cf_input(block->call, CF_ROW_SUM) || lowest > highest) return INFINITY;
     // The weights are rounded for the product, but not for their sum. Where a huge score leaves even the largest weight
     // far from 1, it may underflow to nothing, or round up to double.
     const double rounding = cf_roundoff(input_of(block)) + block->model.factor_error + block->model.partial_unit +

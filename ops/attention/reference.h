@@ -9,9 +9,10 @@
 // more than noise does.
 typedef struct {
     const char *text;
-    double factor;   // What the query is multiplied by; 0 to leave it alone.
-    double nominal;  // What that factor stands for.
-    bool lifts_mask; // A row's float mask counts from its largest entry, so that no score is lost beside a huge one.
+    double factor;     // What the query is multiplied by; 0 to leave it alone.
+    double nominal;    // What that factor stands for.
+    bool lifts_mask;   // A row's float mask counts from its largest entry, so that no score is lost beside a huge one.
+    bool rounds_cache; // The keys and values are multiplied by their scales and rounded to the query's dtype.
 } cf_query_scaling;
 
 typedef struct {
@@ -39,6 +40,7 @@ typedef struct {
     size_t stride;          // Of the next two, which have a line for each row.
     float *weights, *noise; // At first, the scores and the mask.
     double *bins, *lowest_values, *highest_values;
+    void *staging;
     cf_lane_factors *queries, lanes[CF_SUM_DEPTH];
     cf_shared_factors shared;
     cf_sums scores[CF_SUM_COUNT], *outputs;
@@ -49,7 +51,7 @@ size_t cf_reference_bytes(const cf_call *call);
 cf_reference *cf_reference_place(const cf_call *call, void *memory);
 
 size_t cf_reference_blocks(const cf_call *call);
-// Turns to the block of that number. False if the call's sample leaves it out.
+// Turns to the block of that number. False if there is none, or the call's sample leaves it out.
 bool cf_reference_select(cf_reference *block, size_t number);
 
 // For a selected block with its model and scaling. This leaves in `weights` how far each score lies below its row's
@@ -65,5 +67,5 @@ typedef struct {
 
 // `y` is the kernel's value: the range of the values can bound one side more tightly than the other.
 cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column, double y);
-// Of online attention's initial state. The column counts only for the output.
+// Of online attention's initial state, or of the state that a sink amounts to. The column counts only for the output.
 double cf_reference_initial(const cf_reference *block, cf_attention_tensor tensor, size_t lane, size_t column);

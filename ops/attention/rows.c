@@ -1,8 +1,5 @@
 // Where a row's data lies, and which keys it meets.
-#include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
-
-enum { PIECE = 256 };
 
 static size_t role_stride(const cf_geometry *geometry, cf_role role, cf_attention_tensor tensor) {
     return geometry->roles[role].axes[geometry->roles[role].count - 1].strides[tensor];
@@ -29,39 +26,228 @@ static bool view_as_matrix(cf_call *call, cf_attention_tensor tensor, cf_role co
     return out->data;
 }
 
-bool cf_attention_run(cf_call *call) {
+bool cf_attention_begin(cf_call *call) {
     cf_attention_plan *plan = call->plan;
-    const cf_tensor *lengths = call->in[CF_KV_LENGTH];
-    for (size_t i = 0; lengths && i < lengths->count; i++)
-        if ((size_t)cf_get_int(lengths, i) > plan->geometry.size[CF_KEYS])
-            return cf_fail_operand(call, CF_KV_LENGTH, "kv_length%s is %" PRId64 ", out of range: there are %zu keys",
-                                   cf_coordinates_text(&lengths->shape, i).text, cf_get_int(lengths, i),
-                                   plan->geometry.size[CF_KEYS]);
-    if (!call->out[1]->count) return true;
-    if (!view_as_matrix(call, CF_KEY, CF_HEAD, &plan->key) ||
-        !view_as_matrix(call, CF_VALUE, CF_VALUE_HEAD, &plan->value))
-        return false;
-    cf_attention_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_attention_avx2, cf_attention_avx512);
-    return kernel ? kernel(call) : cf_attention_define(call);
+    return cf_check_lengths(call, &plan->most_keys) && view_as_matrix(call, CF_KEY, CF_HEAD, &plan->key) &&
+           view_as_matrix(call, CF_VALUE, CF_VALUE_HEAD, &plan->value);
 }
 
-static cf_matrix matrix_of(const cf_attention_plan *plan, cf_attention_tensor tensor, cf_matrix first, size_t batch) {
-    if (plan->copied[tensor - CF_KEY]) return cf_matrix_at(first, batch * plan->geometry.size[CF_KEYS], 0);
-    first.data = (char *)first.data + cf_offset(&plan->geometry, CF_BATCH, tensor, batch) * cf_size(first.dtype);
-    return first;
+bool cf_leave_padding_undefined(cf_call *call, size_t result, cf_attention_tensor like) {
+    const cf_geometry *geometry = call->plan;
+    const bool of_keys = like == CF_KEY || like == CF_VALUE;
+    const cf_tensor *offsets = cf_input(call, of_keys ? CF_KEY_OFFSETS : CF_QUERY_OFFSETS);
+    const size_t tokens = of_keys ? geometry->size[CF_KEYS] : geometry->queries;
+    cf_tensor *tensor = call->out[result];
+    if (!offsets) return true;
+    const size_t first = offsets->count ? cf_get(offsets, 0) : 0,
+                 end = offsets->count ? cf_get(offsets, offsets->count - 1) : 0;
+    if (end - first == tokens) return true;
+    if (!cf_tensor_allocate_undefined(tensor, call->arena, call->error)) return false;
+    for (size_t i = 0, stride = role_stride(geometry, of_keys ? CF_KEYS : CF_ROWS, like); i < tensor->count; i++)
+        tensor->undefined[i] = i / stride % tokens < first || i / stride % tokens >= end;
+    return true;
+}
+
+bool cf_attention_end(cf_call *call) {
+    const cf_attention_plan *plan = call->plan;
+    return !plan->mask_region_faulted ||
+           cf_fail_attribute(call, "mask_mod", "mask_mod divides by zero, or shifts by a count out of range");
+}
+
+bool cf_attention_run(cf_call *call) {
+    if (!cf_attention_begin(call) || !cf_leave_padding_undefined(call, 0, CF_OUTPUT) ||
+        !cf_leave_padding_undefined(call, 1, CF_ROW_MAX))
+        return false;
+    if (!call->out[1]->count || !((const cf_geometry *)call->plan)->size[CF_BATCH]) return true;
+    cf_attention_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_attention_avx2, cf_attention_avx512);
+    return (kernel ? kernel(call) : cf_attention_define(call)) && cf_attention_end(call);
+}
+
+// The operand has one value, one for each of `heads`, or so many for each sequence.
+static float value_for_head(const cf_tensor *tensor, size_t sequence, size_t heads, size_t head) {
+    return (float)cf_to_double(tensor->dtype, cf_get(tensor, (sequence * heads + head) % tensor->count));
+}
+
+float cf_head_value(const cf_call *call, cf_attention_tensor input, const cf_batch *batch, size_t row) {
+    const cf_geometry *geometry = call->plan;
+    return value_for_head(cf_input(call, input), batch->sequence, geometry->key_heads * geometry->group,
+                          cf_head_of(call->plan, batch, row));
+}
+
+static void read_scales(const cf_call *call, cf_batch *batch) {
+    const cf_attention_plan *plan = call->plan;
+    for (cf_attention_tensor tensor = CF_QUERY; tensor <= CF_VALUE; tensor++) {
+        const cf_tensor *scale = cf_input(call, CF_QUERY_SCALE + tensor);
+        batch->scales[tensor] =
+            scale ? value_for_head(scale, batch->sequence, plan->geometry.key_heads, batch->key_head) : 1;
+    }
+    // The maximum is taken before the exponent is scaled, so only a positive factor can go there.
+    const float factor = batch->scales[CF_QUERY] * batch->scales[CF_KEY], folded = plan->exponent_scale * factor;
+    const bool folds = !(plan->traits & CF_SCALES_QUERY) && !plan->region_count && folded > 0 && isnormal(folded);
+    batch->score_factor = folds ? 1 : factor;
+    batch->exponent_scale = folds ? folded : plan->exponent_scale;
 }
 
 cf_batch cf_batch_of(const cf_call *call, size_t index) {
     const cf_attention_plan *plan = call->plan;
-    cf_batch batch = {index, matrix_of(plan, CF_KEY, plan->key, index), matrix_of(plan, CF_VALUE, plan->value, index),
-                      plan->geometry.size[CF_KEYS]};
-    if (call->in[CF_KV_LENGTH])
-        batch.keys = cf_get(call->in[CF_KV_LENGTH], cf_offset(&plan->geometry, CF_BATCH, CF_KV_LENGTH, index));
+    const cf_geometry *geometry = &plan->geometry;
+    const cf_tensor *offsets = cf_input(call, CF_QUERY_OFFSETS);
+    const cf_sequence_keys keys = cf_keys_of(call, index);
+    cf_batch batch = {index,
+                      index / geometry->key_heads,
+                      index % geometry->key_heads,
+                      geometry->queries,
+                      .keys = keys.count,
+                      .first_key = keys.first_token,
+                      .first_page = keys.first_page};
+    if (offsets) {
+        batch.first_query = cf_get(offsets, batch.sequence);
+        batch.queries = cf_get(offsets, batch.sequence + 1) - batch.first_query;
+    }
+    batch.rows = batch.queries * geometry->group;
+    batch.first_row = offsets ? batch.first_query * geometry->key_heads * geometry->group + batch.key_head * batch.rows
+                              : index * batch.rows;
     batch.tile = plan->kv_tile ? plan->kv_tile : CF_MAX(batch.keys, 1U);
     batch.tiles = cf_ceil_div(batch.keys, batch.tile);
-    batch.run_length = cf_ceil_div(batch.tiles, plan->kv_splits);
+    // A kernel that merges by lse cuts the whole cache into runs, before it knows any sequence's length.
+    const size_t room = cf_input(call, CF_KEY_OFFSETS) ? plan->most_keys : geometry->size[CF_KEYS];
+    batch.run_length =
+        cf_ceil_div(plan->traits & CF_MERGES_BY_LSE ? cf_ceil_div(room, batch.tile) : batch.tiles, plan->kv_splits);
     batch.runs = batch.tiles ? cf_ceil_div(batch.tiles, batch.run_length) : 1;
+    read_scales(call, &batch);
     return batch;
+}
+
+// Packed sequences number their blocks without a table. A sequence's first block is numbered as if all the earlier
+// tokens were one sequence, plus one for each earlier sequence, since that may end in part of a block.
+typedef struct {
+    const cf_tensor *offsets;
+    size_t per_token, size;
+} numbering;
+
+static numbering numbering_of(const cf_call *call, cf_role role, size_t size) {
+    const cf_geometry *geometry = call->plan;
+    if (role == CF_ROWS) return (numbering){cf_input(call, CF_QUERY_OFFSETS), geometry->group, size};
+    return (numbering){cf_input(call, CF_KEY_OFFSETS), 1, size};
+}
+
+static size_t first_block(numbering blocks, size_t sequence) {
+    return cf_get(blocks.offsets, sequence) * blocks.per_token / blocks.size + sequence;
+}
+
+// The last sequence whose first block is at most `number`, or else the first.
+static size_t sequence_with(numbering blocks, size_t number) {
+    size_t low = 0;
+    for (size_t high = blocks.offsets->count - 1; high - low > 1;) {
+        const size_t middle = (low + high) / 2;
+        *(first_block(blocks, middle) <= number ? &low : &high) = middle;
+    }
+    return low;
+}
+
+size_t cf_block_count(const cf_call *call, cf_role role, size_t size) {
+    const cf_geometry *geometry = call->plan;
+    const numbering blocks = numbering_of(call, role, size);
+    if (!blocks.offsets) return geometry->size[CF_BATCH] * cf_ceil_div(geometry->size[role], size);
+    return geometry->sequences ? geometry->key_heads * first_block(blocks, geometry->sequences) : 0;
+}
+
+bool cf_find_block(const cf_call *call, cf_role role, size_t size, size_t number, cf_batch *batch, cf_range *block) {
+    const cf_geometry *geometry = call->plan;
+    const numbering blocks = numbering_of(call, role, size);
+    if (blocks.offsets) {
+        const size_t per_head = first_block(blocks, geometry->sequences);
+        const size_t sequence = sequence_with(blocks, number % per_head);
+        if (number % per_head < first_block(blocks, sequence)) return false;
+        *batch = cf_batch_of(call, sequence * geometry->key_heads + number / per_head);
+        block->first = (number % per_head - first_block(blocks, sequence)) * size;
+    } else {
+        const size_t per_batch = cf_ceil_div(geometry->size[role], size);
+        *batch = cf_batch_of(call, number / per_batch);
+        block->first = number % per_batch * size;
+    }
+    block->end = CF_MIN(block->first + size, role == CF_ROWS ? batch->rows : batch->keys);
+    return block->first < block->end;
+}
+
+size_t cf_attention_row_of(const cf_call *call, size_t index) {
+    const cf_geometry *geometry = call->plan;
+    const cf_tensor *offsets = cf_input(call, CF_QUERY_OFFSETS);
+    size_t row = 0;
+    if (offsets) {
+        const size_t heads = geometry->key_heads * geometry->group, line = index / geometry->size[CF_VALUE_HEAD];
+        const size_t token = line / heads;
+        for (size_t i = 1; i < offsets->count; i++) {
+            const size_t first = cf_get(offsets, i - 1), end = cf_get(offsets, i);
+            if (token >= first && token < end) return first * heads + line % heads * (end - first) + token - first;
+        }
+        return line;
+    }
+    for (cf_role role = CF_BATCH; role <= CF_ROWS; role++) {
+        for (size_t i = 0; i < geometry->roles[role].count; i++) {
+            const cf_axis *axis = &geometry->roles[role].axes[i];
+            if (axis->extent > 1) row = row * axis->extent + index / axis->strides[CF_OUTPUT] % axis->extent;
+        }
+    }
+    return row;
+}
+
+static size_t width_of(const cf_geometry *geometry, cf_attention_tensor tensor) {
+    return geometry->size[tensor == CF_KEY ? CF_HEAD : CF_VALUE_HEAD];
+}
+
+size_t cf_staging_bytes(const cf_call *call, size_t keys) {
+    const cf_geometry *geometry = call->plan;
+    const size_t width = CF_MAX(width_of(geometry, CF_KEY), width_of(geometry, CF_VALUE));
+    return geometry->page_size ? cf_round_up(keys * width * sizeof(float), 64) : 0;
+}
+
+// The rows that follow it are the next keys', as far as its page reaches.
+static cf_matrix cached_row(const cf_call *call, const cf_batch *batch, cf_attention_tensor tensor, size_t key) {
+    const cf_attention_plan *plan = call->plan;
+    const cf_geometry *geometry = &plan->geometry;
+    cf_matrix matrix = tensor == CF_KEY ? plan->key : plan->value;
+    if (plan->copied[tensor - CF_KEY]) return cf_matrix_at(matrix, batch->index * geometry->size[CF_KEYS] + key, 0);
+    size_t start = cf_offset(geometry, CF_BATCH, tensor, batch->index);
+    if (geometry->page_size) {
+        const size_t page = cf_get(cf_input(call, CF_PAGE_TABLE), batch->first_page + key / geometry->page_size);
+        start += page * geometry->page_strides[tensor - CF_KEY];
+        key %= geometry->page_size;
+    }
+    matrix.data = (char *)matrix.data + start * cf_size(matrix.dtype);
+    return cf_matrix_at(matrix, batch->first_key + key, 0);
+}
+
+cf_matrix cf_cached(const cf_call *call, const cf_batch *batch, cf_attention_tensor tensor, cf_range keys,
+                    void *staging) {
+    const size_t page_size = ((const cf_geometry *)call->plan)->page_size, width = width_of(call->plan, tensor);
+    if (!page_size || keys.first / page_size == (keys.end - 1) / page_size)
+        return cached_row(call, batch, tensor, keys.first);
+    const cf_matrix copy = {call->in[tensor]->dtype, staging, width, 1};
+    for (size_t key = keys.first; key < keys.end;) {
+        const cf_matrix page = cached_row(call, batch, tensor, key);
+        for (size_t i = 0, count = CF_MIN(keys.end - key, page_size - key % page_size); i < count; i++, key++)
+            memcpy(cf_matrix_at(copy, key - keys.first, 0).data, cf_matrix_at(page, i, 0).data,
+                   width * cf_size(copy.dtype));
+    }
+    return copy;
+}
+
+double cf_largest_cached(const cf_call *call, cf_attention_tensor tensor) {
+    const cf_attention_plan *plan = call->plan;
+    const bool is_all_used = !cf_input(call, CF_KV_LENGTH) && !cf_is_ragged(call);
+    if (is_all_used || (tensor == CF_KEY ? plan->key : plan->value).column_stride != 1)
+        return cf_largest_magnitude(call->in[tensor]);
+    cf_tensor row = {.dtype = call->in[tensor]->dtype, .count = width_of(&plan->geometry, tensor)};
+    double largest = 0;
+    for (size_t index = 0; index < plan->geometry.size[CF_BATCH]; index++) {
+        const cf_batch batch = cf_batch_of(call, index);
+        for (size_t key = 0; key < batch.keys; key++) {
+            row.data = cached_row(call, &batch, tensor, key).data;
+            largest = fmax(largest, cf_largest_magnitude(&row));
+        }
+    }
+    return largest;
 }
 
 cf_range cf_run_steps(const cf_batch *batch, size_t run) {
@@ -69,68 +255,14 @@ cf_range cf_run_steps(const cf_batch *batch, size_t run) {
 }
 
 cf_range cf_tile_keys(const cf_attention_plan *plan, const cf_batch *batch, size_t step) {
-    const size_t first = (plan->traits & CF_DESCENDING ? batch->tiles - 1 - step : step) * batch->tile;
+    const cf_range run = cf_run_steps(batch, step / batch->run_length);
+    const size_t first = (plan->traits & CF_DESCENDING ? run.end - 1 - (step - run.first) : step) * batch->tile;
     return (cf_range){first, CF_MIN(first + batch->tile, batch->keys)};
 }
 
 cf_range cf_visible_keys(const cf_attention_plan *plan, const cf_batch *batch, size_t row) {
-    const int64_t keys = (int64_t)batch->keys, queries = (int64_t)plan->geometry.queries;
+    const int64_t keys = (int64_t)batch->keys, queries = (int64_t)batch->queries;
     const int64_t diagonal = (int64_t)row % queries + (plan->bottom_right ? keys - queries : 0);
     const int64_t first = diagonal - (int64_t)plan->before, end = diagonal + (int64_t)plan->after + 1;
     return (cf_range){(size_t)CF_MAX(CF_MIN(first, keys), 0), (size_t)CF_MAX(CF_MIN(end, keys), 0)};
-}
-
-void cf_round_to_input(const cf_call *call, float *values, size_t count) {
-    const cf_dtype dtype = call->in[CF_QUERY]->dtype;
-    uint16_t narrow[PIECE];
-    for (size_t i = 0; dtype != CF_F32 && i < count; i += PIECE) {
-        cf_cast_run(call->isa, CF_F32, values + i, dtype, narrow, CF_MIN(count - i, (size_t)PIECE));
-        cf_cast_run(call->isa, dtype, narrow, CF_F32, values + i, CF_MIN(count - i, (size_t)PIECE));
-    }
-}
-
-void cf_read_query(const cf_call *call, size_t batch, size_t row, float *out) {
-    const cf_attention_plan *plan = call->plan;
-    const cf_tensor *query = call->in[CF_QUERY];
-    const size_t start = cf_row_offset(plan, CF_QUERY, batch, row), size = plan->geometry.size[CF_HEAD];
-    for (size_t first = 0; first < size; first += PIECE) {
-        const size_t count = CF_MIN(size - first, (size_t)PIECE);
-        uint32_t piece[PIECE];
-        for (size_t i = 0; i < count; i++)
-            cf_store(cf_size(query->dtype), piece, i,
-                     cf_get(query, start + cf_offset(&plan->geometry, CF_HEAD, CF_QUERY, first + i)));
-        cf_cast_run(call->isa, query->dtype, piece, CF_F32, out + first, count);
-    }
-}
-
-void cf_read_initial_state(const cf_call *call, size_t batch, size_t row, cf_row_state *state) {
-    const cf_attention_plan *plan = call->plan;
-    const float *inits[CF_ATTENTION_TENSORS] = {0};
-    for (cf_attention_tensor tensor = CF_OUTPUT; tensor <= CF_ROW_SUM; tensor++)
-        if (call->in[tensor]) inits[tensor] = cf_element(call->in[tensor], cf_row_offset(plan, tensor, batch, row));
-    if (inits[CF_ROW_MAX]) state->max = *inits[CF_ROW_MAX];
-    if (inits[CF_ROW_SUM]) state->sum = *inits[CF_ROW_SUM];
-    for (size_t i = 0; inits[CF_OUTPUT] && i < plan->geometry.size[CF_VALUE_HEAD]; i++)
-        state->output[i * state->stride] = inits[CF_OUTPUT][cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, i)];
-}
-
-void cf_write_row(const cf_call *call, size_t batch, size_t row, const cf_row_state *state) {
-    const cf_attention_plan *plan = call->plan;
-    const cf_tensor *output = call->out[0];
-    const size_t start = cf_row_offset(plan, CF_OUTPUT, batch, row), width = plan->geometry.size[CF_VALUE_HEAD];
-    const cf_conversion conversion = {CF_F32, output->dtype, .nan = cf_target_nan(call->target, output->dtype)};
-    for (size_t first = 0; first < width; first += PIECE) {
-        const size_t count = CF_MIN(width - first, (size_t)PIECE);
-        float values[PIECE];
-        uint64_t converted[PIECE];
-        for (size_t i = 0; i < count; i++) values[i] = cf_canonical(call, state->output[(first + i) * state->stride]);
-        cf_convert_run(call->isa, &conversion, values, converted, count);
-        for (size_t i = 0; i < count; i++)
-            cf_set(output, start + cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, first + i),
-                   cf_load(cf_size(output->dtype), converted, i));
-    }
-    *(float *)cf_element(call->out[1], cf_row_offset(plan, CF_ROW_MAX, batch, row)) = cf_canonical(call, state->max);
-    if (plan->online)
-        *(float *)cf_element(call->out[2], cf_row_offset(plan, CF_ROW_SUM, batch, row)) =
-            cf_canonical(call, state->sum);
 }

@@ -23,6 +23,8 @@ typedef struct {
     size_t masks[CF_MAX_REDUCE_STEPS], steps;
 } cf_reduce_plan;
 
+bool cf_read_lane_combiner(cf_call *call, cf_operator *out);
+
 // The XOR masks 1, 2 and 3, less one.
 extern const char *const cf_quad_directions[];
 

@@ -40,20 +40,24 @@ static bool read_order(cf_call *call, cf_reduce_plan *plan) {
     return true;
 }
 
-static bool prepare(cf_call *call) {
-    static const char *const names[] = {"add", "mul", "min", "max", NULL};
+bool cf_read_lane_combiner(cf_call *call, cf_operator *out) {
+    static const char *const names[] = {"add sum", "mul prod", "min", "max", NULL};
     static const cf_operator operators[] = {CF_ADD, CF_MULTIPLY, CF_MINIMUM, CF_MAXIMUM};
+    int combiner = 0;
+    if (!cf_attribute_choice(call, "combiner", names, &combiner)) return false;
+    *out = operators[combiner];
+    return true;
+}
+
+static bool prepare(cf_call *call) {
     cf_reduce_plan *plan = call->plan;
     const bool quads = call->op == &cf_op_quad_reduce;
-    int combiner = 0;
-    if (!cf_lanes_prepare(call, quads, &plan->lanes) || !cf_attribute_choice(call, "combiner", names, &combiner))
-        return false;
+    if (!cf_lanes_prepare(call, quads, &plan->lanes) || !cf_read_lane_combiner(call, &plan->op)) return false;
     const int64_t widest = quads ? 4 : (int64_t)plan->lanes.lanes;
     int64_t cluster = widest;
     if (!cf_attribute_int(call, "cluster", 1, widest, &cluster)) return false;
     if (cluster & (cluster - 1))
         return cf_fail_attribute(call, "cluster", "cluster must be a power of two, not %" PRId64, cluster);
-    plan->op = operators[combiner];
     plan->cluster = (size_t)cluster;
     call->out[0]->loose_nans = true;
     return cf_read_accumulator(call, call->out[0]->dtype, &plan->accumulator) && read_order(call, plan);

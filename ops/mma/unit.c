@@ -80,8 +80,11 @@ static bool choose_plain(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_m
 }
 
 // People say "tf32" or "wgmma" for the target's usual instruction of that kind.
-static bool read_intrinsic(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype accumulator, const char **out_name) {
-    const cf_intrinsic *row = cf_default_intrinsic(call->target, a, b, accumulator);
+static bool read_intrinsic(cf_call *call, unsigned kind, cf_dtype a, cf_dtype b, cf_dtype accumulator,
+                           const char **out_name) {
+    const cf_intrinsic *row =
+        kind && call->target->sm ? cf_intrinsic_of_kind(call->target, a, b, accumulator, kind) : NULL;
+    if (!row || row->flags & CF_TF32) row = cf_default_intrinsic(call->target, a, b, accumulator);
     *out_name = row ? row->name : NULL;
     if (!cf_attribute_text(call, "intrinsic", out_name)) return false;
     if (!*out_name || !cf_spelled("tf32 wgmma", *out_name)) return true;
@@ -94,10 +97,10 @@ static bool read_intrinsic(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype accum
     return true;
 }
 
-static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
+static bool choose(cf_call *call, unsigned kind, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
     const cf_dtype accumulator = c ? c : cf_usual_accumulator(a);
     const char *name;
-    if (!read_intrinsic(call, a, b, accumulator, &name)) return false;
+    if (!read_intrinsic(call, kind, a, b, accumulator, &name)) return false;
     if (!name) return choose_plain(call, a, b, accumulator, out);
 
     cf_instruction instruction;
@@ -117,7 +120,11 @@ static bool choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_uni
 }
 
 bool cf_mma_unit_choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
-    if (!choose(call, a, b, c, out)) return false;
+    return cf_mma_unit_prefer(call, 0, a, b, c, out);
+}
+
+bool cf_mma_unit_prefer(cf_call *call, unsigned kind, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out) {
+    if (!choose(call, kind, a, b, c, out)) return false;
     cf_call_rests_on(call, out->rule.evidence);
     return true;
 }

@@ -22,6 +22,8 @@ cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instru
 // The unit that the call's `intrinsic` attribute names, else the target's default for the dtypes. `c` may be
 // CF_NO_DTYPE. Notes the intrinsic and the evidence in the call.
 bool cf_mma_unit_choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out);
+// The same, but the default is an instruction of this kind, such as CF_WGMMA, if the target has one.
+bool cf_mma_unit_prefer(cf_call *call, unsigned kind, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out);
 
 // The k that comes at this place in the unit's order.
 static inline size_t cf_mma_k(const cf_mma_unit *unit, size_t place) {

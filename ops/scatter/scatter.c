@@ -76,6 +76,10 @@ static bool prepare(cf_call *call) {
     cf_dtype accumulator;
     if (!cf_read_accumulator(call, original->dtype, &accumulator)) return false;
     const cf_region_type type = {"combiner", variables, accumulator, accumulator, cf_combiner_presets};
+    static const char *const policies[] = {"error", "drop", NULL};
+    int policy = -1;
+    if (!cf_attribute_choice(call, "out_of_range", policies, &policy)) return false;
+    plan->drops = policy == 1;
     plan->unique = true;
     if (!read_dimension_map(call, plan) || !check_slices(call, plan) || !check_indices(call, plan) ||
         !cf_attribute_bool(call, "unique_indices", &plan->unique) ||
@@ -105,9 +109,9 @@ const cf_op cf_op_scatter = {
     .operands = {"updates", "indices", "mask", "original"},
     .optional_operands = 1 << CF_UPDATE_MASK,
     .results = {"result"},
-    .operand_aliases = {"src source", "index idx", "attn_mask attention_mask bias", "dst dest self init"},
+    .operand_aliases = {"src source", "index idx slot_mapping", "attn_mask attention_mask bias", "dst dest self init"},
     .may_race = true,
-    .attributes = {"dimension_map", "unique_indices", "combiner", "accumulator"},
+    .attributes = {"dimension_map", "unique_indices", "combiner", "accumulator", "out_of_range"},
     .plan_size = sizeof(cf_scatter_plan),
     .prepare = prepare,
     .run = cf_scatter_run,

@@ -13,7 +13,7 @@ typedef struct {
     size_t depth, dimension_map[CF_MAX_RANK];
     cf_shape batch;
     size_t updates, slots, slice;
-    bool unique;
+    bool unique, drops;
     cf_expression combiner;
     size_t *destinations; // Per update: its slot, or CF_MASKED.
 } cf_scatter_plan;

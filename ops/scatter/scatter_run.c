@@ -15,11 +15,13 @@ static bool locate_update(cf_call *call, size_t update) {
     for (size_t i = 0; i < plan->depth; i++) {
         const size_t axis = plan->dimension_map[i], at = update * plan->depth + i,
                      index = (size_t)cf_get_int(indices, at);
+        if (index >= shape->extent[axis] && plan->drops) return true;
         if (index >= shape->extent[axis])
-            return cf_fail_operand(call, CF_INDICES,
-                                   "indices%s is %s, out of range: axis %zu of 'original' has extent %zu",
-                                   cf_coordinates_text(&indices->shape, at).text,
-                                   cf_number_text(indices->dtype, cf_get(indices, at)).text, axis, shape->extent[axis]);
+            return cf_fail_operand(
+                       call, CF_INDICES, "indices%s is %s, out of range: axis %zu of 'original' has extent %zu",
+                       cf_coordinates_text(&indices->shape, at).text,
+                       cf_number_text(indices->dtype, cf_get(indices, at)).text, axis, shape->extent[axis]) ||
+                   cf_hint(call->error, "if the kernel skips such updates, set out_of_range to drop");
         slot += axis + 1 == plan->depth ? index : index * cf_shape_span(shape, axis + 1, plan->depth);
     }
     plan->destinations[update] = slot;

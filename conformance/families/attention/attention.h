@@ -8,11 +8,17 @@
 
 void cf_plan_attention(cf_job *job);
 void cf_plan_attention_state(cf_job *job);
+void cf_plan_attention_backward(cf_job *job);
+void cf_plan_lse_merge(cf_job *job);
+void cf_plan_softmax(cf_job *job);
+
+extern const cf_foreign_argument cf_attention_arguments[];
+const char *cf_assumed_attention_layout(const cf_call *call, const char **out_name);
 
 // Three parts of the state that may be stale, under each of the schedules in missing_rescale.c.
 enum { CF_RESCALE_VARIANTS = 3 * 11 };
 bool cf_forget_rescale(cf_suspect *suspect);
 
-extern const cf_fault cf_attention_faults[];
+extern const cf_fault cf_attention_faults[], cf_attention_operand_faults[], cf_backward_faults[];
 extern const cf_dimension cf_attention_dimensions[];
 cf_text cf_attention_arithmetic(const cf_call *call);

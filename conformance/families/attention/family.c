@@ -6,22 +6,18 @@ static const cf_planner planners[] = {
     {&cf_op_online_attention, cf_plan_attention},
     {&cf_op_attention_merge, cf_plan_attention_state},
     {&cf_op_attention_finish, cf_plan_attention_state},
+    {&cf_op_attention_backward, cf_plan_attention_backward},
+    {&cf_op_lse_merge, cf_plan_lse_merge},
+    {&cf_op_softmax, cf_plan_softmax},
     {0},
 };
 
-static const char *assumed_layout(const cf_call *call, const char **out_name) {
-    *out_name = "layout";
-    if (!cf_op_has_attribute(call->op, "maps") || cf_attribute(call, "maps") || cf_attribute(call, "layout"))
-        return NULL;
-    if (call->in[0]->shape.rank == 3) return "hsd";
-    return call->in[0]->shape.rank == 4 ? "bhsd" : "[..., sequence, head size]";
-}
-
 const cf_family cf_attention_family = {
     .planners = planners,
-    .faults = {cf_attention_faults},
+    .faults = {cf_attention_faults, cf_attention_operand_faults, cf_backward_faults},
     .dimensions = cf_attention_dimensions,
     .arithmetic = cf_attention_arithmetic,
-    .dumps = {.assumption = assumed_layout,
-              .free_attributes = "recipe kv_tile kv_splits exp2 fuse_scale scale_dtype empty_row"},
+    .dumps = {.assumption = cf_assumed_attention_layout,
+              .arguments = cf_attention_arguments,
+              .free_attributes = "recipe q_tile kv_tile kv_splits exp2 fuse_scale scale_dtype empty_row"},
 };

@@ -1,6 +1,7 @@
 // Faults of attention kernels.
 #include "conformance/explain/faults/fault.h"
 #include "conformance/families/attention/attention.h"
+#include "conformance/runners/device/plan.h"
 #include "ops/attention/attention.h"
 
 static const cf_attention_plan *given_plan(const cf_suspect *suspect) {
@@ -44,7 +45,8 @@ static bool set_key_count(cf_suspect *suspect, size_t keys) {
 static bool mishandle_tail(cf_suspect *suspect) {
     const size_t given = given_plan(suspect)->geometry.size[CF_KEYS];
     size_t keys, tile;
-    if (suspect->call->in[CF_KV_LENGTH] || !cf_tail_variant(given, suspect->variant, suspect->parameter, &keys, &tile))
+    if (suspect->call->in[CF_KV_LENGTH] || cf_is_ragged(cf_original_call(suspect->attempt, suspect->call)) ||
+        !cf_tail_variant(given, suspect->variant, suspect->parameter, &keys, &tile))
         return false;
     if (suspect->parameter)
         cf_append(&suspect->text, ": the softmax takes in %zu zero key%s of padding", keys - given,
@@ -63,7 +65,7 @@ static bool change_causal(cf_suspect *suspect) {
     const bool realigns = !cf_spelled("none", given) && !cf_spelled("none", other);
     cf_append(&suspect->text, ": the kernel acts as causal=%s, not %s", other, given);
     return strcmp(given, other) != 0 && realigns == suspect->parameter &&
-           cf_attempt_set(suspect->call, "causal: %s", other);
+           cf_attempt_set(suspect->call, "causal: %s, diagonal: ~", other);
 }
 
 static bool shift_edge(cf_suspect *suspect) {
@@ -87,7 +89,7 @@ static bool invert_mask(cf_suspect *suspect) {
 }
 
 static bool ignore_attribute(cf_suspect *suspect) {
-    static const char *const names[] = {"window", "softcap", "score"};
+    static const char *const names[] = {"window", "softcap", "score", "score_mod", "mask_mod"};
     const char *name = names[suspect->variant];
     suspect->text = cf_format("the attribute %s is ignored", name);
     return cf_attribute(suspect->call, name) && cf_attempt_set(suspect->call, "%s: ~", name);
@@ -145,7 +147,7 @@ static bool keep_narrow_scores(cf_suspect *suspect) {
     cf_inquiry *inquiry = suspect->attempt->inquiry;
     const cf_dtype dtype = suspect->call->in[CF_QUERY]->dtype;
     const double scale = given_plan(suspect)->scale;
-    if (!cf_is_16_bit_float(dtype) || cf_attribute(suspect->call, "score")) return false;
+    if (!cf_is_16_bit_float(dtype) || given_plan(suspect)->user_region) return false;
     const cf_text raw = cf_format("%s*%.9g", rounded_text("s", dtype).text, scale),
                   base2 = cf_format("s*%.9g", M_LOG2E);
     const cf_text ways[] = {cf_format("score: '%s'", rounded_text("s", dtype).text),
@@ -167,10 +169,11 @@ static bool has_heads_last(const cf_call *given) {
 
 static bool interleave_heads(cf_suspect *suspect) {
     cf_call *call = suspect->call;
-    const size_t rank = call->in[CF_QUERY]->shape.rank;
+    const cf_geometry *geometry = &given_plan(suspect)->geometry;
+    const size_t rank = call->in[CF_KEY]->shape.rank;
     const size_t axis = rank - (has_heads_last(cf_original_call(suspect->attempt, call)) ? 2 : 3);
     if (rank < 3 || cf_attribute(call, "maps")) return false;
-    const size_t heads = call->in[CF_QUERY]->shape.extent[axis], key_heads = call->in[CF_KEY]->shape.extent[axis];
+    const size_t key_heads = geometry->key_heads, heads = key_heads * geometry->group;
     size_t *picks =
         key_heads > 1 && key_heads < heads ? cf_alloc(call->arena, heads, sizeof *picks, call->error) : NULL;
     for (size_t head = 0; picks && head < heads; head++) picks[head] = head % key_heads;
@@ -236,6 +239,12 @@ static bool merge_unweighed(cf_suspect *suspect) {
     return true;
 }
 
+static bool merge_in_other_base(cf_suspect *suspect) {
+    const bool is_natural = cf_setting_is(cf_original_call(suspect->attempt, suspect->call), "base", "e");
+    cf_append(&suspect->text, ": the kernel acts as base=%s", is_natural ? "2" : "e");
+    return cf_attempt_set(suspect->call, "base: %s", is_natural ? "2" : "e");
+}
+
 static bool use_other_layout(cf_suspect *suspect) {
     const char *const *names = suspect->call->in[CF_QUERY]->shape.rank == 3 ? (const char *[]){"shd", "hsd"}
                                                                             : (const char *[]){"bshd", "bhsd"};
@@ -245,17 +254,18 @@ static bool use_other_layout(cf_suspect *suspect) {
 }
 
 #define BOTH "attention online_attention"
+#define ALL BOTH " attention_backward"
 const cf_fault cf_attention_faults[] = {
     {"unmasked_tail", BOTH, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true},
     {"dropped_tail", BOTH, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false},
-    {"causal_alignment", BOTH, "the other causal alignment", change_causal, 2, true},
-    {"causal_mask", BOTH, "another causal mask", change_causal, 3, false},
-    {"causal_off_by_one", BOTH, "a causal mask or window that is off by one", shift_edge, 4},
+    {"causal_alignment", ALL, "the other causal alignment", change_causal, 2, true},
+    {"causal_mask", ALL, "another causal mask", change_causal, 3, false},
+    {"causal_off_by_one", ALL, "a causal mask or window that is off by one", shift_edge, 4},
     {"ignored_mask", BOTH, "the mask is ignored", cf_ignore_operand, 1, CF_MASK},
     {"inverted_mask", BOTH, "the mask is inverted: true hides a key", invert_mask, 1},
     {"ignored_kv_length", BOTH, "kv_length is ignored", cf_ignore_operand, 1, CF_KV_LENGTH},
-    {"ignored_attribute", BOTH, "", ignore_attribute, 3},
-    {"wrong_scale", BOTH, "", misapply_scale, 6},
+    {"ignored_attribute", ALL, "", ignore_attribute, 5},
+    {"wrong_scale", ALL, "", misapply_scale, 6},
     {"wrong_scale", "attention", "a wrong scale", fit_scale, 1, .vagueness = 1},
     {"missing_rescale", BOTH, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS, .flags = CF_OR_NEAR},
     {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
@@ -264,17 +274,18 @@ const cf_fault cf_attention_faults[] = {
      interleave_heads, 1},
     {"16_bit_scores", "attention", "scores that are kept in 16 bits", keep_narrow_scores, 1, .vagueness = 1},
     {"lse_base", "attention", "lse is in base 2, not e", give_base_2_lse, 1},
+    {"lse_base", "lse_merge", "lse is read in the other base", merge_in_other_base, 1},
     {"unweighed_merge", "attention_merge", "a merge that does not weigh a state by its maximum", merge_unweighed, 3},
-    {"truncation", "attention attention_finish", CF_TRUNCATION_TEXT, cf_round_result, 1, CF_TRUNCATES,
+    {"truncation", "attention attention_finish softmax lse_merge", CF_TRUNCATION_TEXT, cf_round_result, 1, CF_TRUNCATES,
      CF_EXACT_ONLY | CF_SUBTLE},
-    {"truncation", "attention", CF_TRUNCATION_TEXT, cf_declare_truncation, 1},
+    {"truncation", "attention softmax lse_merge", CF_TRUNCATION_TEXT, cf_declare_truncation, 1},
     {"ties_away", "attention attention_finish", CF_TIES_AWAY_TEXT, cf_round_result, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
-    {"16_bit_accumulator", "attention", "a 16-bit accumulator or partial results", cf_declare_narrow_partials, 1, 0,
-     CF_DIFFUSE, 2},
+    {"16_bit_accumulator", "attention attention_backward softmax lse_merge", "a 16-bit accumulator or partial results",
+     cf_declare_narrow_partials, 1, 0, CF_DIFFUSE, 2},
     {"16_bit_accumulator", "attention", "a 16-bit accumulator", cf_declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
     {"tf32", "attention", CF_TF32_TEXT, cf_cut_to_tf32, 1, 0, CF_DIFFUSE, 2},
     CF_NOT_CONTIGUOUS_FAULT("attention"),
-    CF_WIDENED_FAULT("attention", CF_MAX_OPERANDS),
+    CF_WIDENED_FAULT("attention softmax", CF_MAX_OPERANDS),
     {"layout", "attention", "the axes are in another order", use_other_layout, 1, .flags = CF_OF_SAVING | CF_GROSS,
      .vagueness = 1},
     {0}};

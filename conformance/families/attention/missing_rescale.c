@@ -48,7 +48,8 @@ static double distort_row(const job *work, cf_reference *block, size_t lane) {
 
 static void write_row(const cf_call *call, const cf_reference *block, size_t lane, double sum) {
     const cf_attention_plan *plan = call->plan;
-    const size_t batch = block->batch.index, row = block->first_row + lane;
+    const cf_batch *batch = &block->batch;
+    const size_t row = block->first_row + lane;
     const size_t start = cf_row_offset(plan, CF_OUTPUT, batch, row);
     if (sum == 0) return; // An empty row is as it should be.
     for (size_t n = 0; n < plan->geometry.size[CF_VALUE_HEAD]; n++)
@@ -59,9 +60,9 @@ static void write_row(const cf_call *call, const cf_reference *block, size_t lan
 
 // The op samples larger blocks of rows than the reference has, and every row that it wrote needs the fault.
 static bool was_computed(const cf_call *call, const cf_reference *block) {
-    const size_t rows = ((const cf_attention_plan *)call->plan)->geometry.size[CF_ROWS];
     const size_t first = block->first_row - block->first_row % CF_TILE_COLUMNS;
-    return cf_is_sampled(call, block->batch.index * rows + first, CF_MIN(rows - first, (size_t)CF_TILE_COLUMNS));
+    return block->row_count && cf_is_sampled(call, block->batch.first_row + first,
+                                             CF_MIN(block->batch.rows - first, (size_t)CF_TILE_COLUMNS));
 }
 
 static void distort_blocks(void *context, size_t begin, size_t end, size_t worker) {
@@ -83,14 +84,16 @@ bool cf_forget_rescale(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const cf_attention_plan *given = cf_original_call(suspect->attempt, call)->plan;
     const size_t part = suspect->variant / CF_COUNT(schedules), schedule = suspect->variant % CF_COUNT(schedules);
-    const size_t keys = given->geometry.size[CF_KEYS];
+    const size_t keys = given->most_keys;
     job work = {call, schedules[schedule].tile, schedules[schedule].descending, stale_parts[part].output,
                 stale_parts[part].sum};
     if (!work.tile) {
         work.tile = given->kv_tile ? given->kv_tile : CF_MAX(keys, 1U);
         work.descending = given->traits & CF_DESCENDING;
     }
-    if ((work.tile >= keys && !call->in[CF_ROW_MAX]) || !cf_attempt_run(suspect->attempt, call)) return false;
+    if ((work.tile >= keys && !cf_input(cf_original_call(suspect->attempt, call), CF_ROW_MAX)) ||
+        !cf_attempt_run(suspect->attempt, call))
+        return false;
     work.bytes_per_worker = cf_reference_bytes(call);
     work.scratch = cf_alloc_buffer(call->arena, cf_worker_count() * work.bytes_per_worker, call->where, call->error);
     if (!work.scratch) return false;

@@ -1,7 +1,8 @@
-// attention, online_attention and the ops on their state.
+// This family's ops on a device.
 #include "conformance/families/attention/attention.h"
 #include "conformance/families/mma/product_plan.h"
-#include "ops/attention/attention.h"
+#include "ops/attention/lse_merge.h"
+#include "ops/orders/axis.h"
 
 // Further than any key, yet safe in the kernel's 32-bit sums.
 enum { FAR = 1 << 29 };
@@ -23,7 +24,10 @@ static const struct {
                 {CF_FLUSHES_SUBNORMALS, "FLUSHES_SUBNORMALS"}};
 
 static void define_traits(cf_job *job, const cf_attention_plan *plan) {
-    unsigned others = plan->traits & ~(unsigned)CF_SUBNORMAL_EXP2; // That one shows in the kind of exp2.
+    // These show in the kind of exp2, the instruction and the exponent's scale, or do nothing here.
+    unsigned others = plan->traits & ~(unsigned)(CF_SUBNORMAL_EXP2 | CF_PREFERS_WGMMA | CF_NARROW_LOG2E);
+    if (plan->kv_splits == 1) others &= ~(unsigned)CF_MERGES_BY_LSE;
+    if (plan->weight_offset == 0) others &= ~(unsigned)CF_LIFTS_FP8_WEIGHTS;
     for (size_t i = 0; i < CF_COUNT(followed); i++) {
         cf_define_flag(job, followed[i].name, plan->traits & followed[i].trait);
         others &= ~(unsigned)followed[i].trait;
@@ -57,6 +61,42 @@ void cf_plan_attention_state(cf_job *job) {
     cf_launch_invocations(job, "attention_state", rows * (width + 1));
 }
 
+void cf_plan_lse_merge(cf_job *job) {
+    static const char *const dtype_names[] = {"OUTPUT_A_T", "LSE_A_T", "OUTPUT_B_T", "LSE_B_T"};
+    const cf_call *call = job->call;
+    const cf_lse_merge_plan *plan = call->plan;
+    cf_define_flag(job, "SQUARES_ROOT", false);
+    define_exp2(job);
+    for (size_t i = 0; i < CF_COUNT(dtype_names); i++) cf_define_dtype(job, dtype_names[i], call->in[i]->dtype);
+    cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
+    cf_pass_operands(job);
+    cf_pass_tensor(job, "RESULT", call->out[0]);
+    cf_pass_tensor(job, "RESULT_LSE", call->out[1]);
+    cf_pass(job, "TO_BASE2", cf_f32_bits((float)plan->to_base2));
+    cf_pass(job, "TOKENS", plan->tokens);
+    cf_pass(job, "HEADS", plan->heads);
+    cf_pass(job, "ROWS", call->out[1]->count);
+    cf_pass(job, "WIDTH", plan->width);
+    cf_launch_invocations(job, "lse_merge", call->out[1]->count * (plan->width + 1));
+}
+
+void cf_plan_softmax(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_rows_along *rows = call->plan;
+    cf_define_flag(job, "SQUARES_ROOT", false);
+    define_exp2(job);
+    cf_define_dtype(job, "T", call->in[0]->dtype);
+    cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
+    cf_pass_operands(job);
+    cf_pass_tensor(job, "RESULT", call->out[0]);
+    cf_pass(job, "LENGTH", rows->length);
+    cf_pass(job, "INNER", rows->inner);
+    job->work += (double)call->in[0]->count;
+    cf_launch_groups(job, "row_softmax", rows->count, 32);
+}
+
+void cf_plan_attention_backward(cf_job *job) { cf_job_skip(job, "the runner has no backward kernel"); }
+
 typedef struct {
     const cf_geometry *geometry;
     cf_role role;
@@ -75,15 +115,63 @@ static void pass_tensors(cf_job *job, const cf_geometry *geometry) {
     const cf_call *call = job->call;
     for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
         cf_pass_tensor(job, tensors[tensor], tensor < CF_OUTPUT ? call->in[tensor] : call->out[tensor - CF_OUTPUT]);
-        if (tensor >= CF_OUTPUT) cf_pass_tensor(job, inits[tensor - CF_OUTPUT], call->in[tensor]);
+        if (tensor >= CF_OUTPUT) cf_pass_tensor(job, inits[tensor - CF_OUTPUT], cf_input(call, tensor));
         for (cf_role role = CF_BATCH; role < CF_ROLES; role++)
             cf_pass(job, cf_format("%s_%s", tensors[tensor], roles[role]).text,
                     cf_add_table(job, geometry->size[role], offset_at, &(axis_of_tensor){geometry, role, tensor}));
     }
     cf_pass_size(job, "LENGTH_SIZE", call->in[CF_KV_LENGTH]);
     cf_define_dtype(job, "T", call->in[CF_QUERY]->dtype);
+    cf_define_dtype(job, "KEY_T", call->in[CF_KEY]->dtype);
+    cf_define_dtype(job, "VALUE_T", call->in[CF_VALUE]->dtype);
     cf_define_dtype(job, "MASK_T", call->in[CF_MASK] ? call->in[CF_MASK]->dtype : CF_BOOL);
     cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
+}
+
+// Each has a flag HAS_NAME, its dtype and its count, so that a kernel without it has no code for it.
+static void pass_small_operands(cf_job *job, const cf_geometry *geometry) {
+    static const char *const names[] = {"SINKS",         "SLOPES",      "QUERY_SCALE", "KEY_SCALE", "VALUE_SCALE",
+                                        "QUERY_OFFSETS", "KEY_OFFSETS", "PAGES",       "LAST_PAGE"};
+    for (cf_attention_tensor input = CF_SINKS; input <= CF_LAST_PAGE_LENGTH; input++) {
+        const cf_tensor *tensor = cf_input(job->call, input);
+        const char *name = names[input - CF_SINKS];
+        cf_define_flag(job, cf_format("HAS_%s", name).text, tensor);
+        if (!tensor) continue;
+        if (input <= CF_VALUE_SCALE && !cf_is_float(tensor->dtype))
+            cf_job_skip(job, "the runner needs '%s' as floats", tensor->name);
+        cf_define_dtype(job, cf_format("%s_T", name).text, tensor->dtype);
+        cf_pass_tensor(job, name, tensor);
+        if (input <= CF_VALUE_SCALE) cf_pass(job, cf_format("%s_COUNT", name).text, tensor->count);
+    }
+    const cf_tensor *table = cf_input(job->call, CF_PAGE_TABLE);
+    cf_define_flag(job, "FLAT_TABLE", table && table->shape.rank == 1);
+    cf_pass(job, "TABLE_WIDTH", table ? table->shape.extent[table->shape.rank - 1] : 0);
+    cf_pass(job, "PAGE_SIZE", geometry->page_size);
+    cf_pass(job, "KEY_PAGE", geometry->page_strides[0]);
+    cf_pass(job, "VALUE_PAGE", geometry->page_strides[1]);
+    cf_pass(job, "KEY_HEADS", geometry->key_heads);
+    cf_pass(job, "HEAD_GROUP", geometry->group);
+}
+
+static void define_regions(cf_job *job, const cf_attention_plan *plan) {
+    static const char *const indices[CF_VARIABLES] = {"",    "sequence()",    "head_of(row)", "query_of(row)",
+                                                      "key", "query_count()", "key_count()"};
+    cf_text texts[2][CF_VARIABLES];
+    const char *floats[CF_VARIABLES] = {"s"}, *integers[CF_VARIABLES];
+    for (size_t i = CF_BATCH_INDEX; i < CF_VARIABLES; i++) {
+        texts[0][i] = cf_format("word(bits_of(float(%s)))", indices[i]);
+        texts[1][i] = cf_format("word(%s)", indices[i]);
+        floats[i] = texts[0][i].text;
+        integers[i] = texts[1][i].text;
+    }
+    if (plan->user_region)
+        cf_define_region(job, "SCORE", plan->user_region, floats);
+    else
+        cf_define(job, "SCORE", "s");
+    if (plan->mask_region.terms) cf_define_region(job, "IS_VISIBLE", &plan->mask_region, integers + CF_BATCH_INDEX);
+    cf_define_flag(job, "HAS_MASK_REGION", plan->mask_region.terms);
+    cf_define_flag(job, "LEAVES_BASE2", plan->traits & CF_SCALES_QUERY && cf_attribute(job->call, "score_mod"));
+    cf_define_flag(job, "ALIBI_BY_KEY", plan->alibi_by_key);
 }
 
 static void pass_band(cf_job *job, const cf_attention_plan *plan) {
@@ -96,17 +184,12 @@ static void pass_band(cf_job *job, const cf_attention_plan *plan) {
 static void pass_f32(cf_job *job, const char *name, double value) { cf_pass(job, name, cf_f32_bits((float)value)); }
 
 static void pass_scoring(cf_job *job, const cf_attention_plan *plan) {
-    static const char *const variables[] = {"s", NULL};
     const cf_call *call = job->call;
-    const cf_node *score = cf_attribute(call, "score");
     const double scale = cf_setting_of(call, "scale").real, cap = cf_setting_of(call, "softcap").real;
     const bool scales_query = plan->traits & CF_SCALES_QUERY, scales_first = !scales_query && plan->region_count;
     const cf_dtype scale_dtype = cf_dtype_find(cf_setting_of(call, "scale_dtype").text);
-    cf_expression region;
     if (scale_dtype == CF_F64) cf_job_skip(job, "the runner has no scale in f64");
-    if (cf_expression_parse(&region, NULL, score ? score : &(cf_node){.text = "s"},
-                            &(cf_region_type){"score", variables, CF_F32, CF_F32}, &job->arena, &(cf_error){0}))
-        cf_define_region(job, "SCORE", &region, variables);
+    define_regions(job, plan);
     cf_define_dtype(job, "SCALE_T", scale_dtype);
     cf_define_flag(job, "SCALES_FIRST", scales_first);
     cf_define_flag(job, "CAPS", cap > 0);
@@ -127,6 +210,7 @@ void cf_plan_attention(cf_job *job) {
     cf_define_flag(job, "SQUARES_ROOT", plan->exp2 == CF_EXP2_NVIDIA_SUBNORMAL);
     define_exp2(job);
     pass_tensors(job, geometry);
+    pass_small_operands(job, geometry);
     pass_band(job, plan);
     pass_scoring(job, plan);
     define_traits(job, plan);
@@ -143,12 +227,12 @@ void cf_plan_attention(cf_job *job) {
     cf_pass(job, "STATE", cf_add_scratch(job, column_bytes * width));
     cf_pass(job, "MERGED", cf_add_scratch(job, column_bytes * width));
     cf_pass(job, "ROW_BLOCKS", row_blocks);
-    cf_pass(job, "ROWS", size[CF_ROWS]);
     cf_pass(job, "QUERY_COUNT", geometry->queries);
     cf_pass(job, "KEYS", size[CF_KEYS]);
     cf_pass(job, "TILE_KEYS", tile);
     cf_pass(job, "HEAD", size[CF_HEAD]);
     cf_pass(job, "WIDTH", width);
     job->work += (double)(groups * tiling.rows) * (double)keys * (double)(size[CF_HEAD] + width);
+    cf_include(job, "sequences");
     cf_launch_groups(job, "attention", groups, tiling.group_size);
 }

@@ -15,7 +15,7 @@ static bool recipe(const cf_call *given, const cf_target *target, size_t number,
     if (scale_dtype && !scales_query) return true;
     *out = cf_format("recipe: %s, %s: ~", cf_first_spelling(row->spellings).text,
                      scales_query ? "fuse_scale" : "scale_dtype");
-    if (row->kv_tile) cf_append(out, ", kv_tile: ~");
+    if (row->kv_tiles[0]) cf_append(out, ", kv_tile: ~");
     if (!(row->offers & CF_OFFERS_SPLITS)) cf_append(out, ", kv_splits: ~");
     if (scale_dtype) cf_append(out, ", scale_dtype: %s", scale_dtype);
     return true;
@@ -39,16 +39,16 @@ static bool empty_row(const cf_call *given, const cf_target *target, size_t numb
 
 #define TILED "attention online_attention"
 static const char *const own_instruction[] = {"intrinsic: ~"};
-const cf_dimension cf_attention_dimensions[] = {{"empty_row", "attention", .value = empty_row},
-                                                {"recipe", "attention", .value = recipe, .tie = CF_TIED,
-                                                 .only_distinct = true, .always_named = true, .leads = true,
-                                                 .companion = "scale_dtype"},
-                                                {"kv_tile", TILED, tiles, .tie = CF_WEAKLY_TIED, .always_named = true},
-                                                {"kv_splits", TILED, splits, .only_distinct = true},
-                                                {NULL, TILED " attention_merge", own_instruction},
-                                                {"exp2", TILED " attention_merge", exp2s, .always_named = true},
-                                                {"fuse_scale", "attention", fusions, .only_distinct = true},
-                                                {0}};
+const cf_dimension cf_attention_dimensions[] = {
+    {"empty_row", "attention", .value = empty_row},
+    {"recipe", "attention", .value = recipe, .tie = CF_TIED, .only_distinct = true, .always_named = true, .leads = true,
+     .companion = "scale_dtype"},
+    {"kv_tile", TILED, tiles, .tie = CF_WEAKLY_TIED, .always_named = true},
+    {"kv_splits", TILED, splits, .only_distinct = true},
+    {NULL, TILED " attention_merge attention_backward", own_instruction},
+    {"exp2", TILED " attention_merge attention_backward", exp2s, .always_named = true},
+    {"fuse_scale", "attention", fusions, .only_distinct = true},
+    {0}};
 
 cf_text cf_attention_arithmetic(const cf_call *call) {
     if (!cf_op_has_attribute(call->op, "recipe")) {
@@ -58,7 +58,9 @@ cf_text cf_attention_arithmetic(const cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     const size_t keys = CF_MAX(plan->geometry.size[CF_KEYS], 1U),
                  tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys;
-    return cf_format("%x %d %d %d %a %a %zu %zu", plan->traits, plan->exp2, plan->fuse_scale, plan->empty_row_is_zero,
-                     plan->query_scale, cf_is_fp8(plan->unit.a) ? plan->scale : 0, tile,
-                     CF_MIN(plan->kv_splits, cf_ceil_div(keys, tile)));
+    const unsigned idle_traits =
+        CF_PREFERS_WGMMA | CF_NARROW_LOG2E | (plan->weight_offset == 0 ? CF_LIFTS_FP8_WEIGHTS : 0);
+    return cf_format("%x %a %d %d %d %a %a %zu %zu", plan->traits & ~idle_traits, plan->exponent_scale, plan->exp2,
+                     plan->fuse_scale, plan->empty_row_is_zero, plan->query_scale,
+                     cf_is_fp8(plan->unit.a) ? plan->scale : 0, tile, CF_MIN(plan->kv_splits, cf_ceil_div(keys, tile)));
 }

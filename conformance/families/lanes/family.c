@@ -2,8 +2,13 @@
 #include "ops/lanes/ops.h"
 
 static const cf_planner planners[] = {
-    {&cf_op_quad_swap, cf_plan_lanes},   {&cf_op_quad_broadcast, cf_plan_lanes},  {&cf_op_shuffle_xor, cf_plan_lanes},
-    {&cf_op_quad_reduce, cf_plan_lanes}, {&cf_op_subgroup_reduce, cf_plan_lanes}, {0},
+    {&cf_op_quad_swap, cf_plan_lanes},
+    {&cf_op_quad_broadcast, cf_plan_lanes},
+    {&cf_op_shuffle_xor, cf_plan_lanes},
+    {&cf_op_quad_reduce, cf_plan_lanes},
+    {&cf_op_subgroup_reduce, cf_plan_lanes},
+    {&cf_op_reduce, cf_plan_axis_reduce},
+    {0},
 };
 
 const cf_family cf_lanes_family = {

@@ -1,6 +1,7 @@
 // Faults of lane exchanges and of reductions.
 #include "conformance/explain/faults/fault.h"
 #include "conformance/families/lanes/lanes.h"
+#include "ops/lanes/axis_reduce.h"
 #include "ops/lanes/lanes.h"
 
 // Steps wider than `reach` lanes come back to the lane itself.
@@ -61,6 +62,14 @@ static bool other_partner(cf_suspect *suspect) {
     return cf_attempt_set(suspect->call, "%s: %zu", name, suspect->variant);
 }
 
+static bool drop_terms(cf_suspect *suspect) {
+    const cf_rows_along *rows = cf_original_call(suspect->attempt, suspect->call)->plan;
+    size_t kept, tile;
+    if (!cf_tail_variant(rows->length, suspect->variant, false, &kept, &tile) || !kept) return false;
+    cf_append(&suspect->text, ": the last %zu of the %zu terms are left out", rows->length - kept, rows->length);
+    return cf_tensor_resize(cf_attempt_operand(suspect->call, 0), rows->axis, kept, 0, suspect->call);
+}
+
 #define REDUCTIONS "quad_reduce subgroup_reduce"
 const cf_fault cf_lanes_faults[] = {
     {"nan_rule", REDUCTIONS, "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY},
@@ -72,6 +81,7 @@ const cf_fault cf_lanes_faults[] = {
     {"truncation", REDUCTIONS, CF_STEP_TRUNCATION_TEXT, round_each_step, 1, CF_TRUNCATES, CF_EXACT_ONLY},
     {"ties_away", REDUCTIONS, CF_TIES_AWAY_TEXT, round_each_step, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
     {"flushed_subnormals", REDUCTIONS, CF_FLUSH_TEXT ", at each step", round_each_step, 1, CF_FLUSHES, CF_EXACT_ONLY},
-    {"wide_accumulator", REDUCTIONS, CF_WIDE_ACCUMULATOR_TEXT, cf_accumulate_widely, 1, .flags = CF_BY_CHECK},
-    CF_WIDENED_FAULT(REDUCTIONS, CF_MAX_OPERANDS),
+    {"dropped_tail", "reduce", "a dropped tail", drop_terms, CF_TAIL_VARIANTS},
+    {"wide_accumulator", REDUCTIONS " reduce", CF_WIDE_ACCUMULATOR_TEXT, cf_accumulate_widely, 1, .flags = CF_BY_CHECK},
+    CF_WIDENED_FAULT(REDUCTIONS " reduce", CF_MAX_OPERANDS),
     {0}};

@@ -7,6 +7,7 @@
 #include "conformance/runners/device/job.h"
 
 void cf_plan_lanes(cf_job *job);
+void cf_plan_axis_reduce(cf_job *job);
 
 extern const cf_fault cf_lanes_faults[];
 extern const cf_dimension cf_lanes_dimensions[];

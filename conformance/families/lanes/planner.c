@@ -1,6 +1,7 @@
 // The lane ops on a device.
 #include "conformance/families/lanes/lanes.h"
 #include "conformance/runners/device/device.h"
+#include "ops/lanes/axis_reduce.h"
 #include "ops/lanes/lanes.h"
 
 static const char *reduction_operator(const cf_call *call) {
@@ -48,4 +49,22 @@ void cf_plan_lanes(cf_job *job) {
     cf_pass(job, "COUNT", result->count);
     cf_include(job, "exchange");
     cf_launch_invocations(job, "lanes", result->count);
+}
+
+void cf_plan_axis_reduce(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_axis_reduce_plan *plan = call->plan;
+    if (!plan->rows.length) cf_job_skip(job, "the runner needs at least one term");
+    cf_define_dtype(job, "T", call->in[0]->dtype);
+    cf_define_dtype(job, "SUM_T", plan->accumulator);
+    cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
+    cf_define(job, "OPERATOR", "%s", reduction_operator(call));
+    cf_pass_operands(job);
+    cf_pass_tensor(job, "RESULT", call->out[0]);
+    cf_pass(job, "SEQUENTIAL", plan->sequential);
+    cf_pass(job, "ROWS", plan->rows.count);
+    cf_pass(job, "LENGTH", plan->rows.length);
+    cf_pass(job, "INNER", plan->rows.inner);
+    job->work += (double)call->in[0]->count;
+    cf_launch_invocations(job, "axis_reduce", plan->rows.count);
 }

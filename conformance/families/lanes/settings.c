@@ -28,6 +28,8 @@ static bool order(const cf_call *given, const cf_target *target, size_t number, 
     return true;
 }
 
-const cf_dimension cf_lanes_dimensions[] = {{"order", "quad_reduce subgroup_reduce", .value = order}, {0}};
+static const char *const axis_orders[] = {"order: pairwise", "order: sequential", NULL};
+const cf_dimension cf_lanes_dimensions[] = {
+    {"order", "quad_reduce subgroup_reduce", .value = order}, {"order", "reduce", axis_orders}, {0}};
 
 cf_text cf_lanes_arithmetic(const cf_call *call) { return cf_attribute_value_text(call, "order"); }

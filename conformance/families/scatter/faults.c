@@ -43,6 +43,23 @@ static bool drop_updates(cf_suspect *suspect) {
     return true;
 }
 
+static bool keep_out_of_range(cf_suspect *suspect) {
+    cf_call *call = suspect->call;
+    const cf_scatter_plan *plan = cf_original_call(suspect->attempt, call)->plan;
+    cf_tensor *indices = plan->drops ? cf_attempt_operand(call, CF_INDICES) : NULL;
+    bool changed = false;
+    if (!indices || !cf_tensor_convert(indices, CF_I64, CF_NEAREST, call->arena, call->error)) return false;
+    for (size_t i = 0; i < indices->count; i++) {
+        const int64_t extent = (int64_t)call->in[CF_ORIGINAL]->shape.extent[plan->dimension_map[i % plan->depth]];
+        int64_t *index = cf_element(indices, i);
+        if (!extent || (*index >= 0 && *index < extent)) continue;
+        *index = suspect->variant ? CF_MAX(CF_MIN(*index, extent - 1), 0) : (*index % extent + extent) % extent;
+        changed = true;
+    }
+    cf_append(&suspect->text, ": it %s", suspect->variant ? "is clamped" : "wraps around");
+    return changed && cf_attempt_set(call, "unique_indices: false");
+}
+
 static bool ignore_mask_region(cf_suspect *suspect) {
     return cf_attribute(suspect->call, "mask") && cf_attempt_set(suspect->call, "mask: ~");
 }
@@ -50,6 +67,7 @@ static bool ignore_mask_region(cf_suspect *suspect) {
 const cf_fault cf_scatter_faults[] = {
     {"nan_rule", "scatter", "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY},
     {"dropped_tail", "scatter", "a dropped tail", drop_updates, CF_TAIL_VARIANTS},
+    {"out_of_range", "scatter", "an index that is out of range is not dropped", keep_out_of_range, 2},
     {"ignored_mask", "map_scatter", "the mask is ignored", ignore_mask_region, 1},
     {"ignored_mask", "scatter", "the mask is ignored", cf_ignore_operand, 1, CF_UPDATE_MASK},
     {"lost_updates", "scatter", "lost updates", cf_race_in_groups, 20, .flags = CF_EXACT_ONLY},

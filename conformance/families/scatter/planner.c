@@ -15,10 +15,12 @@ void cf_plan_scatter(cf_job *job) {
     const cf_scatter_plan *plan = call->plan;
     const cf_tensor *result = call->out[0];
     const bool atomic = cf_size(result->dtype) <= 4 && !(job->fixed_order && order_matters(plan));
-    size_t strides[CF_MAX_RANK];
+    size_t strides[CF_MAX_RANK], extents[CF_MAX_RANK];
     if (plan->combiner.dtype != result->dtype) cf_job_skip(job, "the runner has no wider accumulator");
-    for (size_t i = 0; i < plan->depth; i++)
+    for (size_t i = 0; i < plan->depth; i++) {
         strides[i] = cf_shape_span(&result->shape, plan->dimension_map[i] + 1, plan->depth);
+        extents[i] = result->shape.extent[plan->dimension_map[i]];
+    }
     cf_plan_fill(job, result, call->in[CF_ORIGINAL]);
     cf_define_dtype(job, "T", result->dtype);
     cf_define_flag(job, "ATOMIC", atomic);
@@ -29,6 +31,8 @@ void cf_plan_scatter(cf_job *job) {
     cf_pass_size(job, "INDEX_SIZE", call->in[CF_INDICES]);
     cf_pass(job, "DEPTH", plan->depth);
     cf_pass(job, "STRIDES", cf_add_sizes(job, strides, plan->depth));
+    cf_pass(job, "EXTENTS", plan->drops ? cf_add_sizes(job, extents, plan->depth) : 0);
+    cf_pass(job, "SIGNED_INDICES", cf_is_signed(call->in[CF_INDICES]->dtype));
     cf_pass(job, "UPDATE_COUNT", plan->updates);
     cf_pass(job, "SLICE", plan->slice);
     job->work += (double)call->in[CF_UPDATES]->count;

@@ -12,7 +12,7 @@ typedef struct cf_device cf_device;
 // Why a kernel could not give the bits, as it reports in the first word of memory. The second word is always 0.
 enum { CF_MET_SUBNORMAL = 1, CF_NEEDS_F64 = 2, CF_LOOPS_CUT_SHORT = 4 };
 
-enum { CF_USUAL_GROUP = 128, CF_MAX_ARGUMENTS = 96 };
+enum { CF_USUAL_GROUP = 128, CF_MAX_ARGUMENTS = 128 };
 
 typedef struct {
     const char *name;

@@ -1,0 +1,11 @@
+// The plan of reduce.
+#pragma once
+
+#include "ops/orders/axis.h"
+
+typedef struct {
+    cf_rows_along rows;
+    cf_operator op;
+    cf_dtype accumulator;
+    bool sequential;
+} cf_axis_reduce_plan;
