@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,13 @@ def compiled() -> Path:
 
 
 @pytest.fixture(scope="session")
-def flash2(compiled: Path) -> Path:
+def flash2(compiled: Path) -> Callable[[str], str]:
+    """Gives the PTX for a name of compile-flash2."""
     pytest.importorskip("torch")
-    subprocess.run(
-        [TESTS / "kernels/compile-flash2", compiled], env={**os.environ, "PYTHON": sys.executable}, check=True
-    )
-    return compiled
+
+    def ptx_of(name: str) -> str:
+        command: list[str | Path] = [TESTS / "kernels/compile-flash2", compiled, name]
+        subprocess.run(command, env={**os.environ, "PYTHON": sys.executable}, check=True)
+        return (compiled / f"{name}.ptx").read_text()
+
+    return ptx_of

@@ -34,6 +34,7 @@ const cf_recipe cf_recipes[] = {
      .traits = FLASH2_SOURCE | FAST_MATH | CF_MERGES_BY_LSE,
      .offers = CF_OFFERS_SPLITS,
      .evidence = CF_ASSUMED,
+     .executed_tiles = {256, 128},
      .kv_tiles = {256, 128, 64},
      .native_exp2 = true,
      .empty_row_is_zero = true,
@@ -53,6 +54,7 @@ const cf_recipe cf_recipes[] = {
                CF_FUSES_RESCALE | CF_FAST_RECIPROCAL | CF_RESCALES_SCALED | CF_SUMS_EACH_TILE | CF_PREFERS_WGMMA |
                CF_NARROW_LOG2E,
      .evidence = CF_ASSUMED,
+     .executed_tiles = {64, 64},
      .kv_tiles = {64, 64, 64},
      .native_exp2 = true},
     {0},

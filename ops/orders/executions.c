@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { SHUFFLES = 12 };
+enum { SHUFFLES = 12, LARGEST_SUBGROUP = 128 };
 // A full search of orders takes up to a millisecond. After so many have failed, the verdict needs no more.
 enum { ENOUGH_FAILED_SEARCHES = 64 };
 // A run's errors add up like a random walk. Past seven deviations lies one result in 10^11.
@@ -167,6 +167,14 @@ static double before_last_rounding(const cf_combining *how, uint64_t theirs, dou
     return gap == 0 ? exact : exact + copysign(gap, y - exact);
 }
 
+// Past a subgroup's size, kernels add by trees. Each level of one errs by about the roundoff of the terms' root sum of
+// squares, or of the total if they have one sign.
+static double typical_of_a_long_tree(cf_dtype dtype, const double *terms, size_t count, double exact) {
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) squares += terms[i] * terms[i];
+    return cf_roundoff(dtype) * (fabs(exact) + 2 * sqrt(squares));
+}
+
 static bool refuse(cf_order_judge *judge, double bound_used) {
     judge->bound_used = fmax(judge->bound_used, bound_used);
     return true;
@@ -194,7 +202,9 @@ static bool no_float_order_gives(cf_order_judge *judge, const cf_combining *how,
     spread seen = {exact, exact};
     const double in_order = execute(how, terms, count, &seen);
     // The given order's drift is typical too: where terms are lost, every order loses about as much.
-    const double typical = 1.5 * fmax(seen.deviation, fabs(in_order - exact));
+    double typical = 1.5 * fmax(seen.deviation, fabs(in_order - exact));
+    if (how->any_tree && how->op == CF_ADD && count > LARGEST_SUBGROUP)
+        typical = typical_of_a_long_tree(how->accumulator, terms, count, exact);
     const double gap = cf_rounding_gap(how->result, theirs, exact, false);
     const double used = gap == 0 ? 0 : noise_used(how, terms, count, exact, held, &seen);
     judge->noise_used = fmax(judge->noise_used, used);

@@ -22,16 +22,20 @@ static const char *random_case(stream *random) {
     const char *attrs = test_format(
         "%s%s%s%s%s%s",
         flash ? PICK(random, "recipe: flash2", "recipe: flash2, kv_tile: 8", "recipe: pytorch, kv_tile: 16",
-                     "recipe: flash2, kv_tile: 288, fuse_scale: false")
+                     "recipe: flash2, kv_tile: 288, fuse_scale: false", "recipe: triton, kv_tile: 32", "recipe: flash3",
+                     "recipe: flash2_decode, kv_tile: 8, kv_splits: 5")
               : PICK(random, "recipe: iree", "kv_tile: 7", "kv_tile: 16, kv_splits: 3", "kv_tile: 32"),
         PICK(random, "", ", exp2: exact", ", exp2: portable", ", exp2: native"),
         PICK(random, "", ", causal: top_left", ", causal: bottom_right"), PICK(random, "", "", ", window: [9, 3]"),
-        PICK(random, "", "", "", ", softcap: 5", ", score: s * abs(s)"),
+        PICK(random, "", "", "", ", softcap: 5", ", score: s * abs(s)", ", score_mod: s + h - kv_idx / 9",
+             ", mask_mod: (q_idx + kv_idx) % 3 != h"),
         online ? "" : PICK(random, "", ", out_dtype: f32", ", out_dtype: f32, empty_row: zero"));
     const char *more =
         PICK(random, "", "", test_format(", mask: {dtype: i1, shape: [%zu, %zu], random: {dist: bits}}", queries, keys),
              test_format(", mask: %s", normal("f16", test_format("2, 1, %zu", keys), 4, 3)),
-             test_format(", kv_length: {dtype: i32, data: [%zu]}", next_below(random, keys + 1)));
+             test_format(", kv_length: {dtype: i32, data: [%zu]}", next_below(random, keys + 1)),
+             online ? "" : ", sinks: &two {dtype: f32, data: [0.5, 0.125]}, alibi_slopes: *two",
+             online ? "" : ", k_scale: {dtype: f32, data: 0.3}, v_scale: {dtype: f32, data: -3}");
     return test_format("{target: %s, op: %s, attrs: {%s}, inputs: {query: %s, key: %s, value: %s%s}}", target,
                        online ? "online_attention" : "attention", attrs,
                        normal(dtype, test_format("1, 2, %zu, %zu", queries, head), 1, next_below(random, 3) ? 1 : 40),

@@ -19,6 +19,7 @@ SECTIONS = {
     "memory-ops": bench_memory_ops.run,
     "scaling": bench_memory_ops.run_scaling,
     "attention": bench_attention.run,
+    "attention-forms": bench_attention.run_forms,
     "check": bench_check.run,
     "kernels": bench_kernels.run,
     "nightly": bench_nightly.run,

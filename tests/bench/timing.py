@@ -39,7 +39,9 @@ class Timer:
 
     def available(self) -> bool:
         environment = {**os.environ, "CONFORM_ISA": self.isa}
-        return subprocess.run([self.tools / "time_case"], input=b"", env=environment).returncode != 3
+        return (
+            subprocess.run([self.tools / "time_case"], input=b"", env=environment, capture_output=True).returncode != 3
+        )
 
     def case(self, case: Mapping, repeats: int = 5) -> Timing:
         seconds, tensors, peak = map(float, self._run("time_case", repeats, text=json.dumps(case)))

@@ -52,13 +52,18 @@ def attention(
 kernel = triton.jit(attention)
 
 
+def exponent_scale(scale: float) -> float:
+    """In f32, as Triton's tutorial computes it."""
+    return float(torch.tensor(scale) * torch.tensor(math.log2(math.e)))
+
+
 def attend(step: Step) -> torch.Tensor:
     query, key, value = (step.inputs[name] for name in ("query", "key", "value"))
     batch, heads, length, head_size = query.shape
     result = torch.empty_like(query)
     constants = (head_size, BLOCK_ROWS, step.attrs["kv_tile"], step.attrs["causal"] == "top_left")
     compiled = kernel[triton.cdiv(length, BLOCK_ROWS), batch * heads](
-        query, key, value, result, length, step.attrs["scale"] * math.log2(math.e), *constants, num_stages=2
+        query, key, value, result, length, exponent_scale(step.attrs["scale"]), *constants, num_stages=2
     )
     if folder := os.environ.get("KEEP_KERNELS"):
         name = "-".join(map(str, ["attention", query.dtype, length, *constants]))

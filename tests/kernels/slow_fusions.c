@@ -107,7 +107,8 @@ START_TEST(compiled_kernels_fuse_alike) {
     tally counts = {0};
     ck_assert_int_eq(glob(SOURCE_DIR "/tests/hardware/ptx/*.ptx", 0, NULL, &files), 0);
     glob(SHARED_DIR "/ptx/*.sm80.ptx", GLOB_APPEND, NULL, &files);
-    glob(test_format("%s/f16-*.ptx", compiled ? compiled : SOURCE_DIR "/build/compiled"), GLOB_APPEND, NULL, &files);
+    glob(test_format("%s/flash2-f16-*.ptx", compiled ? compiled : SOURCE_DIR "/build/compiled"), GLOB_APPEND, NULL,
+         &files);
     for (char **file = files.gl_pathv; *file; file++) audit(read_file(*file, NULL), *file, &counts);
     printf("%zu compiled files: %zu additions, %zu fused\n", files.gl_pathc, counts.additions, counts.fusions);
     ck_assert_uint_gt(counts.additions, 100);

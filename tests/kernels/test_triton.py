@@ -72,3 +72,18 @@ def test_a_missing_mask_is_named_by_its_source_line() -> None:
     with conform.emulate("H100"), pytest.raises(conform.KernelFault, match=r"triton_kernels.py:\d+.*values") as raised:
         kernels.unmasked_copy[1,](values, results, 128)
     assert raised.value.kind == "out_of_bounds"
+
+
+@pytest.mark.parametrize("target", ["A100", "H100"])
+@pytest.mark.parametrize(("dtype", "head", "causal"), [("float16", 64, False), ("bfloat16", 128, True)])
+def test_the_usual_flash_kernel_has_the_bits_of_its_recipe(target: str, dtype: str, head: int, causal: bool) -> None:
+    if not triton.__version__.startswith("3.9"):
+        pytest.skip("other versions of Triton may add up a row in another order")
+    torch.manual_seed(head)
+    query, key, value = (2 * torch.randn(3, 1, 2, 555, head)).to(getattr(torch, dtype))
+    result, scale = torch.empty_like(query), flash.exponent_scale(head**-0.5)
+    with conform.emulate(target):
+        flash.kernel[9, 2](query, key, value, result, 555, scale, head, 64, 64, causal, num_stages=2)
+    conform.assert_conforms(
+        "attention", query, key, value, out=result, recipe="triton", causal=causal, target=target, compare="bits"
+    )

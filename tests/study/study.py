@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import forms
 import kernels
 import models
 import numpy as np
@@ -105,11 +106,35 @@ def try_faulty_scatter(seed: int, tally: Tally) -> None:
     count_fault(problem, right, wrong, expected, tally[f"scatter, {fault}"])
 
 
+def try_correct_form(seed: int, tally: Tally) -> None:
+    choose = random.Random(seed)
+    dtype, family = choose.choice(("f16", "bf16", "bf16", "f32")), choose.choice(problems.FAMILIES)
+    call = choose.choice([*forms.FAULTS])(choose, dtype, family)
+    verdict, ordinary = call.check(call.answer("")), family in problems.USUAL_FAMILIES
+    tally[call.op].update(runs=1, alarms=verdict == "fail", inconclusive=verdict == "inconclusive", ordinary=ordinary)
+    tally[call.op].update(ordinary_inconclusive=ordinary and verdict == "inconclusive")
+    if verdict == "fail" or (ordinary and verdict != "pass"):
+        print(f"seed {seed}: {verdict}: {dtype}, {family}: {call}", flush=True)
+
+
+def try_faulty_form(seed: int, tally: Tally) -> None:
+    choose = random.Random(seed)
+    make = choose.choice([*forms.FAULTS])
+    call = make(choose, choose.choice(("f16", "bf16")), choose.choice(problems.USUAL_FAMILIES))
+    fault = choose.choice(forms.FAULTS[make])
+    right, wrong = call.answer("none"), call.answer(fault)
+    if any(right[name].tobytes() != wrong[name].tobytes() for name in wrong):
+        verdict = call.check(wrong)
+        tally[f"{call.op}, {fault}"].update(runs=1, caught=verdict == "fail", inconclusive=verdict == "inconclusive")
+
+
 STUDIES: dict[str, Callable[[int, Tally], None]] = {
     "correct": try_correct,
     "faulty": try_faulty,
     "faulty-long": lambda seed, tally: try_faulty(seed, tally, long=True),
     "faulty-scatter": try_faulty_scatter,
+    "correct-forms": try_correct_form,
+    "faulty-forms": try_faulty_form,
 }
 
 

@@ -54,3 +54,10 @@ def test_faults_are_caught_as_often_as_ever() -> None:
     assert {
         name: tally[name]["caught"] for name, fewest in FEWEST_CAUGHT.items() if tally[name]["caught"] < fewest
     } == {}
+
+
+@pytest.mark.parametrize("seeds", [30, pytest.param(2000, marks=pytest.mark.slow)])
+def test_the_forms_raise_no_alarm_and_their_faults_are_caught(seeds: int) -> None:
+    correct, faulty = (study.run(kind, range(seeds))["total"] for kind in ("correct-forms", "faulty-forms"))
+    assert correct["runs"] == seeds and correct["alarms"] == 0
+    assert faulty["caught"] >= 0.8 * faulty["runs"] > seeds / 3

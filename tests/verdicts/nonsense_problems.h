@@ -20,6 +20,20 @@
 #define UNIT "intrinsic: mma.sync.aligned.m16n8k16.row.col.f32.$T.$T.f32"
 #define STATE(side)                                                                                                    \
     "output" side ": " F32("9, 4", "$X") ", max" side ": " F32("9", "$Y") ", sum" side ": " F32("9", POSITIVE)
+#define PAGED                                                                                                          \
+    "op: attention, attrs: {causal: true}, inputs: {query: " TENSOR(                                                   \
+        "3, 2, 16", "$X") ", key: &cache {dtype: f8e4m3fn, shape: [$N, 4, 1, 16], random: $Y}, "                       \
+                          "value: {<<: *cache, random: $Z}, k_scale: {dtype: f32, data: 0.7}, sinks: " F32(            \
+                              "2", "$X") ", cu_seqlens_q: {dtype: i32, data: [0, 3]}, "                                \
+                                         "block_table: {dtype: i32, shape: [1, $N], random: {dist: permutation}}}"
+#define BACKWARD(queries, keys)                                                                                        \
+    "inputs: {query: " TENSOR(queries ", 16", "$X") ", key: " TENSOR(keys ", 16", "$Y") ", value: " TENSOR(            \
+        keys ", 8",                                                                                                    \
+        "$Z") ", grad_output: " TENSOR(queries ", 8",                                                                  \
+                                       "{dist: normal, std: 64}") "}, steps: [{op: attention, attrs: {recipe: "        \
+                                                                  "flash2}, out: {result: output, lse: lse}}, {op: "   \
+                                                                  "attention_backward,}]"
+#define SIDE(side, source) "output" side ": " TENSOR("9, 8", source) ", lse" side ": " F32("9", source)
 #define POSITIVE "{dist: uniform, low: 1, high: 9}"
 #define HALVES "f16 bf16"
 #define FLOATS HALVES " f32"
@@ -38,6 +52,13 @@ static const struct {
     {ATTENTION("attention", "recipe: flash2"), "result lse", FLOATS, "ieee sm_90 gfx942", "2 300 131072"},
     {ATTENTION("attention", "scale: 3"), "result lse", HALVES " f8e4m3fn", "ieee sm_90", "2 300 32768"},
     {ATTENTION("attention", "partial_dtype: $T, score_dtype: $T"), "result", HALVES, "ieee", "300 131072"},
+    {PAGED, "result lse", HALVES, "ieee sm_90", "2 75 32768"},
+    {BACKWARD("3", "$N"), "grad_query grad_key grad_value", FLOATS, "ieee sm_90", "5 300 32768"},
+    {BACKWARD("$N", "5"), "grad_query grad_key grad_value", FLOATS, "ieee sm_90", "300 32768"},
+    {"op: lse_merge, inputs: {" SIDE("_a", "$X") ", " SIDE("_b", "$Y") "}", "output lse", FLOATS, "ieee", "1"},
+    {LANES("softmax", ""), "result", FLOATS, "ieee", "2 1000 131072"},
+    {LANES("reduce", "combiner: add"), "result", FLOATS " i32", "ieee", "3 1000 16384"},
+    {LANES("reduce", "accumulator: f32"), "result", HALVES, "ieee", "1000 65536"},
     {ATTENTION("online_attention", "kv_tile: 64"), "output max sum", HALVES, "ieee", "2 300 32768"},
     {"op: attention_merge, inputs: {" STATE("_a") ", " STATE("_b") "}", "output max sum", "f32", "ieee", "1"},
     {"op: attention_finish, attrs: {out_dtype: $T}, inputs: {output: " F32("9, 4", "$X") ", sum: " F32("9",

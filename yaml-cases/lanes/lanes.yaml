@@ -195,3 +195,29 @@ inputs:
   value: {dtype: f16, data: [2048, 1, 1, 0]}
 expect:
   result: {fill: 2050}
+---
+name: reduce-orders
+about: >
+  In bf16, 256 + 1 is a tie, and goes to 256. One by one, all four ones are lost. By pairs, ((256 + 1) + (1 + 1)) + 1 is
+  258 + 1, a tie that goes to 260. In f32 the sum is exact.
+tags: [lanes]
+inputs:
+  value: {dtype: bf16, data: [[256, 1, 1, 1, 1]]}
+steps:
+- {op: reduce, attrs: {order: sequential}, out: {result: one_by_one}}
+- {op: reduce, out: {result: by_pairs}}
+- {op: reduce, attrs: {out_dtype: f32}, out: {result: wide}}
+expect:
+  one_by_one: {data: [256]}
+  by_pairs: {data: [260]}
+  wide: {data: [260]}
+---
+name: reduce-long
+about: Column c of 0, 1, 2... adds up to 2 * (299 * 300 / 2) + 300 c, which f32 holds exactly.
+tags: [lanes, any-schedule]
+op: reduce
+attrs: {axis: 0}
+inputs:
+  value: {dtype: f32, shape: [300, 2], iota: true}
+expect:
+  result: {data: [89700, 90000]}

@@ -258,3 +258,16 @@ inputs:
   original: {dtype: bf16, data: [256, 7]}
 expect:
   result: {data: [258, 7]}
+---
+name: scatter-drops-padding-slots
+about: The updates at -1 and at 3 are out of range, and are skipped. The others land.
+tags: [scatter]
+sweep: {INDEX: [i8, i32, i64]}
+op: scatter
+attrs: {dimension_map: [0], out_of_range: drop}
+inputs:
+  updates: {dtype: bf16, data: [1, 2, 3, 4, 5]}
+  indices: {dtype: $INDEX, data: [2, -1, 3, 0, -1]}
+  original: {dtype: bf16, data: [7, 8, 9]}
+expect:
+  result: {data: [4, 8, 1]}

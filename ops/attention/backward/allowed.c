@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { READINGS = 5 };
+enum { READINGS = 6 };
 
 typedef struct {
     cf_gradient_problem problem;
@@ -121,6 +121,7 @@ static size_t list_readings(const cf_attention_plan *plan, cf_gradient_reading o
     const cf_gradient_reading readings[READINGS] = {
         {"the exact gradient for the given output and lse"},
         {"the exact gradient, with the output and lse computed anew", true},
+        {"the exact gradient, with its running sums in 16 bits as in PyTorch's CPU kernel", .rounds_partials = true},
         {"the gradient with key * (scale * log2 e) rounded, as in Triton's tutorial", false, CF_KEY, base2},
         {"the gradient with query * scale rounded", false, CF_QUERY, plan->scale},
         {"the gradient with query * (scale * log2 e) rounded", false, CF_QUERY, base2}};

@@ -301,6 +301,10 @@ static void add_tile(cf_gradient_block *block) {
             cf_add_product(&block->multiplier, cf_transposed(first), second, (cf_product_size){keys, width, rows},
                            steps[i][2]);
     }
+    const double roundoff = cf_roundoff(plan_of(block)->coarsest);
+    const size_t roundings = cf_ceil_div(result == CF_GRAD_QUERY ? keys : rows, 32);
+    for (size_t i = 0; block->problem->reading.rounds_partials && i < length_of(block->lines) * width; i++)
+        block->variances[i] += (double)roundings * roundoff * roundoff * block->totals[i] * block->totals[i];
 }
 
 static void sum_over_keys(cf_gradient_block *block, cf_range rows) {

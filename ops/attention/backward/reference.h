@@ -14,6 +14,7 @@ typedef struct {
     bool recomputes;            // It takes no notice of the given output and lse.
     cf_attention_tensor scaled; // For the scores, the query or the key is multiplied by `factor` and rounded,
     double factor;              // unless that is 0.
+    bool rounds_partials;       // The running sums are rounded to the inputs' dtype after each 32 terms or more.
 } cf_gradient_reading;
 
 // P is exp(score - shift) * share, and dS is P * (dP - sum).

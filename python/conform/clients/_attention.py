@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from conform._arrays import Array
+from conform.clients._scope import require_only
 from conform.serving import Skip, Step
 
 
@@ -29,6 +30,12 @@ class Attention:
     def __init__(self, step: Step) -> None:
         if "kv_length" in step.inputs:
             raise Skip("this client's attention has no kv_length, and a mask would let the unused keys' NaN through")
+        require_only(step, [*_OPERANDS, "init_output", "init_max", "init_sum"], ("diagonal", "score_mod", "mask_mod"))
+        if (
+            step.inputs["key"].dtype != step.inputs["query"].dtype
+            or step.inputs["value"].dtype != step.inputs["key"].dtype
+        ):
+            raise Skip("this client's attention takes one dtype")
         self._step = step
         if "maps" in step.attrs:
             self.maps: dict[str, str] = dict(step.attrs["maps"])

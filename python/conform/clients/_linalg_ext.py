@@ -11,7 +11,7 @@ from conform import _arrays
 from conform.clients._attention import Attention
 from conform.clients._mlir import DType, Function, Value, names, typed, types
 from conform.clients._regions import emit_region
-from conform.clients._scope import require_free_schedule
+from conform.clients._scope import require_free_schedule, require_only
 from conform.serving import Skip, Step
 
 _F32, _I64 = np.dtype(np.float32), np.dtype(np.int64)
@@ -56,6 +56,7 @@ def _finish_with_region(function: Function, text: str, variables: Sequence[str],
 
 
 def _scatter(function: Function, step: Step) -> None:
+    require_only(step, ("updates", "indices", "mask", "original"), ["out_of_range"])
     if "accumulator" in step.attrs:
         raise Skip("IREE's scatter combines in the element type")
     inputs = dict(step.inputs)

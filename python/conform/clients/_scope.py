@@ -12,6 +12,12 @@ def require_op_and_target(step: Step, ops: Collection[str], own_target: str = "i
         raise Skip(f"the case is for {step.target}")
 
 
+def require_only(step: Step, operands: Collection[str], without: Collection[str] = ()) -> None:
+    """An operand or attribute that a client overlooked would be held against its library."""
+    for name in [*(step.inputs.keys() - set(operands)), *(step.attrs.keys() & set(without))]:
+        raise Skip(f"this client's {step.op} has no {name}")
+
+
 def require_free_schedule(step: Step, follows_recipe: bool = False) -> None:
     """A tag says that a case's bits hold for any correct kernel, or for any that follows its recipe."""
     exact = "any-schedule" in step.tags or (follows_recipe and "any-tiling" in step.tags)

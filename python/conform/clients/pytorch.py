@@ -1,4 +1,4 @@
-"""Runs scatter, arg_compare, matmul and attention cases on PyTorch."""
+"""Runs the cases of scatter, arg_compare, matmul, reduce, softmax, and attention with its gradients on PyTorch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import torch
 from conform import _arrays
 from conform.clients import _options
 from conform.clients._attention import Attention
-from conform.clients._scope import require_free_schedule, require_op_and_target
+from conform.clients._scope import require_free_schedule, require_only, require_op_and_target
 from conform.serving import Runner, Skip, Step
 
 
@@ -52,6 +52,8 @@ def _scatter(step: Step, device: str) -> torch.Tensor:
     if "mask" in step.inputs:
         kept = step.inputs["mask"].reshape(-1).view(np.uint8) & 1 != 0
         places, updates = places[kept], updates[kept]
+    if step.attrs.get("out_of_range") == "drop":
+        raise Skip("index_put_ and index_add_ cannot drop an index")
     order_matters = step.compare != "allowed" and len(np.unique(places, axis=0)) < len(places)
     if order_matters and (not adds or (device == "cuda" and result.is_floating_point())):
         raise Skip("the case fixes the order of duplicates, which PyTorch leaves open")
@@ -86,6 +88,7 @@ def _arg_compare(step: Step, device: str) -> dict[str, torch.Tensor]:
 
 def _matmul(step: Step, device: str) -> torch.Tensor:
     require_free_schedule(step)
+    require_only(step, "abc", ["k_splits"])
     a, b = (_tensor(step.inputs[name], device) for name in "ab")
     a, b = a.mT if step.attrs["transpose_a"] else a, b.mT if step.attrs["transpose_b"] else b
     if not a.is_floating_point() or a.dtype != b.dtype:
@@ -132,11 +135,46 @@ def _attention(step: Step, device: str) -> torch.Tensor:
     return result.reshape(case.case_shape("output"))
 
 
+def _attention_backward(step: Step, device: str) -> dict[str, torch.Tensor]:
+    require_free_schedule(step)
+    names = ("query", "key", "value")
+    require_only(step, [*names, "output", "lse", "grad_output"], ("window", "softcap", "mask_mod", "layout"))
+    if step.attrs["causal"] == "bottom_right" or not _keeps_dtype(step, "query"):
+        raise Skip("scaled_dot_product_attention has one causal rule, and keeps the query's dtype")
+    leaves = [_tensor(step.inputs[name], device).requires_grad_() for name in names]
+    options = {
+        "is_causal": step.attrs["causal"] != "none",
+        "scale": step.attrs["scale"],
+        "enable_gqa": leaves[0].ndim > 2,
+    }
+    output = torch.nn.functional.scaled_dot_product_attention(*leaves, **options)
+    gradients = torch.autograd.grad(output, leaves, _tensor(step.inputs["grad_output"], device))
+    return {f"grad_{name}": gradient for name, gradient in zip(names, gradients, strict=True)}
+
+
+def _softmax(step: Step, device: str) -> torch.Tensor:
+    require_free_schedule(step)
+    if not _keeps_dtype(step, "value"):
+        raise Skip("this client's softmax keeps the dtype")
+    return _tensor(step.inputs["value"], device).softmax(step.attrs["axis"])
+
+
+def _reduce(step: Step, device: str) -> torch.Tensor:
+    require_free_schedule(step)
+    value = _tensor(step.inputs["value"], device)
+    if step.attrs["combiner"] != "add" or not value.is_floating_point() or not _keeps_dtype(step, "value"):
+        raise Skip("this client only adds floats, and keeps their dtype")
+    return value.sum(step.attrs["axis"])
+
+
 _OPS: dict[str, Callable[[Step, str], object]] = {
     "scatter": _scatter,
     "arg_compare": _arg_compare,
     "matmul": _matmul,
     "attention": _attention,
+    "attention_backward": _attention_backward,
+    "softmax": _softmax,
+    "reduce": _reduce,
 }
 
 
