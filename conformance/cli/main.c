@@ -82,7 +82,7 @@ static int print_help(FILE *out) {
     for (size_t i = 0; i < CF_COUNT(commands); i++) fprintf(out, "  %s\n", commands[i].example);
     fputs("\nExit status: 0 all well; 1 a failure or regression; 2 bad input or usage; 3 inconclusive, nothing "
           "was checked, or a runner is missing or skipped every case.\n"
-          "Environment: CONFORM_ISA=scalar|avx2|avx512 forces an instruction set; NO_COLOR turns colour off.\n",
+          "Environment: CONFORM_ISA=scalar|avx2|avx512|neon forces an instruction set; NO_COLOR turns colour off.\n",
           out);
     return CF_EXIT_OK;
 }

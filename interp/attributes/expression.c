@@ -117,7 +117,7 @@ size_t cf_expression_run(cf_isa isa, const cf_expression *expression, const cf_r
         memmove(out, arguments[root->value].data, count * cf_size(root->dtype));
         return count;
     }
-    cf_expression_kernel *kernel = CF_SIMD_PICK(isa, cf_expression_avx2, cf_expression_avx512);
+    cf_expression_kernel *kernel = CF_SIMD_PICK(isa, cf_expression);
     if (root->op == CF_VARIABLE || expression->dtype == CF_BOOL || count < 3) kernel = NULL;
     for (size_t first = 0; first < count; first += CF_RUN_LENGTH) {
         const size_t end = CF_MIN(count, first + CF_RUN_LENGTH);

@@ -92,4 +92,4 @@ size_t cf_expression_run(cf_isa isa, const cf_expression *expression, const cf_r
 // At most CF_RUN_LENGTH elements from `first` on. Returns false, with nothing written, if any term might fault.
 typedef bool cf_expression_kernel(const cf_expression *expression, const cf_run_argument arguments[], size_t first,
                                   size_t count, void *out);
-cf_expression_kernel cf_expression_avx2, cf_expression_avx512;
+cf_expression_kernel CF_OF_EACH_ISA(cf_expression, );

@@ -7,8 +7,6 @@
 
 #include <sleef.h>
 
-#define THIS_ISA CF_PER_ISA(CF_ISA_AVX2, CF_ISA_AVX512)
-
 typedef union {
     _Alignas(64) vi32 bits[CF_RUN_LENGTH / WIDE_LANES];
     float f32[CF_RUN_LENGTH];
@@ -74,11 +72,9 @@ static void by_definition(cf_operator op, operation run) {
 }
 
 static void operate_on_floats(cf_operator op, operation run) {
-    if (op == CF_TANH && run.dtype == CF_F32) { // Attention's scores. SLEEF's cinz functions agree at every width.
+    if (op == CF_TANH && run.dtype == CF_F32) { // Attention's scores.
         for (size_t i = 0; i < run.count; i += WIDE_LANES)
-            v_store_f64_as_f32(run.out->f32 + i,
-                               CF_PER_ISA(Sleef_cinz_tanhd4_u10avx,
-                                          Sleef_cinz_tanhd8_u10avx512fnofma)(v_load_f32_as_f64(run.a->f32 + i)));
+            v_store_f64_as_f32(run.out->f32 + i, V_TANH_F64(v_load_f32_as_f64(run.a->f32 + i)));
         return;
     }
     if (op == CF_TANH || op == CF_EXP2) {
@@ -191,7 +187,7 @@ static void load(operation run, cf_run_argument argument, size_t first) {
     if (argument.broadcast)
         fill(run, run.dtype, cf_load(size, elements, 0));
     else if (cf_is_float(run.dtype))
-        cf_cast_run(THIS_ISA, run.dtype, elements, lane_of(run.dtype), run.out, run.count);
+        cf_cast_run(CF_THIS_ISA, run.dtype, elements, lane_of(run.dtype), run.out, run.count);
     else
         move_any_integers(run.dtype, true, elements, run.out, run.count);
 }
@@ -209,7 +205,7 @@ static void store(const cf_expression *expression, operation run, void *restrict
         run.a = run.b = run.out;
         if (run.dtype == CF_F32) EACH(vf32, v_select_i32(v_is_nan_f32(x), v_i32((int32_t)expression->nan), (vi32)x))
         if (run.dtype == CF_F64) EACH(vf64, v_select_f64(v_is_nan_f64(x), v_f64(cf_f64_from_bits(expression->nan)), x))
-        cf_convert_run(THIS_ISA, &(cf_conversion){lane, run.dtype, .nan = expression->nan}, run.out, elements,
+        cf_convert_run(CF_THIS_ISA, &(cf_conversion){lane, run.dtype, .nan = expression->nan}, run.out, elements,
                        run.count);
     }
 }
@@ -249,9 +245,8 @@ static bool add_directly(const cf_expression *expression, const cf_run_argument 
     }
 }
 
-bool CF_PER_ISA(cf_expression_avx2, cf_expression_avx512)(const cf_expression *expression,
-                                                          const cf_run_argument arguments[], size_t first, size_t count,
-                                                          void *out) {
+bool CF_OF_THIS_ISA(cf_expression)(const cf_expression *expression, const cf_run_argument arguments[], size_t first,
+                                   size_t count, void *out) {
     const cf_term *terms = expression->terms;
     out = (char *)out + first * cf_size(cf_expression_root(expression)->dtype);
     if (add_directly(expression, arguments, first, count, out)) return true;

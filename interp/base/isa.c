@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 const char *cf_isa_name(cf_isa isa) {
-    static const char *const names[CF_ISA_COUNT] = {"scalar", "avx2", "avx512"};
+    static const char *const names[CF_ISA_COUNT] = {CF_ISA_NAMES};
     return names[isa];
 }
 
 cf_isa cf_isa_best(void) {
-#ifdef CF_HAVE_SIMD
+#ifdef __x86_64__
     // Every CPU with AVX2 and FMA has F16C.
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return CF_ISA_SCALAR;
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
@@ -18,7 +18,7 @@ cf_isa cf_isa_best(void) {
         return CF_ISA_AVX512;
     return CF_ISA_AVX2;
 #else
-    return CF_ISA_SCALAR;
+    return CF_ISA_COUNT - 1; // Every aarch64 CPU has NEON.
 #endif
 }
 
@@ -33,5 +33,8 @@ bool cf_isa_choose(cf_isa *out, cf_error *error) {
         return isa <= best ||
                cf_fail(error, CF_NOWHERE, "CONFORM_ISA is %s, but this CPU's best is %s", forced, cf_isa_name(best));
     }
-    return cf_fail(error, CF_NOWHERE, "CONFORM_ISA must be scalar, avx2 or avx512, not '%.80s'", forced);
+    cf_text names = cf_format("scalar");
+    for (cf_isa isa = CF_ISA_SCALAR + 1; isa < CF_ISA_COUNT; isa++)
+        cf_append(&names, "%s%s", isa + 1 < CF_ISA_COUNT ? ", " : " or ", cf_isa_name(isa));
+    return cf_fail(error, CF_NOWHERE, "CONFORM_ISA must be %s, not '%.80s'", names.text, forced);
 }

@@ -21,7 +21,7 @@ void cf_convert_run(cf_isa isa, const cf_conversion *conversion, const void *fro
             memcpy(to, from, count * to_size);
             return;
         }
-        cf_convert_kernel *kernel = CF_SIMD_PICK(isa, cf_convert_avx2, cf_convert_avx512);
+        cf_convert_kernel *kernel = CF_SIMD_PICK(isa, cf_convert);
         if (kernel) done = kernel(conversion, from, to, count);
     }
     for (size_t i = done; i < count; i++)

@@ -22,4 +22,4 @@ static inline void cf_cast_run(cf_isa isa, cf_dtype from_dtype, const void *from
 
 // For default rounding. Converts a leading part of the run, perhaps none, and returns its length.
 typedef size_t cf_convert_kernel(const cf_conversion *conversion, const void *from, void *to, size_t count);
-cf_convert_kernel cf_convert_avx2, cf_convert_avx512;
+cf_convert_kernel CF_OF_EACH_ISA(cf_convert, );

@@ -37,8 +37,7 @@ CF_INLINE void convert_to(const cf_conversion *conversion, cf_dtype result, cons
     }
 }
 
-size_t CF_PER_ISA(cf_convert_avx2, cf_convert_avx512)(const cf_conversion *conversion, const void *from, void *to,
-                                                      size_t count) {
+size_t CF_OF_THIS_ISA(cf_convert)(const cf_conversion *conversion, const void *from, void *to, size_t count) {
     count -= count % LANES;
     if (cf_is_integer(conversion->from) && cf_size(conversion->from) == 1 && conversion->to == CF_I32) {
         const int32_t sign = conversion->from == CF_I8 ? 0x80 : 0;

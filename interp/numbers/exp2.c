@@ -57,7 +57,7 @@ float cf_exp2(cf_exp2_kind kind, float x) {
 }
 
 void cf_exp2_run(cf_isa isa, cf_exp2_kind kind, float *values, size_t count) {
-    cf_exp2_kernel *const kernel = CF_SIMD_PICK(isa, cf_exp2_avx2, cf_exp2_avx512);
+    cf_exp2_kernel *const kernel = CF_SIMD_PICK(isa, cf_exp2);
     const size_t whole = kernel ? count - count % 16 : 0;
     if (kernel) kernel(kind, values, whole);
     for (size_t i = whole; i < count; i++) values[i] = cf_exp2(kind, values[i]);

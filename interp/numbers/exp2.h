@@ -17,7 +17,7 @@ float cf_nvidia_rcp(float x); // rcp.approx.ftz.f32
 
 // In place, for a multiple of 16 values, and equal to cf_exp2 but for NaN patterns.
 typedef void cf_exp2_kernel(cf_exp2_kind kind, float *values, size_t count);
-cf_exp2_kernel cf_exp2_avx2, cf_exp2_avx512;
+cf_exp2_kernel CF_OF_EACH_ISA(cf_exp2, );
 
 // The same for any count and any ISA.
 void cf_exp2_run(cf_isa isa, cf_exp2_kind kind, float *values, size_t count);

@@ -12,27 +12,16 @@ CF_INLINE vf32 with_limits(vf32 x, vi32 result) {
 static void exact(float *values) {
     const vf32 x = *(const vf32 *)values;
     for (size_t i = 0; i < LANES; i += WIDE_LANES)
-        v_store_f64_as_f32(values + i, CF_PER_ISA(Sleef_finz_exp2d4_u10avx2,
-                                                  Sleef_finz_exp2d8_u10avx512f)(v_load_f32_as_f64(values + i)));
+        v_store_f64_as_f32(values + i, V_EXP2_F64(v_load_f32_as_f64(values + i)));
     *(vi32 *)values -= (x == cf_exp2_near_ties[0]) | (x == cf_exp2_near_ties[1]);
 }
 
 CF_INLINE vf32 portable(vf32 x) {
-    const vi32 n = (vi32)X86(cvtps_epi32)(x);
+    const vi32 n = v_nearest_to_i32(x);
     const vf32 f = x - v_i32_to_f32(n);
     vf32 power = v_f32(cf_exp2_polynomial[0]);
     UNROLLED for (size_t i = 1; i < CF_COUNT(cf_exp2_polynomial); i++) power = power * f + cf_exp2_polynomial[i];
     return with_limits(x, (vi32)((vu32)power + ((vu32)n << 23)));
-}
-
-CF_INLINE vi32 look_up(const int32_t table[64], vi32 row) {
-#ifdef __AVX512F__
-    const __m512i *part = (const __m512i *)table;
-    return v_select_i32(row >= 32, (vi32)_mm512_permutex2var_epi32(part[2], (__m512i)row, part[3]),
-                        (vi32)_mm512_permutex2var_epi32(part[0], (__m512i)row, part[1]));
-#else
-    return (vi32)_mm256_i32gather_epi32(table, (__m256i)row, 4);
-#endif
 }
 
 // Bits 2 to 16 of u each add u >> (18 - i), a shift of v = u >> 2 by 0 to 14. The sum fits 16 bits, so the two halves
@@ -53,7 +42,7 @@ CF_INLINE vf32 nvidia(const cf_nvidia_columns *table, vf32 x) {
     const vi32 k = v_truncate_to_i32(x * 0x1p23F);
     const vi32 fixed = (vi32)((vu32)k + (vu32)((k < 0) & ((k & 0x7fffff) != 0))), row = fixed >> 17 & 63,
                u = fixed & 0x1ffff;
-    const vu32 c0 = (vu32)look_up(table->constants, row), slopes = (vu32)look_up(table->slopes, row);
+    const vu32 c0 = (vu32)v_look_up_64(table->constants, row), slopes = (vu32)v_look_up_64(table->slopes, row);
     // The sum has 40 bits. With the lowest bit of u taken apart, half of all but the share of c0 fits in 32.
     const vu32 c1 = slopes & 0xffff, small = (c1 & -((vu32)u & 1)) + (slopes >> 16) * (vu32)squarer(u) + 0x77e2;
     const vu32 fraction = (c0 + ((c1 * ((vu32)u >> 1) + (small >> 1)) >> 12)) >> 2;
@@ -69,20 +58,16 @@ CF_INLINE vf32 nvidia_subnormal(vf32 x) {
 CF_INLINE vi64 rounded(vi64 value, int shift) {
     return (vi64)((vu64)(value + ((INT64_C(1) << (shift - 1)) - 1) + (vi64)((vu64)value >> shift & 1)) >> shift);
 }
-CF_INLINE vi64 times(vi64 a, vi64 b) { return (vi64)X86(mul_epu32)((native_int)a, (native_int)b); }
 
 // For the even lanes: 64-bit words whose low halves hold 29 fraction bits.
 CF_INLINE vi64 amd_fraction(vi64 fixed) {
     const vi64 row = (vi64)((vu64)fixed >> 23 & 62), u = fixed & 0xffffff, w = (vi64)((vu64)u >> 6),
                wide = (vi64){0} + (INT64_C(1) << 47);
     const long long *table = (const long long *)cf_amd_exp_table;
-    const vi64 c01 = (vi64)CF_PER_ISA(_mm256_i64gather_epi64(table, (__m256i)row, 8),
-                                      _mm512_i64gather_epi64((__m512i)row, table, 8));
-    const vi64 c23 = (vi64)CF_PER_ISA(_mm256_i64gather_epi64(table + 1, (__m256i)row, 8),
-                                      _mm512_i64gather_epi64((__m512i)row, table + 1, 8));
-    const vi64 p = times((vi64)((vu64)c01 >> 32), u);
-    const vi64 q = times(rounded(((c23 & UINT32_MAX) << 7) + times((vi64)((vu64)c23 >> 32), w), 7),
-                         (vi64)((vu64)times(w, w) >> 12));
+    const vi64 c01 = v_gather_i64(table, row), c23 = v_gather_i64(table + 1, row);
+    const vi64 p = v_multiply_u32((vi64)((vu64)c01 >> 32), u);
+    const vi64 q = v_multiply_u32(rounded(((c23 & UINT32_MAX) << 7) + v_multiply_u32((vi64)((vu64)c23 >> 32), w), 7),
+                                  (vi64)((vu64)v_multiply_u32(w, w) >> 12));
     const vi64 linear = (vi64)v_select_i32((vi32)(p < wide), (vi32)((vu64)rounded(p, 23) >> 1), (vi32)rounded(p, 24));
     const vi64 quadratic = (vi64)v_select_i32((vi32)(q < wide), (vi32)rounded(q, 23), (vi32)(rounded(q, 24) << 1));
     return rounded((((c01 & UINT32_MAX) + linear) << 8) + quadratic, 13);
@@ -96,7 +81,7 @@ CF_INLINE vf32 amd(vf32 x) {
     return with_limits(x, v_select_i32(v_abs_f32(x) < 0x1p-24F, (vi32)v_f32(1), result));
 }
 
-void CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(cf_exp2_kind kind, float *values, size_t count) {
+void CF_OF_THIS_ISA(cf_exp2)(cf_exp2_kind kind, float *values, size_t count) {
     vf32 *x = (vf32 *)values;
     count /= LANES;
     for (size_t i = 0; kind == CF_EXP2_NVIDIA && i < count; i++) x[i] = nvidia(&cf_nvidia_ex2_columns, x[i]);

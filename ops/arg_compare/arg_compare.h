@@ -32,4 +32,4 @@ enum { CF_MAX_ARG_COLUMNS = 2048 };
 // Under a preset: the first best position in each of `columns` neighbouring columns of [length, stride] values.
 typedef void cf_arg_kernel(const cf_arg_plan *plan, const void *values, size_t length, size_t stride, size_t columns,
                            size_t *out_positions);
-cf_arg_kernel cf_arg_search_avx2, cf_arg_search_avx512;
+cf_arg_kernel CF_OF_EACH_ISA(cf_arg_search, );

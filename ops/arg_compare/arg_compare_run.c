@@ -154,7 +154,7 @@ bool cf_arg_compare_run(cf_call *call) {
     enum { ELEMENTS_PER_TASK = 1 << 17, LONG_ROW = 512 };
     const cf_arg_plan *plan = call->plan;
     const size_t outputs = call->out[0]->count, workers = cf_worker_count();
-    cf_arg_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_arg_search_avx2, cf_arg_search_avx512);
+    cf_arg_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_arg_search);
     if (!kernel || !call->in[CF_VALUES]->count) return define_search(call);
 
     search_job job = {call, plan->is_preset ? kernel : NULL, plan->inner,

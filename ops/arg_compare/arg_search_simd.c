@@ -49,8 +49,8 @@ CF_INLINE void search_of_kind(bool is_float, const cf_arg_plan *plan, const void
     }
 }
 
-void CF_PER_ISA(cf_arg_search_avx2, cf_arg_search_avx512)(const cf_arg_plan *plan, const void *values, size_t length,
-                                                          size_t stride, size_t columns, size_t *out_positions) {
+void CF_OF_THIS_ISA(cf_arg_search)(const cf_arg_plan *plan, const void *values, size_t length, size_t stride,
+                                   size_t columns, size_t *out_positions) {
     if (cf_is_float(plan->comparator.dtype))
         search_of_kind(true, plan, values, length, stride, columns, out_positions);
     else

@@ -222,7 +222,7 @@ static inline float cf_canonical(const cf_call *call, float x) {
 bool cf_attention_run(cf_call *call);
 bool cf_attention_define(cf_call *call);
 typedef bool cf_attention_kernel(cf_call *call);
-cf_attention_kernel cf_attention_avx2, cf_attention_avx512;
+cf_attention_kernel CF_OF_EACH_ISA(cf_attention, );
 
 bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
 // For every result but the first.

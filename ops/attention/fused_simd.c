@@ -160,7 +160,7 @@ static void raise_max(cf_lane_steps steps, float *restrict max, const float *res
 }
 
 static void powers_of_two(cf_lane_steps steps, float *values, size_t count) {
-    CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)(steps.exp2, values, count);
+    CF_OF_THIS_ISA(cf_exp2)(steps.exp2, values, count);
     for (size_t i = 0; i < count; i++) values[i] = cf_flushed(&steps, values[i]);
 }
 
@@ -332,7 +332,7 @@ static bool allocate(workspace *space, const job *work, cf_arena *arena) {
     return true;
 }
 
-bool CF_PER_ISA(cf_attention_avx2, cf_attention_avx512)(cf_call *call) {
+bool CF_OF_THIS_ISA(cf_attention)(cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     const size_t *size = plan->geometry.size, blocks = cf_ceil_div(size[CF_ROWS], WIDTH);
     job work = {call, .chunk = CF_MIN(plan->most_keys, CF_MIN(plan->kv_tile ? plan->kv_tile : CHUNK, (size_t)CHUNK)),

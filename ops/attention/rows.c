@@ -59,7 +59,7 @@ bool cf_attention_run(cf_call *call) {
         !cf_leave_padding_undefined(call, 1, CF_ROW_MAX))
         return false;
     if (!call->out[1]->count || !((const cf_geometry *)call->plan)->size[CF_BATCH]) return true;
-    cf_attention_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_attention_avx2, cf_attention_avx512);
+    cf_attention_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_attention);
     return (kernel ? kernel(call) : cf_attention_define(call)) && cf_attention_end(call);
 }
 

@@ -122,6 +122,6 @@ static void define_terms(const cf_lane_factors *own, const cf_shared_factors *sh
 
 void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factors *shared, bool squares,
                   cf_sums *sums) {
-    cf_sums_kernel *const kernel = CF_SIMD_PICK(isa, cf_add_terms_avx2, cf_add_terms_avx512);
+    cf_sums_kernel *const kernel = CF_SIMD_PICK(isa, cf_add_terms);
     (kernel ? kernel : define_terms)(own, shared, squares, sums);
 }

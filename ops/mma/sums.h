@@ -72,5 +72,5 @@ void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix mat
 
 // Adds the terms, in ascending k, to `shared->count` sums.
 typedef void cf_sums_kernel(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
-cf_sums_kernel cf_add_terms_avx2, cf_add_terms_avx512;
+cf_sums_kernel CF_OF_EACH_ISA(cf_add_terms, );
 void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);

@@ -1,7 +1,7 @@
 #include "interp/simd.h"
 #include "ops/mma/sums.h"
 
-enum { VECTORS = CF_PER_ISA(2, 4) };
+enum { VECTORS = VECTOR_REGISTERS / 8 };
 
 #define LANES_AT(array) ((vf64 *)((array) + lane))
 
@@ -21,7 +21,7 @@ CF_INLINE void add_terms(const cf_lane_factors *own, const cf_shared_factors *sh
             total[v] = v_fma_f64(LANES_AT(own[k].value)[v], y, total[v]);
             magnitude[v] = v_fma_f64(LANES_AT(own[k].magnitude)[v], size, magnitude[v]);
             highest[v] = v_max_f64(total[v], highest[v]);
-            lowest[v] = X86(min_pd)(total[v], lowest[v]);
+            lowest[v] = v_min_f64(total[v], lowest[v]);
             if (squares) square_sum[v] = v_fma_f64(LANES_AT(own[k].weight)[v], y * y, square_sum[v]);
         }
     }
@@ -34,8 +34,8 @@ CF_INLINE void add_terms(const cf_lane_factors *own, const cf_shared_factors *sh
     }
 }
 
-void CF_PER_ISA(cf_add_terms_avx2, cf_add_terms_avx512)(const cf_lane_factors *own, const cf_shared_factors *shared,
-                                                        bool squares, cf_sums *sums) {
+void CF_OF_THIS_ISA(cf_add_terms)(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares,
+                                  cf_sums *sums) {
     for (size_t lane = 0; lane < CF_SUM_LANES; lane += VECTORS * WIDE_LANES) {
         for (size_t i = 0; i < shared->count; i++) {
             if (squares)

@@ -11,6 +11,10 @@ static const double CLEAR_SHARE = 0x1p-5, ACCURATE_SHARE = 0x1p-8;
 static const double PEAK = 8;
 
 void cf_signal_add(cf_signal *signal, double exact, double error, double typical) {
+    cf_signal_add_among(signal, exact, error, typical, 0);
+}
+
+void cf_signal_add_among(cf_signal *signal, double exact, double error, double typical, double nearby) {
     if (!isfinite(exact)) return;
     if (!isfinite(error)) {
         signal->unexplained++;
@@ -26,7 +30,7 @@ void cf_signal_add(cf_signal *signal, double exact, double error, double typical
     // One element with no useful model must not excuse the errors of all the others.
     const double credited = CF_MIN(typical, PEAK * error);
     signal->typical_squares += credited * credited;
-    if (error > PEAK * CLEAR_SHARE * size) signal->worst_error = CF_MAX(signal->worst_error, error);
+    if (error > PEAK * CLEAR_SHARE * CF_MAX(nearby, size)) signal->worst_error = CF_MAX(signal->worst_error, error);
     if (error > PEAK * ACCURATE_SHARE * size && error > PEAK * typical)
         signal->worst_unusual_error = CF_MAX(signal->worst_unusual_error, error);
 }

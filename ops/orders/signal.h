@@ -21,6 +21,8 @@ typedef struct {
 // output that is NaN or Inf where the exact value is not, and 0 for one that a legal execution is known to give.
 // The errors of legal executions stay below `typical` in their root mean square.
 void cf_signal_add(cf_signal *signal, double exact, double error, double typical);
+// For results whose rows differ widely in size. An error stands out only beside `nearby`, the size of its own row.
+void cf_signal_add_among(cf_signal *signal, double exact, double error, double typical, double nearby);
 void cf_signal_merge(cf_signal *signal, const cf_signal *part);
 
 // Whether the error is so small that the output is accurate, whatever made it.

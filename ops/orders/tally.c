@@ -28,7 +28,7 @@ static double share(double gap, double allowed) {
 
 void cf_tally_excuse(cf_tally *tally, cf_tolerance tolerance, double gap) {
     if (isfinite(tolerance.exact)) tally->noise_squares += tolerance.noise * tolerance.noise;
-    cf_signal_add(&tally->signal, tolerance.exact, gap, tolerance.typical);
+    cf_signal_add_among(&tally->signal, tolerance.exact, gap, tolerance.typical, tolerance.nearby);
 }
 
 bool cf_tally_add(cf_tally *tally, cf_tolerance tolerance, double gap) {

@@ -9,6 +9,7 @@ typedef struct {
     double bound;   // In the worst case.
     double noise;   // By the model of rounding errors.
     double typical; // As for cf_signal_add.
+    double nearby;  // As for cf_signal_add_among; it may be 0.
 } cf_tolerance;
 
 typedef struct {

@@ -68,7 +68,7 @@ static bool read_words(const char *text, const cf_opcode *opcode, cf_form *form)
 }
 
 static const cf_fast_path *find_fast_path(const char *text, cf_isa isa) {
-    const cf_fast_path *paths = CF_SIMD_PICK(isa, *cf_fast_paths_avx2, *cf_fast_paths_avx512);
+    const cf_fast_path *paths = (const cf_fast_path *)CF_SIMD_PICK(isa, cf_fast_paths);
     for (; paths && paths->patterns; paths++)
         for (const char *at = paths->patterns; *at; at += strcspn(at, " "), at += *at == ' ')
             if (*at == *text && fnmatch(cf_format("%.*s", (int)strcspn(at, " "), at).text, text, 0) == 0) return paths;

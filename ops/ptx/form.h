@@ -132,7 +132,7 @@ typedef struct cf_fast_path {
     const char *widths;   // Of the registers: n for 32 bits or fewer, w for 64; h and v for a vector's 16 and 32.
     cf_handler *run;
 } cf_fast_path;
-extern const cf_fast_path cf_fast_paths_avx2[], cf_fast_paths_avx512[];
+extern const cf_fast_path CF_OF_EACH_ISA(cf_fast_paths, []);
 
 // The form's fast path if the statement's registers suit it, else its own handler.
 cf_handler *cf_choose_handler(const cf_statement *statement);

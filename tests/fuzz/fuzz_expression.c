@@ -25,7 +25,7 @@ static void require_isas_agree(const cf_expression *expression, cf_dtype result,
                      argument(expression->dtype, cf_random_word(seed, i, variable)));
     }
     const size_t done = cf_expression_run(CF_ISA_SCALAR, expression, arguments, ELEMENTS, want);
-    for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
+    for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
         require(cf_expression_run(isa, expression, arguments, ELEMENTS, got) == done);
         require(memcmp(got, want, done * cf_size(result)) == 0);
     }

@@ -38,8 +38,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
 extern "C" void attend(launcher *how, void *query, void *key, void *value, void *output, int heads, int queries, int keys,
                        float scale) {
     using Element = cutlass::ELEMENT;
-    flashinfer::SinglePrefillParams<Element, Element, Element> params = {(Element *)query, (Element *)key, (Element *)value,
-                                                                         (Element *)output};
+    flashinfer::SinglePrefillParams<Element, Element, Element> params{};
+    params.q_ptr = (Element *)query, params.k_ptr = (Element *)key, params.v_ptr = (Element *)value;
+    params.o_ptr = (Element *)output;
     params.additional_params.sm_scale = scale;
     params.q_stride_n = params.k_stride_n = params.v_stride_n = params.o_stride_n = heads * HEAD;
     params.q_stride_h = params.k_stride_h = params.v_stride_h = params.o_stride_h = HEAD;

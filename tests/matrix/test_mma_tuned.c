@@ -94,7 +94,7 @@ END_TEST
 
 START_TEST(ordinary_data_never_needs_the_definition) {
     const cf_mma_unit *unit = &forms[_i].unit;
-    for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
+    for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
         for (family kind = ORDINARY; kind <= SPARSE; kind++) {
             stream random = {(uint64_t)_i};
             cf_case *test = load_case(matmul_case(&forms[_i], CF_TILE_ROWS, CF_TILE_COLUMNS, 64, 0), isa);

@@ -36,8 +36,8 @@ static inline size_t count_exp2_errors(uint32_t first) {
                 errors += labs((long)cf_f32_bits(y) - (long)cf_f32_bits(right)) > 2;
         }
     }
-    for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
-        cf_exp2_kernel *const kernel = CF_SIMD_PICK(isa, cf_exp2_avx2, cf_exp2_avx512);
+    for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
+        cf_exp2_kernel *const kernel = CF_SIMD_PICK(isa, cf_exp2);
         for (cf_exp2_kind kind = CF_EXP2_EXACT; kernel && kind < CF_EXP2_KINDS; kind++) {
             kernel(kind, memcpy(got, in, sizeof got), STRETCH);
             for (size_t i = 0; i < STRETCH; i++) errors += !same_float(got[i], want[kind][i]);

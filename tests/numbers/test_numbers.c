@@ -79,7 +79,7 @@ START_TEST(vector_conversions_equal_scalar) {
         const cf_conversion conversion = {from, to, .nan = cf_is_float(to) ? cf_target_nan(&cf_targets[1], to) : 0};
         memset(want, 0xa5, sizeof want);
         cf_convert_run(CF_ISA_SCALAR, &conversion, in, want, count - 1);
-        for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
+        for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
             memset(got, 0xa5, sizeof got);
             cf_convert_run(isa, &conversion, in, got, count - 1);
             ck_assert_msg(!memcmp(want, got, sizeof got), "%s: %s to %s", cf_isa_name(isa), cf_dtype_name(from),

@@ -117,7 +117,7 @@ START_TEST(runs_equal_the_definition) {
         const cf_run_argument arguments[] = {{in[0]}, {in[1], round % 5 == 0}};
         const size_t count = next_below(&random, ROOM),
                      done = cf_expression_run(CF_ISA_SCALAR, &expression, arguments, count, want);
-        for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
+        for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
             uint64_t got[ROOM] = {0};
             ck_assert_msg(cf_expression_run(isa, &expression, arguments, count, got) == done &&
                               !memcmp(want, got, sizeof got),

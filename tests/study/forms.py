@@ -40,7 +40,7 @@ def rounded(array: Array, dtype: str) -> Array:
     return array.astype(DTYPES[dtype]).astype(np.float32)
 
 
-def scores_of(query: Array, key: Array, options: Tensors) -> tuple[Array, Array]:
+def scores_of(query: Array, key: Array, options: Tensors) -> tuple[Array, Any]:
     """For [heads, length, size] in f32. Gives the scores, and their derivatives by the products."""
     scale, cap = np.float32(query.shape[-1] ** -0.5), options.get("softcap")
     scores = query @ key.mT * scale

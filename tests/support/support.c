@@ -85,7 +85,7 @@ void assert_refused(const char *yaml, const char *text) {
 }
 
 void assert_isas_agree(const char *yaml, const cf_case *scalar) {
-    for (cf_isa isa = CF_ISA_AVX2; isa <= cf_isa_best(); isa++) {
+    for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
         omp_set_num_threads(1 + (int)isa); // The thread count must not matter either.
         cf_case *test = load_case(yaml, isa);
         cf_value *const *want = scalar->program.values, *const *got = test->program.values;

@@ -93,8 +93,10 @@ static void judge_blocks(void *context, size_t begin, size_t end, size_t worker)
         cf_gradient_sum(work->spaces[worker], &work->problem, &batch, lines);
         for (size_t line = lines.first; line < lines.end; line++) {
             const size_t start = cf_line_offset(call, work->problem.result, &batch, line);
+            const double nearby = cf_gradient_line_size(work->spaces[worker], line - lines.first);
             for (size_t n = 0; n < width; n++) {
-                const cf_tolerance tolerance = cf_gradient_at(work->spaces[worker], (line - lines.first) * width + n);
+                cf_tolerance tolerance = cf_gradient_at(work->spaces[worker], (line - lines.first) * width + n);
+                tolerance.nearby = nearby;
                 const bool fails = judge_element(work, start + n, tolerance, &work->by_block[number]);
                 if (fails) work->failed = true;
                 if (work->marks) work->marks[start + n] = fails;

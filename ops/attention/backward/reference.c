@@ -376,3 +376,10 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index) {
     return (cf_tolerance){exact, sqrt(count) * root + shared + sums.bound, 6 * sigma + shared + sums.noise,
                           sigma + shared / 6 + sums.typical};
 }
+
+double cf_gradient_line_size(const cf_gradient_block *block, size_t line) {
+    const size_t width = cf_line_width(block->problem->call, block->problem->result);
+    double squares = 0;
+    for (size_t i = line * width; i < (line + 1) * width; i++) squares += block->totals[i] * block->totals[i];
+    return sqrt(squares / (double)width);
+}

@@ -52,3 +52,5 @@ void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *proble
                      cf_range range);
 // The index counts elements from the first of those lines.
 cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index);
+// The root mean square of one of those lines.
+double cf_gradient_line_size(const cf_gradient_block *block, size_t line);

@@ -2,9 +2,9 @@
 #include "interp/simd.h"
 #include "ops/mma/tuned/kernels.h"
 
-enum { ROWS = 4, VECTORS = CF_PER_ISA(4, 2) };
+enum { ROWS = 4, VECTORS = VECTOR_REGISTERS / 8 };
 
-// Vectors travel as bits; `lane` says what they hold.
+// Vectors travel as bits; `lane` says what they hold. f16 values are held as f32.
 CF_INLINE vu32 multiply_add(cf_dtype lane, bool fused, const void *a, vu32 b, vu32 c) {
     if (lane == CF_I32) return *(const uint32_t *)a * b + c;
     if (lane == CF_I64) return (vu32)(*(const uint64_t *)a * (vu64)b + (vu64)c);
@@ -13,11 +13,14 @@ CF_INLINE vu32 multiply_add(cf_dtype lane, bool fused, const void *a, vu32 b, vu
         return (vu32)(fused ? v_fma_f64(x, (vf64)b, (vf64)c) : x * (vf64)b + (vf64)c);
     }
     const vf32 x = v_f32(*(const float *)a);
+    // The product is exact in f32, and rounding a sum of f16 values to f32 first changes nothing.
+    if (lane == CF_F16) return (vu32)v_round_to_f16(v_round_to_f16(x * (vf32)b) + (vf32)c);
     return (vu32)(fused ? v_fma_f32(x, (vf32)b, (vf32)c) : x * (vf32)b + (vf32)c);
 }
 
 CF_INLINE vu32 canonical(cf_dtype lane, vu32 x, uint64_t nan) {
-    if (lane == CF_F32) return (vu32)v_select_i32(v_is_nan_f32((vf32)x), v_i32((int32_t)nan), (vi32)x);
+    if (lane == CF_F32 || lane == CF_F16)
+        return (vu32)v_select_i32(v_is_nan_f32((vf32)x), v_i32((int32_t)nan), (vi32)x);
     if (lane == CF_F64) return (vu32)v_select_f64(v_is_nan_f64((vf64)x), v_f64(cf_f64_from_bits(nan)), (vf64)x);
     return x;
 }
@@ -72,8 +75,7 @@ static bool saturating_chain(size_t period, const cf_packed *strip, const cf_pac
     return true;
 }
 
-bool CF_PER_ISA(cf_chain_avx2, cf_chain_avx512)(const cf_mma_engine *engine, const cf_packed *strip,
-                                                const cf_packed *panel, void *tile) {
+bool CF_OF_THIS_ISA(cf_chain)(const cf_mma_engine *engine, const cf_packed *strip, const cf_packed *panel, void *tile) {
     const cf_mma_unit *unit = &engine->unit;
     if (unit->flags & CF_SATURATING) return saturating_chain(unit->period, strip, panel, tile);
     if (unit->accumulator == CF_I32) return chain(CF_I32, false, strip, panel, tile, 0);
@@ -84,6 +86,8 @@ bool CF_PER_ISA(cf_chain_avx2, cf_chain_avx512)(const cf_mma_engine *engine, con
     if (unit->accumulator == CF_F64)
         return fused ? chain(CF_F64, true, strip, panel, tile, unit->nan)
                      : chain(CF_F64, false, strip, panel, tile, unit->nan);
+    if (unit->accumulator == CF_F16 && fused)
+        return chain(CF_F16, false, strip, panel, tile, cf_dtypes[CF_F32].quiet_nan);
     if (unit->accumulator != CF_F32) return false;
     return fused ? chain(CF_F32, true, strip, panel, tile, unit->nan)
                  : chain(CF_F32, false, strip, panel, tile, unit->nan);

@@ -13,7 +13,7 @@ typedef struct {
 
 // Returns false, with d untouched, for data that is not of moderate range.
 typedef bool cf_fragment_kernel(const cf_mma_unit *unit, const cf_fragments *fragments);
-cf_fragment_kernel cf_fragment_avx2, cf_fragment_avx512;
+cf_fragment_kernel CF_OF_EACH_ISA(cf_fragment, );
 
 // NULL if none serves the instruction.
 static inline cf_fragment_kernel *cf_fragment_kernel_for(const cf_instruction *instruction, const cf_mma_unit *unit,
@@ -24,5 +24,5 @@ static inline cf_fragment_kernel *cf_fragment_kernel_for(const cf_instruction *i
                         rule->alignment_bits <= 25 && instruction->tile.m == 16 && instruction->tile.n == 8 &&
                         unit->c == CF_F32 && unit->d == CF_F32 && cf_size(unit->a) > 1 &&
                         (block_bytes == 16 || block_bytes == 32);
-    return serves ? CF_SIMD_PICK(isa, cf_fragment_avx2, cf_fragment_avx512) : NULL;
+    return serves ? CF_SIMD_PICK(isa, cf_fragment) : NULL;
 }

@@ -49,23 +49,12 @@ CF_INLINE void load_factors(cf_dtype dtype, const cf_fragments *given, factors *
     const size_t elements = dtype == CF_F32 ? 1 : 2;
     for (size_t i = 0; i < given->b_count; i++) {
         uint32_t reordered[WARP];
-        for (size_t parity = 0; parity < 2; parity++) {
-            __m128 quads[QUAD];
-            for (size_t t = 0; t < QUAD; t++)
-                quads[t] = _mm_loadu_ps((const float *)given->b[i] + QUAD * (2 * t + parity));
-            _MM_TRANSPOSE4_PS(quads[0], quads[1], quads[2], quads[3]);
-            memcpy(reordered + HALF * parity, quads, sizeof quads);
-        }
+        for (size_t parity = 0; parity < 2; parity++)
+            v_transpose_4x4((const float *)given->b[i] + QUAD * parity, (size_t)2 * QUAD,
+                            (float *)reordered + HALF * parity, QUAD);
         UNROLLED for (size_t element = 0; element < elements; element++)
             load_slot(dtype, given->a + 2 * i, reordered, i * elements + element, element, all);
     }
-}
-
-CF_INLINE vf32 from_own_quad(const void *lanes, size_t member) {
-    return X86(permutevar_ps)(*(const vf32 *)lanes, (native_int)v_i32((int32_t)member));
-}
-CF_INLINE vf32 in_every_quad(const void *four) {
-    return CF_PER_ISA(_mm256_broadcast_ps(four), _mm512_broadcast_f32x4(_mm_loadu_ps(four)));
 }
 
 // One block of the rule, which has `slots` from `first` on, for one vector of lanes.
@@ -76,14 +65,14 @@ CF_INLINE void add_block(const factors *all, size_t first, size_t slots, size_t 
     vf32 scale[CF_NARROW_VECTORS];
     for (size_t slot = first; slot < first + slots; slot++)
         UNROLLED for (size_t member = 0; member < QUAD; member++) largest =
-            v_max_u8(largest, v_subtract_or_zero_u8((vu8)in_every_quad(all->b_exponents[slot] + QUAD * member),
-                                                    (vu8)from_own_quad(all->a_exponents[slot] + lane, member)));
+            v_max_u8(largest, v_subtract_or_zero_u8((vu8)v_in_every_quad(all->b_exponents[slot] + QUAD * member),
+                                                    (vu8)v_from_own_quad(all->a_exponents[slot] + lane, member)));
     cf_nvidia_scales(largest, sums, bits, scale, seen);
     for (size_t slot = first; slot < first + slots; slot++)
         UNROLLED for (size_t member = 0; member < QUAD; member++)
             UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) totals[v] +=
-            v_truncate_to_i32(from_own_quad(all->a[slot][v / 2] + lane, member) *
-                              in_every_quad(all->b[slot] + HALF * (v % 2) + QUAD * member) * scale[v]);
+            v_truncate_to_i32(v_from_own_quad(all->a[slot][v / 2] + lane, member) *
+                              v_in_every_quad(all->b[slot] + HALF * (v % 2) + QUAD * member) * scale[v]);
     cf_nvidia_sums(totals, scale, sums, true, -1, sums, seen);
 }
 
@@ -103,7 +92,7 @@ __attribute__((noinline)) static void add_toward_zero(const cf_mma_rule *rule, c
     *out_seen = seen;
 }
 
-bool CF_PER_ISA(cf_fragment_avx2, cf_fragment_avx512)(const cf_mma_unit *unit, const cf_fragments *fragments) {
+bool CF_OF_THIS_ISA(cf_fragment)(const cf_mma_unit *unit, const cf_fragments *fragments) {
     factors all;
     cf_exponent_range of_c = all.seen = cf_empty_range();
     if (unit->a == CF_F16)
@@ -119,10 +108,9 @@ bool CF_PER_ISA(cf_fragment_avx2, cf_fragment_avx512)(const cf_mma_unit *unit, c
 
     _Alignas(64) float results[CF_NARROW_VECTORS][WARP];
     cf_hazards seen;
-    const unsigned mode = _mm_getcsr();
-    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_ROUND_TOWARD_ZERO);
+    const uint64_t mode = v_enter_mode(V_TOWARD_ZERO);
     add_toward_zero(&unit->rule, &all, fragments->b_count * (unit->a == CF_F32 ? 1 : 2), fragments, results, &seen);
-    _mm_setcsr(mode);
+    v_leave_mode(mode);
 
     const bool tiny_terms = v_any((all.seen.lowest < (CF_LOWEST / 2 + 127) << 23) | (of_c.lowest < CF_LOWEST_BITS));
     if (cf_is_unusable(&seen, tiny_terms)) return false;

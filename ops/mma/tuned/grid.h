@@ -18,5 +18,3 @@ CF_INLINE vf64 v_grid(vf64 power, double fraction) { return v_at_least(power, 0x
 CF_INLINE vf64 v_truncate_to_grid(vf64 x, vf64 grid) { return v_trunc_f64(x * v_inverse(grid)) * grid; }
 CF_INLINE vf64 v_floor_to_grid(vf64 x, vf64 grid) { return v_floor_f64(x * v_inverse(grid)) * grid; }
 CF_INLINE vf64 v_nearest_on_grid(vf64 x, vf64 grid) { return v_nearest_f64(x * v_inverse(grid)) * grid; }
-
-CF_INLINE vf64 v_nearest_f32(vf64 x) { return X86(cvtps_pd)(X86(cvtpd_ps)(x)); }

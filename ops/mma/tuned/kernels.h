@@ -15,14 +15,14 @@ struct cf_pack_kernels {
     void (*index_strip)(cf_packed *strip, int min_exponent);
     void (*index_panel)(cf_packed *panel, int min_exponent);
 };
-extern const struct cf_pack_kernels cf_pack_avx2, cf_pack_avx512;
+extern const struct cf_pack_kernels CF_OF_EACH_ISA(cf_pack, );
 
 // Each returns false, with the tile untouched, if the unit or the data is not for it.
 typedef bool cf_tile_kernel(const cf_mma_engine *engine, const cf_packed *strip, const cf_packed *panel, void *tile);
 
 // One product at a time, in the accumulator's own arithmetic. Any data.
-cf_tile_kernel cf_chain_avx2, cf_chain_avx512;
-// Aligned sums in 32-bit lanes. Finite data of moderate range.
-cf_tile_kernel cf_narrow_avx2, cf_narrow_avx512;
+cf_tile_kernel CF_OF_EACH_ISA(cf_chain, );
+// Most GPUs' rules, for finite data of moderate range.
+cf_tile_kernel CF_OF_EACH_ISA(cf_narrow, );
 // Every other rule in f64 lanes. It leaves NaN wherever the definition must decide.
-cf_tile_kernel cf_wide_avx2, cf_wide_avx512;
+cf_tile_kernel CF_OF_EACH_ISA(cf_wide, );

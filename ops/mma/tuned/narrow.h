@@ -67,3 +67,69 @@ CF_INLINE void cf_nvidia_sums(const vi32 *sums, const vf32 *scale, const vf32 *c
         d[v] = is_long ? (vf32)((vi32)result & kept) : result;
     }
 }
+
+// One row's block of products, against CF_NARROW_VECTORS vectors of columns.
+typedef struct {
+    const float *a, *b;
+    const int32_t *a_exponents;
+    const uint8_t *b_exponents;
+} cf_terms;
+
+CF_INLINE cf_terms cf_terms_at(const cf_packed *strip, const cf_packed *panel, size_t row, size_t k, size_t column) {
+    const size_t in_a = row * strip->depth + k, in_b = k * CF_TILE_COLUMNS + column;
+    return (cf_terms){(const float *)strip->values + in_a, (const float *)panel->values + in_b,
+                      (const int32_t *)strip->exponents + in_a, (const uint8_t *)panel->exponents + in_b};
+}
+
+// With a gap, a block takes two values of k, and then leaves out so many.
+CF_INLINE size_t cf_k_at(size_t i, size_t gap) { return i + i / 2 * gap; }
+
+CF_INLINE vu8 cf_largest_exponents(cf_terms terms, size_t length, size_t gap) {
+    vu8 largest[2] = {{0}, {0}};
+    UNROLLED for (size_t i = 0; i < length; i++) {
+        const size_t k = cf_k_at(i, gap);
+        const vu8 b = *(const vu8 *)(terms.b_exponents + k * CF_TILE_COLUMNS);
+        const vu8 sum = v_subtract_or_zero_u8(b, (vu8)v_i32(terms.a_exponents[k]));
+        largest[i & 1] = i < 2 ? sum : v_max_u8(largest[i & 1], sum);
+    }
+    return v_max_u8(largest[0], largest[1]);
+}
+
+// At most 16 products below 2^27, or 32 below 2^15: the sums fit.
+CF_INLINE void cf_sum_products(cf_terms terms, size_t length, size_t gap, const vf32 scale[CF_NARROW_VECTORS],
+                               vi32 sums[CF_NARROW_VECTORS]) {
+    UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) sums[v] = (vi32){0};
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < length; i++) {
+        const size_t k = cf_k_at(i, gap);
+        const vf32 a = v_f32(terms.a[k]);
+        UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) {
+            sums[v] += v_truncate_to_i32(a * ((const vf32 *)(terms.b + k * CF_TILE_COLUMNS))[v] * scale[v]);
+        }
+    }
+}
+
+// One tile's work. The factors are below the ceiling, and the sums so far are finite and below 2^127.
+typedef struct {
+    const cf_mma_unit *unit;
+    const cf_packed *strip, *panel;
+    const float *before;
+    float *after;
+    int lowest; // No product, and no sum so far, is nonzero yet has a lower exponent.
+} cf_narrow_job;
+
+// Each returns false if the rule or the data is not for it.
+typedef bool cf_narrow_rule(const cf_narrow_job *job);
+cf_narrow_rule CF_OF_THIS_ISA(cf_narrow_nvidia), CF_OF_THIS_ISA(cf_narrow_amd);
+
+// Rows are innermost: they do not wait for each other, and share a block of B that stays in the first cache.
+// NOLINTBEGIN(bugprone-macro-parentheses): the indices are being declared.
+#define CF_EACH_STEP(job, length, column, k, row)                                                                      \
+    for (size_t column = 0; (column) < (job)->panel->width; (column) += CF_NARROW_VECTORS * LANES)                     \
+        for (size_t k = 0; (k) < (job)->strip->depth; (k) += (length))                                                 \
+            for (size_t row = 0; (row) < (job)->strip->width; (row)++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// A step's c. Its d is in the same place of `after`.
+CF_INLINE const vf32 *cf_sums_so_far(const cf_narrow_job *job, size_t k, size_t at) {
+    return (const vf32 *)((k ? job->after : job->before) + at);
+}

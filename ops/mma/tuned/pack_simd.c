@@ -1,28 +1,11 @@
 #include "ops/mma/tuned/narrow.h"
 
-CF_INLINE void transpose_8x8(const float *from, size_t from_stride, float *to, size_t to_stride) {
-    UNROLLED for (size_t half = 0; half < 8; half += 4) {
-        __m256 rows[4], pairs[4];
-        UNROLLED for (size_t i = 0; i < 4; i++) {
-            rows[i] = _mm256_loadu2_m128(from + (i + 4) * from_stride + half, from + i * from_stride + half);
-        }
-        UNROLLED for (size_t i = 0; i < 2; i++) {
-            pairs[i] = _mm256_unpacklo_ps(rows[2 * i], rows[2 * i + 1]);
-            pairs[i + 2] = _mm256_unpackhi_ps(rows[2 * i], rows[2 * i + 1]);
-        }
-        UNROLLED for (size_t i = 0; i < 4; i += 2) {
-            _mm256_storeu_ps(to + (half + i) * to_stride, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0x44));
-            _mm256_storeu_ps(to + (half + i + 1) * to_stride, _mm256_shuffle_ps(pairs[i], pairs[i + 1], 0xee));
-        }
-    }
-}
-
 static void transpose(const void *from, size_t from_stride, size_t rows, size_t columns, void *to, size_t to_stride) {
     const size_t whole_rows = rows - rows % 8, whole_columns = columns - columns % 8;
     for (size_t column = 0; column < whole_columns; column += 8)
         for (size_t row = 0; row < whole_rows; row += 8)
-            transpose_8x8((const float *)from + row * from_stride + column, from_stride,
-                          (float *)to + column * to_stride + row, to_stride);
+            v_transpose_8x8((const float *)from + row * from_stride + column, from_stride,
+                            (float *)to + column * to_stride + row, to_stride);
     for (size_t row = 0; row < rows; row++)
         for (size_t column = row < whole_rows ? whole_columns : 0; column < columns; column++)
             ((uint32_t *)to)[column * to_stride + row] = ((const uint32_t *)from)[row * from_stride + column];
@@ -64,4 +47,4 @@ static void index_panel(cf_packed *panel, int min_exponent) {
     note_range(panel, seen);
 }
 
-const struct cf_pack_kernels CF_PER_ISA(cf_pack_avx2, cf_pack_avx512) = {transpose, index_strip, index_panel};
+const struct cf_pack_kernels CF_OF_THIS_ISA(cf_pack) = {transpose, index_strip, index_panel};

@@ -5,14 +5,27 @@
 
 #include <math.h>
 
+static bool has_narrow_kernel(const cf_mma_unit *unit) {
+    const bool to_f32 = unit->accumulator == CF_F32;
+    switch (unit->rule.kind) {
+    case CF_RULE_NVIDIA:
+    case CF_RULE_NVIDIA_FP8_AS_F16: return to_f32 || unit->accumulator == CF_F16;
+    case CF_RULE_CDNA1:
+    case CF_RULE_CDNA2: return to_f32 && (unit->rule.block == 2 || unit->rule.block == 4);
+    case CF_RULE_CDNA3:
+    case CF_RULE_RDNA3: return to_f32;
+    case CF_RULE_RDNA4: return to_f32 && unit->rule.block == 4;
+    default: return false;
+    }
+}
+
 bool cf_mma_engine_init(cf_mma_engine *engine, const cf_mma_unit *unit, cf_isa isa) {
-    const cf_rule_kind kind = unit->rule.kind;
     *engine = (cf_mma_engine){
         .unit = *unit,
         .isa = isa,
         .lane = cf_is_narrow_float(unit->accumulator) ? CF_F32 : unit->accumulator,
-        .narrow = unit->accumulator == CF_F32 && (kind == CF_RULE_NVIDIA || kind == CF_RULE_CDNA3),
-        .pack = CF_SIMD_PICK(isa, cf_pack_avx2, cf_pack_avx512),
+        .narrow = has_narrow_kernel(unit),
+        .pack = CF_SIMD_PICK(isa, cf_pack),
     };
     return engine->pack;
 }
@@ -90,6 +103,12 @@ static void *pack_values(const cf_mma_engine *engine, cf_matrix from, size_t row
 #pragma omp simd
         for (size_t i = 0; i < count; i++) ((uint32_t *)memory)[i] &= 0xffffe000;
     }
+    if (engine->unit.rule.kind == CF_RULE_CDNA2) { // Its two factors have one dtype, and lose their subnormals.
+        const int32_t smallest = (engine->unit.a_min_exponent + 127) << 23;
+        int32_t *bits = memory;
+#pragma omp simd
+        for (size_t i = 0; i < count; i++) bits[i] &= (bits[i] & INT32_MAX) < smallest ? INT32_MIN : -1;
+    }
     return (char *)memory + bytes;
 }
 
@@ -127,9 +146,9 @@ static size_t settle(const cf_mma_unit *unit, const cf_packed *strip, const cf_p
 }
 
 size_t cf_multiply_tile(const cf_mma_engine *engine, const cf_packed *strip, const cf_packed *panel, void *tile) {
-    cf_tile_kernel *const narrow = CF_SIMD_PICK(engine->isa, cf_narrow_avx2, cf_narrow_avx512);
-    cf_tile_kernel *const chain = CF_SIMD_PICK(engine->isa, cf_chain_avx2, cf_chain_avx512);
-    cf_tile_kernel *const wide = CF_SIMD_PICK(engine->isa, cf_wide_avx2, cf_wide_avx512);
+    cf_tile_kernel *const narrow = CF_SIMD_PICK(engine->isa, cf_narrow);
+    cf_tile_kernel *const chain = CF_SIMD_PICK(engine->isa, cf_chain);
+    cf_tile_kernel *const wide = CF_SIMD_PICK(engine->isa, cf_wide);
     if (!narrow || !chain || !wide) return 0;
     if ((engine->narrow ? narrow : chain)(engine, strip, panel, tile)) return 0;
     uint32_t before[CF_TILE_SIZE];

@@ -229,8 +229,7 @@ CF_INLINE bool run(cf_rule_kind kind, size_t length, const cf_mma_unit *unit, co
     return true;
 }
 
-bool CF_PER_ISA(cf_wide_avx2, cf_wide_avx512)(const cf_mma_engine *engine, const cf_packed *strip,
-                                              const cf_packed *panel, void *tile) {
+bool CF_OF_THIS_ISA(cf_wide)(const cf_mma_engine *engine, const cf_packed *strip, const cf_packed *panel, void *tile) {
     const cf_mma_unit *unit = &engine->unit;
     const size_t length = (size_t)unit->rule.block;
     switch (unit->rule.kind) {

@@ -177,7 +177,7 @@ static bool power_of_two(cf_warp *warp, const cf_statement *statement, uint32_t 
     f32 values[CF_LANES];
     u32 results[CF_LANES];
     memcpy(values, ROW(u32, 1U), sizeof values);
-    CF_PER_ISA(cf_exp2_avx2, cf_exp2_avx512)
+    CF_OF_THIS_ISA(cf_exp2)
     (cf_has(statement->form, CF_M_FTZ) ? CF_EXP2_NVIDIA : CF_EXP2_NVIDIA_SUBNORMAL, values, CF_LANES);
     EACH(i) results[i] = kept(values[i]);
     store_u32(ROW(u32, 0U), results, lanes);
@@ -207,7 +207,7 @@ static bool float_of_f16(cf_warp *warp, const cf_statement *statement, uint32_t 
 }
 
 // clang-format off
-const cf_fast_path CF_PER_ISA(cf_fast_paths_avx2, cf_fast_paths_avx512)[] = {
+const cf_fast_path CF_OF_THIS_ISA(cf_fast_paths)[] = {
     {"mov.?32",                                   "nn",   copy_32},
     {"mov.?32",                                   "nhh",  join_halves},
     {"mov.?32",                                   "hhn",  split_into_halves},

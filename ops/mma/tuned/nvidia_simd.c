@@ -1,0 +1,129 @@
+// NVIDIA's aligned sums in 32-bit lanes. A product of two 16-bit inputs is exact in f32, so each costs a multiply, a
+// scaling to the grid, a truncating conversion and an integer add.
+#include "ops/mma/tuned/narrow.h"
+
+enum { VECTORS = CF_NARROW_VECTORS, F16_MIN_BITS = (127 - 14) << 23, F16_OVERFLOW_BITS = (127 + 16) << 23 };
+
+// Needs rounding toward zero.
+CF_INLINE void step_to_f32(cf_terms terms, size_t length, size_t gap, const cf_mma_rule *rule, const vf32 *c, vf32 *d,
+                           cf_hazards *seen) {
+    vi32 sums[VECTORS];
+    vf32 scale[VECTORS];
+    cf_nvidia_scales(cf_largest_exponents(terms, length, gap), c, rule->alignment_bits, scale, seen);
+    cf_sum_products(terms, length, gap, scale, sums);
+    cf_nvidia_sums(sums, scale, c, length >= 16, -(1 << rule->dropped_bits), d, seen);
+}
+
+// A sum of more than 24 bits first loses its last seven, and keeps one bit that says whether any was set. It then fits
+// f32, and rounds to f16 as it would have.
+CF_INLINE vf32 sticky_f32(vi32 total) {
+    const vi32 lost = ((vu32)total + (1U << 24) > 1U << 25) & 0x7f;
+    return v_i32_to_f32((vi32)(((vu32)total | (((vu32)total & (vu32)lost) + (vu32)lost)) & ~(vu32)lost));
+}
+
+// Needs rounding to nearest.
+CF_INLINE void step_to_f16(cf_terms terms, size_t length, size_t gap, const cf_mma_rule *rule, const vf32 *c, vf32 *d,
+                           cf_hazards *seen) {
+    const vu8 largest = cf_largest_exponents(terms, length, gap);
+    const vi32 floor = v_i32((CF_MAX(rule->floor_f16, CF_LOWEST) + 127) << 23);
+    vi32 sums[VECTORS];
+    vf32 scale[VECTORS];
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        const vi32 own = (vi32)c[v] & CF_EXPONENT_FIELD, of_c = v_max_i32(own, (own > 0) & F16_MIN_BITS);
+        seen->overflow |= F16_OVERFLOW_BITS - 1 - own;
+        scale[v] =
+            cf_scale_to_grid(v_max_i32(v_max_i32(cf_power_in_byte(largest, v), of_c), floor), rule->alignment_bits);
+    }
+    cf_sum_products(terms, length, gap, scale, sums);
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        const vi32 addend = v_truncate_to_i32(c[v] * scale[v]), total = (vi32)((vu32)sums[v] + (vu32)addend);
+        seen->overflow |= (total ^ sums[v]) & (total ^ addend);
+        d[v] = v_round_to_f16(sticky_f32(total) * cf_scale_to_grid((vi32)scale[v], 0)) + 0.0F;
+    }
+}
+
+CF_INLINE cf_hazards add_blocks(const cf_narrow_job *given, bool to_f16, size_t length) {
+    const cf_packed strip = *given->strip, panel = *given->panel; // No store can change a copy.
+    const cf_narrow_job job = {given->unit, &strip, &panel, given->before, given->after};
+    const cf_mma_rule rule = job.unit->rule;
+    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
+    CF_EACH_STEP(&job, length, column, k, row) {
+        const size_t at = row * CF_TILE_COLUMNS + column;
+        (to_f16 ? step_to_f16 : step_to_f32)(cf_terms_at(&strip, &panel, row, k, column), length, 0, &rule,
+                                             cf_sums_so_far(&job, k, at), (vf32 *)(job.after + at), &seen);
+    }
+    return seen;
+}
+
+__attribute__((noinline)) static void add_all_blocks(const cf_narrow_job *job, cf_hazards *seen) {
+    const bool to_f16 = job->unit->accumulator == CF_F16;
+    switch (job->unit->rule.block) {
+    case 4: *seen = to_f16 ? add_blocks(job, true, 4) : add_blocks(job, false, 4); break;
+    case 8: *seen = to_f16 ? add_blocks(job, true, 8) : add_blocks(job, false, 8); break;
+    case 16: *seen = to_f16 ? add_blocks(job, true, 16) : add_blocks(job, false, 16); break;
+    default: *seen = to_f16 ? add_blocks(job, true, 32) : add_blocks(job, false, 32);
+    }
+}
+
+// An fp8 instruction on the f16 unit is two blocks of 16 from zero, which take alternate pairs of k.
+CF_INLINE void sum_halves(const cf_narrow_job *job, bool to_f16, size_t k, float *sums, cf_hazards *out_seen) {
+    const cf_packed strip = *job->strip, panel = *job->panel;
+    const cf_mma_rule rule = job->unit->rule;
+    cf_hazards seen = *out_seen;
+    for (size_t column = 0; column < panel.width; column += VECTORS * LANES) {
+        for (size_t half = 0; half < 2; half++) {
+            for (size_t row = 0; row < strip.width; row++) {
+                static const _Alignas(64) float zeros[VECTORS * LANES];
+                vf32 *d = (vf32 *)(sums + row * CF_TILE_COLUMNS + column);
+                (to_f16 ? step_to_f16 : step_to_f32)(cf_terms_at(&strip, &panel, row, k + 2 * half, column), 16, 2,
+                                                     &rule, half ? d : (const vf32 *)zeros, d, &seen);
+            }
+        }
+    }
+    *out_seen = seen;
+}
+
+__attribute__((noinline)) static void sum_instruction(const cf_narrow_job *job, size_t k, float *sums,
+                                                      cf_hazards *seen) {
+    if (job->unit->accumulator == CF_F16)
+        sum_halves(job, true, k, sums, seen);
+    else
+        sum_halves(job, false, k, sums, seen);
+}
+
+// The last addition rounds to nearest. In f16 it may round twice, which changes nothing for a sum.
+__attribute__((noinline)) static void add_sums(const cf_narrow_job *job, size_t k, const float *sums) {
+    const cf_dtype dtype = job->unit->accumulator == CF_F16 ? CF_F16 : CF_F32;
+    for (size_t row = 0; row < job->strip->width; row++)
+        for (size_t at = row * CF_TILE_COLUMNS;
+             at < row * CF_TILE_COLUMNS + cf_round_up(job->panel->width, VECTORS * LANES); at += LANES)
+            *(vf32 *)(job->after + at) = v_round_float(dtype, *(const vf32 *)(sums + at) + *cf_sums_so_far(job, k, at));
+}
+
+static bool is_finite(const cf_narrow_job *job) {
+    cf_exponent_range seen = cf_empty_range();
+    for (size_t row = 0; row < job->strip->width; row++)
+        for (size_t column = 0; column < job->panel->width; column += LANES)
+            cf_exponents_of(job->after + row * CF_TILE_COLUMNS + column, 0, 0, &seen);
+    return !v_any(seen.highest >= CF_EXPONENT_FIELD);
+}
+
+bool CF_OF_THIS_ISA(cf_narrow_nvidia)(const cf_narrow_job *job) {
+    const cf_mma_rule *rule = &job->unit->rule;
+    const bool to_f16 = job->unit->accumulator == CF_F16, by_halves = rule->kind == CF_RULE_NVIDIA_FP8_AS_F16;
+    const int block = by_halves ? 16 : rule->block;
+    const bool sums_fit = ((int64_t)block << (rule->alignment_bits + 2)) <= INT64_C(1) << 31;
+    if (!sums_fit || block < 4 || (rule->dropped_bits && block < 16) || (by_halves && rule->block != 32)) return false;
+    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
+    _Alignas(64) float sums[CF_TILE_SIZE];
+    for (size_t k = 0; k < (by_halves ? job->strip->depth : 1); k += 32) {
+        const uint64_t mode = v_enter_mode(to_f16 ? V_NEAREST : V_TOWARD_ZERO);
+        if (by_halves)
+            sum_instruction(job, k, sums, &seen);
+        else
+            add_all_blocks(job, &seen);
+        v_leave_mode(mode);
+        if (by_halves) add_sums(job, k, sums);
+    }
+    return !cf_is_unusable(&seen, job->lowest < CF_LOWEST) && (!to_f16 || is_finite(job));
+}
