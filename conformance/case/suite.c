@@ -1,16 +1,13 @@
 #include "conformance/case/suite.h"
 
+#include "conformance/case/case_files.h"
 #include "conformance/case/digest.h"
-#include "conformance/case/yaml_reader.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <fts.h>
 #include <search.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
-// A key in a tsearch tree: a case's name, or a file's identity.
+// A key in a tsearch tree: a case's name.
 typedef struct {
     const char *text;
     cf_location where;
@@ -22,7 +19,6 @@ typedef struct {
     bool failed;
     void *claims;
     // The file being read.
-    const char *path;
     cf_text stem;
     size_t documents, last_number;
 } loader;
@@ -107,8 +103,7 @@ static bool name_entry(loader *load, cf_entry *entry, cf_error *problem) {
     return true;
 }
 
-static bool add_document(void *context, const cf_node *document, const cf_error *reason) {
-    loader *load = context;
+static bool add_document(loader *load, const cf_node *document, const cf_error *reason) {
     load->documents++;
     if (!document) return add_error(load, reason);
     const cf_node *sweep = cf_case_part(document, "sweep"), *tags = cf_case_part(document, "tags");
@@ -130,8 +125,6 @@ static bool add_document(void *context, const cf_node *document, const cf_error 
 
 static void begin_file(loader *load, const char *path) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
-    load->path = cf_arena_format(&load->suite->arena, load->error, "%s", path);
-    load->failed |= !load->path;
     load->stem = cf_format("%.*s", (int)CF_MIN(dot ? (size_t)(dot - name) : strlen(name), 100U), name);
     for (char *c = load->stem.text; *c; c++)
         if (!strchr(CF_NAME_CHARACTERS, *c)) *c = '_';
@@ -139,61 +132,18 @@ static void begin_file(loader *load, const char *path) {
     load->documents = load->last_number = 0;
 }
 
-static void refuse_path(loader *load, const char *path, bool with_line, const char *reason) {
-    cf_error problem;
-    begin_file(load, path);
-    load->documents = 1;
-    cf_error_set(&problem, (cf_location){load->path, with_line, with_line}, "%s", reason);
-    add_error(load, &problem);
-}
-
-static void load_file(loader *load, const FTSENT *file) {
-    // A case's name cannot hold a space, so this claim cannot meet one.
-    const cf_text identity =
-        cf_format("file %ju %ju", (uintmax_t)file->fts_statp->st_dev, (uintmax_t)file->fts_statp->st_ino);
-    if (find_claim(load, identity.text) || !add_claim(load, identity.text, CF_NOWHERE)) return;
-    FILE *stream = fopen(file->fts_path, "rb");
-    if (!stream) {
-        refuse_path(load, file->fts_path, false, strerror(errno));
-        return;
-    }
-    begin_file(load, file->fts_path);
-    if (!load->failed) cf_yaml_read(stream, load->path, &load->suite->arena, add_document, load);
-    fclose(stream);
-    if (!load->documents) refuse_path(load, file->fts_path, true, "the file holds no case");
-}
-
-static int by_name(const FTSENT **a, const FTSENT **b) { return strcmp((*a)->fts_name, (*b)->fts_name); }
-
-static void load_path(loader *load, char *path) {
-    FTS *walk = fts_open((char *const[]){path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-    if (!walk) {
-        refuse_path(load, path, false, strerror(errno));
-        return;
-    }
-    bool found = false;
-    for (FTSENT *file = fts_read(walk); file && !load->failed; file = fts_read(walk)) {
-        const int type = file->fts_info;
-        const char *extension = strrchr(file->fts_name, '.');
-        const bool named = file->fts_level == FTS_ROOTLEVEL, hidden = !named && file->fts_name[0] == '.';
-        if (hidden) fts_set(walk, file, FTS_SKIP);
-        if (hidden || type == FTS_D || type == FTS_DP || type == FTS_DC) continue;
-        if (!named && type != FTS_DNR && !(extension && cf_spelled(".yaml .yml", extension))) continue;
-        found = true;
-        if (type == FTS_F || (type == FTS_DEFAULT && named))
-            load_file(load, file);
-        else
-            refuse_path(load, file->fts_path, false,
-                        file->fts_errno ? strerror(file->fts_errno) : "not a readable file");
-    }
-    fts_close(walk);
-    if (!found) refuse_path(load, path, false, "the folder holds no .yaml or .yml file");
+static void add_file(loader *load, const cf_case_file *file) {
+    begin_file(load, file->path);
+    for (size_t i = 0; i < file->document_count && !load->failed; i++)
+        add_document(load, file->documents[i].node, file->documents[i].problem);
 }
 
 bool cf_suite_load(cf_suite *suite, char *const paths[], size_t path_count, cf_error *error) {
     *suite = (cf_suite){0};
+    cf_case_files files;
     loader load = {.suite = suite, .error = error};
-    for (size_t i = 0; i < path_count && !load.failed; i++) load_path(&load, paths[i]);
+    load.failed = !cf_case_files_read(paths, path_count, &suite->arena, &files, error);
+    for (size_t i = 0; i < files.count && !load.failed; i++) add_file(&load, &files.items[i]);
     tdestroy(load.claims, keep_claim);
     return !load.failed;
 }

@@ -92,6 +92,14 @@ void *cf_grow(cf_arena *arena, void *items, size_t count, size_t size, cf_error 
     return larger;
 }
 
+void cf_arena_absorb(cf_arena *arena, cf_arena *other) {
+    struct cf_arena_block **end = &other->blocks;
+    while (*end) end = &(*end)->next;
+    *end = arena->blocks;
+    arena->blocks = other->blocks;
+    *other = (cf_arena){0};
+}
+
 void cf_arena_release(cf_arena *arena) {
     while (arena->blocks) {
         struct cf_arena_block *block = arena->blocks;

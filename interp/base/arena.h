@@ -20,4 +20,6 @@ void *cf_grow(cf_arena *arena, void *items, size_t count, size_t size, cf_error 
 // The arena unmaps the range on release, or at once if it fails.
 bool cf_arena_adopt_mapping(cf_arena *arena, void *address, size_t bytes, cf_error *error);
 
+// Takes over all that `other` holds, and leaves it empty.
+void cf_arena_absorb(cf_arena *arena, cf_arena *other);
 void cf_arena_release(cf_arena *arena);

@@ -112,7 +112,8 @@ bool cf_attention_is_plain(const cf_call *call) {
 static cf_evidence recipe_evidence(const cf_call *call, const cf_attention_plan *plan) {
     const size_t head = plan->geometry.size[CF_HEAD], *tiles = plan->recipe->executed_tiles;
     const bool has_own_tile = (head == 64 || head == 128) && plan->kv_tile == tiles[head == 128];
-    if (!tiles[0] || !has_own_tile || !cf_attention_is_plain(call)) return plan->recipe->evidence;
+    const bool has_own_gpu = !cf_spelled(plan->recipe->spellings, "flash3") || call->target->sm == 90;
+    if (!tiles[0] || !has_own_tile || !has_own_gpu || !cf_attention_is_plain(call)) return plan->recipe->evidence;
     const bool met_a_gpu = cf_spelled(plan->recipe->spellings, "flash2") && call->target->sm == 80 &&
                            plan->unit.a == CF_BF16 && head == 128 && plan->banded && !cf_is_ragged(call) &&
                            !cf_input(call, CF_KV_LENGTH) && plan->geometry.queries == plan->geometry.size[CF_KEYS];

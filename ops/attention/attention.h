@@ -39,9 +39,9 @@ typedef struct {
     size_t before, after;
 
     // The rest is known once the operands have data.
-    size_t most_keys;     // In any one sequence.
-    cf_matrix key, value; // Of the first batch: [keys, head size] and [keys, value head size].
-    bool copied[2];       // The key, or the value, has been copied to [batch, keys, size].
+    size_t most_rows, most_keys; // In any one batch.
+    cf_matrix key, value;        // Of the first batch: [keys, head size] and [keys, value head size].
+    bool copied[2];              // The key, or the value, has been copied to [batch, keys, size].
 } cf_attention_plan;
 
 // The attributes that attention shares with the ops on its state.
@@ -222,7 +222,8 @@ static inline float cf_canonical(const cf_call *call, float x) {
 bool cf_attention_run(cf_call *call);
 bool cf_attention_define(cf_call *call);
 typedef bool cf_attention_kernel(cf_call *call);
-cf_attention_kernel CF_OF_EACH_ISA(cf_attention, );
+cf_attention_kernel CF_OF_EACH_ISA(cf_attention, ), CF_OF_EACH_ISA(cf_decode_attention, );
+enum { CF_MAX_DECODED_ROWS = 16 };
 
 bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected);
 // For every result but the first.

@@ -44,6 +44,7 @@ const cf_recipe cf_recipes[] = {
      .traits = FLASH2_SOURCE | FAST_MATH | CF_LIFTS_FP8_WEIGHTS | CF_PREFERS_WGMMA,
      .offers = CF_OFFERS_FP8,
      .evidence = CF_ASSUMED,
+     .executed_tiles = {128, 128},
      .kv_tiles = {128, 128, 80},
      .native_exp2 = true,
      .empty_row_is_zero = true,

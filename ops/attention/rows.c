@@ -28,7 +28,11 @@ static bool view_as_matrix(cf_call *call, cf_attention_tensor tensor, cf_role co
 
 bool cf_attention_begin(cf_call *call) {
     cf_attention_plan *plan = call->plan;
-    return cf_check_lengths(call, &plan->most_keys) && view_as_matrix(call, CF_KEY, CF_HEAD, &plan->key) &&
+    if (!cf_check_lengths(call, &plan->most_keys)) return false;
+    plan->most_rows = 0;
+    for (size_t batch = 0; batch < plan->geometry.size[CF_BATCH]; batch += plan->geometry.key_heads)
+        plan->most_rows = CF_MAX(cf_batch_of(call, batch).rows, plan->most_rows);
+    return view_as_matrix(call, CF_KEY, CF_HEAD, &plan->key) &&
            view_as_matrix(call, CF_VALUE, CF_VALUE_HEAD, &plan->value);
 }
 
@@ -54,12 +58,22 @@ bool cf_attention_end(cf_call *call) {
            cf_fail_attribute(call, "mask_mod", "mask_mod divides by zero, or shifts by a count out of range");
 }
 
+// That path keeps all of a batch's scores, and visits every tile, so it does not suit a narrow window.
+static bool suits_decoding(const cf_attention_plan *plan) {
+    enum { SCORE_BUDGET = 32 << 20 };
+    const size_t workers = CF_MIN(plan->geometry.size[CF_BATCH], cf_worker_count());
+    const bool sees_most = !plan->banded || (plan->bottom_right && plan->before >= plan->most_keys / 4);
+    return plan->most_rows <= CF_MAX_DECODED_ROWS && sees_most &&
+           workers * plan->most_rows * plan->most_keys * sizeof(float) <= SCORE_BUDGET;
+}
+
 bool cf_attention_run(cf_call *call) {
     if (!cf_attention_begin(call) || !cf_leave_padding_undefined(call, 0, CF_OUTPUT) ||
         !cf_leave_padding_undefined(call, 1, CF_ROW_MAX))
         return false;
     if (!call->out[1]->count || !((const cf_geometry *)call->plan)->size[CF_BATCH]) return true;
-    cf_attention_kernel *const kernel = CF_SIMD_PICK(call->isa, cf_attention);
+    cf_attention_kernel *const kernel = suits_decoding(call->plan) ? CF_SIMD_PICK(call->isa, cf_decode_attention)
+                                                                   : CF_SIMD_PICK(call->isa, cf_attention);
     return (kernel ? kernel(call) : cf_attention_define(call)) && cf_attention_end(call);
 }
 

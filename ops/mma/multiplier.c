@@ -26,7 +26,7 @@ cf_mma_unit cf_f64_unit(void) {
 static void add_to_tile(const cf_mma_engine *engine, const cf_packed *strip, const cf_packed *panel, cf_matrix c) {
     _Alignas(64) char tile[CF_TILE_SIZE * sizeof(double)];
     const size_t line = CF_TILE_COLUMNS * cf_size(c.dtype), used = panel->width * cf_size(c.dtype);
-    if (strip->width < CF_TILE_ROWS || used < line) memset(tile, 0, CF_TILE_ROWS * line);
+    if (strip->width < CF_TILE_ROWS || used < line) memset(tile, 0, cf_padded_rows(strip) * line);
     for (size_t row = 0; row < strip->width; row++) memcpy(tile + row * line, cf_matrix_at(c, row, 0).data, used);
     cf_multiply_tile(engine, strip, panel, tile);
     for (size_t row = 0; row < strip->width; row++) memcpy(cf_matrix_at(c, row, 0).data, tile + row * line, used);

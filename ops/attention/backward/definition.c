@@ -255,15 +255,14 @@ static bool allocate(workspace *space, const cf_call *call, size_t task_rows, cf
 static bool compute(cf_call *call, cf_arena *scratch) {
     const cf_attention_plan *plan = call->plan;
     const size_t workers = cf_worker_count(), batches = plan->geometry.size[CF_BATCH];
-    size_t most_rows = 0;
-    for (size_t batch = 0; batch < batches; batch++) most_rows = CF_MAX(cf_batch_of(call, batch).rows, most_rows);
-    const size_t dq_bytes = most_rows * plan->geometry.size[CF_HEAD] * sizeof(float) * (plan->kv_splits > 1 ? 2 : 1);
+    const size_t dq_bytes =
+        plan->most_rows * plan->geometry.size[CF_HEAD] * sizeof(float) * (plan->kv_splits > 1 ? 2 : 1);
     const bool at_once = batches >= workers && workers * dq_bytes <= DQ_BUDGET;
     job work = {call, cf_alloc(scratch, cf_input(call, CF_FORWARD_LSE)->count, sizeof(float), call->error), true,
                 at_once, cf_alloc(scratch, workers, sizeof(workspace), call->error)};
     if (!work.row_sums || !work.spaces) return false;
     for (size_t i = 0; i < workers; i++)
-        if (!allocate(&work.spaces[i], call, at_once ? most_rows : ROWS_IN_A_TASK, scratch)) return false;
+        if (!allocate(&work.spaces[i], call, at_once ? plan->most_rows : ROWS_IN_A_TASK, scratch)) return false;
     const size_t row_blocks = cf_block_count(call, CF_ROWS, ROWS_IN_A_TASK);
     cf_parallel_for(row_blocks, 1, sum_rows, &work, NULL);
     cf_parallel_for(at_once ? batches : row_blocks, 1, run_tasks, &work, call->progress);

@@ -60,12 +60,12 @@ CF_INLINE void rdna3_step(cf_terms terms, const vf32 *c, vf32 *d) {
 
 static void rdna3_tile(cf_narrow_job job) {
     const cf_packed strip = *job.strip, panel = *job.panel;
-    job.strip = &strip;
-    job.panel = &panel;
-    CF_EACH_STEP(&job, 2, column, k, row) {
-        const size_t at = row * CF_TILE_COLUMNS + column;
-        rdna3_step(cf_terms_at(&strip, &panel, row, k, column), cf_sums_so_far(&job, k, at), (vf32 *)(job.after + at));
-    }
+    // Rows are innermost: they do not wait for each other, and share a block of B that stays in the first cache.
+    for (size_t column = 0; column < panel.width; column += WIDTH)
+        for (size_t k = 0; k < strip.depth; k += 2)
+            for (size_t row = 0, at = column; row < strip.width; row++, at += CF_TILE_COLUMNS)
+                rdna3_step(cf_terms_at(&strip, &panel, row, k, column), cf_sums_so_far(&job, k, at),
+                           (vf32 *)(job.after + at));
 }
 
 // The other rules keep their sums in f64.

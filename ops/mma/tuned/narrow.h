@@ -97,15 +97,14 @@ CF_INLINE vu8 cf_largest_exponents(cf_terms terms, size_t length, size_t gap) {
 
 // At most 16 products below 2^27, or 32 below 2^15: the sums fit.
 CF_INLINE void cf_sum_products(cf_terms terms, size_t length, size_t gap, const vf32 scale[CF_NARROW_VECTORS],
-                               vi32 sums[CF_NARROW_VECTORS]) {
-    UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) sums[v] = (vi32){0};
+                               vi32 out[CF_NARROW_VECTORS]) {
+    vi32 sums[CF_NARROW_VECTORS] = {{0}};
     _Pragma("GCC unroll 4") for (size_t i = 0; i < length; i++) {
         const size_t k = cf_k_at(i, gap);
-        const vf32 a = v_f32(terms.a[k]);
-        UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) {
-            sums[v] += v_truncate_to_i32(a * ((const vf32 *)(terms.b + k * CF_TILE_COLUMNS))[v] * scale[v]);
-        }
+        const vf32 a = v_f32(terms.a[k]), *b = (const vf32 *)(terms.b + k * CF_TILE_COLUMNS);
+        UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) sums[v] += v_truncate_to_i32(a * b[v] * scale[v]);
     }
+    UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) out[v] = sums[v];
 }
 
 // One tile's work. The factors are below the ceiling, and the sums so far are finite and below 2^127.
@@ -120,14 +119,6 @@ typedef struct {
 // Each returns false if the rule or the data is not for it.
 typedef bool cf_narrow_rule(const cf_narrow_job *job);
 cf_narrow_rule CF_OF_THIS_ISA(cf_narrow_nvidia), CF_OF_THIS_ISA(cf_narrow_amd);
-
-// Rows are innermost: they do not wait for each other, and share a block of B that stays in the first cache.
-// NOLINTBEGIN(bugprone-macro-parentheses): the indices are being declared.
-#define CF_EACH_STEP(job, length, column, k, row)                                                                      \
-    for (size_t column = 0; (column) < (job)->panel->width; (column) += CF_NARROW_VECTORS * LANES)                     \
-        for (size_t k = 0; (k) < (job)->strip->depth; (k) += (length))                                                 \
-            for (size_t row = 0; (row) < (job)->strip->width; (row)++)
-// NOLINTEND(bugprone-macro-parentheses)
 
 // A step's c. Its d is in the same place of `after`.
 CF_INLINE const vf32 *cf_sums_so_far(const cf_narrow_job *job, size_t k, size_t at) {

@@ -4,14 +4,18 @@
 
 enum { VECTORS = CF_NARROW_VECTORS, F16_MIN_BITS = (127 - 14) << 23, F16_OVERFLOW_BITS = (127 + 16) << 23 };
 
-// Needs rounding toward zero.
-CF_INLINE void step_to_f32(cf_terms terms, size_t length, size_t gap, const cf_mma_rule *rule, const vf32 *c, vf32 *d,
-                           cf_hazards *seen) {
-    vi32 sums[VECTORS];
-    vf32 scale[VECTORS];
-    cf_nvidia_scales(cf_largest_exponents(terms, length, gap), c, rule->alignment_bits, scale, seen);
-    cf_sum_products(terms, length, gap, scale, sums);
-    cf_nvidia_sums(sums, scale, c, length >= 16, -(1 << rule->dropped_bits), d, seen);
+// One block for all of a strip's rows, against VECTORS vectors of columns. Rows are CF_TILE_COLUMNS apart in c and d.
+typedef struct {
+    cf_terms first_row;
+    size_t rows, depth;
+    const float *c;
+    float *d;
+} block;
+
+CF_INLINE cf_terms terms_of(block at, size_t row) {
+    at.first_row.a += row * at.depth;
+    at.first_row.a_exponents += row * at.depth;
+    return at.first_row;
 }
 
 // A sum of more than 24 bits first loses its last seven, and keeps one bit that says whether any was set. It then fits
@@ -21,20 +25,17 @@ CF_INLINE vf32 sticky_f32(vi32 total) {
     return v_i32_to_f32((vi32)(((vu32)total | (((vu32)total & (vu32)lost) + (vu32)lost)) & ~(vu32)lost));
 }
 
-// Needs rounding to nearest.
-CF_INLINE void step_to_f16(cf_terms terms, size_t length, size_t gap, const cf_mma_rule *rule, const vf32 *c, vf32 *d,
-                           cf_hazards *seen) {
-    const vu8 largest = cf_largest_exponents(terms, length, gap);
+CF_INLINE void scales_for_f16(vu8 largest, const vf32 *c, const cf_mma_rule *rule, vf32 *scale, cf_hazards *seen) {
     const vi32 floor = v_i32((CF_MAX(rule->floor_f16, CF_LOWEST) + 127) << 23);
-    vi32 sums[VECTORS];
-    vf32 scale[VECTORS];
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
         const vi32 own = (vi32)c[v] & CF_EXPONENT_FIELD, of_c = v_max_i32(own, (own > 0) & F16_MIN_BITS);
         seen->overflow |= F16_OVERFLOW_BITS - 1 - own;
         scale[v] =
             cf_scale_to_grid(v_max_i32(v_max_i32(cf_power_in_byte(largest, v), of_c), floor), rule->alignment_bits);
     }
-    cf_sum_products(terms, length, gap, scale, sums);
+}
+
+CF_INLINE void sums_to_f16(const vi32 *sums, const vf32 *scale, const vf32 *c, vf32 *d, cf_hazards *seen) {
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
         const vi32 addend = v_truncate_to_i32(c[v] * scale[v]), total = (vi32)((vu32)sums[v] + (vu32)addend);
         seen->overflow |= (total ^ sums[v]) & (total ^ addend);
@@ -42,16 +43,42 @@ CF_INLINE void step_to_f16(cf_terms terms, size_t length, size_t gap, const cf_m
     }
 }
 
-CF_INLINE cf_hazards add_blocks(const cf_narrow_job *given, bool to_f16, size_t length) {
-    const cf_packed strip = *given->strip, panel = *given->panel; // No store can change a copy.
-    const cf_narrow_job job = {given->unit, &strip, &panel, given->before, given->after};
-    const cf_mma_rule rule = job.unit->rule;
-    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
-    CF_EACH_STEP(&job, length, column, k, row) {
-        const size_t at = row * CF_TILE_COLUMNS + column;
-        (to_f16 ? step_to_f16 : step_to_f32)(cf_terms_at(&strip, &panel, row, k, column), length, 0, &rule,
-                                             cf_sums_so_far(&job, k, at), (vf32 *)(job.after + at), &seen);
+// Into f32 it needs rounding toward zero, and into f16 to nearest. Each of the three steps waits for the last one's
+// result, so each runs over all rows before the next begins. That keeps the CPU's units busy.
+CF_INLINE void add_block(block at, bool to_f16, size_t length, size_t gap, const cf_mma_rule *rule, cf_hazards *seen) {
+    _Alignas(64) vf32 scales[CF_TILE_ROWS][VECTORS];
+    _Alignas(64) vi32 sums[CF_TILE_ROWS][VECTORS];
+    for (size_t row = 0; row < at.rows; row++) {
+        const vu8 largest = cf_largest_exponents(terms_of(at, row), length, gap);
+        const vf32 *c = (const vf32 *)(at.c + row * CF_TILE_COLUMNS);
+        if (to_f16)
+            scales_for_f16(largest, c, rule, scales[row], seen);
+        else
+            cf_nvidia_scales(largest, c, rule->alignment_bits, scales[row], seen);
     }
+    for (size_t row = 0; row < at.rows; row++) cf_sum_products(terms_of(at, row), length, gap, scales[row], sums[row]);
+    for (size_t row = 0; row < at.rows; row++) {
+        const vf32 *c = (const vf32 *)(at.c + row * CF_TILE_COLUMNS);
+        vf32 *d = (vf32 *)(at.d + row * CF_TILE_COLUMNS);
+        if (to_f16)
+            sums_to_f16(sums[row], scales[row], c, d, seen);
+        else
+            cf_nvidia_sums(sums[row], scales[row], c, length >= 16, -(1 << rule->dropped_bits), d, seen);
+    }
+}
+
+CF_INLINE block block_at(const cf_narrow_job *job, size_t k, size_t column, const float *c, float *d) {
+    return (block){cf_terms_at(job->strip, job->panel, 0, k, column), job->strip->width, job->strip->depth, c + column,
+                   d + column};
+}
+
+CF_INLINE cf_hazards add_blocks(const cf_narrow_job *job, bool to_f16, size_t length) {
+    const cf_mma_rule rule = job->unit->rule; // No store can change a copy.
+    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
+    for (size_t column = 0; column < job->panel->width; column += VECTORS * LANES)
+        for (size_t k = 0; k < job->strip->depth; k += length)
+            add_block(block_at(job, k, column, k ? job->after : job->before, job->after), to_f16, length, 0, &rule,
+                      &seen);
     return seen;
 }
 
@@ -67,19 +94,12 @@ __attribute__((noinline)) static void add_all_blocks(const cf_narrow_job *job, c
 
 // An fp8 instruction on the f16 unit is two blocks of 16 from zero, which take alternate pairs of k.
 CF_INLINE void sum_halves(const cf_narrow_job *job, bool to_f16, size_t k, float *sums, cf_hazards *out_seen) {
-    const cf_packed strip = *job->strip, panel = *job->panel;
     const cf_mma_rule rule = job->unit->rule;
     cf_hazards seen = *out_seen;
-    for (size_t column = 0; column < panel.width; column += VECTORS * LANES) {
-        for (size_t half = 0; half < 2; half++) {
-            for (size_t row = 0; row < strip.width; row++) {
-                static const _Alignas(64) float zeros[VECTORS * LANES];
-                vf32 *d = (vf32 *)(sums + row * CF_TILE_COLUMNS + column);
-                (to_f16 ? step_to_f16 : step_to_f32)(cf_terms_at(&strip, &panel, row, k + 2 * half, column), 16, 2,
-                                                     &rule, half ? d : (const vf32 *)zeros, d, &seen);
-            }
-        }
-    }
+    memset(sums, 0, job->strip->width * CF_TILE_COLUMNS * sizeof *sums);
+    for (size_t column = 0; column < job->panel->width; column += VECTORS * LANES)
+        for (size_t half = 0; half < 2; half++)
+            add_block(block_at(job, k + 2 * half, column, sums, sums), to_f16, 16, 2, &rule, &seen);
     *out_seen = seen;
 }
 
@@ -111,9 +131,10 @@ static bool is_finite(const cf_narrow_job *job) {
 bool CF_OF_THIS_ISA(cf_narrow_nvidia)(const cf_narrow_job *job) {
     const cf_mma_rule *rule = &job->unit->rule;
     const bool to_f16 = job->unit->accumulator == CF_F16, by_halves = rule->kind == CF_RULE_NVIDIA_FP8_AS_F16;
-    const int block = by_halves ? 16 : rule->block;
-    const bool sums_fit = ((int64_t)block << (rule->alignment_bits + 2)) <= INT64_C(1) << 31;
-    if (!sums_fit || block < 4 || (rule->dropped_bits && block < 16) || (by_halves && rule->block != 32)) return false;
+    const int length = by_halves ? 16 : rule->block;
+    const bool sums_fit = ((int64_t)length << (rule->alignment_bits + 2)) <= INT64_C(1) << 31;
+    if (!sums_fit || length < 4 || (rule->dropped_bits && length < 16) || (by_halves && rule->block != 32))
+        return false;
     cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
     _Alignas(64) float sums[CF_TILE_SIZE];
     for (size_t k = 0; k < (by_halves ? job->strip->depth : 1); k += 32) {

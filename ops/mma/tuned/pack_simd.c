@@ -24,7 +24,7 @@ CF_INLINE void note_range(cf_packed *packed, cf_exponent_range seen) {
 
 static void index_strip(cf_packed *strip, int min_exponent) {
     cf_exponent_range seen = cf_empty_range();
-    for (size_t i = 0; i < CF_TILE_ROWS * strip->depth; i += LANES) {
+    for (size_t i = 0; i < cf_padded_rows(strip) * strip->depth; i += LANES) {
         // 255 - (exponent + 255 - ceiling) is the distance below the ceiling, and 255 for a zero.
         const vi32 raised =
             cf_exponents_of((const float *)strip->values + i, min_exponent, 128 - CF_NARROW_CEILING, &seen);

@@ -114,7 +114,7 @@ static void *pack_values(const cf_mma_engine *engine, cf_matrix from, size_t row
 
 cf_packed cf_pack_strip(const cf_mma_engine *engine, cf_matrix a, size_t rows, size_t depth, void *memory) {
     cf_packed strip = {.width = rows, .depth = padded_depth(engine, depth), .values = memory};
-    strip.exponents = pack_values(engine, a, rows, depth, CF_TILE_ROWS, strip.depth, memory);
+    strip.exponents = pack_values(engine, a, rows, depth, cf_padded_rows(&strip), strip.depth, memory);
     if (engine->narrow) engine->pack->index_strip(&strip, engine->unit.a_min_exponent);
     return strip;
 }

@@ -17,6 +17,11 @@ typedef struct {
     int lowest, highest; // The range of the nonzero values' exponents.
 } cf_packed;
 
+// Kernels take a strip's rows four at a time. Its size stays a whole number of the widest vectors.
+static inline size_t cf_padded_rows(const cf_packed *strip) {
+    return strip->depth % 4 ? CF_TILE_ROWS : cf_round_up(strip->width, 4);
+}
+
 typedef struct {
     cf_mma_unit unit;
     cf_isa isa;
