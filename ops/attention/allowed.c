@@ -34,6 +34,7 @@ typedef struct {
     cf_sum_model model;
     cf_dtype score_dtype;
     size_t reference, step;
+    bool is_brief;
     uint8_t *marks; // NULL until the outputs are known to fail.
 } judge;
 
@@ -110,6 +111,7 @@ static void judge_blocks(void *context, size_t begin, size_t end, size_t worker)
     cf_reference *block = cf_reference_place(work->call, work->scratch + worker * work->block_bytes);
     block->model = work->model;
     block->score_dtype = work->score_dtype;
+    block->is_brief = work->is_brief;
     block->scaling = work->scalings[work->reference];
     for (size_t task = begin; task < end; task++) {
         const size_t number = work->blocks - 1 - task * work->step;
@@ -179,12 +181,28 @@ static bool fits_better(const findings *a, const findings *b) {
     return merit(a) != merit(b) ? merit(a) > merit(b) : a->misfit < b->misfit;
 }
 
+// Most large outputs pass with room to spare, so the brief allowance decides them. One block picks the reference.
+static bool passes_briefly(judge *work, size_t *out_reference, findings *out) {
+    work->is_brief = true;
+    for (size_t i = 0; i < work->reference_count; i++) {
+        const findings found = pass_over(work, i, work->blocks);
+        if (i && !fits_better(&found, out)) continue;
+        *out = found;
+        *out_reference = i;
+    }
+    if (is_conclusive(out)) *out = pass_over(work, *out_reference, 1);
+    work->is_brief = false;
+    return is_conclusive(out);
+}
+
 // The exact reference, if it passes; else the one that fits best. A glance at a few blocks says which to try first,
 // and which cannot pass.
 static size_t choose_reference(judge *work, findings *out) {
     const size_t step = work->call->sample.step ? 1 : (work->blocks / GLANCED_BLOCKS) | 1;
     findings found[REFERENCES] = {0};
     size_t best = 0;
+    if (step > 1 && passes_briefly(work, &best, out)) return best;
+    best = 0;
     for (size_t i = 0; i < work->reference_count; i++) {
         found[i] = pass_over(work, i, step);
         if (fits_better(&found[i], &found[best])) best = i;

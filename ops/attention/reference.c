@@ -114,12 +114,17 @@ static void compute_products(cf_reference *block, cf_range keys) {
     const double unit = region_unit(block), root = 1 / sqrt((double)head);
     for (size_t first = keys.first; first < keys.end; first += CF_SUM_COUNT) {
         const size_t count = CF_MIN(keys.end - first, (size_t)CF_SUM_COUNT);
-        memset(block->scores, 0, count * sizeof(cf_sums));
+        for (size_t j = 0; j < count; j++)
+            memset(&block->scores[j], 0, block->is_brief ? sizeof(cf_sum_lanes) : sizeof(cf_sums));
         const cf_matrix cached =
             cf_cached(block->call, &block->batch, CF_KEY, (cf_range){first, first + count}, block->staging);
         for (size_t k = 0; k < head; k += CF_SUM_DEPTH) {
             load_cached(block, CF_KEY, cf_matrix_at(cached, 0, k), count, CF_MIN(head - k, (size_t)CF_SUM_DEPTH));
-            cf_add_terms(block->call->isa, block->queries + k, &block->shared, false, block->scores);
+            if (block->is_brief)
+                cf_add_one_sum(block->call->isa, block->queries[k].value, block->shared.value, &block->shared,
+                               block->scores->total);
+            else
+                cf_add_terms(block->call->isa, block->queries + k, &block->shared, false, block->scores);
         }
         for (size_t lane = 0; lane < block->row_count; lane++) {
             cf_reference_row *row = &block->rows[lane];
@@ -129,8 +134,9 @@ static void compute_products(cf_reference *block, cf_range keys) {
                 const cf_sums *score = &block->scores[j];
                 block->weights[start + j] = (float)(score->total[lane] * unit);
                 if (block->noise[start + j] == -INFINITY || !isfinite(score->total[lane])) continue;
-                magnitude = CF_MAX(score->magnitude[lane], magnitude);
-                height = CF_MAX(cf_sum_height(score, lane, root), height);
+                const double size = fabs(score->total[lane]);
+                magnitude = CF_MAX(block->is_brief ? size : score->magnitude[lane], magnitude);
+                height = CF_MAX(block->is_brief ? size : cf_sum_height(score, lane, root), height);
             }
             row->score_magnitude = magnitude;
             row->score_height = height;
@@ -269,9 +275,27 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
     row->lone_share = variance > 0 ? lone_variance / variance : 1;
 }
 
+// Widens the ranges by whole lines, which is quick. False, with nothing changed, if any value is not finite.
+static bool take_finite_values(const cf_shared_factors *values, double *restrict lowest, double *restrict highest) {
+    double nothing = 0;
+#pragma omp simd reduction(+ : nothing)
+    for (size_t i = 0; i < values->count * values->depth; i++) nothing += values->value[i] * 0;
+    for (size_t k = 0; nothing == 0 && k < values->depth; k++) {
+        const double *restrict line = values->value + k * values->k_stride;
+        for (size_t i = 0; i < values->count; i++) {
+            lowest[i] = CF_MIN(line[i], lowest[i]);
+            highest[i] = CF_MAX(line[i], highest[i]);
+        }
+    }
+    return nothing == 0;
+}
+
 // Finds the range of each column. An Inf or NaN counts only for the rows that see its key.
 static void screen_values(cf_reference *block, size_t first_key, size_t first_column) {
     cf_shared_factors *values = &block->shared;
+    if (values->sum_stride == 1 &&
+        take_finite_values(values, block->lowest_values + first_column, block->highest_values + first_column))
+        return;
     for (size_t i = 0; i < values->count; i++) {
         double lowest = block->lowest_values[first_column + i], highest = block->highest_values[first_column + i];
         for (size_t k = 0, at = i * values->sum_stride; k < values->depth; k++, at += values->k_stride) {
@@ -290,6 +314,15 @@ static void screen_values(cf_reference *block, size_t first_key, size_t first_co
         block->lowest_values[first_column + i] = lowest;
         block->highest_values[first_column + i] = highest;
     }
+}
+
+static void add_brief_terms(cf_reference *block, cf_sums *sums) {
+    const cf_isa isa = block->call->isa;
+    cf_shared_factors *values = &block->shared;
+    cf_add_one_sum(isa, block->lanes->value, values->value, values, sums->total);
+    cf_add_one_sum(isa, block->lanes->value, values->magnitude, values, sums->magnitude);
+    for (size_t i = 0; i < values->count * values->depth; i++) values->value[i] *= values->value[i];
+    cf_add_one_sum(isa, block->lanes->weight, values->value, values, sums->squares);
 }
 
 static void compute_outputs(cf_reference *block, cf_range keys) {
@@ -317,7 +350,10 @@ static void compute_outputs(cf_reference *block, cf_range keys) {
             load_cached(block, CF_VALUE, cf_transposed(cf_matrix_at(cached, 0, n)),
                         CF_MIN(width - n, (size_t)CF_SUM_COUNT), depth);
             screen_values(block, first, n);
-            cf_add_terms(block->call->isa, block->lanes, &block->shared, true, block->outputs + n);
+            if (block->is_brief)
+                add_brief_terms(block, block->outputs + n);
+            else
+                cf_add_terms(block->call->isa, block->lanes, &block->shared, true, block->outputs + n);
         }
     }
 }
@@ -370,7 +406,7 @@ cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, siz
     const cf_sums *sums = &block->outputs[column];
     const size_t keys = CF_MAX(row->keys, 1U);
     const double exact = sums->total[lane] / row->sum, size = fabs(exact), magnitude = sums->magnitude[lane] / row->sum;
-    const double height = cf_sum_height(sums, lane, 1 / sqrt((double)keys)) / row->sum;
+    const double height = CF_MAX(size, cf_sum_height(sums, lane, 1 / sqrt((double)keys)) / row->sum);
     const double largest = CF_MAX(0, CF_MAX(-block->lowest_values[column], block->highest_values[column]));
     const double lost = row->underflow * CF_MAX(largest, block->model.smallest_input);
     // Two sums round: that of the weighted values, and that of the weights, whose terms are all positive.

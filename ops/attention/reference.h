@@ -31,6 +31,9 @@ typedef struct {
     cf_sum_model model;
     cf_dtype score_dtype;
     cf_query_scaling scaling;
+    // Each running sum's range, and each score's magnitude, counts as no more than the sum itself. That is much faster,
+    // and can only narrow the allowance.
+    bool is_brief;
 
     cf_batch batch;
     size_t first_row, row_count;

@@ -125,3 +125,17 @@ void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factor
     cf_sums_kernel *const kernel = CF_SIMD_PICK(isa, cf_add_terms);
     (kernel ? kernel : define_terms)(own, shared, squares, sums);
 }
+
+static void define_one_sum(const double *own, const double *shared, const cf_shared_factors *layout, double *sums) {
+    for (size_t i = 0; i < layout->count; i++, sums += CF_SUMS_STRIDE)
+        for (size_t k = 0; k < layout->depth; k++)
+            for (size_t lane = 0; lane < CF_SUM_LANES; lane++)
+                sums[lane] = fma(own[k * CF_FACTORS_STRIDE + lane],
+                                 shared[i * layout->sum_stride + k * layout->k_stride], sums[lane]);
+}
+
+void cf_add_one_sum(cf_isa isa, const double *own, const double *shared, const cf_shared_factors *layout,
+                    double *sums) {
+    cf_one_sum_kernel *const kernel = CF_SIMD_PICK(isa, cf_add_one_sum);
+    (kernel ? kernel : define_one_sum)(own, shared, layout, sums);
+}

@@ -74,3 +74,13 @@ void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix mat
 typedef void cf_sums_kernel(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
 cf_sums_kernel CF_OF_EACH_ISA(cf_add_terms, );
 void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
+
+// The same for one of the sums alone, which is several times as fast. `own` is that part of the first k's factors,
+// `shared` is laid out as `layout` says, and `sums` is that part of the first of its sums.
+typedef void cf_one_sum_kernel(const double *own, const double *shared, const cf_shared_factors *layout, double *sums);
+cf_one_sum_kernel CF_OF_EACH_ISA(cf_add_one_sum, );
+void cf_add_one_sum(cf_isa isa, const double *own, const double *shared, const cf_shared_factors *layout, double *sums);
+enum {
+    CF_FACTORS_STRIDE = sizeof(cf_lane_factors) / sizeof(double),
+    CF_SUMS_STRIDE = sizeof(cf_sums) / sizeof(double)
+};

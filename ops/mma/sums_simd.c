@@ -45,3 +45,35 @@ void CF_OF_THIS_ISA(cf_add_terms)(const cf_lane_factors *own, const cf_shared_fa
         }
     }
 }
+
+// Four vectors of lanes and up to three sums fill twelve registers, so that few FMAs wait for a load.
+CF_INLINE void add_to_sums(const double *own, const double *shared, const cf_shared_factors *layout, size_t count,
+                           double *sums) {
+    enum { WIDTH = 4 };
+    const size_t sum_stride = layout->sum_stride, k_stride = layout->k_stride;
+    for (size_t lane = 0; lane < CF_SUM_LANES; lane += WIDTH * WIDE_LANES) {
+        vf64 totals[3][WIDTH];
+        UNROLLED for (size_t i = 0; i < count; i++) {
+            UNROLLED for (size_t v = 0; v < WIDTH; v++) totals[i][v] = LANES_AT(sums + i * CF_SUMS_STRIDE)[v];
+        }
+        for (size_t k = 0; k < layout->depth; k++) {
+            UNROLLED for (size_t v = 0; v < WIDTH; v++) {
+                const vf64 x = LANES_AT(own + k * CF_FACTORS_STRIDE)[v];
+                UNROLLED for (size_t i = 0; i < count; i++) totals[i][v] =
+                    v_fma_f64(x, v_f64(shared[i * sum_stride + k * k_stride]), totals[i][v]);
+            }
+        }
+        UNROLLED for (size_t i = 0; i < count; i++) {
+            UNROLLED for (size_t v = 0; v < WIDTH; v++) LANES_AT(sums + i * CF_SUMS_STRIDE)[v] = totals[i][v];
+        }
+    }
+}
+
+void CF_OF_THIS_ISA(cf_add_one_sum)(const double *own, const double *shared, const cf_shared_factors *layout,
+                                    double *sums) {
+    size_t i = 0;
+    for (; i + 3 <= layout->count; i += 3)
+        add_to_sums(own, shared + i * layout->sum_stride, layout, 3, sums + i * CF_SUMS_STRIDE);
+    for (; i < layout->count; i++)
+        add_to_sums(own, shared + i * layout->sum_stride, layout, 1, sums + i * CF_SUMS_STRIDE);
+}

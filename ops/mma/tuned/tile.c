@@ -65,6 +65,13 @@ void cf_gather_matrix(const cf_mma_engine *engine, cf_matrix from, size_t rows, 
         gather_transposed(engine, from, rows, columns, dtype, to, stride);
         return;
     }
+    if (from.row_stride == 1 && from.dtype == dtype && size == 8) {
+        for (size_t column = 0; column < columns; column++)
+            for (size_t row = 0; row < rows; row++)
+                ((uint64_t *)to)[row * stride + column] =
+                    ((const uint64_t *)from.data)[column * from.column_stride + row];
+        return;
+    }
     for (size_t row = 0; row < rows; row++) {
         char *line = (char *)to + row * stride * size;
         if (from.column_stride == 1)
