@@ -227,7 +227,7 @@ START_TEST(fast_paths_equal_their_definitions) {
                               given.words[i][2], given.words[i][4], vector.words[i][0], scalar.words[i][0]);
         }
     }
-    assert_all_are_tried(CF_SIMD_PICK(cf_isa_best(), *cf_fast_paths_avx2, *cf_fast_paths_avx512), mnemonics, count);
+    assert_all_are_tried((const cf_fast_path *)CF_SIMD_PICK(cf_isa_best(), cf_fast_paths), mnemonics, count);
 }
 END_TEST
 
