@@ -63,7 +63,7 @@ static const struct {
      "<= diagonal + int(AFTER)", "< diagonal + int(AFTER)", "off by one"},
     {"the other causal alignment", EMULATED, "attention-causal-bottom-right*", "attention", "BOTTOM_RIGHT != 0u",
      "false", "other causal alignment"},
-    {"an ignored kv_length", EMULATED, "attention-nan-in-unused-keys*", "attention", "LENGTHS != 0u", "false",
+    {"an ignored kv_length", EMULATED, "attention-nan-in-unused-keys*", "sequences", "LENGTHS != 0u", "false",
      "kv_length is ignored"},
     {"a maximum of -Inf subtracted", EMULATED, "attention-masked-tiles*", "attention",
      "GUARDS_MAX != 0 && is_minus_infinity(high)", "false", "-Inf is subtracted"},

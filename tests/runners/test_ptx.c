@@ -31,6 +31,9 @@ static const struct {
     {"map-scatter-masked-tail-T=f16", {"st."}},
     {"arg-compare-subnormals-T=f16", {"shfl.sync.bfly"}},
     {"quad-reduce-horizontal-first", {"shfl.sync.bfly", "add.rn.f16"}},
+    {"reduce-long", {"add.rn.f32"}},
+    {"lse-merge-T=f16", {"st."}},
+    {"softmax-long-COMPARE=bits", {"st."}},
     {"convert-random-T=f16-MODE=nearest_even", {"cvt.rn.f16.f32"}},
 };
 
