@@ -34,7 +34,7 @@ def run(timer: Timer) -> None:
         long = timer.case(attention(target, 1, 1024, 40960, recipe=recipe), 1)
         report(f"{recipe}, 1024 queries x 40,960 keys", long, "sgemm", sgemm(1, 1024, 40960))
     decode = timer.case(attention("sm_90", HEADS, 1, 32768, recipe="flash2"), 3)
-    report("flash2, one token x 32,768 keys", decode, "memcpy of K, V", timer.memcpy(4 * HEADS * 32768 * SIZE))
+    report("flash2, one token x 32,768 keys", decode, "memcpy of K, V", timer.memcpy(4 * HEADS * 32768 * SIZE), 5)
 
 
 def integers(data: object) -> Mapping:

@@ -10,8 +10,8 @@ from timing import Mapping, Timer, normal, report
 
 SIZE = 2048
 TARGETS = [
-    ("sm_90", "f16", 4.5),
-    ("sm_90", "bf16", 6),
+    ("sm_90", "f16", 3.5),
+    ("sm_90", "bf16", 3.5),
     ("sm_80", "f16", 6),
     ("sm_80", "bf16", 6),
     ("ieee", "f16", 3),
@@ -20,16 +20,16 @@ TARGETS = [
     ("gfx942", "bf16", 12),
 ]
 OTHER_RULES = [
-    ("sm_70", "f16", "f32"),
-    ("sm_89", "f8e4m3fn", "f32"),
-    ("sm_90", "f8e4m3fn", "f32"),
-    ("sm_90", "f16", "f16"),
-    ("gfx908", "f16", "f32"),
-    ("gfx90a", "f16", "f32"),
-    ("gfx942", "f8e4m3fnuz", "f32"),
-    ("gfx1100", "f16", "f32"),
-    ("gfx1201", "f16", "f32"),
-    ("ieee", "f16", "f16"),
+    ("sm_70", "f16", "f32", None),
+    ("sm_89", "f8e4m3fn", "f32", None),
+    ("sm_90", "f8e4m3fn", "f32", 8),
+    ("sm_90", "f16", "f16", 12),
+    ("gfx908", "f16", "f32", 12),
+    ("gfx90a", "f16", "f32", 12),
+    ("gfx942", "f8e4m3fnuz", "f32", None),
+    ("gfx1100", "f16", "f32", 20),
+    ("gfx1201", "f16", "f32", 12),
+    ("ieee", "f16", "f16", 12),
 ]
 
 
@@ -61,9 +61,9 @@ def run(timer: Timer) -> None:
 
 def run_other_rules(timer: Timer) -> None:
     seconds = timer.sgemm(1024, 1024, 1024)[0]
-    for target, dtype, accumulator in OTHER_RULES:
+    for target, dtype, accumulator, limit in OTHER_RULES:
         case = matmul(target, dtype, 1024, 1024, 1024, c={"dtype": accumulator, "data": 0})
-        report(f"{target} {dtype} into {accumulator}, 1024^3", timer.case(case, 2), "sgemm", seconds)
+        report(f"{target} {dtype} into {accumulator}, 1024^3", timer.case(case, 5), "sgemm", seconds, limit)
 
 
 def time_tiny_cases(timer: Timer, count: int = 5000) -> None:
