@@ -200,7 +200,7 @@ const cf_op cf_op_attention = {
     .results = {"result", "lse"},
     .operand_aliases = {"q", "k k_cache key_cache", "v v_cache value_cache", CF_MASK_NAMES, CF_LENGTH_NAMES,
                         CF_SINK_NAMES, CF_SLOPE_NAMES, "q_descale", "k_descale", "v_descale", CF_QUERY_OFFSET_NAMES,
-                        CF_KEY_OFFSET_NAMES " paged_kv_indptr", "page_table block_tables paged_kv_indices kv_indices",
+                        CF_KEY_OFFSET_NAMES, "page_table block_tables paged_kv_indices kv_indices",
                         "paged_kv_last_page_len kv_last_page_len"},
     .result_aliases = {[1] = "softmax_lse logsumexp"},
     .bounded_results = 1 << 1,

@@ -61,7 +61,7 @@ cf_text cf_attention_name_axis(const cf_call *call, cf_attention_tensor tensor, 
 #define CF_SINK_NAMES "sink s_aux learnable_sink"
 #define CF_SLOPE_NAMES "slopes"
 #define CF_QUERY_OFFSET_NAMES "cu_seqlens cu_seq_q qo_indptr query_start_loc"
-#define CF_KEY_OFFSET_NAMES "cu_seqlens_kv cu_seq_k kv_indptr"
+#define CF_KEY_OFFSET_NAMES "cu_seqlens_kv cu_seq_k kv_indptr paged_kv_indptr"
 
 // scoring.c: the attributes that say what happens to a product before it becomes a weight.
 

@@ -20,7 +20,7 @@ static view view_of(const cf_shape *shape, const int parts[]) {
 
 static const int batched[2][4] = {{OUTER, TOKENS, HEADS, SIZE}, {OUTER, HEADS, TOKENS, SIZE}};
 static const int packed[2][4] = {{TOKENS, HEADS, SIZE}, {HEADS, TOKENS, SIZE}};
-static const int one_token_each[] = {OUTER, HEADS, SIZE};
+static const int one_token_each[4] = {OUTER, HEADS, SIZE};
 
 static bool check_integers(cf_call *call, cf_attention_tensor input, size_t most_axes) {
     const cf_tensor *tensor = cf_input(call, input);
@@ -126,7 +126,7 @@ static void describe_results(const int query_parts[], view views[], cf_geometry 
     shapes[CF_OUTPUT] = shapes[CF_QUERY];
     shapes[CF_OUTPUT].extent[last] = views[CF_VALUE].extent[SIZE];
     views[CF_OUTPUT] = view_of(&shapes[CF_OUTPUT], query_parts);
-    int parts[PARTS];
+    int parts[PARTS] = {0};
     for (int part = OUTER; part < SIZE; part++) {
         for (size_t axis = 0; axis < last; axis++) {
             if (query_parts[axis] != part) continue;

@@ -284,7 +284,7 @@ static void add_tile(cf_gradient_block *block) {
     const size_t result = block->problem->result, rows = length_of(block->query.range),
                  keys = length_of(block->key.range);
     const size_t width = cf_line_width(block->problem->call, result);
-    double copies[SIDE];
+    double copies[SIDE] = {0};
     for (size_t j = 0; j < keys; j++)
         copies[j] = result == CF_GRAD_QUERY ? (double)copies_of(block, CF_KEY, block->key.range.first + j) : 1;
     multiply_lines(block, &block->query, &block->key, block->products);
