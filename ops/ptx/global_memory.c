@@ -74,7 +74,8 @@ uint64_t cf_log_digest(cf_write_log *log) {
 }
 
 void cf_log_apply(cf_write_log *log, FILE *output) {
-    for (const cf_logged_line *line = log->lines; line < log->lines + log->count; line++) {
+    for (size_t i = 0; i < log->count; i++) {
+        const cf_logged_line *line = &log->lines[i];
         if (line->written == UINT64_MAX) memcpy(line->start, line->bytes, CF_LINE_BYTES);
         for (uint64_t left = line->written == UINT64_MAX ? 0 : line->written; left; left &= left - 1)
             line->start[__builtin_ctzll(left)] = line->bytes[__builtin_ctzll(left)];
