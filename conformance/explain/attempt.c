@@ -85,6 +85,10 @@ cf_tensor *cf_attempt_output(cf_attempt *attempt, const cf_call *call, size_t re
     return NULL;
 }
 
+const cf_tensor *cf_attempt_result(const cf_attempt *attempt, size_t output) {
+    return counterpart(attempt, &attempt->inquiry->outputs[output].value->tensor);
+}
+
 bool cf_attempt_prepare(cf_call *call) { return call->plan || cf_call_prepare(call); }
 
 // Gives a sampled result the outputs' values.

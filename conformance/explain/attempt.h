@@ -51,6 +51,9 @@ cf_tensor *cf_attempt_operand(cf_call *call, size_t operand);
 // What the other implementation gave for a result; NULL if that is not known.
 cf_tensor *cf_attempt_output(cf_attempt *attempt, const cf_call *call, size_t result);
 
+// The attempt's own result for one of the inquiry's outputs.
+const cf_tensor *cf_attempt_result(const cf_attempt *attempt, size_t output);
+
 #define CF_FAR UINT64_MAX
 // 0 if the bits are the outputs'. Otherwise the bits of each distance in ULP, added up.
 uint64_t cf_attempt_distance(const cf_attempt *attempt);

@@ -1,6 +1,7 @@
 #include "conformance/explain/diagnosis.h"
 
 #include "conformance/explain/faults/fault.h"
+#include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/files/json.h"
 
@@ -9,7 +10,7 @@
 #define EVERY_STEP SIZE_MAX
 
 typedef struct {
-    enum { NO_FIT, WITHIN_ROUNDING, WITHIN_ALLOWED, SAME_BITS } kind;
+    enum { NO_FIT, SAME_NANS, WITHIN_ROUNDING, WITHIN_ALLOWED, SAME_BITS } kind;
     double misfit;
     cf_text text;
 } fit;
@@ -18,12 +19,17 @@ static bool is_better(const fit *a, const fit *b) {
     return a->kind != b->kind ? a->kind > b->kind : a->misfit < b->misfit;
 }
 
+enum { MOST_PROBES = 512 };
+
 typedef struct {
     cf_inquiry *inquiry;
     const cf_symptoms *symptoms;
-    cf_residual residual;    // Of the interpreter's own result.
-    unsigned absent;         // Flags whose rows are not worth trying.
-    const cf_family *family; // Whose fault it is; NULL for a fault of any op.
+    cf_selection selection;
+    size_t probes[MOST_PROBES], probe_count; // Some of the wrong elements.
+    bool only_nans, all_nans;                // Among the wrong elements, and in the whole output.
+    cf_residual residual;                    // Of the interpreter's own result.
+    unsigned absent;                         // Flags whose rows are not worth trying.
+    const cf_family *family;                 // Whose fault it is; NULL for a fault of any op.
     const cf_fault *fault;
 } examination;
 
@@ -49,8 +55,52 @@ static bool is_near(const examination *exam, cf_attempt *attempt, double *out_mi
            left.largest < exam->residual.largest / 3;
 }
 
+// The judge costs as much as a check. This spares it an attempt that brings the wrong elements no nearer.
+static bool comes_nearer(const examination *exam, const cf_attempt *attempt) {
+    // As for an inferred cause: a fault that holds only where the errors are largest could fit the tail of noise.
+    const double least_fall = exam->selection.in_region ? 36 : 2;
+    const cf_expectation *wrong = exam->symptoms->wrong;
+    const size_t output = (size_t)(wrong - exam->inquiry->outputs);
+    const cf_tensor *tried = cf_attempt_result(attempt, output), *theirs = &attempt->outputs[output];
+    if (tried->dtype != wrong->tensor.dtype || theirs->dtype != tried->dtype || tried->count != theirs->count)
+        return !exam->selection.in_region;
+    double before = 0, after = 0;
+    bool has_changed = theirs->data != wrong->tensor.data;
+    for (const size_t *i = exam->probes; i < exam->probes + exam->probe_count; i++) {
+        const double own = cf_number_at(&wrong->value->tensor, *i), x = cf_number_at(tried, *i),
+                     y = cf_number_at(theirs, *i);
+        const double old_error = own - cf_number_at(&wrong->tensor, *i);
+        if (x == y || !isfinite(old_error) || !isfinite(y)) continue;
+        has_changed |= x != own;
+        before += old_error * old_error;
+        after += (x - y) * (x - y);
+    }
+    // A declaration changes no result, and a vague fault need only give errors of the right size.
+    const bool is_vague = exam->fault->vagueness && !(exam->fault->flags & CF_OF_SAVING);
+    return after * least_fall <= before || ((!has_changed || is_vague) && !exam->selection.in_region);
+}
+
+// Gives the result the output's own values wherever the fault need not hold.
+static bool confine(const examination *exam, const cf_attempt *attempt) {
+    const cf_region *region = &exam->symptoms->region;
+    const cf_tensor *tried = cf_attempt_result(attempt, 0), *theirs = &region->output->tensor;
+    if (tried->dtype != theirs->dtype || tried->count != theirs->count || attempt->outputs->data != theirs->data)
+        return false;
+    const cf_shape *shape = &theirs->shape;
+    const size_t length = shape->extent[shape->rank - 1];
+    for (size_t first = 0; first < theirs->count; first += length) {
+        const bool is_hit = memchr(region->wrong + first, 1, length);
+        if (!is_hit) memcpy(cf_element(tried, first), cf_element(theirs, first), length * cf_size(tried->dtype));
+        for (size_t i = 0; is_hit && i < length; i++)
+            if (!region->hit[shape->rank - 1][i]) cf_set(tried, first + i, cf_get(theirs, first + i));
+    }
+    return true;
+}
+
 static void measure_fit(const examination *exam, cf_attempt *attempt, fit *out) {
     const unsigned flags = exam->fault->flags;
+    if (exam->probe_count && !comes_nearer(exam, attempt)) return;
+    if (exam->selection.in_region && !confine(exam, attempt)) return;
     if (!cf_attempt_distance(attempt)) out->kind = SAME_BITS;
     if (out->kind || exam->symptoms->allowed || flags & CF_EXACT_ONLY) return;
     if (flags & CF_OR_NEAR)
@@ -103,15 +153,46 @@ static fit try_fault(const examination *exam) {
     return best;
 }
 
+static bool is_wrong(const cf_symptoms *symptoms, size_t index) {
+    if (symptoms->region.output) return symptoms->region.wrong[index];
+    return cf_get(&symptoms->wrong->tensor, index) != cf_get(&symptoms->wrong->value->tensor, index);
+}
+
+static void look_for_nans(examination *exam) {
+    const cf_tensor *theirs = &exam->symptoms->wrong->tensor;
+    exam->only_nans = exam->all_nans = !exam->symptoms->allowed;
+    for (size_t i = 0; i < theirs->count && exam->only_nans; i++) {
+        if (cf_is_nan(theirs->dtype, cf_get(theirs, i))) continue;
+        exam->all_nans = false;
+        exam->only_nans = !is_wrong(exam->symptoms, i);
+    }
+}
+
+// Those around the worst, whose row every sample has.
+static void choose_probes(examination *exam) {
+    const cf_symptoms *symptoms = exam->symptoms;
+    if (symptoms->allowed || !symptoms->region.output) return;
+    // Where the order is free, legal results may lie far apart.
+    if (!cf_call_unit(symptoms->wrong->value->producer) && !exam->selection.in_region) return;
+    for (size_t i = symptoms->worst - CF_MIN(symptoms->worst, MOST_PROBES / 2U);
+         i < symptoms->wrong->tensor.count && exam->probe_count < MOST_PROBES; i++)
+        if (symptoms->region.wrong[i]) exam->probes[exam->probe_count++] = i;
+}
+
 static void examine_errors(examination *exam) {
     const cf_expectation *wrong = exam->symptoms->wrong;
     exam->absent = CF_GROSS | CF_DIFFUSE;
     if (!wrong) return;
+    look_for_nans(exam);
+    choose_probes(exam);
     exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
     if (exam->residual.unpaired || !(exam->residual.squares < 0.01 * exam->residual.size_squares))
         exam->absent = CF_DIFFUSE;
-    if (wrong->tensor.count < CF_CONVINCING_ELEMENTS) exam->absent |= CF_OF_SAVING;
-    if (!exam->residual.unpaired && cf_errors_are_diffuse(wrong)) exam->absent &= ~(unsigned)CF_DIFFUSE;
+    if (wrong->tensor.count < CF_CONVINCING_ELEMENTS || exam->only_nans || exam->selection.in_region)
+        exam->absent |= CF_OF_SAVING;
+    if (exam->selection.vaguest == CF_MOST_VAGUE && !exam->residual.unpaired &&
+        (exam->selection.admits_uneven_errors || cf_errors_are_diffuse(wrong)))
+        exam->absent &= ~(unsigned)CF_DIFFUSE;
 }
 
 static bool is_worth_trying(const examination *exam, const cf_fault *fault) {
@@ -124,7 +205,7 @@ static bool is_worth_trying(const examination *exam, const cf_fault *fault) {
 
 // Keeps only fits of the best kind, the very best in front, and each fault once.
 static void note_fit(json_t *faults, const cf_fault *fault, const fit *found, fit *best) {
-    static const char *const kinds[] = {NULL, "rounding", "allowed", "bits"};
+    static const char *const kinds[] = {NULL, "nans", "rounding", "allowed", "bits"};
     const bool leads = is_better(found, best);
     if (!found->kind || found->kind < best->kind) return;
     if (found->kind > best->kind) json_array_clear(faults);
@@ -141,25 +222,27 @@ static void note_fit(json_t *faults, const cf_fault *fault, const fit *found, fi
 
 typedef struct {
     int vagueness;
-    unsigned flags; // If there are any, a row must have one of them.
     json_t *faults;
     fit best;
 } search;
 
 static void try_table(examination *exam, const cf_fault *table, search *state) {
     for (exam->fault = table; exam->fault->id; exam->fault++) {
-        const bool selected = !state->flags || exam->fault->flags & state->flags;
+        const bool selected = !exam->selection.flags || exam->fault->flags & exam->selection.flags;
         if (exam->fault->vagueness != state->vagueness || !selected || !is_worth_trying(exam, exam->fault)) continue;
-        const fit found = try_fault(exam);
+        fit found = try_fault(exam);
+        // Any fault that lets in a NaN gives NaNs. For a fault of NaNs, where they fall is the evidence.
+        if (found.kind && exam->only_nans && (exam->all_nans || !(exam->fault->flags & CF_OF_NANS)))
+            found.kind = SAME_NANS;
         note_fit(state->faults, exam->fault, &found, &state->best);
     }
 }
 
-json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, unsigned flags) {
-    examination exam = {inquiry, symptoms};
-    search state = {.flags = flags, .faults = json_array()};
+json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, cf_selection selection) {
+    examination exam = {inquiry, symptoms, selection};
+    search state = {selection.sharpest, json_array()};
     examine_errors(&exam);
-    for (; state.vagueness <= CF_MOST_VAGUE && !state.best.kind; state.vagueness++) {
+    for (; state.vagueness <= selection.vaguest && !state.best.kind; state.vagueness++) {
         for (size_t i = 0; (exam.family = cf_families[i]); i++)
             for (const cf_fault *const *table = exam.family->faults; *table; table++) try_table(&exam, *table, &state);
         try_table(&exam, cf_rounding_faults, &state);

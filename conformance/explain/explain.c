@@ -2,6 +2,7 @@
 
 #include "conformance/explain/diagnosis.h"
 #include "conformance/explain/faults/fault.h"
+#include "conformance/explain/inference/infer.h"
 #include "conformance/explain/settings.h"
 #include "conformance/verdict/verdict.h"
 
@@ -24,7 +25,11 @@ static cf_comparison compare_by(const cf_inquiry *inquiry, size_t output, cf_com
 static void blame(cf_inquiry *inquiry, cf_symptoms *symptoms, size_t output, const cf_comparison *comparison) {
     const cf_value *value = inquiry->outputs[output].value;
     symptoms->wrong = &inquiry->outputs[output];
-    symptoms->rejected = comparison->rejected;
+    symptoms->worst = comparison->worst;
+    symptoms->hint = comparison->allowance.hint;
+    if (!cf_region_find(&symptoms->region, symptoms->wrong, comparison->rejected, &inquiry->arena, &inquiry->error) ||
+        !cf_region_drop_strays(&symptoms->region, &inquiry->arena, &inquiry->error))
+        symptoms->region = (cf_region){0};
     if (inquiry->rows && !value->result)
         inquiry->focus = value->producer->op->row_of(value->producer, comparison->worst);
 }
@@ -54,6 +59,7 @@ static cf_symptoms examine(cf_inquiry *inquiry, const cf_comparison *judged) {
             own_rule.kind == CF_BY_ALLOWED ? by_rule : compare_by(inquiry, i, (cf_compare_rule){CF_BY_ALLOWED});
         if (by_allowed.mismatches ? symptoms.allowed : by_rule.mismatches && !symptoms.wrong)
             blame(inquiry, &symptoms, i, by_allowed.mismatches ? &by_allowed : &by_rule);
+        if (cf_is_inconclusive(&by_allowed) && !symptoms.doubted) symptoms.doubted = &inquiry->outputs[i];
         symptoms.allowed &= !by_allowed.mismatches;
         symptoms.violates_rule |= by_rule.mismatches != 0;
         if (!inquiry->outputs[i].value->result) symptoms.differing += count_distinct_differences(&inquiry->outputs[i]);
@@ -81,7 +87,7 @@ static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms
     json_t *all = explanation(legal ? "allowed" : "fault", text_in(first, "text")),
            *details = json_object_get(all, "details");
     json_array_append_new(details, json_string(describe_fit(fit)));
-    if (symptoms->differing && symptoms->differing < 4)
+    if (symptoms->differing && symptoms->differing < 4 && symptoms->region.wrong_count < CF_CONVINCING_ELEMENTS)
         json_array_append_new(details, json_string("so few elements differ that this may be chance"));
     if (legal) json_array_append_new(details, json_string("it is a legal choice, not a fault"));
     for (size_t i = 0; i < json_array_size(faults); i++)
@@ -92,19 +98,123 @@ static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms
     return all;
 }
 
-static json_t *diagnose(cf_inquiry *inquiry, const cf_comparison *judged, bool searches) {
-    const cf_symptoms symptoms = examine(inquiry, judged);
-    json_t *faults = searches ? cf_fitting_faults(inquiry, &symptoms, 0) : NULL;
-    if (json_array_size(faults)) return explanation_by_faults(faults, &symptoms);
+static void add_line(json_t *all, json_t *line) { json_array_append_new(json_object_get(all, "details"), line); }
+
+static bool is_confirmed(const json_t *faults) {
+    return json_array_size(faults) && !cf_spelled("nans", text_in(json_array_get(faults, 0), "fit"));
+}
+
+// NULL if none is confirmed. Those that would only give the same NaNs become clues.
+static json_t *by_known_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, cf_selection selection,
+                               json_t *clues) {
+    json_t *faults = cf_fitting_faults(inquiry, symptoms, selection);
+    if (is_confirmed(faults)) return explanation_by_faults(faults, symptoms);
+    for (size_t i = 0; clues && i < json_array_size(faults); i++)
+        json_array_append_new(clues, json_sprintf("this would give the NaNs, which alone confirm nothing: %s",
+                                                  text_in(json_array_get(faults, i), "text")));
     json_decref(faults);
+    return NULL;
+}
+
+static json_t *one_fault(const char *id, const char *text, const char *fit) {
+    json_t *all = explanation("fault", text);
+    json_object_set_new(all, "faults",
+                        json_pack("[{s:s, s:s, s:s, s:b}]", "id", id, "text", text, "fit", fit, "legal", false));
+    return all;
+}
+
+static void add_place(json_t *all, const cf_text *place) {
+    if (!all || !place->text[0]) return;
+    json_object_set_new(all, "summary", json_sprintf("%s; only in %s", text_in(all, "summary"), place->text));
+    json_object_set_new(all, "place", json_string(place->text));
+}
+
+static void add_witnesses(json_t *all, const cf_cause *cause) {
+    add_line(all, json_sprintf("inferred from some of the elements; it brings %zu other%s within 'allowed'",
+                               cause->witnesses, cause->witnesses == 1 ? "" : "s"));
+    if (cause->rival.text[0]) add_line(all, json_sprintf("this fits as well: %s", cause->rival.text));
+}
+
+static json_t *by_inference(const cf_symptoms *symptoms, json_t *clues) {
+    const cf_cause cause = cf_infer(&symptoms->region, true, clues);
+    if (!cause.id) return NULL;
+    json_t *all = one_fault(cause.id, cause.text.text, "inferred");
+    add_place(all, &cause.place);
+    add_witnesses(all, &cause);
+    return all;
+}
+
+// A fault that is confined to some tiles, rows or heads. The other outputs cannot be confined with it.
+static json_t *by_faults_in_region(cf_inquiry *inquiry, const cf_symptoms *symptoms) {
+    const cf_region *region = &symptoms->region;
+    const cf_text place = cf_region_lines_text(region);
+    if (!place.text[0] || region->wrong_count < CF_CONVINCING_ELEMENTS) return NULL;
+    cf_inquiry alone = *inquiry;
+    alone.copies += symptoms->wrong - inquiry->outputs;
+    alone.outputs = symptoms->wrong;
+    alone.count = 1;
+    json_t *all = by_known_faults(&alone, symptoms, (cf_selection){.in_region = true}, NULL);
+    add_place(all, &place);
+    return all;
+}
+
+// `check` has found a declaration under which the output passes. A few wrong elements are no sign of that.
+static json_t *by_hint(cf_inquiry *inquiry, const cf_symptoms *symptoms) {
+    enum { FEWEST_WRONG = 3 };
+    if (!symptoms->hint.text[0] || symptoms->region.wrong_count < FEWEST_WRONG) return NULL;
+    const cf_selection vague = {CF_DIFFUSE, CF_MOST_VAGUE, CF_MOST_VAGUE, .admits_uneven_errors = true};
+    json_t *all = by_known_faults(inquiry, symptoms, vague, NULL);
+    return all ? all
+               : one_fault("precision", cf_format("less precision than is due: %s", symptoms->hint.text).text,
+                           "allowed");
+}
+
+// The sharper a kind of cause is, the sooner it is tried.
+static json_t *seek_cause(cf_inquiry *inquiry, const cf_symptoms *symptoms, json_t *clues) {
+    const bool infers = !symptoms->allowed && symptoms->region.wrong_count;
+    json_t *all = by_known_faults(inquiry, symptoms, (cf_selection){.vaguest = CF_MOST_VAGUE - 1}, clues);
+    if (all && infers) cf_infer(&symptoms->region, false, clues);
+    if (!all && infers) all = by_inference(symptoms, clues);
+    if (!all && infers) all = by_faults_in_region(inquiry, symptoms);
+    if (!all) all = by_known_faults(inquiry, symptoms, (cf_selection){0, CF_MOST_VAGUE, CF_MOST_VAGUE}, NULL);
+    return !all && infers ? by_hint(inquiry, symptoms) : all;
+}
+
+static json_t *without_cause(const cf_symptoms *symptoms, bool searches) {
     const char *nothing = searches ? "no cause found" : "no cause sought: the case has too many steps";
-    json_t *all = symptoms.allowed
+    json_t *all = symptoms->allowed
                       ? explanation("allowed", "no known settings give these bits, but a correct kernel can")
                       : explanation("unknown", nothing);
-    if (symptoms.wrong) json_object_set_new(all, "details", cf_describe_errors(&symptoms));
-    if (!symptoms.allowed && !symptoms.violates_rule)
-        json_array_insert_new(json_object_get(all, "details"), 0,
-                              json_string("it passes its own rule, but not 'allowed'"));
+    if (!symptoms->allowed && !symptoms->violates_rule)
+        add_line(all, json_string("it passes its own rule, but not 'allowed'"));
+    if (symptoms->region.output) cf_describe_errors(&symptoms->region, json_object_get(all, "details"));
+    return all;
+}
+
+// A correct kernel can give such errors, so what accounts for them is no fault; but it may be what the user looks for.
+static void account_for_doubt(cf_inquiry *inquiry, const cf_expectation *doubted, json_t *all) {
+    cf_region region;
+    json_t *clues = json_array();
+    const cf_cause cause = cf_region_of_large_errors(&region, doubted, &inquiry->arena, &inquiry->error)
+                               ? cf_infer(&region, true, clues)
+                               : (cf_cause){0};
+    json_decref(clues);
+    if (!cause.id) return;
+    json_object_set_new(
+        all, "summary",
+        json_sprintf("a correct kernel can give these errors, and this accounts for them: %s", cause.text.text));
+    add_place(all, &cause.place);
+    add_witnesses(all, &cause);
+}
+
+static json_t *diagnose(cf_inquiry *inquiry, const cf_comparison *judged, bool searches) {
+    const cf_symptoms symptoms = examine(inquiry, judged);
+    json_t *clues = json_array(), *all = searches ? seek_cause(inquiry, &symptoms, clues) : NULL;
+    const bool is_open = !all && searches && symptoms.allowed && symptoms.doubted;
+    if (!all) all = without_cause(&symptoms, searches);
+    if (is_open) account_for_doubt(inquiry, symptoms.doubted, all);
+    json_array_extend(json_object_get(all, "details"), clues);
+    json_decref(clues);
     return all;
 }
 
@@ -133,13 +243,12 @@ static json_t *try_faults(cf_case *test, const cf_expectation *outputs, size_t c
                           unsigned flags) {
     cf_inquiry inquiry;
     const fenv_t callers = cf_enter_default_mode();
-    json_t *faults =
-        cf_inquiry_open(&inquiry, test, outputs, count) ? cf_fitting_faults(&inquiry, symptoms, flags) : NULL;
+    json_t *all = cf_inquiry_open(&inquiry, test, outputs, count)
+                      ? by_known_faults(&inquiry, symptoms, (cf_selection){flags, 0, CF_MOST_VAGUE - 1}, NULL)
+                      : NULL;
     fesetenv(&callers);
     cf_arena_release(&inquiry.arena);
-    if (json_array_size(faults)) return explanation_by_faults(faults, symptoms);
-    json_decref(faults);
-    return NULL;
+    return all;
 }
 
 json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t count) {
@@ -156,12 +265,9 @@ json_t *cf_explain_hidden_fault(cf_case *test, const cf_expectation *outputs, si
 }
 
 json_t *cf_explain_overrun(void) {
-    const char *text = "a write out of bounds, as from an unmasked tail or a store that is wider than its element";
-    json_t *all = explanation("fault", text);
-    json_object_set_new(
-        all, "faults",
-        json_pack("[{s:s, s:s, s:s, s:b}]", "id", "out_of_bounds", "text", text, "fit", "guard", "legal", false));
-    return all;
+    return one_fault("out_of_bounds",
+                     "a write out of bounds, as from an unmasked tail or a store that is wider than its element",
+                     "guard");
 }
 
 bool cf_explanation_is(const json_t *explanation, const char *finding) {

@@ -8,6 +8,7 @@ struct cf_dimension;
 struct cf_dump;
 struct cf_fault;
 struct cf_job;
+struct cf_terms;
 
 // Turns a step into kernels for the device runners, or skips the job with the reason.
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     const cf_planner *planners;                             // One for each op of the family, then a zeroed row.
     const struct cf_fault *faults[CF_MAX_FAULT_TABLES + 1]; // What `explain` tries. Ends with NULL.
     const struct cf_dimension *dimensions;                  // What `explain` searches; NULL if nothing.
+    const struct cf_terms *terms;                           // What `explain` fits; NULL if nothing.
     // Optional. Beside the matrix unit, all that the dimensions change about a prepared call's bits.
     cf_text (*arithmetic)(const cf_call *call);
     cf_dump_habits dumps;

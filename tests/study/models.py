@@ -19,16 +19,20 @@ ATTENTION_FAULTS = {
     "result truncated": "truncation",
     "16-bit accumulator": "16_bit_accumulator",
     "one element off by 10%": None,
-    "two rows swapped": None,
+    "two rows swapped": "moved",
 }
 MATMUL_FAULTS = {
     "last k dropped": "dropped_tail",
     "fragments transposed": "transposed_fragment",
-    "one fragment transposed": None,
+    "one fragment transposed": "transposed_fragment",
     "result truncated": "truncation",
     "16-bit accumulator": "16_bit_accumulator",
 }
-SCATTER_FAULTS = {"one update lost": "lost_updates", "half the updates lost": None, "an update added twice": None}
+SCATTER_FAULTS = {
+    "one update lost": "lost_updates dropped_tail",  # It is the last one.
+    "half the updates lost": "lost_updates",
+    "an update added twice": "wrong_weights",
+}
 TILE = 64
 
 

@@ -78,7 +78,8 @@ def count_fault(problem: Problem, right: Array, wrong: Array, expected: str | No
     row.update(assert_close=rejects, and_not_the_correct=rejects and is_close(problem, right))
     if verdict == "fail":
         named = [found["id"] for found in problem.explain(wrong)["explanation"].get("faults", [])]
-        row.update(named=expected in named, misnamed=bool(named) and expected not in named)
+        is_right = bool({*named} & {*(expected or "").split()})
+        row.update(named=is_right, misnamed=bool(named) and not is_right)
 
 
 def try_faulty(seed: int, tally: Tally, long: bool = False) -> None:

@@ -138,7 +138,7 @@ static const struct {
     {"np.save('o', attend(scale=0.15))", "explain attention in.npz o.npy", 1, "it acts as 0.15,"},
     {"np.save('o', attend(k=k[:, :, :64], v=v[:, :, :64]))", "explain attention in.npz o.npy --json", 1,
      "dropped_tail"},
-    {"np.save('o', out * 1.02)", "explain attention in.npz o.npy", 1, "the values are about 1.0"},
+    {"np.save('o', out * 1.02)", "explain attention in.npz o.npy", 1, "is multiplied by 1.02"},
     {"np.savez('d', q=q * 8, k=k, v=v, out=attend(q * 8, scores='f2'))", "explain attention d.npz", 1, "cause: scores"},
     {"q = np.concatenate([q, -q], 1); np.savez('d', q=q, k=k, v=v, o=attend(q, k[:, [0, 1, 0, 1]], v[:, [0, 1, 0, "
      "1]]))",
@@ -149,8 +149,8 @@ static const struct {
     {"y = a[:9] * 0\nfor i in range(79, 2, -1): y[i % 9] += a[i]\nnp.savez('d', src=a, idx=np.arange(80) % 9, dst=y * "
      "0, out=y)",
      "explain scatter d.npz " ADDS, 1, "3 of the 80 never arrive"},
-    {"out[0, 1, 64:] += 1; np.save('o', out)", "explain attention in.npz o.npy", 1,
-     "rows: 16 of 80, at 64-79, which is the last"},
+    {"out[0, 1, 64:] += random.random((16, 32)); np.save('o', out)", "explain attention in.npz o.npy", 1,
+     "queries: 16 of 80, at 64-79, which is the last"},
     {"product[:, 1::4] = 0; np.savez('d', a=a, b=b, d=product)", "explain matmul d.npz", 1, "at 1 of every 4"},
     {"i = random.integers(0, 9, 80); y = np.zeros((9, 32), 'f2'); y[i] += a; np.savez('d', src=a, idx=i, dst=y * 0, "
      "out=y)",

@@ -20,6 +20,7 @@ enum {
     CF_GROSS = 1 << 5,      // Worth trying only if the errors are over a tenth of the values.
     CF_DIFFUSE = 1 << 6,    // Worth trying only if they are spread over the elements.
     CF_BY_CHECK = 1 << 7,   // Tried for every dump that fails, since the kernel is not to blame.
+    CF_OF_NANS = 1 << 8,    // It is about NaNs, so their places can confirm it.
 };
 
 typedef struct cf_fault {

@@ -26,5 +26,6 @@ static const cf_foreign_argument arguments[] = {{"dim axis", take_axis}, {0}};
 const cf_family cf_arg_compare_family = {
     .planners = planners,
     .faults = {cf_arg_compare_faults},
+    .terms = cf_arg_compare_term_table,
     .dumps = {.adapt = adapt, .arguments = arguments},
 };

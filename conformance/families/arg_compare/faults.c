@@ -50,7 +50,7 @@ static bool ignore_index_base(cf_suspect *suspect) {
 const cf_fault cf_arg_compare_faults[] = {
     {"tie_rule", "arg_compare", "the other tie rule: the last of equal values wins", let_last_tie_win, 1,
      .flags = CF_EXACT_ONLY | CF_LEGAL},
-    {"nan_rule", "arg_compare", "the other rule for NaN", other_nan_rule, 1},
+    {"nan_rule", "arg_compare", "the other rule for NaN", other_nan_rule, 1, .flags = CF_OF_NANS},
     {"dropped_tail", "arg_compare", "a dropped tail", mishandle_search_tail, CF_TAIL_VARIANTS, false},
     {"unmasked_tail", "arg_compare", "an unmasked tail: zeros of padding take part", mishandle_search_tail,
      CF_TAIL_VARIANTS, true},

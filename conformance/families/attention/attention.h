@@ -3,6 +3,7 @@
 
 #include "conformance/explain/dimensions.h"
 #include "conformance/explain/faults/fault.h"
+#include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/runners/device/job.h"
 
@@ -20,5 +21,6 @@ enum { CF_RESCALE_VARIANTS = 3 * 11 };
 bool cf_forget_rescale(cf_suspect *suspect);
 
 extern const cf_fault cf_attention_faults[], cf_attention_operand_faults[], cf_backward_faults[];
+extern const cf_terms cf_attention_term_table[];
 extern const cf_dimension cf_attention_dimensions[];
 cf_text cf_attention_arithmetic(const cf_call *call);

@@ -15,6 +15,7 @@ static const cf_planner planners[] = {
 const cf_family cf_attention_family = {
     .planners = planners,
     .faults = {cf_attention_faults, cf_attention_operand_faults, cf_backward_faults},
+    .terms = cf_attention_term_table,
     .dimensions = cf_attention_dimensions,
     .arithmetic = cf_attention_arithmetic,
     .dumps = {.assumption = cf_assumed_attention_layout,

@@ -184,27 +184,6 @@ static bool interleave_heads(cf_suspect *suspect) {
     return picks;
 }
 
-// A golden-section search over the logarithm, for a scale within a factor of e^3 of the given one.
-static bool fit_scale(cf_suspect *suspect) {
-    cf_inquiry *inquiry = suspect->attempt->inquiry;
-    const double given = given_plan(suspect)->scale, golden = (3 - sqrt(5)) / 2;
-    double low = -3, best = 0, high = 3;
-
-    for (double least = error_at_scale(inquiry, given); isfinite(least) && high - low > 1e-4;) {
-        const bool above = high - best > best - low;
-        const double next = best + golden * ((above ? high : low) - best),
-                     error = error_at_scale(inquiry, given * exp(next));
-        if (error < least) {
-            *(above ? &low : &high) = best;
-            best = next;
-            least = error;
-        } else {
-            *(above ? &high : &low) = next;
-        }
-    }
-    return use_scale(suspect, given * exp(best));
-}
-
 static bool subtract_minus_infinity(cf_suspect *suspect) {
     const cf_attention_plan *given = given_plan(suspect);
     if ((!given->banded && !suspect->call->in[CF_MASK]) || !cf_attempt_prepare(suspect->call)) return false;
@@ -239,6 +218,22 @@ static bool merge_unweighed(cf_suspect *suspect) {
     return true;
 }
 
+static bool subtract_empty_states(cf_suspect *suspect) {
+    enum { MAX_A = 1, MAX_B = 4 };
+    cf_call *call = suspect->call;
+    if (!cf_attempt_run(suspect->attempt, call)) return false;
+    for (size_t result = 0; call->op->results[result]; result++) {
+        const cf_tensor *theirs = cf_attempt_output(suspect->attempt, call, result);
+        for (size_t i = 0; theirs && i < theirs->count; i++) {
+            const size_t row = i / (theirs->count / call->in[MAX_A]->count);
+            if (cf_number_at(call->in[MAX_A], row) == -INFINITY && cf_number_at(call->in[MAX_B], row) == -INFINITY &&
+                isnan(cf_number_at(theirs, i)))
+                cf_set(call->out[result], i, cf_get(theirs, i));
+        }
+    }
+    return true;
+}
+
 static bool merge_in_other_base(cf_suspect *suspect) {
     const bool is_natural = cf_setting_is(cf_original_call(suspect->attempt, suspect->call), "base", "e");
     cf_append(&suspect->text, ": the kernel acts as base=%s", is_natural ? "2" : "e");
@@ -253,11 +248,13 @@ static bool use_other_layout(cf_suspect *suspect) {
     return cf_attempt_set(suspect->call, "layout: %s", other);
 }
 
-#define BOTH "attention online_attention"
+// For attention itself, the inference finds what these rows give only to the other ops.
+#define ONLINE "online_attention"
+#define BOTH "attention " ONLINE
 #define ALL BOTH " attention_backward"
 const cf_fault cf_attention_faults[] = {
-    {"unmasked_tail", BOTH, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true},
-    {"dropped_tail", BOTH, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false},
+    {"unmasked_tail", ONLINE, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true},
+    {"dropped_tail", ONLINE, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false},
     {"causal_alignment", ALL, "the other causal alignment", change_causal, 2, true},
     {"causal_mask", ALL, "another causal mask", change_causal, 3, false},
     {"causal_off_by_one", ALL, "a causal mask or window that is off by one", shift_edge, 4},
@@ -265,11 +262,12 @@ const cf_fault cf_attention_faults[] = {
     {"inverted_mask", BOTH, "the mask is inverted: true hides a key", invert_mask, 1},
     {"ignored_kv_length", BOTH, "kv_length is ignored", cf_ignore_operand, 1, CF_KV_LENGTH},
     {"ignored_attribute", ALL, "", ignore_attribute, 5},
-    {"wrong_scale", ALL, "", misapply_scale, 6},
-    {"wrong_scale", "attention", "a wrong scale", fit_scale, 1, .vagueness = 1},
-    {"missing_rescale", BOTH, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS, .flags = CF_OR_NEAR},
+    {"wrong_scale", ONLINE " attention_backward", "", misapply_scale, 6},
+    {"missing_rescale", ONLINE, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS, .flags = CF_OR_NEAR},
     {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
-     subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY},
+     subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY | CF_OF_NANS},
+    {"minus_infinity", "attention_merge", "where both states are empty, -Inf is subtracted from -Inf, which gives NaN",
+     subtract_empty_states, 1, .flags = CF_OF_NANS},
     {"grouped_heads", BOTH, "query head h reads key head h modulo their number, not h divided by the group's size",
      interleave_heads, 1},
     {"16_bit_scores", "attention", "scores that are kept in 16 bits", keep_narrow_scores, 1, .vagueness = 1},

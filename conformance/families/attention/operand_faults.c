@@ -27,14 +27,14 @@ static cf_tensor *replace(cf_suspect *suspect, cf_attention_tensor input, cf_dty
     return tensor;
 }
 
-// Each value x becomes factor * x^power + offset. False if none changes.
-static bool distort(cf_suspect *suspect, cf_attention_tensor input, double factor, double power, double offset) {
+// Each value x becomes factor * x^power. False if none changes.
+static bool distort(cf_suspect *suspect, cf_attention_tensor input, double factor, double power) {
     const cf_tensor *given = *slot_of(suspect, input),
                     *own = given ? replace(suspect, input, CF_F32, given->shape) : NULL;
     bool changed = false;
     for (size_t i = 0; own && i < own->count; i++) {
         const double x = cf_to_double(given->dtype, cf_get(given, i));
-        ((float *)own->data)[i] = (float)(factor * pow(x, power) + offset);
+        ((float *)own->data)[i] = (float)(factor * pow(x, power));
         changed |= ((float *)own->data)[i] != (float)x;
     }
     return changed;
@@ -43,13 +43,12 @@ static bool distort(cf_suspect *suspect, cf_attention_tensor input, double facto
 static bool misuse_sinks(cf_suspect *suspect) {
     const struct {
         const char *text;
-        double factor, offset;
-    } ways[] = {{"each sink is counted twice, as when every split adds it", 1, M_LN2},
-                {"the sinks are multiplied by the softmax's scale",
+        double factor;
+    } ways[] = {{"the sinks are multiplied by the softmax's scale",
                  ((const cf_attention_plan *)given_call(suspect)->plan)->scale},
                 {"the sinks lack the factor log2 e that exp2 needs", M_LN2}};
     suspect->text = cf_format("%s", ways[suspect->variant].text);
-    return distort(suspect, CF_SINKS, ways[suspect->variant].factor, 1, ways[suspect->variant].offset);
+    return distort(suspect, CF_SINKS, ways[suspect->variant].factor, 1);
 }
 
 static bool misuse_slopes(cf_suspect *suspect) {
@@ -61,7 +60,7 @@ static bool misuse_slopes(cf_suspect *suspect) {
                  ((const cf_attention_plan *)given_call(suspect)->plan)->scale},
                 {"ALiBi's bias lacks the factor log2 e that exp2 needs", M_LN2}};
     suspect->text = cf_format("%s", ways[suspect->variant].text);
-    return distort(suspect, CF_ALIBI_SLOPES, ways[suspect->variant].factor, 1, 0);
+    return distort(suspect, CF_ALIBI_SLOPES, ways[suspect->variant].factor, 1);
 }
 
 static bool take_other_heads(cf_suspect *suspect) {
@@ -94,11 +93,11 @@ static bool misuse_scale(cf_suspect *suspect) {
     } ways[] = {{"ignored", 0}, {"applied twice", 2}, {"divided by, not multiplied", -1}};
     const cf_attention_tensor input = CF_QUERY_SCALE + suspect->variant % 3;
     suspect->text = cf_format("%s is %s", cf_input_name(given_call(suspect), input), ways[suspect->variant / 3].text);
-    return distort(suspect, input, 1, ways[suspect->variant / 3].power, 0);
+    return distort(suspect, input, 1, ways[suspect->variant / 3].power);
 }
 
 static bool ignore_both_scales(cf_suspect *suspect) {
-    return distort(suspect, CF_KEY_SCALE, 1, 0, 0) && distort(suspect, CF_VALUE_SCALE, 1, 0, 0);
+    return distort(suspect, CF_KEY_SCALE, 1, 0) && distort(suspect, CF_VALUE_SCALE, 1, 0);
 }
 
 static bool exchange_scales(cf_suspect *suspect) {
@@ -161,8 +160,7 @@ static bool read_from_first_key(cf_suspect *suspect) {
 #define WITH_BACKWARD "attention attention_backward"
 #define BOUNDARIES "the boundaries of the sequences are ignored"
 const cf_fault cf_attention_operand_faults[] = {
-    {"ignored_sinks", "attention", "the sinks are ignored", ignore_input, 1, CF_SINKS},
-    {"wrong_sinks", "attention", "", misuse_sinks, 3},
+    {"wrong_sinks", "attention", "", misuse_sinks, 2},
     {"ignored_alibi", WITH_BACKWARD, "the ALiBi slopes are ignored", ignore_input, 1, CF_ALIBI_SLOPES},
     {"wrong_alibi", WITH_BACKWARD, "", misuse_slopes, 3},
     {"other_head", WITH_BACKWARD, "", take_other_heads, 6},

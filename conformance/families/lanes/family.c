@@ -14,6 +14,7 @@ static const cf_planner planners[] = {
 const cf_family cf_lanes_family = {
     .planners = planners,
     .faults = {cf_lanes_faults},
+    .terms = cf_lanes_term_table,
     .dimensions = cf_lanes_dimensions,
     .arithmetic = cf_lanes_arithmetic,
 };

@@ -72,7 +72,7 @@ static bool drop_terms(cf_suspect *suspect) {
 
 #define REDUCTIONS "quad_reduce subgroup_reduce"
 const cf_fault cf_lanes_faults[] = {
-    {"nan_rule", REDUCTIONS, "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY},
+    {"nan_rule", REDUCTIONS, "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"quad_direction", "quad_swap", "another quad direction", other_direction, 3},
     {"other_lane", "quad_broadcast shuffle_xor", "another lane is read", other_partner, 64},
     {"inactive_lanes", REDUCTIONS, "inactive lanes take part", cf_ignore_operand, 1, CF_ACTIVE},

@@ -3,6 +3,7 @@
 
 #include "conformance/explain/dimensions.h"
 #include "conformance/explain/faults/fault.h"
+#include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/runners/device/job.h"
 
@@ -10,5 +11,6 @@ void cf_plan_lanes(cf_job *job);
 void cf_plan_axis_reduce(cf_job *job);
 
 extern const cf_fault cf_lanes_faults[];
+extern const cf_terms cf_lanes_term_table[];
 extern const cf_dimension cf_lanes_dimensions[];
 cf_text cf_lanes_arithmetic(const cf_call *call);

@@ -12,6 +12,7 @@ static const cf_planner planners[] = {
 const cf_family cf_mma_family = {
     .planners = planners,
     .faults = {cf_mma_faults},
+    .terms = cf_mma_term_table,
     .dimensions = cf_mma_dimensions,
     .dumps = {cf_adapt_product_dump, cf_reconsider_product_dump, cf_advise_product_dump},
 };

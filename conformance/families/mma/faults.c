@@ -23,14 +23,6 @@ static bool select_k(const cf_suspect *suspect, const size_t *picks, size_t coun
     return true;
 }
 
-static bool drop_k_tail(cf_suspect *suspect) {
-    const size_t given = given_gemm(suspect)->k;
-    size_t depth, tile;
-    if (!cf_tail_variant(given, suspect->variant, false, &depth, &tile)) return false;
-    cf_append(&suspect->text, ": the last %zu of the %zu products are left out", given - depth, given);
-    return select_k(suspect, NULL, depth);
-}
-
 static bool descend_k(cf_suspect *suspect) {
     const size_t tile = suspect->variant ? (size_t)2 << suspect->variant : 1,
                  depth = cf_round_up(given_gemm(suspect)->k, tile);
@@ -51,35 +43,6 @@ static bool accumulate_narrowly(cf_suspect *suspect) {
     cf_tensor *c = cf_attempt_operand(call, C);
     return c && cf_tensor_convert(c, dtype, CF_NEAREST, call->arena, call->error) &&
            cf_attempt_set(call, "intrinsic: ~, out_dtype: %s", cf_dtype_name(original->out[0]->dtype));
-}
-
-// The sum is rounded after every `step` products, which are added exactly.
-static bool round_every_few(cf_suspect *suspect) {
-    cf_call *call = suspect->call;
-    const cf_gemm *given = given_gemm(suspect);
-    const cf_dtype narrow = call->in[A]->dtype;
-    const size_t step = suspect->variant ? (size_t)2 << suspect->variant : 1;
-    const double work = (double)(given->batches * given->m * given->n) * (double)given->k;
-    if (!cf_is_16_bit_float(narrow) || step >= given->k || work > 0x1p27 || !cf_attempt_run(suspect->attempt, call))
-        return false;
-    const cf_gemm *gemm = call->plan;
-    for (size_t line = 0; line < gemm->batches * gemm->m; line++) {
-        const cf_product p = gemm->product(gemm->context, line / gemm->m);
-        const size_t row = line % gemm->m;
-        for (size_t column = 0; column < gemm->n && cf_is_sampled(call, line - CF_MIN(row, 15U), CF_MIN(row, 15U) + 1);
-             column++) {
-            double sum = p.c.data ? cf_to_double(p.c.dtype, cf_matrix_get(p.c, row, column)) : 0;
-            for (size_t k = 0; k < gemm->k; k++) {
-                sum += cf_to_double(narrow, cf_matrix_get(p.a, row, k)) *
-                       cf_to_double(narrow, cf_matrix_get(p.b, k, column));
-                if ((k + 1) % step == 0 || k + 1 == gemm->k)
-                    sum = cf_to_double(narrow, cf_from_double(narrow, (float)sum));
-            }
-            cf_set(call->out[0], line * gemm->n + column, cf_from_double(p.d.dtype, sum));
-        }
-    }
-    cf_append(&suspect->text, ", rounded after every %zu product%s", step, step > 1 ? "s" : "");
-    return true;
 }
 
 static bool exchange_operands(cf_suspect *suspect) {
@@ -214,12 +177,9 @@ static bool declare_narrow_accumulator(cf_suspect *suspect) {
 }
 
 const cf_fault cf_mma_faults[] = {
-    {"dropped_tail", "matmul", "a dropped tail of K", drop_k_tail, CF_TAIL_VARIANTS},
     {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
      .flags = CF_EXACT_ONLY | CF_SUBTLE},
-    {"16_bit_accumulator", "matmul", "a 16-bit accumulator", round_every_few, 6, .flags = CF_OR_NEAR, .vagueness = 1},
-    {"ignored_addend", "matmul", "'c' is not added", cf_ignore_operand, 1, C},
     {"exchanged_fragment", "matmul mma", "'a' and 'b' are exchanged", exchange_operands, 1},
     {"transposed_fragment", "matmul", "", transpose_operand, 12},
     {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment", transpose_fragment, 1},

@@ -4,6 +4,7 @@
 #include "conformance/check/dump.h"
 #include "conformance/explain/dimensions.h"
 #include "conformance/explain/faults/fault.h"
+#include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/runners/device/job.h"
 
@@ -12,6 +13,7 @@ void cf_plan_mma(cf_job *job);
 void cf_plan_fragment(cf_job *job);
 
 extern const cf_fault cf_mma_faults[];
+extern const cf_terms cf_mma_term_table[];
 extern const cf_dimension cf_mma_dimensions[];
 
 bool cf_adapt_product_dump(cf_dump *dump);

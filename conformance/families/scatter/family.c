@@ -32,5 +32,6 @@ static bool adapt(cf_dump *dump) {
 const cf_family cf_scatter_family = {
     .planners = planners,
     .faults = {cf_scatter_faults},
+    .terms = cf_scatter_term_table,
     .dumps = {.adapt = adapt},
 };

@@ -65,7 +65,7 @@ static bool ignore_mask_region(cf_suspect *suspect) {
 }
 
 const cf_fault cf_scatter_faults[] = {
-    {"nan_rule", "scatter", "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY},
+    {"nan_rule", "scatter", "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"dropped_tail", "scatter", "a dropped tail", drop_updates, CF_TAIL_VARIANTS},
     {"out_of_range", "scatter", "an index that is out of range is not dropped", keep_out_of_range, 2},
     {"ignored_mask", "map_scatter", "the mask is ignored", ignore_mask_region, 1},
@@ -73,7 +73,7 @@ const cf_fault cf_scatter_faults[] = {
     {"lost_updates", "scatter", "lost updates", cf_race_in_groups, 20, .flags = CF_EXACT_ONLY},
     {"lost_updates", "scatter",
      "lost updates: each wrong value is what some of its updates give; is the combining atomic?", cf_lose_updates, 1,
-     .flags = CF_EXACT_ONLY, .vagueness = 1},
+     .flags = CF_EXACT_ONLY, .vagueness = 2},
     {"lost_updates", "scatter", "lost updates", cf_lose_whole_updates, 1, .vagueness = 1},
     CF_NOT_CONTIGUOUS_FAULT("scatter"),
     {"truncation", "scatter", CF_STEP_TRUNCATION_TEXT, round_each_step, 1, CF_TRUNCATES, CF_EXACT_ONLY},

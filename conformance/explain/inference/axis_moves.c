@@ -1,0 +1,188 @@
+// Guesses in which whole rows, columns, heads or lanes hold the values of others.
+//
+// For some of the wrong positions on an axis, the position is sought whose values they hold. A rule is then read off
+// those pairs; if there is none, the pairs themselves are the guess.
+#include "conformance/explain/inference/moves.h"
+
+enum { MOST_PAIRS = 64, PROBES = 10, LONGEST_PROBE_SEARCH = 4096, LONGEST_AXIS = 1 << 15, INDEX_BITS = 15 };
+
+typedef struct {
+    cf_inference *inference;
+    size_t stride, extent;
+    cf_text name;
+    size_t places[MOST_PAIRS], sources[MOST_PAIRS], count;
+    size_t unmatched; // Positions that were tried, and whose values are due nowhere.
+} pairs;
+
+// Wrong elements at this position that the guess may be fitted to, as their indices at position 0.
+static size_t find_probes(const pairs *found, size_t place, size_t probes[PROBES]) {
+    const cf_inference *inference = found->inference;
+    const size_t others = inference->own->count / found->extent;
+    const size_t step = cf_ceil_div(others, LONGEST_PROBE_SEARCH) | 1;
+    size_t count = 0;
+    for (size_t i = 0; i < others && count < PROBES; i += step) {
+        const size_t base = i / found->stride * found->stride * found->extent + i % found->stride;
+        const size_t index = base + place * found->stride;
+        if (inference->region->wrong[index] && !cf_is_blank(inference, index) && !cf_is_held(inference, index))
+            probes[count++] = base;
+    }
+    return count;
+}
+
+// It may stop once the sum has reached the limit.
+static double distance(const pairs *found, const size_t *probes, const double *theirs, size_t count, size_t source,
+                       double limit) {
+    double sum = 0;
+    for (size_t i = 0; i < count && sum < limit; i++) {
+        const double error = cf_number_at(found->inference->own, probes[i] + source * found->stride) - theirs[i];
+        sum += error * error;
+    }
+    return sum;
+}
+
+static void match(pairs *found, size_t place) {
+    size_t probes[PROBES], best = place;
+    double theirs[PROBES];
+    const size_t count = find_probes(found, place, probes);
+    if (!count) return;
+    for (size_t i = 0; i < count; i++)
+        theirs[i] = cf_number_at(found->inference->theirs, probes[i] + place * found->stride);
+    double least = distance(found, probes, theirs, count, place, INFINITY) / 16;
+    for (size_t source = 0; source < found->extent; source++) {
+        const double sum = distance(found, probes, theirs, count, source, least);
+        if (!(sum < least)) continue;
+        least = sum;
+        best = source;
+    }
+    found->unmatched += best == place;
+    if (best == place) return;
+    found->places[found->count] = place;
+    found->sources[found->count++] = best;
+}
+
+static size_t place_of(const cf_move *move, size_t index) { return index / move->stride % move->extent; }
+
+static size_t from_place(const cf_move *move, size_t index, size_t source) {
+    return source < move->extent ? index + (source - place_of(move, index)) * move->stride : SIZE_MAX;
+}
+
+// The numbers are a factor and an offset, and the result wraps round.
+static size_t linear(const cf_move *move, size_t index) {
+    return from_place(move, index, (place_of(move, index) * move->numbers[0] + move->numbers[1]) % move->extent);
+}
+static size_t modulo(const cf_move *move, size_t index) {
+    return from_place(move, index, place_of(move, index) % move->numbers[0]);
+}
+static size_t listed(const cf_move *move, size_t index) {
+    return from_place(move, index, move->table[place_of(move, index)]);
+}
+
+// Each bit of the source is a bit of the place, or 0 where the table holds INDEX_BITS; `numbers[0]` then flips bits.
+static size_t by_bits(const cf_move *move, size_t index) {
+    size_t source = 0;
+    for (size_t bit = 0; bit < INDEX_BITS; bit++) source |= (place_of(move, index) >> move->table[bit] & 1) << bit;
+    return from_place(move, index, source ^ move->numbers[0]);
+}
+
+static bool gives_pairs(const pairs *found, const cf_move *move) {
+    for (size_t i = 0; i < found->count; i++)
+        if (move->source(move, found->places[i] * found->stride) != found->sources[i] * found->stride) return false;
+    return true;
+}
+
+static void offer(const pairs *found, const cf_move *move, cf_text rule, size_t parameters) {
+    if (!gives_pairs(found, move)) return;
+    const cf_text text =
+        cf_format("the %s of '%s' are in wrong places: %s", found->name.text, found->inference->own->name, rule.text);
+    cf_propose_move(found->inference, move, "moved", text, parameters);
+}
+
+static void offer_arithmetic(const pairs *found) {
+    const size_t extent = found->extent, place = found->places[0], source = found->sources[0];
+    const size_t ahead = (source + extent - place) % extent;
+    cf_move move = {linear, found->stride, extent, {1, ahead}};
+    offer(found, &move,
+          ahead <= extent / 2 ? cf_format("number i holds what is due at i + %zu", ahead)
+                              : cf_format("number i holds what is due at i - %zu", extent - ahead),
+          1);
+    move = (cf_move){linear, found->stride, extent, {0, source}};
+    offer(found, &move, cf_format("each holds what is due at number %zu", source), 1);
+    move = (cf_move){linear, found->stride, extent, {extent - 1, extent - 1}};
+    offer(found, &move, cf_format("they are in reverse order"), 1);
+    move = (cf_move){modulo, found->stride, extent, {place - source}};
+    if (place > source + 1)
+        offer(found, &move,
+              cf_format("the index wraps round, so number i holds what is due at i modulo %zu", place - source), 1);
+    for (size_t factor = 2; factor <= 8; factor++) {
+        move = (cf_move){linear, found->stride, extent, {factor, (source + factor * (extent - place)) % extent}};
+        offer(found, &move, cf_format("number i holds what is due at %zu i + %zu", factor, move.numbers[1]), 2);
+    }
+}
+
+// Which bit of the place gives this bit of the source in all pairs, perhaps flipped. Its own is preferred.
+static bool find_bit(const pairs *found, size_t bit, size_t *out_from, size_t *flips) {
+    for (size_t turn = 0; turn <= INDEX_BITS + 1; turn++) {
+        const size_t from = turn ? INDEX_BITS + 1 - turn : bit;
+        const size_t flip = (found->sources[0] >> bit ^ found->places[0] >> from) & 1;
+        size_t agreeing = 0;
+        for (size_t i = 0; i < found->count; i++)
+            agreeing += ((found->sources[i] >> bit ^ found->places[i] >> from) & 1) == flip;
+        if (agreeing < found->count) continue;
+        *out_from = from;
+        *flips |= flip << bit;
+        return true;
+    }
+    return false;
+}
+
+static void offer_bits(const pairs *found) {
+    size_t table[INDEX_BITS], flips = 0, changed = 0;
+    cf_text bits = {0};
+    for (size_t bit = 0; bit < INDEX_BITS; bit++) {
+        if (!find_bit(found, bit, &table[bit], &flips)) return;
+        if (table[bit] == bit) continue;
+        cf_append(&bits, "%s bit %zu ", changed++ ? "," : " with", bit);
+        if (table[bit] == INDEX_BITS)
+            cf_append(&bits, "cleared");
+        else
+            cf_append(&bits, "taken from bit %zu", table[bit]);
+    }
+    cf_text rule = cf_format("number i holds what is due at i%s", bits.text);
+    if (flips) cf_append(&rule, "%s xor %zu", changed ? ", then" : "", flips);
+    const cf_move move = {
+        by_bits, found->stride, found->extent, {flips}, cf_keep(found->inference, table, sizeof table)};
+    if (move.table) offer(found, &move, rule, 2);
+}
+
+static void offer_list(const pairs *found) {
+    enum { NAMED = 8 };
+    size_t *table = cf_alloc(&found->inference->arena, found->extent, sizeof *table, &found->inference->error);
+    cf_text rule = {0};
+    if (!table) return;
+    for (size_t place = 0; place < found->extent; place++) table[place] = place;
+    for (size_t i = 0; i < found->count; i++) {
+        table[found->places[i]] = found->sources[i];
+        if (i < NAMED)
+            cf_append(&rule, i ? ", %zu that at %zu" : "number %zu holds what is due at %zu", found->places[i],
+                      found->sources[i]);
+    }
+    if (found->count > NAMED) cf_append(&rule, ", ...");
+    // One or two pairs say more than a rule that is read off them.
+    offer(found, &(cf_move){listed, found->stride, found->extent, .table = table}, rule, found->count <= 2 ? 0 : 4);
+}
+
+void cf_guess_axis_moves(cf_inference *inference, size_t axis) {
+    enum { HOPELESS = 4 };
+    const cf_shape *shape = &inference->own->shape;
+    const cf_region *region = inference->region;
+    pairs found = {inference, cf_axis_stride(shape, axis), shape->extent[axis], cf_axis_name(inference->value, axis)};
+    if (found.extent < 2 || found.extent > LONGEST_AXIS) return;
+    // An odd step meets every residue of a power of two.
+    const size_t step = cf_ceil_div(region->hit_count[axis], MOST_PAIRS) | 1;
+    for (size_t place = 0, rank = 0; place < found.extent && found.unmatched < found.count + HOPELESS; place++)
+        if (region->hit[axis][place] && rank++ % step == 0) match(&found, place);
+    if (!found.count) return;
+    offer_arithmetic(&found);
+    offer_bits(&found);
+    if (step == 1) offer_list(&found);
+}

@@ -1,0 +1,119 @@
+#include "conformance/explain/terms.h"
+
+#include "conformance/families/family.h"
+#include "ops/orders/tally.h"
+
+// Fitting keeps a few dozen elements' terms in memory at once.
+enum { MOST_TERMS = 1 << 19 };
+
+static double read_height(const cf_model *model) {
+    double sum = 0, height = 0;
+    for (size_t i = 0; i < model->series->count; i++) {
+        sum += model->terms.values[i];
+        height = CF_MAX(height, fabs(sum));
+    }
+    return height;
+}
+
+static double read_count(const cf_model *model) {
+    size_t count = 0;
+    for (size_t i = 0; i < model->series->count; i++) count += model->terms.values[i] != 0;
+    return (double)count;
+}
+
+static double read_best(const cf_model *model) {
+    const size_t best = cf_best_term(model);
+    return best == SIZE_MAX ? NAN : model->direction * model->terms.shares[best];
+}
+
+static const cf_gauge gauges_of_sums[] = {
+    {"the number of terms that are not zero", read_count}, {"the largest running sum", read_height}, {0}};
+static const cf_gauge gauges_of_choices[] = {{"the value that should win", read_best}, {0}};
+
+cf_model *cf_model_open(const cf_call *call, size_t result, cf_arena *arena, cf_error *error) {
+    const cf_terms *row = cf_family_of(call->op)->terms;
+    while (row && row->ops && !cf_spelled(row->ops, call->op->name)) row++;
+    cf_model *model = row && row->ops ? cf_alloc(arena, 1, sizeof *model, error) : NULL;
+    if (!model) return NULL;
+    *model = (cf_model){call, result, arena, error, .list = row->list};
+    if (!row->open(model)) return NULL;
+    if (model->kind == CF_SUM) model->gauges = gauges_of_sums;
+    if (model->kind == CF_BEST && model->direction != 0) model->gauges = gauges_of_choices;
+    model->term_count = cf_series_start(model, model->series_count);
+    if (!model->series[0].count || model->term_count > MOST_TERMS) return NULL;
+    model->terms.values = cf_alloc(arena, model->term_count, sizeof(double), error);
+    model->terms.shares = cf_alloc(arena, model->term_count, sizeof(double), error);
+    return model->terms.values && model->terms.shares ? model : NULL;
+}
+
+bool cf_model_combines(cf_model *model, cf_operator op, cf_dtype accumulator) {
+    if (op == CF_ADD) {
+        model->roundoff_of_step = cf_is_float(accumulator) ? cf_roundoff(accumulator) : 0;
+        return true;
+    }
+    model->kind = CF_BEST;
+    model->direction = op == CF_MAXIMUM ? 1 : -1;
+    return op == CF_MAXIMUM || op == CF_MINIMUM;
+}
+
+cf_slip cf_slip_of(size_t way) {
+    const size_t step = (size_t)1 << way % CF_SLIPPED_BITS;
+    return (const cf_slip[]){{step}, {-step}, {0, step}}[way / CF_SLIPPED_BITS];
+}
+
+cf_text cf_slip_text(cf_slip slip, const char *index) {
+    if (slip.flips) return cf_format("%s xor %zu", index, slip.flips);
+    const bool is_back = slip.shift > SIZE_MAX / 2;
+    return cf_format("%s %c %zu", index, is_back ? '-' : '+', is_back ? -slip.shift : slip.shift);
+}
+
+size_t cf_series_start(const cf_model *model, size_t series) {
+    size_t start = 0;
+    for (size_t i = 0; i < series; i++) start += model->series[i].count;
+    return start;
+}
+
+cf_term_sum cf_sum_terms(const cf_model *model, size_t first, size_t end) {
+    const cf_term_list terms = model->terms;
+    double values = 0, shares = 0, squares = 0;
+    for (size_t i = first; i < end; i++) {
+        values += terms.values[i];
+        shares += terms.shares[i];
+        squares += terms.values[i] * terms.values[i];
+    }
+    return (cf_term_sum){values, shares, squares};
+}
+
+cf_term_sum cf_sum_due_terms(const cf_model *model) {
+    cf_term_sum total = {.shares = model->kind == CF_SUM};
+    for (size_t i = 0, first = 0; i < model->series_count; first += model->series[i++].count) {
+        if (model->series[i].hidden) continue;
+        const cf_term_sum part = cf_sum_terms(model, first, first + model->series[i].count);
+        total.values += part.values;
+        total.shares += part.shares;
+        total.squares += part.squares;
+    }
+    return total;
+}
+
+static bool is_hidden(const cf_model *model, size_t place) {
+    const cf_series *series = model->series;
+    for (; place >= series->count; series++) place -= series->count;
+    return series->hidden;
+}
+
+size_t cf_best_term(const cf_model *model) {
+    const double *ranks = model->terms.shares;
+    size_t best = SIZE_MAX;
+    for (size_t i = 0; i < model->term_count; i++)
+        if (!isnan(ranks[i]) && !is_hidden(model, i) && (best == SIZE_MAX || ranks[i] >= ranks[best])) best = i;
+    return best;
+}
+
+bool cf_may_choose(const cf_model *model, size_t element, double value) {
+    cf_model_list(model, element);
+    const size_t best = cf_best_term(model);
+    for (size_t i = 0; best != SIZE_MAX && i < model->term_count; i++)
+        if (model->terms.shares[i] == model->terms.shares[best] && model->terms.values[i] == value) return true;
+    return false;
+}

@@ -1,0 +1,154 @@
+// A result as a function of terms that can be told apart, such as the products of a sum or the keys of a row.
+//
+// A family describes its ops in this form, in f64 and one element at a time. The inference then asks which terms, with
+// which weights, would give the output that is to be explained.
+#pragma once
+
+#include "interp/program/op.h"
+
+#include <math.h>
+
+enum { CF_MAX_SERIES = 8 };
+
+typedef struct cf_model cf_model;
+
+// Terms of one kind, numbered from 0.
+typedef struct {
+    const char *name;   // A plural such as "keys"; for a lone term its whole name, such as "'c'".
+    const char *prefix; // What goes before a term's number, such as "key". NULL for a lone term.
+    size_t count;
+    bool hidden; // They should have no part in the result. They are numbered as the first series is.
+    // Optional. The whole series has another weight than is due: says what that means, and may name an id.
+    cf_text (*describe)(const cf_model *model, double weight, const char **id);
+    bool is_factor; // Another weight for it is only a factor of the result, so none is fitted.
+} cf_series;
+
+// Something about the model that a kernel can get wrong, other than the weights of its terms.
+typedef struct {
+    const char *id;
+    size_t ways; // Its settings are the numbers below this. If it is 0, they are the positive real numbers.
+    // False if the knob does not apply to the call. For real settings, gives the one that is due.
+    bool (*applies)(const cf_model *model, double *out_due);
+    // A real setting is known to within `tolerance`, relatively.
+    cf_text (*describe)(const cf_model *model, double setting, double tolerance);
+    // Optional, for a real setting that is `ratio` times the due one, while the result has a factor too.
+    cf_text (*with_factor)(double ratio, double factor);
+} cf_knob;
+
+// A number that describes the element whose terms are listed. Errors may begin where it passes some limit.
+typedef struct {
+    const char *name;
+    double (*read)(const cf_model *model);
+} cf_gauge;
+
+// The terms of one element, one series after another.
+typedef struct {
+    double *values;
+    double *shares; // What each term adds to a mean's divisor, or how it ranks among the others. Sums have none.
+} cf_term_list;
+
+struct cf_model {
+    const cf_call *call; // It has run.
+    size_t result;
+    cf_arena *arena;
+    cf_error *error;
+
+    // The family fills these in.
+    enum {
+        CF_SUM,  // The sum of the values.
+        CF_MEAN, // The sum of the values, divided by that of the shares.
+        CF_BEST, // The value with the largest share. A share of NaN marks a term that the element lacks.
+        CF_OTHER // The terms only tell an element's circumstances.
+    } kind;
+    cf_series series[CF_MAX_SERIES];
+    size_t series_count;
+    const cf_knob *knobs;   // NULL, or rows up to a zeroed one.
+    const cf_gauge *gauges; // Likewise.
+    const char *edge;       // What it is called if each element has a term too many or too few at one end; or NULL.
+    const char *edge_id;    // The id of that fault.
+    const char *tail;       // Optional. What "a dropped tail" is a tail of.
+    const char *unit;       // Optional. What has a run of terms to itself, such as "query". By default an element.
+    const char *lost_id;    // Optional. The id of the fault in which terms are left out.
+    size_t page;            // If not 0, the first series lies in memory in pages of this length.
+    double direction;       // Of a choice: 1 if the highest value wins, and -1 if the lowest does.
+    // Optional. Elements of one group say the same about the terms, so one of them cannot confirm another.
+    size_t (*group_of)(const cf_model *model, size_t element);
+    // Optional. Where the first series ends for the element that was listed last, if that varies.
+    size_t (*listed_length)(const cf_model *model);
+    size_t flavours;         // Legal ways to round the operands, beside the exact one, that move the result visibly.
+    double roundoff_of_step; // If the op rounds after every term: by how much, relatively.
+    void *state;
+
+    // The inference sets these before it asks for terms.
+    const cf_knob *knob; // NULL, or the one that is turned.
+    double setting;
+    size_t flavour;
+    bool wants_hidden; // Otherwise the hidden series need not be filled in.
+
+    void (*list)(const cf_model *model, size_t element, cf_term_list terms);
+    cf_term_list terms; // Room for one element's.
+    size_t term_count;
+};
+
+// A row of a family's table, which a zeroed row ends.
+typedef struct cf_terms {
+    const char *ops;
+    // False if this result of this call cannot be taken apart.
+    bool (*open)(cf_model *model);
+    void (*list)(const cf_model *model, size_t element, cf_term_list terms);
+} cf_terms;
+
+// NULL if the family has no terms for the result.
+cf_model *cf_model_open(const cf_call *call, size_t result, cf_arena *arena, cf_error *error);
+// Fills in `terms`.
+static inline void cf_model_list(const cf_model *model, size_t element) { model->list(model, element, model->terms); }
+static inline void cf_model_add(cf_model *model, cf_series series) { model->series[model->series_count++] = series; }
+// Sets the kind for terms that are combined in this dtype. False for an operator that has no kind.
+bool cf_model_combines(cf_model *model, cf_operator op, cf_dtype accumulator);
+// For such a model.
+static inline void cf_put_term(const cf_model *model, size_t place, double value, bool is_present) {
+    model->terms.values[place] = is_present ? value : 0;
+    if (model->kind != CF_BEST) return;
+    model->terms.shares[place] = model->direction != 0 ? model->direction * value : 0;
+    if (!is_present) model->terms.shares[place] = NAN;
+}
+// Where a series begins in a list of terms.
+size_t cf_series_start(const cf_model *model, size_t series);
+
+// Some of the listed terms, added up.
+typedef struct {
+    double values, shares;
+    double squares; // Of the values.
+} cf_term_sum;
+
+cf_term_sum cf_sum_terms(const cf_model *model, size_t first, size_t end);
+// Those that are not hidden. The shares of a sum count as 1 in all.
+cf_term_sum cf_sum_due_terms(const cf_model *model);
+
+// The ways in which an index can slip: by a power of two in either direction, or by a flipped bit.
+typedef struct {
+    size_t shift, flips; // The shift wraps round if it is negative.
+} cf_slip;
+
+enum { CF_SLIPPED_BITS = 8, CF_SLIPS = 3 * CF_SLIPPED_BITS };
+cf_slip cf_slip_of(size_t way);
+static inline size_t cf_slipped(cf_slip slip, size_t index) { return (index + slip.shift) ^ slip.flips; }
+// "k + 8", or "k xor 1".
+cf_text cf_slip_text(cf_slip slip, const char *index);
+
+// For a choice, whose terms are listed: the place of the last of the best, or SIZE_MAX if there is none.
+size_t cf_best_term(const cf_model *model);
+// Whether one of the element's best terms has this value.
+bool cf_may_choose(const cf_model *model, size_t element, double value);
+
+// cf_to_double, with a short cut for the dtypes that long sums mostly have.
+static inline double cf_number(cf_dtype dtype, uint64_t bits) {
+    if (dtype == CF_F32) return cf_f32_from_bits((uint32_t)bits);
+    if (dtype == CF_BF16) return cf_f32_from_bits((uint32_t)bits << 16);
+    if (dtype != CF_F16 || (bits & 0x7c00) == 0x7c00) return cf_to_double(dtype, bits);
+    // The fields move to their places in an f64, and the factor makes up for the other bias: 1023 - 15.
+    return cf_f64_from_bits((bits & 0x8000) << 48 | (bits & 0x7fff) << 42) * 0x1p1008;
+}
+static inline double cf_number_at(const cf_tensor *tensor, size_t index) {
+    return cf_number(tensor->dtype, cf_get(tensor, index));
+}

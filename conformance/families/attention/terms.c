@@ -1,0 +1,286 @@
+// A row of attention as a mean of its keys' values, in f64.
+#include "conformance/families/attention/terms.h"
+
+#include "conformance/families/attention/attention.h"
+#include "interp/numbers/conversion.h"
+
+// So many products are kept, over all rows, because each costs a whole head's multiplications.
+enum { KEPT_PRODUCTS = 1 << 21, MOST_KEPT_ROWS = 256 };
+// Kernels hide a key with -1e4, -1e9 or the lowest number as often as with -Inf.
+static const float HIDING_BIAS = -1e4f;
+
+static const cf_attention_plan *plan_of(const cf_model *model) { return model->call->plan; }
+
+// The batch and the row of an element of either result.
+static size_t find_row(const cf_model *model, size_t element, cf_batch *batch) {
+    const cf_geometry *geometry = model->call->plan;
+    const cf_attention_tensor tensor = model->result ? CF_ROW_MAX : CF_OUTPUT;
+    const cf_tensor *offsets = cf_input(model->call, CF_QUERY_OFFSETS);
+    size_t places[CF_ROWS + 1] = {0};
+    for (cf_role role = CF_BATCH; role <= CF_ROWS; role++) {
+        for (size_t i = 0; i < geometry->roles[role].count; i++) {
+            const cf_axis *axis = &geometry->roles[role].axes[i];
+            const size_t stride = axis->strides[tensor];
+            places[role] = places[role] * axis->extent + (stride ? element / stride % axis->extent : 0);
+        }
+    }
+    const size_t token = places[CF_ROWS] % geometry->queries;
+    size_t sequence = 0;
+    while (offsets && sequence + 2 < offsets->count && cf_get(offsets, sequence + 1) <= token) sequence++;
+    *batch = cf_batch_of(model->call, places[CF_BATCH] + sequence * geometry->key_heads);
+    return places[CF_ROWS] / geometry->queries * batch->queries + token - batch->first_query;
+}
+
+static size_t find_column(const cf_geometry *geometry, size_t element) {
+    size_t column = 0;
+    for (size_t i = 0; i < geometry->roles[CF_VALUE_HEAD].count; i++) {
+        const cf_axis *axis = &geometry->roles[CF_VALUE_HEAD].axes[i];
+        if (axis->extent > 1) column = column * axis->extent + element / axis->strides[CF_OUTPUT] % axis->extent;
+    }
+    return column;
+}
+
+// How many keys a kernel could read for the batch, hidden ones included.
+static size_t keys_in_memory(const cf_model *model, const cf_batch *batch) {
+    const cf_geometry *geometry = model->call->plan;
+    if (geometry->page_size) return cf_round_up(batch->keys, geometry->page_size);
+    return cf_input(model->call, CF_KEY_OFFSETS) ? batch->keys : geometry->size[CF_KEYS];
+}
+
+// The keys from `first` on that one matrix holds.
+static cf_range run_from(const cf_model *model, size_t first, size_t end) {
+    const size_t page = plan_of(model)->geometry.page_size;
+    return (cf_range){first, page ? CF_MIN(end, first - first % page + page) : end};
+}
+
+// Many kernels scale the query and round it. The flavours are the factors that they use.
+static void read_query(const cf_model *model, const cf_batch *batch, size_t row, float *out) {
+    const cf_attention_plan *plan = plan_of(model);
+    const cf_dtype dtype = plan->coarsest;
+    const double base2 = plan->scale * M_LOG2E;
+    const double factors[] = {1, cf_to_double(dtype, cf_from_double(dtype, base2)), base2, plan->scale};
+    const double nominal[] = {1, base2, base2, plan->scale};
+    cf_read_query(model->call, batch, row, out);
+    for (size_t i = 0; model->flavour && i < plan->geometry.size[CF_HEAD]; i++)
+        out[i] = (float)(cf_number(dtype, cf_from_double(dtype, out[i] * factors[model->flavour])) /
+                         nominal[model->flavour]);
+}
+
+static void multiply(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how, double *out) {
+    cf_attention_terms *state = model->state;
+    const cf_batch source = cf_batch_of(model->call, how->key_batch);
+    const size_t end = CF_MIN(keys_in_memory(model, batch), keys_in_memory(model, &source));
+    float *query = state->query, *key = state->key;
+    read_query(model, batch, row, query);
+    memset(out, 0, model->series->count * sizeof *out);
+    for (cf_range run = run_from(model, 0, end); run.first < end; run = run_from(model, run.end, end)) {
+        const cf_matrix keys = cf_cached(model->call, &source, CF_KEY, run, NULL);
+        for (size_t j = 0; j < run.end - run.first; j++) {
+            if (keys.column_stride == 1)
+                cf_cast_run(model->call->isa, keys.dtype, cf_matrix_at(keys, j, 0).data, CF_F32, key, how->depth);
+            for (size_t i = 0; keys.column_stride != 1 && i < how->depth; i++)
+                key[i] = (float)cf_number(keys.dtype, cf_matrix_get(keys, j, i));
+            out[run.first + j] =
+                cf_dot_in_f64(query, key, how->depth) * batch->scales[CF_QUERY] * batch->scales[CF_KEY];
+        }
+    }
+}
+
+static const double *products_of(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how) {
+    cf_attention_terms *state = model->state;
+    const cf_products_label label = {batch->first_row + row, model->flavour, how->key_batch, how->depth};
+    size_t place = 0;
+    while (place < state->room && memcmp(&state->labels[place], &label, sizeof label) != 0) place++;
+    if (place == state->room) {
+        place = state->filled++ % state->room;
+        state->labels[place] = label;
+        multiply(model, batch, row, how, state->products + place * model->series->count);
+    }
+    return state->products + place * model->series->count;
+}
+
+// In natural units, before any mask.
+static void score(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how, size_t count) {
+    const cf_attention_plan *plan = plan_of(model);
+    const cf_attention_terms *state = model->state;
+    const double *products = products_of(model, batch, row, how);
+    if (plan->user_region) {
+        const double factor = how->scale / plan->scale * (plan->query_scale != 0 ? plan->scale * M_LOG2E : 1);
+        for (size_t j = 0; j < count; j++) state->biases[j] = (float)(products[j] * factor);
+        cf_apply_regions(model->call, batch, row, 0, state->biases, count);
+        for (size_t j = 0; j < count; j++) state->scores[j] = state->biases[j] * M_LN2 * plan->exponent_scale;
+        return;
+    }
+    for (size_t j = 0; j < count; j++) state->scores[j] = products[j] * how->scale;
+    for (size_t j = 0; how->softcap != 0 && j < count; j++)
+        state->scores[j] = how->softcap * tanh(state->scores[j] / how->softcap);
+}
+
+static void weigh(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how) {
+    cf_attention_terms *state = model->state;
+    const size_t count = keys_in_memory(model, batch);
+    cf_batch taken = *batch;
+    taken.keys = CF_MIN(how->length, count);
+    const cf_range band = cf_visible_keys(plan_of(model), &taken, row);
+    const double sink = cf_input(model->call, CF_SINKS) ? cf_head_value(model->call, CF_SINKS, batch, row) : -INFINITY;
+    score(model, batch, row, how, count);
+    memset(state->biases, 0, count * sizeof *state->biases);
+    if (batch->keys) cf_apply_masks(model->call, batch, row, (cf_range){0, batch->keys}, 1, state->biases);
+    double max = sink;
+    for (size_t j = 0; j < count; j++) {
+        const bool is_masked = state->biases[j] <= HIDING_BIAS;
+        state->hidden[j] = j < band.first || j >= band.end || is_masked;
+        if (!is_masked) state->scores[j] += how->bias_factor * state->biases[j];
+        if (!state->hidden[j]) max = fmax(max, state->scores[j]);
+    }
+    state->max = max;
+    if (!isfinite(max)) max = 0;
+    for (size_t j = 0; j < count; j++) state->shares[j] = exp(state->scores[j] - max);
+    state->count = count;
+    state->length = batch->keys;
+    state->zero_share = exp(-max);
+    state->sink_share = exp(sink - max);
+    memcpy(state->value_shares, state->shares, count * sizeof *state->shares);
+    if (how->distort) how->distort(state, how);
+}
+
+// The values of one column, as the keys from 0 on are given them.
+static void read_values(const cf_model *model, const cf_batch *batch, size_t column, const cf_reading *how,
+                        double *out) {
+    const cf_attention_terms *state = model->state;
+    const cf_batch source = cf_batch_of(model->call, how->value_batch);
+    const size_t end = CF_MIN(state->count, keys_in_memory(model, &source));
+    memset(out, 0, model->series->count * sizeof *out);
+    for (cf_range run = run_from(model, 0, end); run.first < end; run = run_from(model, run.end, end)) {
+        const cf_matrix values = cf_cached(model->call, &source, CF_VALUE, run, NULL);
+        for (size_t j = run.first; j < run.end; j++) {
+            const size_t key = (j ^ how->value_flips) - how->value_shift;
+            if (key < end)
+                out[key] =
+                    cf_number(values.dtype, cf_matrix_get(values, j - run.first, column)) * batch->scales[CF_VALUE];
+        }
+    }
+}
+
+static void list_hidden(const cf_model *model, const double *values, cf_term_list terms) {
+    const cf_attention_terms *state = model->state;
+    const size_t count = model->series->count, first = cf_series_start(model, state->hidden_series);
+    double total = 0, hidden = 0;
+    for (size_t j = 0; j < count; j++) {
+        const bool is_hidden = j < state->count && state->hidden[j];
+        terms.shares[first + j] = is_hidden ? state->shares[j] : 0;
+        terms.values[first + j] = is_hidden ? state->shares[j] * values[j] : 0;
+        total += is_hidden ? values[j] : 0;
+        hidden += is_hidden;
+    }
+    terms.values[first + count] = total * state->zero_share;
+    terms.shares[first + count] = hidden * state->zero_share;
+}
+
+void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms) {
+    cf_attention_terms *state = model->state;
+    const size_t count = model->series->count;
+    cf_batch batch;
+    const size_t row = find_row(model, element, &batch);
+    const cf_reading how = cf_reading_of(model, &batch);
+    const cf_weights_label label = {batch.first_row + row + 1, model->flavour, model->knob,
+                                    model->knob ? model->setting : 0};
+    if (label.row != state->weighed.row || label.flavour != state->weighed.flavour ||
+        label.knob != state->weighed.knob || label.setting != state->weighed.setting)
+        weigh(model, &batch, row, &how);
+    state->weighed = label;
+    read_values(model, &batch, model->result ? 0 : find_column(&plan_of(model)->geometry, element), &how, terms.values);
+    if (model->wants_hidden && state->hidden_series) list_hidden(model, terms.values, terms);
+    for (size_t j = 0; j < count; j++) {
+        const bool counts = j < state->count && !state->hidden[j];
+        terms.shares[j] = counts ? state->shares[j] : 0;
+        terms.values[j] = counts ? state->value_shares[j] * terms.values[j] : 0;
+    }
+    terms.shares[count] = state->zero_share;
+    if (cf_input(model->call, CF_SINKS)) terms.shares[count + 1] = state->sink_share;
+}
+
+static cf_text describe_padding(const cf_model *model, double weight, const char **id) {
+    *id = "unmasked_tail";
+    if (weight > 0.5)
+        return cf_format("an unmasked tail: the softmax takes in %.4g zero key%s of padding", weight,
+                         weight == 1 ? "" : "s");
+    *id = "extra_terms";
+    return cf_format("the softmax's divisor has the extra term %.4g, on the scale of exp(score)", weight);
+}
+
+static cf_text describe_finite_mask(const cf_model *model, double weight, const char **id) {
+    const double given = log(weight), cap = plan_of(model)->softcap;
+    cf_text text =
+        cf_format("the keys that should be hidden take part, all with the score %.3g in place of -Inf", given);
+    *id = "finite_mask";
+    if (cap != 0 && fabs(given + cap) < 0.05 * cap) cf_append(&text, ": the softcap is applied after the mask");
+    if (weight == 1) cf_append(&text, ": the mask multiplies the scores, or those keys are read as zeros");
+    return text;
+}
+
+static cf_text describe_sink(const cf_model *model, double weight, const char **id) {
+    *id = weight == 0 ? "ignored_sinks" : "wrong_sinks";
+    if (weight == 0) return cf_format("the sinks are ignored");
+    if (weight == 2) return cf_format("each sink is counted twice, as when every split adds it");
+    return cf_format("each sink is counted %.4g times%s", weight, weight > 2 ? ", as when every split adds it" : "");
+}
+
+static size_t listed_length(const cf_model *model) { return ((const cf_attention_terms *)model->state)->length; }
+
+static double read_length(const cf_model *model) { return (double)listed_length(model); }
+static double read_max(const cf_model *model) { return ((const cf_attention_terms *)model->state)->max; }
+static double read_rest(const cf_model *model) {
+    return model->page ? (double)(listed_length(model) % model->page) : 0;
+}
+
+static const cf_gauge gauges[] = {{"the row's largest score", read_max},
+                                  {"the number of keys in a partial last page", read_rest},
+                                  {"the sequence's length", read_length},
+                                  {0}};
+
+static void add_series(cf_model *model, size_t count) {
+    const cf_call *call = model->call;
+    cf_attention_terms *state = model->state;
+    cf_model_add(model, (cf_series){"keys", "key", count});
+    cf_model_add(model, (cf_series){"a key of zeros", NULL, 1, true, describe_padding});
+    if (cf_input(call, CF_SINKS)) cf_model_add(model, (cf_series){"the sink", NULL, 1, false, describe_sink});
+    if (!plan_of(model)->banded && !cf_has_masks(call) && !cf_input(call, CF_KV_LENGTH) && !cf_is_ragged(call)) return;
+    state->hidden_series = model->series_count;
+    cf_model_add(model, (cf_series){"hidden keys", "key", count, true});
+    cf_model_add(model, (cf_series){"the hidden keys", NULL, 1, true, describe_finite_mask});
+}
+
+bool cf_open_keys(cf_model *model) {
+    const cf_attention_plan *plan = plan_of(model);
+    const cf_geometry *geometry = &plan->geometry;
+    const size_t head = geometry->size[CF_HEAD];
+    const size_t count = cf_is_ragged(model->call) ? cf_round_up(plan->most_keys, CF_MAX(geometry->page_size, 1U))
+                                                   : geometry->size[CF_KEYS];
+    cf_attention_terms *state = model->state = cf_alloc(model->arena, 1, sizeof *state, model->error);
+    if (!state || !count || !geometry->size[CF_VALUE_HEAD]) return false;
+    state->room = CF_MIN(cf_ceil_div(KEPT_PRODUCTS, count), (size_t)MOST_KEPT_ROWS);
+    state->labels = cf_alloc(model->arena, state->room, sizeof *state->labels, model->error);
+    state->scores = cf_alloc(model->arena, (3 + state->room) * count, sizeof(double), model->error);
+    state->biases = cf_alloc(model->arena, count + 2 * head, sizeof(float), model->error);
+    state->hidden = cf_alloc(model->arena, count, sizeof(bool), model->error);
+    if (!state->labels || !state->scores || !state->biases || !state->hidden) return false;
+    state->shares = state->scores + count;
+    state->value_shares = state->shares + count;
+    state->products = state->value_shares + count;
+    state->query = state->biases + count;
+    state->key = state->query + head;
+    model->kind = model->result ? CF_OTHER : CF_MEAN;
+    model->knobs = cf_attention_knobs;
+    model->gauges = gauges;
+    model->flavours = cf_is_16_bit_float(plan->coarsest) && plan->scale != 0 ? 3 : 0;
+    model->unit = "query";
+    model->listed_length = listed_length;
+    if (plan->banded) {
+        model->edge = "a causal mask or window that is off by one";
+        model->edge_id = "causal_off_by_one";
+    }
+    model->page = geometry->page_size;
+    add_series(model, count);
+    return true;
+}
