@@ -75,6 +75,10 @@ conform_status conform_run(conform_call *call);
 conform_status conform_check(conform_call *call, const char *rule);
 conform_status conform_explain(conform_call *call, const char *rule);
 
+// Writes the call as a case file, whose name ends in .yaml or .yml; large tensors go to a file beside it. `rule` is as
+// above. If the kernel's results are given and pass, the case expects them. The status is CONFORM_OK either way.
+conform_status conform_save(conform_call *call, const char *rule, const char *path);
+
 // Lines for people: the error, or the report of the last check or explanation. After conform_run they count the
 // elements that the hardware leaves undefined, if there are any. Never NULL.
 const char *conform_message(const conform_call *call);

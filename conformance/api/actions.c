@@ -10,6 +10,7 @@ typedef struct action {
     conform_status (*perform)(struct action *self, cf_dump *dump, FILE *report);
     const char *rule;
     bool explains;
+    const char *path;
     conform_status status;
 } action;
 
@@ -147,6 +148,20 @@ static conform_status judge(action *self, cf_dump *dump, FILE *report) {
     case CF_UNCHECKED: return CONFORM_UNCHECKED;
     default: return CONFORM_ERROR;
     }
+}
+
+static conform_status save(action *self, cf_dump *dump, FILE *report) {
+    bool has_result = false;
+    for (size_t role = CF_FIRST_RESULT; role < CF_ROLE_COUNT; role++) has_result |= dump->tensors[role].name != NULL;
+    if (!has_result && self->rule && !cf_dump_set_rule(dump, self->rule)) return CONFORM_ERROR;
+    const conform_status verdict = has_result ? judge(self, dump, report) : CONFORM_UNCHECKED;
+    return verdict != CONFORM_ERROR && cf_dump_save(dump, self->path, verdict == CONFORM_OK) ? CONFORM_OK
+                                                                                             : CONFORM_ERROR;
+}
+
+conform_status conform_save(conform_call *call, const char *rule, const char *path) {
+    if (cf_api_usable(call) && !cf_api_require(call, path, "the path")) return cf_api_refuse(call);
+    return act((action){call, save, rule, .path = path});
 }
 
 conform_status conform_run(conform_call *call) { return act((action){call, run}); }

@@ -68,3 +68,7 @@ bool cf_dump_read_other_keys(cf_dump *dump, const char *path, json_t *keys);
 
 // For a dump whose outputs are matched. Runs the op, prints a report, and returns it as docs/checking.md describes.
 json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report);
+
+// Writes a prepared dump as a case file. The kernel's outputs become its expectations only if asked: wrong ones would
+// keep the case failing after the kernel is mended.
+bool cf_dump_save(cf_dump *dump, const char *path, bool expects_outputs);

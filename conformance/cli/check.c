@@ -50,7 +50,9 @@ int cf_judge_dump(const cf_options *options, bool explains) {
                        cf_dump_read_files(&dump, options->arguments + 1, options->argument_count - 1,
                                           options->ignored.items, options->ignored.count) &&
                        cf_dump_prepare(&dump) && cf_dump_match_outputs(&dump);
-    const int status = ready ? report(options, &dump, explains) : cf_refuse(&dump.test.error);
+    int status = ready ? report(options, &dump, explains) : cf_refuse(&dump.test.error);
+    if (options->save && status != CF_EXIT_BAD_INPUT && !cf_dump_save(&dump, options->save, status == CF_EXIT_OK))
+        status = cf_refuse(&dump.test.error);
     cf_dump_close(&dump);
     return status;
 }

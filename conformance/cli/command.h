@@ -20,8 +20,8 @@ typedef struct {
     cf_isa isa;
     const cf_target *target; // `ieee` unless given.
     bool has_target;
-    const char *out, *format, *record, *compare;
-    size_t repeats;
+    const char *out, *format, *record, *compare, *save;
+    size_t repeats, budget;
     double timeout;
     cf_words filters, tags, runners, settings, ignored;
     bool json, svg, quiet;
@@ -35,6 +35,7 @@ int cf_command_run(const cf_options *options);
 int cf_command_eval(const cf_options *options);
 int cf_command_check(const cf_options *options);
 int cf_command_explain(const cf_options *options);
+int cf_command_shrink(const cf_options *options);
 int cf_command_probe(const cf_options *options);
 int cf_command_diff(const cf_options *options);
 int cf_command_merge(const cf_options *options);

@@ -22,10 +22,13 @@ static const command commands[] = {
      "conform run cases/ --filter 'scatter-*' --runner vulkan --out results/"},
     {"eval", cf_command_eval, "TFGOojq", "PATH... --out DIR", "write each case's inputs and reference outputs",
      "conform eval my-case.yaml --target sm_90 --out golden/"},
-    {"check", cf_command_check, "TAMIJj", "OP TENSOR...", "judge one kernel's dump, with no case file",
+    {"check", cf_command_check, "TAMIVJj", "OP TENSOR...", "judge one kernel's dump, with no case file",
      "conform check attention qkv.safetensors out=o.npy --set causal=top_left"},
-    {"explain", cf_command_explain, "TAMIFGRLJj", "OP TENSOR... | PATH... --runner R",
+    {"explain", cf_command_explain, "TAMIVFGRLJj", "OP TENSOR... | PATH... --runner R",
      "find the settings that give a kernel's bits, or its fault", "conform explain attention dump.npz"},
+    {"shrink", cf_command_shrink, "TFGRNLEoJjq", "CASE --runner R --out FILE",
+     "cut a failing case down to a small one that fails in the same way",
+     "conform shrink my-case.yaml --runner 'cmd:python3 kernel.py' --out small.yaml"},
     {"probe", cf_command_probe, "RLoJj", "--runner R", "find a device's matrix rule, and write it as a target file",
      "conform probe --runner cuda --out my-gpu.yaml", true},
     {"diff", cf_command_diff, "RKWHJj", "OLD NEW", "say what changed between two runs or two devices, and why",
@@ -48,12 +51,14 @@ static const struct {
     {"set", "ATTR=VALUE", 'A', "an attribute of the op, as in a case; may be repeated"},
     {"compare", "RULE", 'M', "allowed (default), bits, ulp=N or atol=X,rtol=Y"},
     {"ignore", "KEY", 'I', "leave this key of a dump alone; it may be a pattern, and may be repeated"},
+    {"save", "FILE", 'V', "also write the dump as a case file"},
     {"filter", "GLOB", 'F', "only names that match; may be repeated"},
     {"tag", "TAG", 'G', "only cases with this tag; may be repeated"},
     {"runner", "R", 'R',
      "auto (default), none, cuda[:DEVICE], vulkan[:DEVICE], dir:PATH or cmd:COMMAND; may be repeated"},
     {"repeat", "N", 'N', "run each case N times on a device or command; varying bits are flaky"},
     {"timeout", "SECONDS", 'L', "for one case on a device or command (default: 120)"},
+    {"budget", "CALLS", 'E', "the most calls of the runner (default: 300, and more for a flaky one)"},
     {"record", "DIR", 'C', "keep the one runner's outputs, for dir:DIR"},
     {"shard", "I/N", 'D', "only every Nth of the sorted cases, starting with the Ith"},
     {"baseline", "FILE", 'B', "known failures, which become xfail, or xpass if they pass"},
@@ -87,15 +92,32 @@ static int print_help(FILE *out) {
     return CF_EXIT_OK;
 }
 
+// Options that mean something else to one command.
+static const struct {
+    const char *command;
+    char letter;
+    const char *help;
+} own_meanings[] = {
+    {"diff", 'R', "compare only this runner; given twice, the first in OLD with the second in NEW"},
+    {"shrink", 'R', "cuda[:DEVICE], vulkan[:DEVICE] or cmd:COMMAND"},
+    {"shrink", 'N', "a case counts as passing after N runs (default: as the runner's flakiness demands)"},
+    {"shrink", 'q', "show no progress"},
+};
+
+static const char *help_for(const command *chosen, size_t flag) {
+    for (size_t i = 0; i < CF_COUNT(own_meanings); i++)
+        if (own_meanings[i].letter == flags[flag].letter && strcmp(own_meanings[i].command, chosen->name) == 0)
+            return own_meanings[i].help;
+    return flags[flag].help;
+}
+
 static int print_command_help(const command *chosen) {
     printf("Usage: conform %s %s [OPTION]...\n  %s\n\nOptions:\n", chosen->name, chosen->usage, chosen->summary);
     for (size_t i = 0; i < CF_COUNT(flags); i++) {
         if (!strchr(chosen->options, flags[i].letter)) continue;
         const cf_text long_form = cf_format("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
-        const bool of_results = flags[i].letter == 'R' && chosen->run == cf_command_diff;
         printf("  %-4s%-19s%s\n", flags[i].letter >= 'a' ? cf_format("-%c,", flags[i].letter).text : "", long_form.text,
-               of_results ? "compare only this runner; given twice, the first in OLD with the second in NEW"
-                          : flags[i].help);
+               help_for(chosen, i));
     }
     printf("\nExample:\n  %s\n", chosen->example);
     return CF_EXIT_OK;
@@ -130,6 +152,11 @@ static bool apply_option(int letter, const char *value, cf_options *options, cf_
         if (!cf_node_int(&(cf_node){.text = value}, "--repeat", 1, 10000, &number, error)) return false;
         options->repeats = (size_t)number;
         break;
+    case 'E':
+        if (!cf_node_int(&(cf_node){.text = value}, "--budget", 1, INT32_MAX, &number, error)) return false;
+        options->budget = (size_t)number;
+        break;
+    case 'V': options->save = value; break;
     case 'L':
         return cf_node_double(&(cf_node){.text = value}, "--timeout", &options->timeout, error) &&
                (options->timeout > 0 || cf_fail(error, CF_NOWHERE, "--timeout must be above 0"));

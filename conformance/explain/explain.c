@@ -4,6 +4,7 @@
 #include "conformance/explain/faults/fault.h"
 #include "conformance/explain/inference/infer.h"
 #include "conformance/explain/settings.h"
+#include "conformance/explain/terms.h"
 #include "conformance/verdict/verdict.h"
 
 // Every attempt runs every step, and a fault is tried in each.
@@ -207,12 +208,20 @@ static void account_for_doubt(cf_inquiry *inquiry, const cf_expectation *doubted
     add_witnesses(all, &cause);
 }
 
+static bool has_non_finite(const cf_region *region) {
+    const cf_tensor *theirs = &region->output->tensor;
+    for (size_t i = 0; i < theirs->count; i++)
+        if (region->wrong[i] && !isfinite(cf_number_at(theirs, i))) return true;
+    return false;
+}
+
 static json_t *diagnose(cf_inquiry *inquiry, const cf_comparison *judged, bool searches) {
     const cf_symptoms symptoms = examine(inquiry, judged);
     json_t *clues = json_array(), *all = searches ? seek_cause(inquiry, &symptoms, clues) : NULL;
     const bool is_open = !all && searches && symptoms.allowed && symptoms.doubted;
     if (!all) all = without_cause(&symptoms, searches);
     if (is_open) account_for_doubt(inquiry, symptoms.doubted, all);
+    if (symptoms.region.output && has_non_finite(&symptoms.region)) json_object_set_new(all, "non_finite", json_true());
     json_array_extend(json_object_get(all, "details"), clues);
     json_decref(clues);
     return all;

@@ -21,5 +21,8 @@ bool cf_check_room(const char *folder, size_t bytes, cf_error *error);
 // Makes the folder, and keeps other claims off it until the descriptor is closed or the process ends. -1 if it fails.
 int cf_claim_folder(const char *folder, cf_error *error);
 
+// Whether both paths exist and lead to one file.
+bool cf_is_same_file(const char *first, const char *second);
+
 // Removes a folder with all in it, as far as it can. Links are not followed.
 void cf_remove_tree(const char *path);

@@ -83,3 +83,6 @@ class Call:
 
     def explain(self, rule: str) -> Status:
         return self._checked(self._library.conform_explain, _encode(rule))
+
+    def save(self, rule: str, path: str | os.PathLike[str]) -> None:
+        self._checked(self._library.conform_save, _encode(rule), _encode(path))

@@ -1,6 +1,7 @@
-"""reference, assert_conforms and explain."""
+"""reference, assert_conforms, explain and save_case."""
 
 import json
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Report:
         return self.text
 
 
-def _fill_in(call: Call, op: str, operands: Sequence[Array | None], keywords: Mapping[str, object]) -> None:
+def fill_in(call: Call, op: str, operands: Sequence[Array | None], keywords: Mapping[str, object]) -> None:
     names, attributes = call.names(Kind.OPERAND), call.names(Kind.ATTRIBUTE)
     if len(operands) > len(names):
         raise Error(f"{op} has the operands {', '.join(names)}, but got {len(operands)}; give results by keyword")
@@ -70,7 +71,7 @@ def reference(op: str, /, *operands: Array | None, target: Target = None, **keyw
     gives a tuple. If any operand is a torch tensor, the results are too, on its device.
     """
     with Call(op, target) as call:
-        _fill_in(call, op, operands, keywords)
+        fill_in(call, op, operands, keywords)
         results = [call.receive(name) for name in call.names(Kind.RESULT)]
         call.run()
         if undefined := call.message():
@@ -99,7 +100,7 @@ def assert_conforms(
     if inconclusive not in ("raise", "warn"):
         raise Error(f"inconclusive must be 'raise' or 'warn', not {inconclusive!r}")
     with Call(op, target) as call:
-        _fill_in(call, op, operands, keywords)
+        fill_in(call, op, operands, keywords)
         status = call.check(attribute_text(compare))
         report = Report(call.message(), json.loads(call.json()))
     if status == Status.OK:
@@ -121,6 +122,21 @@ def explain(
 ) -> Report:
     """Finds the settings that give the kernel's bits, or its fault. The arguments are those of `assert_conforms`."""
     with Call(op, target) as call:
-        _fill_in(call, op, operands, keywords)
+        fill_in(call, op, operands, keywords)
         call.explain(attribute_text(compare))
         return Report(call.message(), json.loads(call.json()))
+
+
+def save_case(
+    op: str,
+    /,
+    *operands: Array | None,
+    path: str | os.PathLike[str],
+    target: Target = None,
+    compare: Rule = "allowed",
+    **keywords: object,
+) -> None:
+    """Writes the call as a case file. The arguments are those of `assert_conforms`, but the results may be left out."""
+    with Call(op, target) as call:
+        fill_in(call, op, operands, keywords)
+        call.save(attribute_text(compare), path)

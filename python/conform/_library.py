@@ -82,6 +82,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "conform_run": (c_int, [c_void_p]),
     "conform_check": (c_int, [c_void_p, c_char_p]),
     "conform_explain": (c_int, [c_void_p, c_char_p]),
+    "conform_save": (c_int, [c_void_p, c_char_p, c_char_p]),
     "conform_message": (c_char_p, [c_void_p]),
     "conform_json": (c_char_p, [c_void_p]),
     "conform_ptx_open": (c_void_p, [c_char_p, c_char_p, c_uint]),

@@ -76,7 +76,7 @@ class Runner:
             sys.exit(0)
         statuses = set()
         for folder in folders:
-            status, message = self._attempt(folder)
+            status, message = self.attempt(folder)
             statuses.add(status)
             if message:
                 print(f"{folder}: {message}" if len(folders) > 1 else message, file=sys.stderr)
@@ -84,17 +84,19 @@ class Runner:
 
     def _serve(self, channel: socket.socket, first: str) -> None:
         for folder in _requests(channel, first):
-            status, message = self._attempt(folder)
+            status, message = self.attempt(folder)
             text = message[:_LONGEST_MESSAGE].replace("\0", " ").encode(errors="replace").decode()
             channel.sendall(json.dumps({"status": status, "message": text}).encode() + b"\n")
 
-    def _attempt(self, folder: str) -> tuple[str, str]:
+    def attempt(self, folder: str, prints_errors: bool = True) -> tuple[str, str]:
+        """Answers one folder. Gives "done", "skip" or "error", and a message."""
         try:
             self._answer(Path(folder))
         except Skip as skip:
             return "skip", " ".join(str(skip).split()) or "the kernel gave no reason"
         except Exception as error:
-            traceback.print_exc()
+            if prints_errors:
+                traceback.print_exc()
             return "error", " ".join(f"{type(error).__name__}: {error}".split())
         finally:
             sys.stdout.flush()  # What the kernel printed belongs to this case.

@@ -28,7 +28,7 @@ static void try_ways(cf_inference *inference, const cf_knob *knob) {
     cf_guess best = {0};
     double least = INFINITY;
     for (size_t way = 0; way < knob->ways; way++)
-        cf_screen(inference, &(cf_guess){knob->id, {{0}}, turned, 2, {(double)way, 1}, knob}, &best, &least);
+        cf_screen(inference, &(cf_guess){knob->id, {{0}}, turned, 3, {(double)way, 1}, knob}, &best, &least);
     if (!best.id) return;
     best.text = knob->describe(inference->model, best.numbers[0], 0);
     cf_propose(inference, &best);

@@ -47,7 +47,7 @@ static size_t tile_size(size_t way) { return (size_t)8 << way / 2 % TILE_SIZES; 
 
 static bool is_transposed(const cf_model *model, size_t way, size_t k) {
     const size_t which = way / 2 / TILE_SIZES, tile = k / tile_size(way), tiles = model->series->count / tile_size(way);
-    return which == EVERY_TILE || tile == (which == LAST_TILE ? tiles - 1 : which);
+    return tile < tiles && (which == EVERY_TILE || tile == (which == LAST_TILE ? tiles - 1 : which));
 }
 
 static cf_text describe_tile(const cf_model *model, double setting, double tolerance) {
