@@ -5,18 +5,22 @@
 #include <math.h>
 #include <stdarg.h>
 
-enum { CHUNK = 1024, FEWEST_SAMPLED_ROWS = 65 };
+enum { CHUNK = 1024, FEWEST_SAMPLED_ROWS = 65, LARGE_INPUTS = 1 << 20 };
 
 bool cf_inquiry_open(cf_inquiry *inquiry, cf_case *test, const cf_expectation *outputs, size_t count) {
     *inquiry = (cf_inquiry){test, outputs, count};
     inquiry->copies = cf_alloc(&inquiry->arena, count, sizeof(void *), &inquiry->error);
     if (!inquiry->copies) return false;
     const cf_call *call = test->program.steps[0];
+    size_t elements = 0;
+    for (size_t i = 0; i < test->input_count; i++) elements += test->program.values[i]->tensor.count;
+    inquiry->is_large = elements >= LARGE_INPUTS;
     if (test->program.step_count > 1 || !call->op->row_of || !call->out[0]->count) return true;
     const size_t rows = call->op->row_of(call, call->out[0]->count - 1) + 1;
-    if (rows < FEWEST_SAMPLED_ROWS) return true;
+    inquiry->has_long_rows = inquiry->is_large && rows < FEWEST_SAMPLED_ROWS;
+    if (rows < FEWEST_SAMPLED_ROWS && !inquiry->is_large) return true;
     inquiry->rows = rows;
-    inquiry->focus = rows - 16; // Late rows see the most keys.
+    inquiry->focus = rows - CF_MIN(rows, 16U); // Late rows see the most keys.
     for (size_t i = 0; i < inquiry->count; i++) {
         cf_tensor copy = inquiry->outputs[i].tensor;
         if (!cf_tensor_convert(&copy, copy.dtype, CF_NEAREST, &inquiry->arena, &inquiry->error)) return false;

@@ -10,6 +10,8 @@ typedef struct {
     const cf_expectation *outputs; // Each has its data.
     size_t count;
     size_t rows, focus; // If rows can be sampled: how many there are, and the one that every sample has.
+    bool is_large;      // A search that is unlikely to succeed is not worth its time.
+    bool has_long_rows; // As in a decode: even a sample is much of the work.
     void **copies;      // Of the outputs. A sampled attempt writes into these, so that its other rows agree.
     cf_arena arena;
     cf_error error;

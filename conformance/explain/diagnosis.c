@@ -4,6 +4,7 @@
 #include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/files/json.h"
+#include "ops/orders/signal.h"
 
 #include <math.h>
 
@@ -77,22 +78,26 @@ static bool comes_nearer(const examination *exam, const cf_attempt *attempt) {
     }
     // A declaration changes no result, and a vague fault need only give errors of the right size.
     const bool is_vague = exam->fault->vagueness && !(exam->fault->flags & CF_OF_SAVING);
-    return after * least_fall <= before || ((!has_changed || is_vague) && !exam->selection.in_region);
+    const cf_signal whole = {.error_squares = exam->residual.squares, .exact_squares = exam->residual.size_squares};
+    const bool may_widen = !exam->selection.in_region && !cf_signal_is_hopeless(&whole);
+    return after * least_fall <= before || ((!has_changed || is_vague) && may_widen);
 }
 
-// Gives the result the output's own values wherever the fault need not hold.
-static bool confine(const examination *exam, const cf_attempt *attempt) {
+// Gives the output the attempt's own values wherever the fault need not hold.
+static bool confine(const examination *exam, cf_attempt *attempt) {
     const cf_region *region = &exam->symptoms->region;
     const cf_tensor *tried = cf_attempt_result(attempt, 0), *theirs = &region->output->tensor;
-    if (tried->dtype != theirs->dtype || tried->count != theirs->count || attempt->outputs->data != theirs->data)
+    cf_tensor *mixed = attempt->outputs;
+    if (tried->dtype != theirs->dtype || tried->count != theirs->count || mixed->data != theirs->data ||
+        !cf_tensor_allocate(mixed, &attempt->arena, &attempt->error))
         return false;
     const cf_shape *shape = &theirs->shape;
     const size_t length = shape->extent[shape->rank - 1];
+    memcpy(mixed->data, tried->data, cf_tensor_bytes(mixed));
     for (size_t first = 0; first < theirs->count; first += length) {
-        const bool is_hit = memchr(region->wrong + first, 1, length);
-        if (!is_hit) memcpy(cf_element(tried, first), cf_element(theirs, first), length * cf_size(tried->dtype));
-        for (size_t i = 0; is_hit && i < length; i++)
-            if (!region->hit[shape->rank - 1][i]) cf_set(tried, first + i, cf_get(theirs, first + i));
+        if (!memchr(region->wrong + first, 1, length)) continue;
+        for (size_t i = 0; i < length; i++)
+            if (region->hit[shape->rank - 1][i]) cf_set(mixed, first + i, cf_get(theirs, first + i));
     }
     return true;
 }

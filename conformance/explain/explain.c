@@ -6,6 +6,7 @@
 #include "conformance/explain/settings.h"
 #include "conformance/explain/terms.h"
 #include "conformance/verdict/verdict.h"
+#include "ops/mma/unit.h"
 
 // Every attempt runs every step, and a fault is tried in each.
 enum { MAX_SEARCHED_STEPS = 32 };
@@ -174,9 +175,9 @@ static json_t *by_hint(cf_inquiry *inquiry, const cf_symptoms *symptoms) {
 static json_t *seek_cause(cf_inquiry *inquiry, const cf_symptoms *symptoms, json_t *clues) {
     const bool infers = !symptoms->allowed && symptoms->region.wrong_count;
     json_t *all = by_known_faults(inquiry, symptoms, (cf_selection){.vaguest = CF_MOST_VAGUE - 1}, clues);
+    if (!all && infers) all = by_faults_in_region(inquiry, symptoms);
     if (all && infers) cf_infer(&symptoms->region, false, clues);
     if (!all && infers) all = by_inference(symptoms, clues);
-    if (!all && infers) all = by_faults_in_region(inquiry, symptoms);
     if (!all) all = by_known_faults(inquiry, symptoms, (cf_selection){0, CF_MOST_VAGUE, CF_MOST_VAGUE}, NULL);
     return !all && infers ? by_hint(inquiry, symptoms) : all;
 }
@@ -215,22 +216,33 @@ static bool has_non_finite(const cf_region *region) {
     return false;
 }
 
-static json_t *diagnose(cf_inquiry *inquiry, const cf_comparison *judged, bool searches) {
-    const cf_symptoms symptoms = examine(inquiry, judged);
-    json_t *clues = json_array(), *all = searches ? seek_cause(inquiry, &symptoms, clues) : NULL;
-    const bool is_open = !all && searches && symptoms.allowed && symptoms.doubted;
-    if (!all) all = without_cause(&symptoms, searches);
-    if (is_open) account_for_doubt(inquiry, symptoms.doubted, all);
-    if (symptoms.region.output && has_non_finite(&symptoms.region)) json_object_set_new(all, "non_finite", json_true());
+static json_t *diagnose(cf_inquiry *inquiry, const cf_symptoms *symptoms, bool searches) {
+    json_t *clues = json_array(), *all = searches ? seek_cause(inquiry, symptoms, clues) : NULL;
+    const bool is_open = !all && searches && symptoms->allowed && symptoms->doubted;
+    if (!all) all = without_cause(symptoms, searches);
+    if (is_open) account_for_doubt(inquiry, symptoms->doubted, all);
+    if (symptoms->region.output && has_non_finite(&symptoms->region))
+        json_object_set_new(all, "non_finite", json_true());
     json_array_extend(json_object_get(all, "details"), clues);
     json_decref(clues);
     return all;
 }
 
+// Settings mostly move a result by roundings, unless it is a sum of fp8 products. So large errors are examined first.
+static bool is_beyond_settings(const cf_expectation *output) {
+    const cf_mma_unit *unit = cf_call_unit(output->value->producer);
+    const cf_residual residual = cf_residual_of(&output->value->tensor, &output->tensor);
+    return unit && !cf_is_fp8(unit->a) && residual.largest > residual.largest_size / 16;
+}
+
 static json_t *investigate(cf_inquiry *inquiry, const cf_comparison *judged) {
     const bool searches = inquiry->test->program.step_count <= MAX_SEARCHED_STEPS;
-    json_t *found = searches ? cf_explain_by_settings(inquiry) : NULL;
-    return found ? found : diagnose(inquiry, judged, searches);
+    const bool looks_faulty = is_beyond_settings(inquiry->outputs);
+    json_t *found = searches && !looks_faulty ? cf_explain_by_settings(inquiry) : NULL;
+    if (found) return found;
+    const cf_symptoms symptoms = examine(inquiry, judged);
+    if (searches && looks_faulty && symptoms.allowed) found = cf_explain_by_settings(inquiry);
+    return found ? found : diagnose(inquiry, &symptoms, searches);
 }
 
 json_t *cf_explain(cf_case *test, const cf_expectation *outputs, const cf_comparison *judged, size_t count) {

@@ -2,6 +2,7 @@
 
 #include "conformance/explain/attempt.h"
 #include "conformance/explain/terms.h"
+#include "conformance/families/family.h"
 
 enum { LISTED_RANGES = 6, LARGEST_PERIOD = 256, SMALLEST_TILE = 8, LARGEST_TILE = 256 };
 
@@ -100,6 +101,9 @@ cf_text cf_axis_name(const cf_value *value, size_t axis) {
     const cf_op *op = value->producer->op;
     const size_t from_end = value->tensor.shape.rank - axis;
     if (name.text[0]) return name;
+    const cf_family *family = cf_family_of(op);
+    const char *noun = family->axis_noun ? family->axis_noun(value->producer, value->result, axis) : NULL;
+    if (noun) return cf_format("%s", noun);
     if (op->locate && op->locate(value->producer, 1).slot == 1 && from_end <= 2)
         return cf_format(from_end == 2 ? "lanes" : "slots");
     const cf_setting *lane_axis = cf_call_setting(value->producer, "axis");

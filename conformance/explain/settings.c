@@ -157,15 +157,18 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
 
 static void run_search(search *state, bool thorough) {
     const size_t rows = state->inquiry->rows;
+    const bool is_frugal = state->inquiry->has_long_rows;
+    const size_t near_kept = is_frugal ? 1 : NEAR_KEPT << thorough;
     state->thorough = thorough;
     state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
     for (size_t i = 0; i < state->dimensions.count && state->count; i++) {
         vary(state, i);
         // A target says little about a product before its instruction is chosen.
-        const bool waits = state->dimensions.rows[i]->tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED) ||
-                           (i == state->dimensions.target && i + 2 == state->dimensions.count);
-        if (!waits && state->count > 1) keep_nearest(state, rows, thorough ? 2 * NEAR_KEPT : NEAR_KEPT);
+        const bool is_tied = state->dimensions.rows[i]->tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED);
+        const bool waits =
+            (is_tied && !is_frugal) || (i == state->dimensions.target && i + 2 == state->dimensions.count);
+        if (!waits && state->count > 1) keep_nearest(state, rows, near_kept);
     }
     keep_nearest(state, rows, 0);
     if (rows > 2 * (size_t)WIDE_SAMPLE_STEP) keep_nearest(state, WIDE_SAMPLE_STEP, 0);
@@ -260,7 +263,7 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     if (state.beam) {
         state.next = state.beam + MAX_CANDIDATES;
         run_search(&state, false);
-        if (!state.count) run_search(&state, true);
+        if (!state.count && !inquiry->has_long_rows) run_search(&state, true);
     }
     for (size_t i = 0; i < state.count; i++) {
         json_t *match = describe(&state, &state.beam[i]);

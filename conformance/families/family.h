@@ -47,6 +47,8 @@ typedef struct {
     const struct cf_terms *terms;                           // What `explain` fits; NULL if nothing.
     // Optional. Beside the matrix unit, all that the dimensions change about a prepared call's bits.
     cf_text (*arithmetic)(const cf_call *call);
+    // Optional. A plural for an axis of a result that the op leaves unnamed, because it cannot be cut; or NULL.
+    const char *(*axis_noun)(const cf_call *call, size_t result, size_t axis);
     cf_dump_habits dumps;
 } cf_family;
 

@@ -251,7 +251,8 @@ static void report(judge *work, size_t reference, const findings *found, cf_allo
         out->tests[out->test_count].name = "bias";
         out->tests[out->test_count++].used = found->bias_used;
     }
-    if (!cf_tally_passes(&found->tally) && out->detail != CF_TERSE) out->hint = find_hint(work);
+    if (!cf_tally_passes(&found->tally) && out->detail != CF_TERSE && !cf_signal_is_hopeless(&found->tally.signal))
+        out->hint = find_hint(work);
     if (!is_conclusive(found) || out->caveat.text[0]) return;
     if (found->weights > found->keys / 2)
         out->caveat = cf_format("too flat to tell much: the weights are nearly equal, so a wrong scale can pass");

@@ -195,7 +195,8 @@ static void judge_and_report(job *work) {
                     "use a shorter K, or inputs of both signs whose sums do not cancel; and name the target and "
                     "intrinsic, whose own bits always pass",
                     call->allowance);
-    if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && !cf_tally_passes(&tally))
+    if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && !cf_tally_passes(&tally) &&
+        !cf_signal_is_hopeless(&tally.signal))
         call->allowance->hint = find_hint(work, given);
 }
 

@@ -76,6 +76,9 @@ bool cf_is_accurate(double error_squares, double exact_squares) {
     return error_squares <= ACCURATE_SHARE * ACCURATE_SHARE * exact_squares;
 }
 
+// The factor of two covers what another reference or rounding takes off the error.
+bool cf_signal_is_hopeless(const cf_signal *signal) { return !is_within(signal, 2 * CLEAR_SHARE); }
+
 bool cf_signal_is_clear(const cf_signal *signal) {
     const bool is_typical = is_within(signal, CLEAR_SHARE) && signal->error_squares <= signal->typical_squares;
     return !signal->unexplained && outlier(signal) == 0 && !hides_differences(signal) &&

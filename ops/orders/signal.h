@@ -27,6 +27,8 @@ void cf_signal_merge(cf_signal *signal, const cf_signal *part);
 
 // Whether the error is so small that the output is accurate, whatever made it.
 bool cf_is_accurate(double error_squares, double exact_squares);
+// Whether the error is so large that no allowance, however wide, could make the verdict conclusive.
+bool cf_signal_is_hopeless(const cf_signal *signal);
 bool cf_signal_is_clear(const cf_signal *signal);
 // Unless the signal is clear, gives the allowance a doubt and this remedy. The allowance may be NULL.
 void cf_signal_report(const cf_signal *signal, const char *remedy, cf_allowance *allowance);

@@ -42,11 +42,22 @@ bool cf_tensor_reread(cf_tensor *tensor, size_t axis, cf_call *call) {
     const size_t rows = old.shape.extent[axis], columns = old.shape.extent[axis + 1];
     const size_t inner = cf_shape_span(&old.shape, axis + 2, old.shape.rank);
     if (rows < 2 || columns < 2 || !cf_tensor_allocate(tensor, call->arena, call->error)) return false;
-    for (size_t start = 0, run = 0; run * inner < old.count; start += rows * columns)
-        for (size_t row = 0; row < rows; row++)
-            for (size_t column = 0; column < columns; column++, run++)
-                memcpy(cf_element(tensor, run * inner), cf_element(&old, (start + column * rows + row) * inner),
-                       inner * cf_size(old.dtype));
+    // A band of rows takes whole cache lines from each column.
+    enum { BAND = 32 };
+    for (size_t start = 0; start * inner < old.count; start += rows * columns) {
+        for (size_t first = 0; first < rows; first += BAND) {
+            for (size_t column = 0; column < columns; column++) {
+                for (size_t row = first; row < CF_MIN(first + BAND, rows); row++) {
+                    const size_t to = (start + row * columns + column) * inner,
+                                 from = (start + column * rows + row) * inner;
+                    if (inner == 1)
+                        cf_set(tensor, to, cf_get(&old, from));
+                    else
+                        memcpy(cf_element(tensor, to), cf_element(&old, from), inner * cf_size(old.dtype));
+                }
+            }
+        }
+    }
     return true;
 }
 

@@ -51,6 +51,18 @@ static bool flush(cf_tensor *tensor, bool keeps_sign, cf_call *call) {
     return true;
 }
 
+// A few subnormals are lost in a long sum, and copying large operands without them is costly.
+static bool is_worth_flushing(const cf_suspect *suspect, const cf_tensor *tensor) {
+    enum { GLANCED = 4096, FEWEST = GLANCED / 256 };
+    if (!tensor || !cf_is_float(tensor->dtype) || !suspect->attempt->inquiry->is_large ||
+        !suspect->call->op->matrix_unit)
+        return true;
+    size_t found = 0, glanced = 0;
+    for (size_t i = 0; i < tensor->count; i += tensor->count / GLANCED | 1, glanced++)
+        found += cf_flush_subnormal(tensor->dtype, cf_get(tensor, i)) != cf_get(tensor, i);
+    return found * GLANCED >= FEWEST * glanced;
+}
+
 static bool flush_subnormals(cf_suspect *suspect) {
     static const char *const places[] = {"the inputs", "the result", "the inputs and the result"};
     cf_call *call = suspect->call;
@@ -59,7 +71,7 @@ static bool flush_subnormals(cf_suspect *suspect) {
     bool changed = place == 1;
     cf_append(&suspect->text, "%s, in %s", keeps_sign ? "" : " to +0", places[place]);
     for (size_t i = 0; place != 1 && call->op->operands[i]; i++)
-        changed |= flush(cf_attempt_operand(call, i), keeps_sign, call);
+        changed |= is_worth_flushing(suspect, call->in[i]) && flush(cf_attempt_operand(call, i), keeps_sign, call);
     // A sample may have nothing to flush, though the whole has.
     return changed && (!place || (cf_attempt_run(suspect->attempt, call) &&
                                   (flush(call->out[0], keeps_sign, call) || suspect->attempt->sample_step)));

@@ -119,27 +119,28 @@ static void offer_arithmetic(const pairs *found) {
     }
 }
 
-// Which bit of the place gives this bit of the source in all pairs, perhaps flipped. Its own is preferred.
+// Which bit of the place gives this bit of the source in all pairs. Its own is preferred. With `flips`, it may be
+// flipped.
 static bool find_bit(const pairs *found, size_t bit, size_t *out_from, size_t *flips) {
     for (size_t turn = 0; turn <= INDEX_BITS + 1; turn++) {
         const size_t from = turn ? INDEX_BITS + 1 - turn : bit;
-        const size_t flip = (found->sources[0] >> bit ^ found->places[0] >> from) & 1;
+        const size_t flip = flips ? (found->sources[0] >> bit ^ found->places[0] >> from) & 1 : 0;
         size_t agreeing = 0;
         for (size_t i = 0; i < found->count; i++)
             agreeing += ((found->sources[i] >> bit ^ found->places[i] >> from) & 1) == flip;
         if (agreeing < found->count) continue;
         *out_from = from;
-        *flips |= flip << bit;
+        if (flips) *flips |= flip << bit;
         return true;
     }
     return false;
 }
 
-static void offer_bits(const pairs *found) {
+static void offer_bits(const pairs *found, bool may_flip) {
     size_t table[INDEX_BITS], flips = 0, changed = 0;
     cf_text bits = {0};
     for (size_t bit = 0; bit < INDEX_BITS; bit++) {
-        if (!find_bit(found, bit, &table[bit], &flips)) return;
+        if (!find_bit(found, bit, &table[bit], may_flip ? &flips : NULL)) return;
         if (table[bit] == bit) continue;
         cf_append(&bits, "%s bit %zu ", changed++ ? "," : " with", bit);
         if (table[bit] == INDEX_BITS)
@@ -183,6 +184,7 @@ void cf_guess_axis_moves(cf_inference *inference, size_t axis) {
         if (region->hit[axis][place] && rank++ % step == 0) match(&found, place);
     if (!found.count) return;
     offer_arithmetic(&found);
-    offer_bits(&found);
+    offer_bits(&found, true);
+    offer_bits(&found, false);
     if (step == 1) offer_list(&found);
 }

@@ -127,9 +127,9 @@ static cf_text find_threshold(const cf_inference *inference) {
 }
 
 // Whether a gauge divides the sampled wrong elements from the others. Of n and m elements in a random order, the one
-// kind comes first with the chance 1 / (n + m choose n), which is what these counts keep below a thousandth.
+// kind comes first with the chance 1 / (n + m choose n).
 static cf_text read_gauge(const cf_inference *inference, const cf_gauge *gauge) {
-    enum { EXAMINED = 16, FEWEST = 3, FEWEST_IN_ALL = 24 };
+    enum { EXAMINED = 16, LEAST_ODDS = 500 };
     const cf_sample samples[] = {inference->inside, inference->outside, inference->fitted, inference->held};
     double low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY}; // Of the right ones, and of the wrong.
     size_t counts[2] = {0};
@@ -145,7 +145,9 @@ static cf_text read_gauge(const cf_inference *inference, const cf_gauge *gauge) 
             last = reading;
         }
     }
-    if (CF_MIN(counts[0], counts[1]) < FEWEST || counts[0] + counts[1] < FEWEST_IN_ALL) return (cf_text){0};
+    double odds = 1;
+    for (size_t i = 1; i <= counts[0]; i++) odds *= (double)(counts[1] + i) / (double)i;
+    if (odds < LEAST_ODDS) return (cf_text){0};
     if (low[1] > high[0]) return cf_format("%s is %.4g or more; up to %.4g all is well", gauge->name, low[1], high[0]);
     if (high[1] < low[0])
         return cf_format("%s is %.4g or less; from %.4g on all is well", gauge->name, high[1], low[0]);

@@ -16,7 +16,8 @@ static cf_prediction fetch(const cf_inference *inference, const cf_guess *guess,
     const cf_move *move = guess->data;
     if (cf_is_blank(inference, witness->index)) return (cf_prediction){witness->theirs};
     const size_t source = move->source(move, witness->index);
-    if (source >= inference->own->count) return (cf_prediction){witness->due};
+    // What comes from beyond the tensor may be anything. A move is proposed only if few elements are like that.
+    if (source >= inference->own->count) return (cf_prediction){witness->theirs};
     return (cf_prediction){cf_number_at(inference->own, source), .moved = true, .source = source};
 }
 
@@ -39,21 +40,24 @@ static bool append_blanks(cf_inference *inference, cf_text *text) {
     return true;
 }
 
-// How much of the error in the first fitted elements that are not blank the move leaves.
-static double share_left(const cf_inference *inference, const cf_move *move) {
-    double before = 0, after = 0;
-    for (size_t i = 0, count = 0; i < inference->fitted.count && count < SCREENED; i++) {
-        const cf_witness *witness = &inference->fitted.items[i];
+// Whether the move accounts for nearly all the error in some fitted elements that are not blank.
+static bool looks_right(const cf_inference *inference, const cf_move *move) {
+    const cf_sample fitted = inference->fitted;
+    size_t hits = 0, misses = 0;
+    // An odd step meets every residue of a power of two.
+    for (size_t i = 0; i < fitted.count && misses <= SCREENED / 4; i += fitted.count / SCREENED | 1) {
+        const cf_witness *witness = &fitted.items[i];
         if (cf_is_blank(inference, witness->index)) continue;
-        before += cf_misfit(witness, witness->due);
-        after += cf_misfit(witness, fetch(inference, &(cf_guess){.data = move}, witness).value);
-        count++;
+        const size_t source = move->source(move, witness->index);
+        const bool is_hit = source < inference->own->count && cf_misfit(witness, cf_number_at(inference->own, source)) <
+                                                                  cf_misfit(witness, witness->due) / 4;
+        ++*(is_hit ? &hits : &misses);
     }
-    return after / before;
+    return hits > 4 * misses;
 }
 
 void cf_propose_move(cf_inference *inference, const cf_move *move, const char *id, cf_text text, size_t parameters) {
-    if (!(share_left(inference, move) < 0.1) || !append_blanks(inference, &text)) return;
+    if (!looks_right(inference, move) || !append_blanks(inference, &text)) return;
     const void *data = cf_keep(inference, move, sizeof *move);
     if (data) cf_propose(inference, &(cf_guess){id, text, fetch, parameters, .data = data});
 }
@@ -136,7 +140,7 @@ static void guess_from_pair(cf_inference *inference, size_t index, size_t source
     const cf_shape *shape = &inference->own->shape;
     const char *name = inference->own->name;
     cf_move move = {offset_by, shape->extent[shape->rank - 1], .numbers = {source - index}};
-    if (share_left(inference, &move) < 0.1)
+    if (looks_right(inference, &move))
         cf_propose_move(
             inference, &move, "moved",
             cf_format("'%s' is stored at an offset: each element holds the value that is due %zu %s in memory", name,
@@ -145,7 +149,7 @@ static void guess_from_pair(cf_inference *inference, size_t index, size_t source
     const size_t row = source / move.stride, column = source % move.stride;
     if (!row || index <= column || (index - column) % row) return;
     move = (cf_move){with_pitch, move.stride, .numbers = {(index - column) / row}};
-    if (share_left(inference, &move) < 0.1)
+    if (looks_right(inference, &move))
         cf_propose_move(inference, &move, "moved",
                         cf_format("'%s' is stored with a wrong stride: its rows lie %zu elements apart, not %zu", name,
                                   move.numbers[0], move.stride),

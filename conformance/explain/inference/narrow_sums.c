@@ -1,10 +1,11 @@
 // Guesses in which a running sum is kept in too few bits.
 #include "conformance/explain/inference/inference.h"
+#include "ops/mma/unit.h"
 
 typedef struct {
-    size_t step;    // The sum is narrowed after every so many terms of the first series.
-    cf_dtype dtype; // What it is rounded to. Without one, each term is cut off below the sum's leading `bits`.
-    int bits;
+    size_t step;       // The sum is narrowed after every so many terms of the first series.
+    cf_dtype dtype;    // What it is rounded to. Without one, each term is cut off below the sum's leading `bits`.
+    double bits;       // It need not be whole, since what is lost depends on a scale that the kernel chooses.
     bool extras_first; // The other series start the sum. Otherwise they are added at the end.
 } narrow_sum;
 
@@ -12,11 +13,11 @@ typedef struct {
 static double narrowed(cf_dtype dtype, double x) { return cf_number(dtype, cf_from_double(dtype, (float)x)); }
 
 // As a matrix unit does: the terms are aligned to the largest of them and the sum, and lose their low bits.
-static double add_aligned(double sum, const double *terms, size_t count, int bits) {
+static double add_aligned(double sum, const double *terms, size_t count, double bits) {
     double largest = fabs(sum);
     for (size_t i = 0; i < count; i++) largest = CF_MAX(largest, fabs(terms[i]));
     if (!isnormal(largest)) return sum;
-    const double unit = ldexp(1, ilogb(largest) + 1 - bits), per_unit = 1 / unit;
+    const double unit = exp2(ilogb(largest) + 1 - bits), per_unit = 1 / unit;
     double units = trunc(sum * per_unit);
     for (size_t i = 0; i < count; i++) units += trunc(terms[i] * per_unit);
     return units * unit;
@@ -37,7 +38,7 @@ static cf_prediction sum_narrowly(const cf_inference *inference, const cf_guess 
         largest = CF_MAX(largest, fabs(sum));
     }
     // The kernel's sums are not exact before they are narrowed, so one or two of them may go the other way.
-    const int bits = how->dtype ? cf_dtypes[how->dtype].fraction_bits : how->bits - 1;
+    const int bits = how->dtype ? cf_dtypes[how->dtype].fraction_bits : (int)how->bits - 1;
     const double value = (how->extras_first ? sum : sum + extras) / due.shares;
     const cf_dtype stored = inference->own->dtype;
     return (cf_prediction){cf_number(stored, cf_from_double(stored, value)),
@@ -53,9 +54,10 @@ static bool overflows(const cf_inference *inference) {
 static cf_text narrow_cause(const cf_inference *inference, const narrow_sum *how) {
     const cf_series *terms = inference->model->series;
     if (!how->dtype)
-        return cf_format("a short accumulator: the running sum over the %s keeps about %d bits and cuts off the rest, "
-                         "as fp8 matrix units do, so a long sum loses its small terms",
-                         terms->name, how->bits);
+        return cf_format(
+            "a short accumulator: the running sum over the %s keeps about %.0f bits and cuts off the rest, "
+            "as fp8 matrix units do, so a long sum loses its small terms",
+            terms->name, how->bits);
     const char *dtype = cf_dtype_name(how->dtype), *end = overflows(inference) ? ", and it overflows" : "";
     if (how->step == terms->count && !how->extras_first)
         return cf_format("the sum of the %s is rounded to %s before %s is added%s", terms->name, dtype, terms[1].name,
@@ -74,7 +76,7 @@ static void screen(cf_inference *inference, narrow_sum how, cf_guess *best, doub
 }
 
 void cf_guess_narrow_sums(cf_inference *inference) {
-    enum { LONGEST_STEP = 256, FEWEST_BITS = 11, MOST_BITS = 16, FP8_STEP = 32 };
+    enum { LONGEST_STEP = 256, FEWEST_BITS = 11, MOST_BITS = 16, FP8_STEP = 32, STEPS_PER_BIT = 16 };
     static const cf_dtype dtypes[] = {CF_F16, CF_BF16};
     const cf_model *model = inference->model;
     if (!cf_has_sums(inference) || !cf_is_float(inference->own->dtype) || model->group_of) return;
@@ -89,8 +91,9 @@ void cf_guess_narrow_sums(cf_inference *inference) {
                 screen(inference, (narrow_sum){step, *dtype, 0, extras_first}, &best, &least);
         }
     }
-    for (int bits = FEWEST_BITS; cf_call_unit(model->call) && count > FP8_STEP && bits <= MOST_BITS; bits++)
-        screen(inference, (narrow_sum){FP8_STEP, CF_NO_DTYPE, bits, true}, &best, &least);
+    const cf_mma_unit *unit = cf_call_unit(model->call);
+    for (int i = FEWEST_BITS * STEPS_PER_BIT; unit && cf_is_fp8(unit->a) && i <= MOST_BITS * STEPS_PER_BIT; i++)
+        screen(inference, (narrow_sum){FP8_STEP, CF_NO_DTYPE, (double)i / STEPS_PER_BIT, true}, &best, &least);
     if (!best.id) return;
     best.text = narrow_cause(inference, best.data);
     cf_propose(inference, &best);

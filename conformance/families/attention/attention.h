@@ -23,4 +23,5 @@ bool cf_forget_rescale(cf_suspect *suspect);
 extern const cf_fault cf_attention_faults[], cf_attention_operand_faults[], cf_backward_faults[];
 extern const cf_terms cf_attention_term_table[];
 extern const cf_dimension cf_attention_dimensions[];
+const char *cf_attention_axis_noun(const cf_call *call, size_t result, size_t axis);
 cf_text cf_attention_arithmetic(const cf_call *call);

@@ -18,6 +18,7 @@ const cf_family cf_attention_family = {
     .terms = cf_attention_term_table,
     .dimensions = cf_attention_dimensions,
     .arithmetic = cf_attention_arithmetic,
+    .axis_noun = cf_attention_axis_noun,
     .dumps = {.assumption = cf_assumed_attention_layout,
               .arguments = cf_attention_arguments,
               .free_attributes = "recipe q_tile kv_tile kv_splits exp2 fuse_scale scale_dtype empty_row"},

@@ -3,6 +3,7 @@
 
 #include "conformance/families/attention/attention.h"
 #include "interp/numbers/conversion.h"
+#include "ops/attention/ops.h"
 
 // So many products are kept, over all rows, because each costs a whole head's multiplications.
 enum { KEPT_PRODUCTS = 1 << 21, MOST_KEPT_ROWS = 256 };
@@ -283,4 +284,18 @@ bool cf_open_keys(cf_model *model) {
     model->page = geometry->page_size;
     add_series(model, count);
     return true;
+}
+
+const char *cf_attention_axis_noun(const cf_call *call, size_t result, size_t axis) {
+    const cf_shape *shape = &call->out[result]->shape;
+    if (call->op != &cf_op_attention || cf_attribute(call, "maps")) return NULL;
+    const cf_geometry *geometry = call->plan;
+    const cf_axis *queries = &geometry->roles[CF_ROWS].axes[geometry->roles[CF_ROWS].count - 1];
+    const size_t from_end = shape->rank - axis + result; // lse lacks the last axis.
+    if (from_end == 1) return "columns";
+    if (from_end > 3) return "sequences";
+    const bool runs_over_queries =
+        shape->extent[axis] == queries->extent &&
+        cf_shape_span(shape, axis + 1, shape->rank) == queries->strides[result ? CF_ROW_MAX : CF_OUTPUT];
+    return runs_over_queries ? "queries" : "heads";
 }

@@ -52,34 +52,12 @@ static bool exchange_operands(cf_suspect *suspect) {
     return true;
 }
 
-// Transposes each whole tile of the last two axes in its place.
-static bool transpose_tiles(cf_tensor *tensor, size_t tile, cf_call *call) {
-    if (!tensor || tensor->shape.rank < 2) return false;
-    const cf_tensor old = *tensor;
-    const size_t rows = old.shape.extent[old.shape.rank - 2], columns = old.shape.extent[old.shape.rank - 1];
-    if (rows < tile || columns < tile || !cf_tensor_allocate(tensor, call->arena, call->error)) return false;
-    for (size_t i = 0; i < old.count; i++) {
-        const size_t row = i / columns % rows, column = i % columns;
-        const bool whole = row < rows / tile * tile && column < columns / tile * tile;
-        cf_set(tensor, i, cf_get(&old, whole ? i + (column % tile - row % tile) * (columns - 1) : i));
-    }
-    return true;
-}
-
-// A tile of 0 is the whole matrix.
 static bool transpose_operand(cf_suspect *suspect) {
-    static const size_t tiles[] = {0, 8, 16, 32};
-    const size_t which = suspect->variant % 3, tile = tiles[suspect->variant / 3];
+    const size_t which = suspect->variant;
     cf_tensor *tensor =
         which == C ? cf_attempt_output(suspect->attempt, suspect->call, 0) : cf_attempt_operand(suspect->call, which);
-    if (!tensor) return false;
-    if (tile) {
-        suspect->text =
-            cf_format("transposed fragments: each %zu x %zu tile of '%c' is transposed", tile, tile, "abd"[which]);
-        return transpose_tiles(tensor, tile, suspect->call);
-    }
     suspect->text = cf_format("'%c' is transposed: its rows and columns are taken in the other order", "abd"[which]);
-    return cf_tensor_reread(tensor, tensor->shape.rank - 2, suspect->call);
+    return tensor && cf_tensor_reread(tensor, tensor->shape.rank - 2, suspect->call);
 }
 
 // What a load reads, or else what a store has written.
@@ -181,7 +159,7 @@ const cf_fault cf_mma_faults[] = {
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
      .flags = CF_EXACT_ONLY | CF_SUBTLE},
     {"exchanged_fragment", "matmul mma", "'a' and 'b' are exchanged", exchange_operands, 1},
-    {"transposed_fragment", "matmul", "", transpose_operand, 12},
+    {"transposed_fragment", "matmul", "", transpose_operand, 3},
     {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment", transpose_fragment, 1},
     {"transposed_fragment", "fragment_load fragment_store", "a transposed fragment: the two strides are exchanged",
      exchange_strides, 1, .flags = CF_EXACT_ONLY},

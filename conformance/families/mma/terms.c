@@ -30,6 +30,9 @@ enum { SLIP, TILE, BATCH, PITCH, SIGN, PRECISION, ADDEND };
 
 static cf_text describe_slip(const cf_model *model, double setting, double tolerance) {
     const size_t way = (size_t)setting;
+    if (cf_slip_of(way / 2).flips)
+        return cf_format("the operands are out of step: 'a' at k is paired with 'b' at %s",
+                         cf_slip_text(cf_slip_of(way / 2), "k").text);
     return cf_format("the operands are out of step: where k is due, '%c' is read at %s", "ab"[way % 2],
                      cf_slip_text(cf_slip_of(way / 2), "k").text);
 }

@@ -29,9 +29,14 @@ static bool adapt(cf_dump *dump) {
     return cf_dump_assume(dump, "dimension_map", map.text);
 }
 
+static const char *axis_noun(const cf_call *call, size_t result, size_t axis) {
+    return call->op == &cf_op_scatter && ((const cf_scatter_plan *)call->plan)->depth == 1 ? "slots" : NULL;
+}
+
 const cf_family cf_scatter_family = {
     .planners = planners,
     .faults = {cf_scatter_faults},
     .terms = cf_scatter_term_table,
+    .axis_noun = axis_noun,
     .dumps = {.adapt = adapt},
 };
