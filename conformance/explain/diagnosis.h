@@ -18,6 +18,7 @@ typedef struct {
     const cf_expectation *doubted; // The first output whose verdict is inconclusive, if any.
     size_t worst;                  // One of those.
     cf_text hint;                  // What `check` says would make it pass.
+    bool was_hint_sought;
 } cf_symptoms;
 
 // Which of the known faults to try, and how.

@@ -29,6 +29,7 @@ static void blame(cf_inquiry *inquiry, cf_symptoms *symptoms, size_t output, con
     symptoms->wrong = &inquiry->outputs[output];
     symptoms->worst = comparison->worst;
     symptoms->hint = comparison->allowance.hint;
+    symptoms->was_hint_sought = comparison->allowance.detail != CF_TERSE;
     if (!cf_region_find(&symptoms->region, symptoms->wrong, comparison->rejected, &inquiry->arena, &inquiry->error) ||
         !cf_region_drop_strays(&symptoms->region, &inquiry->arena, &inquiry->error))
         symptoms->region = (cf_region){0};
@@ -118,10 +119,13 @@ static json_t *by_known_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms,
     return NULL;
 }
 
+static json_t *fault_json(const char *id, const char *text, const char *fit) {
+    return json_pack("{s:s, s:s, s:s, s:b}", "id", id, "text", text, "fit", fit, "legal", false);
+}
+
 static json_t *one_fault(const char *id, const char *text, const char *fit) {
     json_t *all = explanation("fault", text);
-    json_object_set_new(all, "faults",
-                        json_pack("[{s:s, s:s, s:s, s:b}]", "id", id, "text", text, "fit", fit, "legal", false));
+    json_object_set_new(all, "faults", json_pack("[o]", fault_json(id, text, fit)));
     return all;
 }
 
@@ -141,6 +145,8 @@ static json_t *by_inference(const cf_symptoms *symptoms, json_t *clues) {
     const cf_cause cause = cf_infer(&symptoms->region, true, clues);
     if (!cause.id) return NULL;
     json_t *all = one_fault(cause.id, cause.text.text, "inferred");
+    if (cause.rival_id)
+        json_array_append_new(json_object_get(all, "faults"), fault_json(cause.rival_id, cause.rival.text, "inferred"));
     add_place(all, &cause.place);
     add_witnesses(all, &cause);
     return all;
@@ -160,14 +166,17 @@ static json_t *by_faults_in_region(cf_inquiry *inquiry, const cf_symptoms *sympt
     return all;
 }
 
-// `check` has found a declaration under which the output passes. A few wrong elements are no sign of that.
+// `check` has found a declaration under which the output passes.
 static json_t *by_hint(cf_inquiry *inquiry, const cf_symptoms *symptoms) {
-    enum { FEWEST_WRONG = 3 };
-    if (!symptoms->hint.text[0] || symptoms->region.wrong_count < FEWEST_WRONG) return NULL;
+    cf_comparison sought = {.allowance.hint = symptoms->hint};
+    cf_expectation wrong = *symptoms->wrong;
+    wrong.rule = (cf_compare_rule){CF_BY_ALLOWED};
+    if (!symptoms->was_hint_sought) cf_compare_among(inquiry->outputs, inquiry->count, &wrong, &sought);
+    if (!sought.allowance.hint.text[0]) return NULL;
     const cf_selection vague = {CF_DIFFUSE, CF_MOST_VAGUE, CF_MOST_VAGUE, .admits_uneven_errors = true};
     json_t *all = by_known_faults(inquiry, symptoms, vague, NULL);
     return all ? all
-               : one_fault("precision", cf_format("less precision than is due: %s", symptoms->hint.text).text,
+               : one_fault("precision", cf_format("less precision than is due: %s", sought.allowance.hint.text).text,
                            "allowed");
 }
 
@@ -178,7 +187,11 @@ static json_t *seek_cause(cf_inquiry *inquiry, const cf_symptoms *symptoms, json
     if (!all && infers) all = by_faults_in_region(inquiry, symptoms);
     if (all && infers) cf_infer(&symptoms->region, false, clues);
     if (!all && infers) all = by_inference(symptoms, clues);
-    if (!all) all = by_known_faults(inquiry, symptoms, (cf_selection){0, CF_MOST_VAGUE, CF_MOST_VAGUE}, NULL);
+    // Less precision would show in more than an element or two.
+    const bool is_stray = infers && cf_call_unit(symptoms->wrong->value->producer) &&
+                          symptoms->region.wrong_count <= 2 && symptoms->region.defined_count >= CF_CONVINCING_ELEMENTS;
+    if (all || is_stray) return all;
+    all = by_known_faults(inquiry, symptoms, (cf_selection){0, CF_MOST_VAGUE, CF_MOST_VAGUE}, NULL);
     return !all && infers ? by_hint(inquiry, symptoms) : all;
 }
 

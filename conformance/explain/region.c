@@ -48,7 +48,7 @@ static double error_at(const cf_expectation *output, size_t i) {
 }
 
 bool cf_region_drop_strays(cf_region *region, cf_arena *arena, cf_error *error) {
-    enum { SMALLER_BY = 16, RARER_BY = 8 };
+    enum { SMALLER_BY = 16 };
     const cf_tensor *own = &region->output->value->tensor;
     const size_t length = own->shape.rank ? own->shape.extent[own->shape.rank - 1] : 1;
     double total = 0;
@@ -66,7 +66,7 @@ bool cf_region_drop_strays(cf_region *region, cf_arena *arena, cf_error *error) 
         if (!is_stray) memcpy(kept + first, region->wrong + first, length);
         for (size_t i = first; is_stray && i < first + length; i++) strays += region->wrong[i];
     }
-    if (!strays || strays > region->wrong_count / RARER_BY) return true;
+    if (!strays || !isfinite(limit)) return true;
     const bool found = cf_region_find(region, region->output, kept, arena, error);
     region->stray_count = strays;
     return found;

@@ -15,7 +15,7 @@ typedef struct {
 // `rejected` has a flag per element; if it is NULL, the bits decide.
 bool cf_region_find(cf_region *region, const cf_expectation *output, const uint8_t *rejected, cf_arena *arena,
                     cf_error *error);
-// Forgets a few elements whose errors are far below the others'. A judge that refuses an output may not find the
+// Forgets the lines whose errors are far below the others'. A judge that refuses an output may not find the
 // reference that suits it, and then refuses such elements too.
 bool cf_region_drop_strays(cf_region *region, cf_arena *arena, cf_error *error);
 // For an output of which no element is refused: those whose error is at least half the usual one.

@@ -157,8 +157,7 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
 
 static void run_search(search *state, bool thorough) {
     const size_t rows = state->inquiry->rows;
-    const bool is_frugal = state->inquiry->has_long_rows;
-    const size_t near_kept = is_frugal ? 1 : NEAR_KEPT << thorough;
+    const size_t near_kept = (size_t)(state->inquiry->has_long_rows ? 1 : NEAR_KEPT) << thorough;
     state->thorough = thorough;
     state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
@@ -166,8 +165,7 @@ static void run_search(search *state, bool thorough) {
         vary(state, i);
         // A target says little about a product before its instruction is chosen.
         const bool is_tied = state->dimensions.rows[i]->tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED);
-        const bool waits =
-            (is_tied && !is_frugal) || (i == state->dimensions.target && i + 2 == state->dimensions.count);
+        const bool waits = is_tied || (i == state->dimensions.target && i + 2 == state->dimensions.count);
         if (!waits && state->count > 1) keep_nearest(state, rows, near_kept);
     }
     keep_nearest(state, rows, 0);
@@ -263,7 +261,7 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     if (state.beam) {
         state.next = state.beam + MAX_CANDIDATES;
         run_search(&state, false);
-        if (!state.count && !inquiry->has_long_rows) run_search(&state, true);
+        if (!state.count) run_search(&state, true);
     }
     for (size_t i = 0; i < state.count; i++) {
         json_t *match = describe(&state, &state.beam[i]);

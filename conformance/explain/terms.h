@@ -67,7 +67,7 @@ struct cf_model {
     const char *edge;       // What it is called if each element has a term too many or too few at one end; or NULL.
     const char *edge_id;    // The id of that fault.
     const char *tail;       // Optional. What "a dropped tail" is a tail of.
-    const char *unit;       // Optional. What has a run of terms to itself, such as "query". By default an element.
+    const char *unit;       // Optional. What has a run of terms to itself, such as "query".
     const char *lost_id;    // Optional. The id of the fault in which terms are left out.
     size_t page;            // If not 0, the first series lies in memory in pages of this length.
     double direction;       // Of a choice: 1 if the highest value wins, and -1 if the lowest does.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bench_attention
 import bench_check
+import bench_explain
 import bench_kernels
 import bench_memory_ops
 import bench_mma
@@ -21,6 +22,7 @@ SECTIONS = {
     "attention": bench_attention.run,
     "attention-forms": bench_attention.run_forms,
     "check": bench_check.run,
+    "explain": bench_explain.run,
     "kernels": bench_kernels.run,
     "nightly": bench_nightly.run,
     "python": bench_python.run,

@@ -60,6 +60,15 @@ static size_t count_evidence(const cf_inference *inference) {
     return count;
 }
 
+// A narrow sum has few values near the right one, so to hit the very bits shows no more than to come within a rounding.
+static double misfit_of_rounding(const cf_inference *inference) {
+    double total = 0;
+    for (const cf_witness *at = inference->held.items;
+         cf_has_sums(inference) && at < inference->held.items + inference->held.count; at++)
+        if (isfinite(at->theirs)) total += cf_misfit(at, at->theirs + cf_rounding_slack(inference, at->theirs) / 2);
+    return total / (double)inference->held.count;
+}
+
 static bool try_on_held(const cf_inference *inference, const cf_guess *guess, double before, trial *out) {
     *out = (trial){guess, EVERYWHERE, best_flavour(inference, guess)};
     use_flavour(inference, out->flavour);
@@ -72,7 +81,9 @@ static bool try_on_held(const cf_inference *inference, const cf_guess *guess, do
     if (has_few_outcomes && out->scope != EVERYWHERE && inference->held.count < CF_SCREENED) return false;
     // Below the square of f64's roundoff, one fit is as good as another.
     out->cost = fmax(out->misfit, 0x1p-104) * pow(PRICE, (double)(guess->parameters + out->scope));
-    return out->misfit * fmax(LEAST_FALL[out->scope], pow(ODDS, 2 / (double)count_evidence(inference))) <= before;
+    const double by_chance = pow(ODDS, 2 / (double)count_evidence(inference));
+    return out->misfit * LEAST_FALL[out->scope] <= before &&
+           fmax(out->misfit, misfit_of_rounding(inference)) * by_chance <= before;
 }
 
 // An op that rounds at every step has only a few legal results, and the judge knows no others. So an error of the size
@@ -136,16 +147,17 @@ static int by_cost(const void *first, const void *second) {
     return (a->guess > b->guess) - (a->guess < b->guess);
 }
 
-static cf_cause cause_of(const cf_inference *inference, const trial *tried, const trial *end) {
+static cf_cause cause_of(const cf_inference *inference, const trial *tried) {
     const cf_region *region = inference->region;
     cf_cause cause = {tried->guess->id, tried->guess->text, .witnesses = count_evidence(inference)};
     if (tried->scope == IN_REGION) cause.place = cf_region_text(region);
     if (tried->scope == SCATTERED)
         cause.place = cf_format("%zu of the %zu elements", region->wrong_count, region->defined_count);
-    const trial *next = tried + 1;
-    if (next < end && next->cost < PRICE * tried->cost && strcmp(next->guess->text.text, cause.text.text) != 0)
-        cause.rival = next->guess->text;
     return cause;
+}
+
+static bool is_rival(const trial *tried, const trial *next) {
+    return next->cost < PRICE * tried->cost && strcmp(next->guess->text.text, tried->guess->text.text) != 0;
 }
 
 cf_cause cf_confirm(cf_inference *inference) {
@@ -158,8 +170,14 @@ cf_cause cf_confirm(cf_inference *inference) {
     cf_cause cause = {0};
     cf_tensor mended = *inference->own;
     if (count && !cf_tensor_allocate(&mended, &inference->arena, &inference->error)) count = 0;
-    for (size_t i = 0; i < CF_MIN(count, (size_t)MOST_JUDGED) && !cause.id; i++)
-        if (is_confirmed(inference, &trials[i], &mended)) cause = cause_of(inference, &trials[i], trials + count);
+    for (const trial *tried = trials; tried < trials + CF_MIN(count, (size_t)MOST_JUDGED) && !cause.id; tried++) {
+        if (!is_confirmed(inference, tried, &mended)) continue;
+        cause = cause_of(inference, tried);
+        const trial *next = tried + 1;
+        if (next == trials + count || !is_rival(tried, next) || !is_confirmed(inference, next, &mended)) continue;
+        cause.rival = next->guess->text;
+        cause.rival_id = next->guess->id;
+    }
     use_flavour(inference, 0);
     inference->guess_count = 0;
     return cause;

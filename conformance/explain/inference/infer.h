@@ -8,8 +8,9 @@
 typedef struct {
     const char *id; // NULL if nothing is confirmed.
     cf_text text;
-    cf_text place;    // Where it holds; empty for everywhere.
-    cf_text rival;    // Another cause that the data fit as well, if any.
+    cf_text place; // Where it holds; empty for everywhere.
+    cf_text rival; // Another cause that the data fit as well, if any.
+    const char *rival_id;
     size_t witnesses; // How many wrong elements confirm it.
 } cf_cause;
 

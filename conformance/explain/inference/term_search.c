@@ -96,7 +96,8 @@ bool cf_term_fit_open(cf_term_fit *fit, cf_inference *inference) {
         fit->errors[element] = (witness->theirs - witness->due) / witness->size;
         fit->spans[element] = cf_span_of(model);
         fit->lengths_vary |= fit->spans[element].length != fit->spans->length;
-        fit->spans_vary |= memcmp(&fit->spans[element++], fit->spans, sizeof(cf_span)) != 0;
+        fit->spans_vary |= model->unit && memcmp(&fit->spans[element], fit->spans, sizeof(cf_span)) != 0;
+        element++;
     }
     model->wants_hidden = false;
     return true;

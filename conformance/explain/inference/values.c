@@ -57,7 +57,7 @@ static void guess_limits(cf_inference *inference, double constant) {
     // A search's index is not what it compares.
     if (seeks_best && (inference->model->direction == 0 || inference->value->result)) return;
     if (!isfinite(constant) || !isfinite(first->due) ||
-        (!seeks_best && !inference->inside.count && !inference->outside.count))
+        (!seeks_best && inference->inside.count + inference->outside.count < CF_SCREENED))
         return;
     const cf_guess limit = {"limit", limit_cause(inference, constant, is_floor), clamp, 1,
                             .numbers = {is_floor ? constant : -INFINITY, is_floor ? INFINITY : constant}};
@@ -77,6 +77,26 @@ static cf_prediction operand(const cf_inference *inference, const cf_guess *gues
     return (cf_prediction){cf_number_at(guess->data, witness->index)};
 }
 
+static cf_prediction without_terms(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {
+    const cf_model *model = inference->model;
+    cf_model_list(model, witness->index);
+    double rest = 0;
+    for (size_t i = 1; i < model->series_count; i++)
+        if (!model->series[i].hidden)
+            rest += cf_sum_terms(model, cf_series_start(model, i), cf_series_start(model, i + 1)).values;
+    return (cf_prediction){cf_number(inference->own->dtype, cf_from_double(inference->own->dtype, rest))};
+}
+
+// A sum that is shorter than a tile is all tail.
+static void guess_no_terms(cf_inference *inference) {
+    enum { LARGEST_TILE = 64 };
+    const cf_model *model = inference->model;
+    if (!model || model->kind != CF_SUM || model->series->count >= LARGEST_TILE) return;
+    const cf_text text =
+        cf_format("a dropped tail: the %s do not fill a tile, and all are left out", model->series->name);
+    cf_propose(inference, &(cf_guess){"dropped_tail", text, without_terms, 1});
+}
+
 void cf_guess_constants(cf_inference *inference) {
     const cf_witness *first = inference->fitted.items;
     const cf_call *call = inference->value->producer;
@@ -85,11 +105,12 @@ void cf_guess_constants(cf_inference *inference) {
     guess_limits(inference, first->theirs);
     cf_propose(inference, &(cf_guess){is_blank ? "unwritten" : "constant", constant_cause(inference, first), constant,
                                       1, .numbers = {first->theirs}});
+    guess_no_terms(inference);
     for (size_t i = 0; call->op->operands[i]; i++) {
         if (!call->in[i] || !cf_shape_equal(&call->in[i]->shape, &inference->own->shape)) continue;
         const cf_text text = cf_format("'%s' is left as '%s' was: nothing was written over it", inference->own->name,
                                        call->op->operands[i]);
-        cf_propose(inference, &(cf_guess){"unwritten", text, operand, 2, .data = call->in[i]});
+        cf_propose(inference, &(cf_guess){"unwritten", text, operand, 1, .data = call->in[i]});
     }
 }
 

@@ -38,8 +38,9 @@ static subject range_subject(const cf_model *model, const cf_series *series, con
 }
 
 static subject subject_of(const cf_model *model, const cf_series *series, const cf_term_set *set) {
+    if (set->shape <= CF_PERIODIC) return range_subject(model, series, set);
     const char *end = set->shape == CF_AT_START || set->shape == CF_TILE_AT_START ? "first" : "last";
-    const char *unit = model->unit ? model->unit : "element", *tile = set->low == model->page ? "page" : "tile";
+    const char *unit = model->unit, *tile = set->low == model->page ? "page" : "tile";
     const cf_text of_each = cf_format(" of each %s", unit);
     switch (set->shape) {
     case CF_AT_START:
@@ -52,12 +53,10 @@ static subject subject_of(const cf_model *model, const cf_series *series, const 
         return (subject){
             cf_format("the %s in each %s's %s, partial %s of %zu", series->name, unit, end, tile, set->low), true};
     case CF_ALL_BUT_LAST: return (subject){counted("all but the last", set->low, series, of_each.text).text, true};
-    case CF_LAST_TILE:
-    case CF_PARTIAL_TILE:
+    default:
         return (subject){cf_format("the %s in each sequence's last%s %s of %zu", series->name,
                                    set->shape == CF_LAST_TILE ? "" : ", partial", tile, set->low),
                          true};
-    default: return range_subject(model, series, set);
     }
 }
 

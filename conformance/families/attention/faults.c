@@ -262,7 +262,7 @@ const cf_fault cf_attention_faults[] = {
     {"inverted_mask", BOTH, "the mask is inverted: true hides a key", invert_mask, 1},
     {"ignored_kv_length", BOTH, "kv_length is ignored", cf_ignore_operand, 1, CF_KV_LENGTH},
     {"ignored_attribute", ALL, "", ignore_attribute, 5},
-    {"wrong_scale", ONLINE " attention_backward", "", misapply_scale, 6},
+    {"wrong_scale", ALL, "", misapply_scale, 6},
     {"missing_rescale", ONLINE, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS, .flags = CF_OR_NEAR},
     {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
      subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY | CF_OF_NANS},

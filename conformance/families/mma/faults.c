@@ -154,6 +154,14 @@ static bool declare_narrow_accumulator(cf_suspect *suspect) {
            (cf_is_narrow_float(theirs->dtype) || cf_tensor_fits(theirs, suspect->call->declared.accumulator));
 }
 
+// Nothing in a dump tells this from a result that was widened to be saved.
+static bool narrow_before_storing(cf_suspect *suspect) {
+    const cf_text text = suspect->text;
+    const bool applies = cf_widen_to_save(suspect);
+    suspect->text = text;
+    return applies;
+}
+
 const cf_fault cf_mma_faults[] = {
     {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
@@ -174,4 +182,6 @@ const cf_fault cf_mma_faults[] = {
     {"tf32", "matmul", CF_TF32_TEXT, cf_cut_to_tf32, 1, 0, CF_DIFFUSE, 2},
     CF_NOT_CONTIGUOUS_FAULT("matmul"),
     CF_WIDENED_FAULT("matmul", 2),
+    {"16_bit_accumulator", "matmul", "a 16-bit accumulator or result, which is stored as f32", narrow_before_storing, 2,
+     2, .vagueness = 1},
     {0}};
