@@ -52,7 +52,7 @@ def _answer(runner: Runner, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
 
 def _serve(messages: IO[bytes], runner: Runner, requests: Path, replies: Path, progress: bool) -> str:
     """Answers until the search ends, and returns its messages other than progress."""
-    complaints = []
+    complaints: list[str] = []
     # A pipe that is open at both ends neither blocks on opening nor ends between two relays.
     with requests.open("r+b", buffering=0) as incoming, replies.open("r+b", buffering=0) as outgoing:
         while True:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def seconds(timer: Timer, *arguments: str | Path) -> float:
 
 
 def run(timer: Timer) -> None:
-    problems = {
+    problems: dict[str, Callable[[], tuple[Tensors, Tensors]]] = {
         "attention, 4 x 1024 x 1024": lambda: attention(1, 4, 4, 1024, 1024),
         "attention, decode of 32/8 x 8192": lambda: attention(1, 32, 8, 1, 8192),
         "attention, decode of 8/1 x 32768": lambda: attention(1, 8, 1, 1, 32768),

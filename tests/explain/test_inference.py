@@ -158,6 +158,9 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     "index i gets update i xor 1": lambda: scatter(K >= 0, SLOTS[K ^ 1]),
     "never written, or it was cleared; only in rows 48-63": lambda: product(changed(D, np.s_[48:], 0)),
     # Where it happens.
+    "only in elements 2000 to 3071 of the 3072 in memory": lambda: product(
+        np.where(np.arange(D.size) < 2000, D.ravel(), 0).reshape(D.shape)
+    ),
     "keys 0 to 15 are left out; only in batches 1 and heads 3": lambda: attention(
         changed(attend(), np.s_[1, 3], hiding(K < 16)[1, 3])
     ),

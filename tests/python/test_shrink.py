@@ -15,16 +15,17 @@ import pytest
 import conform
 from conform.serving import Step
 
+Array = Any
 NUMBERS = np.random.default_rng(0)
 A, B = NUMBERS.normal(size=(300, 200)).astype(np.float16), NUMBERS.normal(size=(200, 340)).astype(np.float16)
 
 
-def product(step: Step, depth: Callable[[int], int] = lambda k: k) -> Any:
+def product(step: Step, depth: Callable[[int], int] = lambda k: k) -> Array:
     a, b = (step.inputs[name].astype(np.float32) for name in "ab")
     return a[:, : depth(len(b))] @ b[: depth(len(b))] + step.inputs.get("c", np.float32(0))
 
 
-def without_tail(step: Step) -> Any:
+def without_tail(step: Step) -> Array:
     return product(step, lambda k: k // 16 * 16)
 
 
@@ -41,7 +42,7 @@ def inputs_of(case: Path) -> dict[str, list[int]]:
 def test_a_product_of_100000_elements_shrinks_within_its_budget_and_keeps_its_cause(tmp_path: Path) -> None:
     calls = []
 
-    def counted(step: Step) -> Any:
+    def counted(step: Step) -> Array:
         calls.append(step)
         return without_tail(step)
 
@@ -58,7 +59,7 @@ def test_the_one_value_that_matters_is_kept(tmp_path: Path) -> None:
     a = A[:50, :40].copy()
     a[37, 21] = 1000
 
-    def saturating(step: Step) -> Any:
+    def saturating(step: Step) -> Array:
         return np.clip(step.inputs["a"], -100, 100).astype(np.float32) @ step.inputs["b"].astype(np.float32)
 
     found = conform.shrink("matmul", saturating, a, B[:40, :1], path=tmp_path / "small.yaml")
@@ -66,7 +67,7 @@ def test_the_one_value_that_matters_is_kept(tmp_path: Path) -> None:
 
 
 def test_indices_follow_the_axis_that_they_point_into(tmp_path: Path) -> None:
-    def racing(step: Step) -> Any:
+    def racing(step: Step) -> Array:
         step.inputs["original"][step.inputs["indices"]] += step.inputs["updates"]
         return step.inputs["original"]
 
@@ -79,7 +80,7 @@ def test_indices_follow_the_axis_that_they_point_into(tmp_path: Path) -> None:
 
 
 def test_an_exception_is_not_traded_for_another(tmp_path: Path) -> None:
-    def fragile(step: Step) -> Any:
+    def fragile(step: Step) -> Array:
         rows = len(step.inputs["a"])
         if rows > 20:
             raise IndexError(f"row {rows} is out of reach")
@@ -95,7 +96,7 @@ def test_an_exception_is_not_traded_for_another(tmp_path: Path) -> None:
 def test_a_flaky_kernel_gets_several_tries(tmp_path: Path) -> None:
     luck = random.Random(1)
 
-    def flaky(step: Step) -> Any:
+    def flaky(step: Step) -> Array:
         return product(step) * np.float32(1 if luck.random() < 0.5 else 2)
 
     found = conform.shrink("matmul", flaky, A[:30, :20], B[:20, :30], path=tmp_path / "small.yaml")
@@ -106,7 +107,7 @@ def test_the_budget_is_kept_and_an_interruption_leaves_the_best_so_far(tmp_path:
     found = conform.shrink("matmul", without_tail, A, B, path=tmp_path / "small.yaml", budget=5)
     assert found.data["calls"] == 5 and found.data["out_of_budget"]
 
-    def interrupted(step: Step) -> Any:
+    def interrupted(step: Step) -> Array:
         if len(step.inputs["a"]) < 10:
             raise KeyboardInterrupt
         return without_tail(step)

@@ -19,6 +19,8 @@ static const double LEAST_FALL[SCOPE_COUNT] = {5, 36, 400};
 static const double ODDS = 1e4;
 // A guess with one more parameter, or a narrower scope, must fit this much better to be preferred.
 static const double PRICE = 1.3;
+// Below the square of f64's roundoff, one fit is as good as another.
+static const double PERFECT = 0x1p-104;
 
 typedef struct {
     const cf_guess *guess;
@@ -76,11 +78,11 @@ static bool try_on_held(const cf_inference *inference, const cf_guess *guess, do
     if (out->misfit * LEAST_FALL[EVERYWHERE] > before) return false;
     if (!spares(inference, guess, inference->outside, out->misfit)) out->scope = IN_REGION;
     if (!spares(inference, guess, inference->inside, out->misfit)) out->scope = SCATTERED;
+    if (guess->is_global && out->scope != EVERYWHERE) return false;
     // A choice has few outcomes, so a guess that may pick its own place needs many witnesses.
     const bool has_few_outcomes = inference->model && inference->model->kind == CF_BEST;
     if (has_few_outcomes && out->scope != EVERYWHERE && inference->held.count < CF_SCREENED) return false;
-    // Below the square of f64's roundoff, one fit is as good as another.
-    out->cost = fmax(out->misfit, 0x1p-104) * pow(PRICE, (double)(guess->parameters + out->scope));
+    out->cost = fmax(out->misfit, PERFECT) * pow(PRICE, (double)(guess->parameters + out->scope));
     const double by_chance = pow(ODDS, 2 / (double)count_evidence(inference));
     return out->misfit * LEAST_FALL[out->scope] <= before &&
            fmax(out->misfit, misfit_of_rounding(inference)) * by_chance <= before;
@@ -147,17 +149,43 @@ static int by_cost(const void *first, const void *second) {
     return (a->guess > b->guess) - (a->guess < b->guess);
 }
 
+static cf_sample part_within(cf_sample sample, size_t first, size_t last) {
+    for (; sample.count && sample.items->index < first; sample.count--) sample.items++;
+    while (sample.count && sample.items[sample.count - 1].index > last) sample.count--;
+    return sample;
+}
+
+// A grid that is too small, or an offset that overflows, spoils one stretch of memory. Empty if it is not like that.
+static cf_text stretch_text(const cf_inference *inference, const trial *tried) {
+    const cf_region *region = inference->region;
+    const cf_tensor *own = inference->own;
+    const size_t first = (size_t)((const uint8_t *)memchr(region->wrong, 1, own->count) - region->wrong);
+    const size_t last = (size_t)((const uint8_t *)memrchr(region->wrong, 1, own->count) - region->wrong);
+    if (2 * region->wrong_count <= last - first || last - first + 1 == own->count ||
+        !spares(inference, tried->guess, part_within(inference->inside, first, last), tried->misfit) ||
+        !spares(inference, tried->guess, part_within(inference->outside, first, last), tried->misfit))
+        return (cf_text){0};
+    return cf_format("elements %zu to %zu of the %zu in memory, from %s on", first, last, own->count,
+                     cf_coordinates_text(&own->shape, first).text);
+}
+
 static cf_cause cause_of(const cf_inference *inference, const trial *tried) {
     const cf_region *region = inference->region;
     cf_cause cause = {tried->guess->id, tried->guess->text, .witnesses = count_evidence(inference)};
     if (tried->scope == IN_REGION) cause.place = cf_region_text(region);
-    if (tried->scope == SCATTERED)
+    const bool is_untidy = tried->scope == SCATTERED || strchr(cause.place.text, ',');
+    const cf_text stretch = is_untidy ? stretch_text(inference, tried) : (cf_text){0};
+    if (stretch.text[0])
+        cause.place = stretch;
+    else if (tried->scope == SCATTERED)
         cause.place = cf_format("%zu of the %zu elements", region->wrong_count, region->defined_count);
     return cause;
 }
 
+// Another kind of cause that fits as well, though it may be less simple.
 static bool is_rival(const trial *tried, const trial *next) {
-    return next->cost < PRICE * tried->cost && strcmp(next->guess->text.text, tried->guess->text.text) != 0;
+    return next->scope <= tried->scope && next->misfit <= PRICE * tried->misfit + PERFECT &&
+           strcmp(next->guess->id, tried->guess->id) != 0;
 }
 
 cf_cause cf_confirm(cf_inference *inference) {
@@ -174,7 +202,8 @@ cf_cause cf_confirm(cf_inference *inference) {
         if (!is_confirmed(inference, tried, &mended)) continue;
         cause = cause_of(inference, tried);
         const trial *next = tried + 1;
-        if (next == trials + count || !is_rival(tried, next) || !is_confirmed(inference, next, &mended)) continue;
+        while (next < trials + count && !is_rival(tried, next)) next++;
+        if (next == trials + count || !is_confirmed(inference, next, &mended)) continue;
         cause.rival = next->guess->text;
         cause.rival_id = next->guess->id;
     }

@@ -42,6 +42,7 @@ struct cf_guess {
     size_t parameters; // How many numbers were fitted. Of two guesses that do equally well, the simpler one wins.
     double numbers[2]; // For `predict`.
     const void *data;  // Likewise.
+    bool is_global;    // It makes sense only if it holds everywhere.
 };
 
 enum { CF_MAX_GUESSES = 32 };

@@ -22,15 +22,19 @@ static cf_prediction fetch(const cf_inference *inference, const cf_guess *guess,
 }
 
 // Says where the blank elements are. False if too few others are left to show a move.
-static bool append_blanks(cf_inference *inference, cf_text *text) {
+static bool append_blanks(cf_inference *inference, const cf_move *move, cf_text *text) {
     enum { FEWEST_MOVED = 2 };
     size_t moved = 0;
     for (size_t i = 0; i < inference->held.count; i++) moved += !cf_is_blank(inference, inference->held.items[i].index);
     if (moved == inference->held.count) return true;
     uint8_t *blank = cf_alloc(&inference->arena, inference->own->count, 1, &inference->error);
     if (!blank || moved < FEWEST_MOVED) return false;
-    for (size_t i = 0; i < inference->own->count; i++)
-        blank[i] = inference->region->wrong[i] && cf_is_blank(inference, i);
+    for (size_t i = 0; i < inference->own->count; i++) {
+        if (!inference->region->wrong[i] || !cf_is_blank(inference, i)) continue;
+        const size_t source = move->source(move, i);
+        blank[i] = source >= inference->own->count || cf_get(inference->own, source) != cf_get(inference->theirs, i);
+    }
+    if (!memchr(blank, 1, inference->own->count)) return true;
     cf_region region;
     if (!cf_region_find(&region, inference->region->output, blank, &inference->arena, &inference->error)) return false;
     if (cf_region_is_whole(&region))
@@ -57,7 +61,7 @@ static bool looks_right(const cf_inference *inference, const cf_move *move) {
 }
 
 void cf_propose_move(cf_inference *inference, const cf_move *move, const char *id, cf_text text, size_t parameters) {
-    if (!looks_right(inference, move) || !append_blanks(inference, &text)) return;
+    if (!looks_right(inference, move) || !append_blanks(inference, move, &text)) return;
     const void *data = cf_keep(inference, move, sizeof *move);
     if (data) cf_propose(inference, &(cf_guess){id, text, fetch, parameters, .data = data});
 }

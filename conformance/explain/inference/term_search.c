@@ -307,10 +307,9 @@ static bool find_set(const cf_term_fit *fit, const cf_reweighing *others, cf_ter
     cf_error_left(fit, others);
     search state = {fit, left, dot(left, left, fit->elements), .least = INFINITY};
     // Lone terms come first: where one of them and a range do equally well, it is the simpler cause.
-    for (size_t i = 0; i < 2 * fit->table_count; i++) {
-        const cf_term_table *table = &fit->tables[i % fit->table_count];
-        if ((fit->model->series[table->series].prefix != NULL) == (i >= fit->table_count)) search_table(&state, table);
-    }
+    for (int has_numbers = 0; has_numbers <= 1; has_numbers++)
+        for (const cf_term_table *table = fit->tables; table < fit->tables + fit->table_count; table++)
+            if ((fit->model->series[table->series].prefix != NULL) == has_numbers) search_table(&state, table);
     *out = state.best;
     return isfinite(state.least);
 }

@@ -23,7 +23,7 @@ cf_text cf_constant_text(double value) {
 // The numbers are the lowest value and the highest.
 static cf_prediction clamp(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {
     const double own = cf_number_at(inference->own, witness->index);
-    if (own > guess->numbers[0] && own < guess->numbers[1]) return (cf_prediction){witness->due};
+    if (isnan(own) || (own > guess->numbers[0] && own < guess->numbers[1])) return (cf_prediction){witness->due};
     return (cf_prediction){own <= guess->numbers[0] ? guess->numbers[0] : guess->numbers[1]};
 }
 
@@ -59,14 +59,18 @@ static void guess_limits(cf_inference *inference, double constant) {
     if (!isfinite(constant) || !isfinite(first->due) ||
         (!seeks_best && inference->inside.count + inference->outside.count < CF_SCREENED))
         return;
-    const cf_guess limit = {"limit", limit_cause(inference, constant, is_floor), clamp, 1,
-                            .numbers = {is_floor ? constant : -INFINITY, is_floor ? INFINITY : constant}};
+    const cf_guess limit = {"limit",
+                            limit_cause(inference, constant, is_floor),
+                            clamp,
+                            1,
+                            .numbers = {is_floor ? constant : -INFINITY, is_floor ? INFINITY : constant},
+                            .is_global = true};
     cf_propose(inference, &limit);
     if (constant == 0 || seeks_best) return;
     cf_propose(inference, &(cf_guess){"limit",
                                       cf_format("'%s' saturates: no magnitude is above %s", inference->own->name,
                                                 cf_constant_text(fabs(constant)).text),
-                                      clamp, 1, .numbers = {-fabs(constant), fabs(constant)}});
+                                      clamp, 1, .numbers = {-fabs(constant), fabs(constant)}, .is_global = true});
 }
 
 static cf_prediction constant(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {

@@ -79,8 +79,8 @@ static void propose(cf_inference *inference, const cf_term_fit *fit, cf_reweighi
             round_end(fit, &found, set, &set->low);
         }
         round_weight(fit, &found, set);
-        // All the values of a mean times one weight is a factor of the output, which is guessed elsewhere.
-        if (found.count == 1 && set->values_only && !is_part) return;
+        // All the values times one weight is a factor of the output, which is guessed elsewhere.
+        if (found.count == 1 && !is_part && (set->values_only || fit->model->series_count == 1)) return;
         const char *id;
         cf_append(&guess.text, "%s%s", guess.id ? "; and " : "", cf_term_set_text(fit, set, &id).text);
         guess.id = guess.id ? "wrong_weights" : id;

@@ -32,7 +32,7 @@ static subject range_subject(const cf_model *model, const cf_series *series, con
         cf_append(&who.text, " of every %zu", set->period);
     else if (count == 1 && (!set->low || set->high == series->count))
         cf_append(&who.text, ", the %s,", set->low ? "last" : "first");
-    else if (count == model->page && set->low % count == 0)
+    else if (count && count == model->page && set->low % count == 0)
         cf_append(&who.text, ", which fill page %zu,", set->low / count);
     return who;
 }

@@ -93,7 +93,8 @@ static const double *products_of(const cf_model *model, const cf_batch *batch, s
     size_t place = 0;
     while (place < state->room && memcmp(&state->labels[place], &label, sizeof label) != 0) place++;
     if (place == state->room) {
-        place = state->filled++ % state->room;
+        if (state->next == state->room) state->next = 0;
+        place = state->next++;
         state->labels[place] = label;
         multiply(model, batch, row, how, state->products + place * model->series->count);
     }

@@ -19,7 +19,7 @@ typedef struct {
     // The products of the latest rows with their keys. No depth is 0, so a zeroed label matches no row.
     cf_products_label *labels;
     double *products;
-    size_t room, filled;
+    size_t room, next;
 
     // The row in hand. Shares are relative to its largest.
     cf_weights_label weighed;

@@ -32,11 +32,14 @@ static bool combine_nans(cf_suspect *suspect) {
            scatter_otherwise(suspect, cf_let_nan_win);
 }
 
+// If many updates all go missing, it is likelier that nothing was written.
 static bool drop_updates(cf_suspect *suspect) {
+    enum { SMALL_TILES = 5 };
     cf_call *call = suspect->call;
     const cf_scatter_plan *plan = cf_original_call(suspect->attempt, call)->plan;
     size_t kept, tile;
     if (plan->batch.rank != 1 || !cf_tail_variant(plan->updates, suspect->variant, false, &kept, &tile)) return false;
+    if (!kept && suspect->variant > SMALL_TILES) return false;
     cf_append(&suspect->text, ": the last %zu of the %zu updates are left out", plan->updates - kept, plan->updates);
     for (size_t operand = CF_UPDATES; operand <= CF_UPDATE_MASK && call->in[operand]; operand++)
         if (!cf_tensor_resize(cf_attempt_operand(call, operand), 0, kept, 0, call)) return false;
