@@ -47,6 +47,11 @@ static int conclude(const cf_options *options, const char *name, const cf_shrink
         (options->json ? print_json : print_result)(options, name, result);
         return CF_EXIT_OK;
     }
+    if (cf_is_failure(result->status)) {
+        fprintf(stderr, "conform: %s fails, but in %zu calls of the runner no copy of it did, so nothing was written\n",
+                name, result->calls);
+        return CF_EXIT_UNCHECKED;
+    }
     fprintf(stderr, "conform: there is nothing to shrink: %s does not fail in %zu run%s (%s%s", name, result->calls,
             result->calls == 1 ? "" : "s", cf_status_name(result->status), result->way.text[0] ? ": " : "");
     cf_print_text(result->way.text, stderr);

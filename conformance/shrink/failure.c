@@ -18,8 +18,8 @@ static const char *last_line(char *text) {
     size_t length = text ? strlen(text) : 0;
     while (length && isspace((unsigned char)text[length - 1])) text[--length] = '\0';
     if (!length) return "";
-    const char *start = strrchr(text, '\n');
-    return start ? start + 1 + strspn(start + 1, " ") : text + strspn(text, " ");
+    const char *start = strrchr(text, '\n') ? strrchr(text, '\n') : text;
+    return start + strspn(start, "\n |"); // A report indents the runner's lines behind a bar.
 }
 
 static void describe_values(const json_t *explanation, cf_failure_way *out) {

@@ -80,25 +80,50 @@ static void adopt(cf_shrinker *state, cf_candidate *candidate, const char *chang
     state->gains++;
     write_best(state);
     FILE *progress = state->settings->progress;
-    if (!progress) return;
+    if (!progress || !*change) return;
     fprintf(progress, "call %zu of %zu: %zu elements left; ", state->result->calls, state->budget,
             count_inputs(state->best));
     cf_print_text(change, progress);
     fputc('\n', progress);
 }
 
-cf_offer_outcome cf_shrinker_offer(cf_shrinker *state, cf_draft *draft, cf_text change) {
+// Releases the draft. NULL if it is no valid case.
+static cf_candidate *run_draft(const cf_shrinker *state, cf_draft *draft) {
     cf_candidate *candidate = calloc(1, sizeof *candidate);
     const bool is_case = candidate &&
                          cf_draft_open(draft, state->best->program.isa, &candidate->test, &candidate->arena) &&
                          cf_program_run(&candidate->test.program, NULL);
     cf_draft_release(draft);
-    if (is_case && is_new(state, &candidate->test) && still_fails(state, &candidate->test)) {
+    if (!is_case) release(candidate);
+    return is_case ? candidate : NULL;
+}
+
+cf_offer_outcome cf_shrinker_offer(cf_shrinker *state, cf_draft *draft, cf_text change) {
+    cf_candidate *candidate = run_draft(state, draft);
+    if (!candidate) return CF_NOT_A_CASE;
+    if (is_new(state, &candidate->test) && still_fails(state, &candidate->test)) {
         adopt(state, candidate, change.text);
         return CF_KEPT;
     }
     release(candidate);
-    return is_case ? CF_REJECTED : CF_NOT_A_CASE;
+    return CF_REJECTED;
+}
+
+// A draft orders its inputs, may rename them, and has no expectations to make outputs of values in between. The passes
+// rely on that form. If it has lost the failure, dropping the later steps brings it back.
+static void adopt_first_draft(cf_shrinker *state) {
+    const cf_case *given = state->best;
+    cf_draft draft;
+    cf_candidate *candidate = cf_shrinker_draft(state, &draft) ? run_draft(state, &draft) : NULL;
+    if (!candidate) return;
+    const bool is_same = given->program.step_count == 1 &&
+                         strcmp(cf_case_digest(given).text, cf_case_digest(&candidate->test).text) == 0;
+    if (is_new(state, &candidate->test) && (is_same || still_fails(state, &candidate->test))) {
+        adopt(state, candidate, "");
+        return;
+    }
+    release(candidate);
+    cf_drop_steps(state);
 }
 
 // A runner may seem steady on the large case, and be flaky on a small one. Then what passed once deserves more tries.
@@ -116,28 +141,29 @@ static bool turns_out_flaky(cf_shrinker *state, cf_case *best) {
     return false;
 }
 
-static void run_passes(cf_shrinker *state, cf_case *given) {
+static void set_budget(cf_shrinker *state) {
+    state->budget = state->settings->budget ? state->settings->budget : CALLS_PER_TRY * CF_MAX(state->tries, 1U);
+}
+
+static void run_passes(cf_shrinker *state) {
     for (bool goes_on = true; goes_on && cf_shrinker_goes_on(state);) {
-        if (!state->settings->budget) state->budget = CALLS_PER_TRY * state->tries;
+        set_budget(state);
         const size_t gains = state->gains;
         cf_drop_steps(state);
         cf_cut_axes(state);
         cf_drop_options(state);
         // Values are simplified last: fewer of them cost fewer calls, and plain ones tell `explain` less.
         if (state->gains == gains) cf_simplify_values(state);
-        goes_on = state->gains > gains || turns_out_flaky(state, state->owned ? &state->owned->test : given);
+        goes_on = state->gains > gains || turns_out_flaky(state, &state->owned->test);
     }
 }
 
 bool cf_shrink(const cf_shrink_settings *settings, const cf_entry *entry, cf_case *test, cf_shrink_result *out) {
     *out = (cf_shrink_result){.elements_before = count_inputs(test), .steps_before = test->program.step_count};
     cf_shrinker state = {settings, entry, out, .best = test, .tried = json_object(), .error = &test->error};
-    state.budget = settings->budget ? settings->budget : CALLS_PER_TRY;
-    if (cf_learn_failure(&state, test)) {
-        is_new(&state, test);
-        write_best(&state);
-        run_passes(&state, test);
-    }
+    set_budget(&state);
+    if (cf_learn_failure(&state, test)) adopt_first_draft(&state);
+    if (state.owned) run_passes(&state);
     release(state.owned);
     json_decref(state.tried);
     return !state.has_failed;

@@ -126,7 +126,8 @@ def test_a_correct_kernel_leaves_no_file(tmp_path: Path) -> None:
 def test_the_command_drops_the_steps_that_do_not_matter(tmp_path: Path) -> None:
     case, small, kernel = tmp_path / "case.yaml", tmp_path / "small.yaml", tmp_path / "kernel.py"
     case.write_text(
-        "tags: ['a: b', 'null', '# $T']\ninputs: {x: {dtype: i32, shape: [6, 9], iota: true}}\nsteps:\n"
+        "tags: ['a: b', 'null', '# $T']\n"
+        "inputs: {unread: {dtype: f16, data: [1, 2]}, x: {dtype: i32, shape: [6, 9], iota: true}}\nsteps:\n"
         "- {op: reduce, attrs: {combiner: max}, in: {value: x}, out: {result: high}}\n"
         "- {op: reduce, attrs: {combiner: add}, in: {value: high}, out: {result: total}}\n"
         "- {op: reduce, attrs: {combiner: min}, in: {value: x}, out: {result: low}}\n"
