@@ -56,6 +56,11 @@ static bool is_near(const examination *exam, cf_attempt *attempt, double *out_mi
            left.largest < exam->residual.largest / 3;
 }
 
+static bool is_gross(const examination *exam) {
+    return cf_signal_is_hopeless(
+        &(cf_signal){.error_squares = exam->residual.squares, .exact_squares = exam->residual.size_squares});
+}
+
 // The judge costs as much as a check. This spares it an attempt that brings the wrong elements no nearer.
 static bool comes_nearer(const examination *exam, const cf_attempt *attempt) {
     // As for an inferred cause: a fault that holds only where the errors are largest could fit the tail of noise.
@@ -78,8 +83,7 @@ static bool comes_nearer(const examination *exam, const cf_attempt *attempt) {
     }
     // A declaration changes no result, and a vague fault need only give errors of the right size.
     const bool is_vague = exam->fault->vagueness && !(exam->fault->flags & CF_OF_SAVING);
-    const cf_signal whole = {.error_squares = exam->residual.squares, .exact_squares = exam->residual.size_squares};
-    const bool may_widen = !exam->selection.in_region && !cf_signal_is_hopeless(&whole);
+    const bool may_widen = !exam->selection.in_region && !is_gross(exam);
     return after * least_fall <= before || ((!has_changed || is_vague) && may_widen);
 }
 
@@ -195,6 +199,11 @@ static void examine_errors(examination *exam) {
         exam->absent = CF_DIFFUSE;
     if (wrong->tensor.count < CF_CONVINCING_ELEMENTS || exam->only_nans || exam->selection.in_region)
         exam->absent |= CF_OF_SAVING;
+    const bool can_infer = exam->inquiry->test->program.step_count == 1 && cf_has_terms(wrong->value->producer->op) &&
+                           !exam->symptoms->allowed;
+    if (can_infer && exam->inquiry->is_large) exam->absent |= CF_COSTLY;
+    if (can_infer && (exam->selection.in_region || (is_gross(exam) && exam->selection.flags != CF_INFERRED)))
+        exam->absent |= CF_INFERRED;
     if (exam->selection.vaguest == CF_MOST_VAGUE && !exam->residual.unpaired &&
         (exam->selection.admits_uneven_errors || cf_errors_are_diffuse(wrong)))
         exam->absent &= ~(unsigned)CF_DIFFUSE;

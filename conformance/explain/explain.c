@@ -187,6 +187,9 @@ static json_t *seek_cause(cf_inquiry *inquiry, const cf_symptoms *symptoms, json
     if (!all && infers) all = by_faults_in_region(inquiry, symptoms);
     if (all && infers) cf_infer(&symptoms->region, false, clues);
     if (!all && infers) all = by_inference(symptoms, clues);
+    // Very few elements are too few for the inference, however large their errors.
+    if (!all && infers && symptoms->region.wrong_count < CF_CONVINCING_ELEMENTS && !inquiry->is_large)
+        all = by_known_faults(inquiry, symptoms, (cf_selection){CF_INFERRED}, NULL);
     // Less precision would show in more than an element or two.
     const bool is_stray = infers && cf_call_unit(symptoms->wrong->value->producer) &&
                           symptoms->region.wrong_count <= 2 && symptoms->region.defined_count >= CF_CONVINCING_ELEMENTS;

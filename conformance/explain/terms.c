@@ -30,10 +30,17 @@ static const cf_gauge gauges_of_sums[] = {
     {"the number of terms that are not zero", read_count}, {"the largest running sum", read_height}, {0}};
 static const cf_gauge gauges_of_choices[] = {{"the value that should win", read_best}, {0}};
 
+static const cf_terms *terms_of(const cf_op *op) {
+    for (const cf_terms *row = cf_family_of(op)->terms; row && row->ops; row++)
+        if (cf_spelled(row->ops, op->name)) return row;
+    return NULL;
+}
+
+bool cf_has_terms(const cf_op *op) { return terms_of(op); }
+
 cf_model *cf_model_open(const cf_call *call, size_t result, cf_arena *arena, cf_error *error) {
-    const cf_terms *row = cf_family_of(call->op)->terms;
-    while (row && row->ops && !cf_spelled(row->ops, call->op->name)) row++;
-    cf_model *model = row && row->ops ? cf_alloc(arena, 1, sizeof *model, error) : NULL;
+    const cf_terms *row = terms_of(call->op);
+    cf_model *model = row ? cf_alloc(arena, 1, sizeof *model, error) : NULL;
     if (!model) return NULL;
     *model = (cf_model){call, result, arena, error, .list = row->list};
     if (!row->open(model)) return NULL;

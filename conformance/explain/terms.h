@@ -98,6 +98,7 @@ typedef struct cf_terms {
     void (*list)(const cf_model *model, size_t element, cf_term_list terms);
 } cf_terms;
 
+bool cf_has_terms(const cf_op *op);
 // NULL if the family has no terms for the result.
 cf_model *cf_model_open(const cf_call *call, size_t result, cf_arena *arena, cf_error *error);
 // Fills in `terms`.

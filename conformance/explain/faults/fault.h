@@ -21,6 +21,9 @@ enum {
     CF_DIFFUSE = 1 << 6,    // Worth trying only if they are spread over the elements.
     CF_BY_CHECK = 1 << 7,   // Tried for every dump that fails, since the kernel is not to blame.
     CF_OF_NANS = 1 << 8,    // It is about NaNs, so their places can confirm it.
+    // Inference finds it, unless its errors hardly exceed rounding. The row is for those, and for ops without terms.
+    CF_INFERRED = 1 << 9,
+    CF_COSTLY = 1 << 10, // With that flag: large inputs are left to the inference alone.
 };
 
 typedef struct cf_fault {

@@ -51,9 +51,8 @@ static void round_weight(const cf_term_fit *fit, cf_reweighing *found, cf_term_s
         set->change = plainer[i] - due;
         if (set->change != 0 && is_as_good(fit, cf_error_left(fit, found), least)) return;
     }
-    // The elements were picked for their large errors, which exaggerates a faint change. No fault overshoots a loss.
-    set->change = -due;
-    if (!(due != 0 && weight < 0 && cf_error_left(fit, found) <= 4 * least)) set->change = fitted;
+    // A kernel's own roundings bias the fit a little. So near a whole number, the confirmation can decide.
+    set->change = fabs(weight - round(weight)) < fabs(fitted) / 32 ? round(weight) - due : fitted;
 }
 
 // Terms that weigh next to nothing leave a range's ends in doubt. Kernels err by whole tiles.

@@ -184,6 +184,27 @@ static bool interleave_heads(cf_suspect *suspect) {
     return picks;
 }
 
+// A golden-section search over the logarithm, for a scale within a factor of e^3 of the given one.
+static bool fit_scale(cf_suspect *suspect) {
+    cf_inquiry *inquiry = suspect->attempt->inquiry;
+    const double given = given_plan(suspect)->scale, golden = (3 - sqrt(5)) / 2;
+    double low = -3, best = 0, high = 3;
+
+    for (double least = error_at_scale(inquiry, given); isfinite(least) && high - low > 1e-4;) {
+        const bool above = high - best > best - low;
+        const double next = best + golden * ((above ? high : low) - best),
+                     error = error_at_scale(inquiry, given * exp(next));
+        if (error < least) {
+            *(above ? &low : &high) = best;
+            best = next;
+            least = error;
+        } else {
+            *(above ? &high : &low) = next;
+        }
+    }
+    return use_scale(suspect, given * exp(best));
+}
+
 static bool subtract_minus_infinity(cf_suspect *suspect) {
     const cf_attention_plan *given = given_plan(suspect);
     if ((!given->banded && !suspect->call->in[CF_MASK]) || !cf_attempt_prepare(suspect->call)) return false;
@@ -248,13 +269,11 @@ static bool use_other_layout(cf_suspect *suspect) {
     return cf_attempt_set(suspect->call, "layout: %s", other);
 }
 
-// For attention itself, the inference finds what these rows give only to the other ops.
-#define ONLINE "online_attention"
-#define BOTH "attention " ONLINE
+#define BOTH "attention online_attention"
 #define ALL BOTH " attention_backward"
 const cf_fault cf_attention_faults[] = {
-    {"unmasked_tail", ONLINE, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true},
-    {"dropped_tail", ONLINE, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false},
+    {"unmasked_tail", BOTH, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true, CF_INFERRED},
+    {"dropped_tail", BOTH, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false, CF_INFERRED},
     {"causal_alignment", ALL, "the other causal alignment", change_causal, 2, true},
     {"causal_mask", ALL, "another causal mask", change_causal, 3, false},
     {"causal_off_by_one", ALL, "a causal mask or window that is off by one", shift_edge, 4},
@@ -263,7 +282,9 @@ const cf_fault cf_attention_faults[] = {
     {"ignored_kv_length", BOTH, "kv_length is ignored", cf_ignore_operand, 1, CF_KV_LENGTH},
     {"ignored_attribute", ALL, "", ignore_attribute, 5},
     {"wrong_scale", ALL, "", misapply_scale, 6},
-    {"missing_rescale", ONLINE, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS, .flags = CF_OR_NEAR},
+    {"wrong_scale", "attention", "a wrong scale", fit_scale, 1, .flags = CF_INFERRED | CF_COSTLY, .vagueness = 1},
+    {"missing_rescale", BOTH, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS,
+     .flags = CF_OR_NEAR | CF_INFERRED | CF_COSTLY},
     {"minus_infinity", BOTH, "a maximum of -Inf is subtracted, so a fully masked tile gives NaN",
      subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"minus_infinity", "attention_merge", "where both states are empty, -Inf is subtracted from -Inf, which gives NaN",

@@ -23,6 +23,14 @@ static bool select_k(const cf_suspect *suspect, const size_t *picks, size_t coun
     return true;
 }
 
+static bool drop_k_tail(cf_suspect *suspect) {
+    const size_t given = given_gemm(suspect)->k;
+    size_t depth, tile;
+    if (!cf_tail_variant(given, suspect->variant, false, &depth, &tile)) return false;
+    cf_append(&suspect->text, ": the last %zu of the %zu products are left out", given - depth, given);
+    return select_k(suspect, NULL, depth);
+}
+
 static bool descend_k(cf_suspect *suspect) {
     const size_t tile = suspect->variant ? (size_t)2 << suspect->variant : 1,
                  depth = cf_round_up(given_gemm(suspect)->k, tile);
@@ -163,6 +171,7 @@ static bool narrow_before_storing(cf_suspect *suspect) {
 }
 
 const cf_fault cf_mma_faults[] = {
+    {"dropped_tail", "matmul", "a dropped tail of K", drop_k_tail, CF_TAIL_VARIANTS, .flags = CF_INFERRED | CF_COSTLY},
     {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,
      .flags = CF_EXACT_ONLY | CF_SUBTLE},
