@@ -16,6 +16,13 @@ static cf_text describe_addend(const cf_model *model, double weight, const char 
     return cf_format("'c' is multiplied by %.4g", weight);
 }
 
+// Any further operand changes what the terms are.
+static bool is_plain(const cf_call *call) {
+    for (size_t i = C + 1; i < CF_MAX_OPERANDS; i++)
+        if (call->in[i]) return false;
+    return true;
+}
+
 static void add_series(cf_model *model) {
     const cf_gemm *gemm = model->call->plan;
     model->tail = "K";
@@ -164,7 +171,7 @@ static const cf_knob product_knobs[] = {
 static bool open_product(cf_model *model) {
     model->knobs = product_knobs;
     add_series(model);
-    return true;
+    return is_plain(model->call);
 }
 
 static bool is_turned(const cf_model *model, size_t knob) { return model->knob == &product_knobs[knob]; }
@@ -256,7 +263,7 @@ static bool open_instruction(cf_model *model) {
     fragments *state = model->state = cf_alloc(model->arena, 1, sizeof *state, model->error);
     cf_call call = *model->call;
     cf_instruction instruction;
-    if (!state || !cf_fragment_instruction(&call, &instruction)) return false;
+    if (!state || !is_plain(&call) || !cf_fragment_instruction(&call, &instruction)) return false;
     for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_D; i++) state->layouts[i] = cf_layout_of(&instruction, i);
     for (cf_operand i = CF_OPERAND_A; i < CF_OPERAND_D; i++) {
         state->owners[i] =
