@@ -244,16 +244,20 @@ static json_t *diagnose(cf_inquiry *inquiry, const cf_symptoms *symptoms, bool s
     return all;
 }
 
-// Settings mostly move a result by roundings, unless it is a sum of fp8 products. So large errors are examined first.
-static bool is_beyond_settings(const cf_expectation *output) {
+// Settings mostly move a result by roundings, unless it is a sum of fp8 products. So large errors are examined first,
+// and so is a large output that `allowed` has refused.
+static bool is_beyond_settings(const cf_inquiry *inquiry, const cf_comparison *judged) {
+    const cf_expectation *output = inquiry->outputs;
     const cf_mma_unit *unit = cf_call_unit(output->value->producer);
+    if (!unit || cf_is_fp8(unit->a)) return false;
+    if (inquiry->is_large && judged && judged->rejected && judged->mismatches) return true;
     const cf_residual residual = cf_residual_of(&output->value->tensor, &output->tensor);
-    return unit && !cf_is_fp8(unit->a) && residual.largest > residual.largest_size / 16;
+    return residual.largest > residual.largest_size / 16;
 }
 
 static json_t *investigate(cf_inquiry *inquiry, const cf_comparison *judged) {
     const bool searches = inquiry->test->program.step_count <= MAX_SEARCHED_STEPS;
-    const bool looks_faulty = is_beyond_settings(inquiry->outputs);
+    const bool looks_faulty = is_beyond_settings(inquiry, judged);
     json_t *found = searches && !looks_faulty ? cf_explain_by_settings(inquiry) : NULL;
     if (found) return found;
     const cf_symptoms symptoms = examine(inquiry, judged);
