@@ -14,6 +14,11 @@ enum {
     HALVES_TO_F32 = F16_TO_F32 | BF16_TO_F32,
     FP8_WGMMA = CF_IN_FP8 | ANY_RESULT | CF_BY_WGMMA,
     QUAD_PAIRS = CF_IN_F16 | ANY_RESULT | CF_BY_QUAD_PAIRS,
+    MXFP8 = CF_IN_MXFP8 | CF_TO_F32 | CF_BY_OTHERS | CF_BY_TCGEN05,
+    FP4 = CF_IN_FP4 | CF_TO_F32 | CF_BY_OTHERS | CF_BY_TCGEN05,
+    HALVES_TCGEN05 = CF_IN_F16 | CF_IN_BF16 | ANY_RESULT | CF_BY_TCGEN05,
+    TF32_TCGEN05 = CF_IN_TF32 | CF_TO_F32 | CF_BY_TCGEN05,
+    FP8_TCGEN05 = CF_IN_FP8 | ANY_RESULT | CF_BY_TCGEN05,
 };
 
 // clang-format off
@@ -45,12 +50,19 @@ static const cf_mma_rule blackwell[] = {
     {HALVES,         CF_RULE_NVIDIA,            CF_MEASURED,  16, 25, -133, -21},
     {TF32,           CF_RULE_NVIDIA,            CF_MEASURED,   8, 25, -133},
     {FP8,            CF_RULE_NVIDIA_FP8_AS_F16, CF_MEASURED,  32, 25, -133, -21},
+    {HALVES_TCGEN05, CF_RULE_NVIDIA,            CF_PUBLISHED, 16, 25, -133, -21},
+    {TF32_TCGEN05,   CF_RULE_NVIDIA,            CF_PUBLISHED,  8, 25, -133},
+    {FP8_TCGEN05,    CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133, -21},
+    {MXFP8,          CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133},
+    {FP4,            CF_RULE_NVIDIA_FP4,        CF_PUBLISHED, 64, 35, -139},
     {0}};
 static const cf_mma_rule blackwell_rtx[] = {
     {QUAD_PAIRS,     CF_RULE_SCALAR_QUAD_PAIR,  CF_PUBLISHED,  4},
     {HALVES,         CF_RULE_NVIDIA,            CF_PUBLISHED, 16, 25, -133, -21},
     {TF32,           CF_RULE_NVIDIA,            CF_PUBLISHED,  8, 25, -133},
     {FP8,            CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133, -21},
+    {MXFP8,          CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133},
+    {FP4,            CF_RULE_NVIDIA_FP4,        CF_PUBLISHED, 64, 35, -139},
     {0}};
 static const cf_mma_rule cdna1[] = {
     {F16_TO_F32,     CF_RULE_CDNA1,             CF_PUBLISHED,  4},
@@ -90,7 +102,7 @@ const cf_target cf_targets[] = {
     {"sm_90",   "sm90 sm_90a hopper H100 H200",    CF_SM90,    90,  hopper},
     {"sm_100",  "sm100 sm_100a B200",              CF_SM100,   100, blackwell},
     {"sm_120",  "sm120 sm_120a",                   CF_SM120,   120, blackwell_rtx},
-    {"sm_121",  "sm121",                           CF_SM121,   121, blackwell_rtx, CF_ASSUMED},
+    {"sm_121",  "sm121 sm_121a",                   CF_SM121,   121, blackwell_rtx, CF_ASSUMED},
     {"gfx908",  "cdna1 MI100",                     CF_CDNA1,   0,   cdna1},
     {"gfx90a",  "cdna2 MI210 MI250 MI250X",        CF_CDNA2,   0,   cdna2},
     {"gfx942",  "cdna3 MI300X",                    CF_CDNA3,   0,   cdna3},

@@ -49,6 +49,7 @@ typedef enum {
     CF_RULE_RDNA4,
     CF_RULE_C_LAST,
     CF_RULE_SCALAR_QUAD_PAIR,
+    CF_RULE_NVIDIA_FP4, // Only with scales: ops/mma/scaled_dot.c.
     CF_RULE_COUNT
 } cf_rule_kind;
 
@@ -57,13 +58,16 @@ enum {
     CF_IN_F16 = 1 << 0,
     CF_IN_BF16 = 1 << 1,
     CF_IN_TF32 = 1 << 2,
-    CF_IN_FP8 = 1 << 3,
+    CF_IN_FP8 = 1 << 3, // Also fp6 and fp4 where each has a byte.
     CF_TO_F32 = 1 << 4,
     CF_TO_16_BITS = 1 << 5,
     CF_BY_WGMMA = 1 << 6,
     CF_BY_OTHERS = 1 << 7,
     CF_BY_QUAD_PAIRS = 1 << 8, // Volta's m8n8k4.
     CF_BY_ANY = CF_BY_WGMMA | CF_BY_OTHERS | CF_BY_QUAD_PAIRS,
+    CF_BY_TCGEN05 = 1 << 9,
+    CF_IN_MXFP8 = 1 << 10, // Those of CF_IN_FP8, with block scales.
+    CF_IN_FP4 = 1 << 11,   // Packed fp4 with block scales.
 };
 
 enum { CF_NO_FLOOR = -900, CF_MAX_ALIGNMENT_BITS = 40 };

@@ -80,12 +80,14 @@ static double fma_step(const cf_mma_unit *unit, const block *terms, double c) {
     return fmaf((float)terms->a[0], (float)terms->b[0], (float)c);
 }
 
-static double nvidia_step(const cf_mma_unit *unit, const block *terms, double c) {
-    if (!isfinite(plain_sum(terms, c))) return plain_sum(terms, c);
-    const int products = largest_product_exponent(unit, terms);
-    const int largest = CF_MAX(products, exponent(c, cf_dtypes[unit->accumulator].min_exponent));
+double cf_aligned_sum(const cf_mma_unit *unit, const double *terms, size_t count, int largest_exponent, double c) {
+    double plain = c;
+    for (size_t k = 0; k < count; k++) plain += terms[k];
+    if (!isfinite(plain)) return plain;
+    const int largest = CF_MAX(largest_exponent, exponent(c, cf_dtypes[unit->accumulator].min_exponent));
     const int grid = CF_MAX(largest, cf_mma_floor(unit)) - unit->rule.alignment_bits;
-    const double sum = sum_on_grid(terms, grid, truncate_to_grid) + truncate_to_grid(c, grid);
+    double sum = truncate_to_grid(c, grid);
+    for (size_t k = 0; k < count; k++) sum += truncate_to_grid(terms[k], grid);
 
     const bool to_f32 = unit->accumulator == CF_F32;
     const cf_rounding rounding = {to_f32 != unit->rule.rounds_otherwise ? CF_TOWARD_ZERO : CF_NEAREST_EVEN,
@@ -93,6 +95,12 @@ static double nvidia_step(const cf_mma_unit *unit, const block *terms, double c)
                                   .dropped_bits = to_f32 ? unit->rule.dropped_bits : 0};
     if (fabs(sum) >= (to_f32 ? 0x1p128 : 0x1p16)) return copysign(INFINITY, sum);
     return positive_zero(rounded(unit->accumulator, sum, rounding));
+}
+
+static double nvidia_step(const cf_mma_unit *unit, const block *terms, double c) {
+    double products[CF_MAX_BLOCK];
+    for (size_t k = 0; k < terms->count; k++) products[k] = product(terms, k);
+    return cf_aligned_sum(unit, products, terms->count, largest_product_exponent(unit, terms), c);
 }
 
 static double nvidia_fp8_as_f16_step(const cf_mma_unit *unit, const block *terms, double c) {

@@ -26,3 +26,10 @@ static inline uint64_t cf_matrix_get(cf_matrix matrix, size_t row, size_t column
 uint64_t cf_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c);
 // The same, with c and the result in the instruction's own dtypes. `nan` is what a NaN becomes if it is narrowed.
 uint64_t cf_mma_element(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, uint64_t c, uint64_t nan);
+
+// NVIDIA's step on exact terms, the largest of whose exponents is given.
+double cf_aligned_sum(const cf_mma_unit *unit, const double *terms, size_t count, int largest_exponent, double c);
+
+// As cf_dot, for a unit that has scales. There is one of each operand for every CF_SCALE_GROUP products.
+uint64_t cf_scaled_dot(const cf_mma_unit *unit, cf_matrix a, cf_matrix b, size_t depth, const double *a_scales,
+                       const double *b_scales, uint64_t c);

@@ -11,15 +11,12 @@ uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor
 
 static void define_elements(void *context, size_t begin, size_t end, size_t worker) {
     const cf_gemm *gemm = context;
-    const cf_mma_unit *unit = &gemm->unit;
+    cf_product p;
     for (size_t i = begin; i < end; i++) {
-        const cf_product p = gemm->product(gemm->context, i / gemm->n / gemm->m);
         const size_t row = i / gemm->n % gemm->m, column = i % gemm->n;
-        const uint64_t c = p.c.data ? cf_matrix_get(p.c, row, column) : 0;
-        const uint64_t d = cf_mma_element(unit, cf_matrix_at(p.a, row, 0), cf_matrix_at(p.b, 0, column), gemm->k, c,
-                                          p.d.dtype == unit->d ? gemm->nan : 0);
+        if (i == begin || row + column == 0) p = gemm->product(gemm->context, i / gemm->n / gemm->m);
         cf_store(cf_size(p.d.dtype), cf_matrix_at(p.d, row, column).data, 0,
-                 cf_convert_one(&(cf_conversion){.from = unit->d, .to = p.d.dtype, .nan = gemm->nan}, d));
+                 cf_product_element(&gemm->unit, &gemm->stages, &p, row, column, gemm->k, gemm->nan));
     }
 }
 
@@ -153,7 +150,7 @@ bool cf_gemm_run(const cf_gemm *gemm, cf_call *call) {
     if (!elements) return true;
     tuned_gemm job = {.gemm = gemm, .swapped = gemm->n < CF_TILE_COLUMNS && gemm->n < gemm->m};
     const cf_mma_unit unit = job.swapped ? cf_mma_unit_swapped(&gemm->unit) : gemm->unit;
-    if (!cf_mma_engine_init(&job.engine, &unit, call->isa)) {
+    if (gemm->stages.any || !cf_is_plain_unit(&unit) || !cf_mma_engine_init(&job.engine, &unit, call->isa)) {
         cf_parallel_for(elements, grain_for((double)gemm->k, 1e4), define_elements, (void *)gemm, call->progress);
         return true;
     }

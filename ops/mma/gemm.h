@@ -1,19 +1,16 @@
 // Whole matrix products, spread over threads.
 #pragma once
 
-#include "ops/mma/dot.h"
-
-typedef struct {
-    cf_matrix a, b, c, d; // Without c, its data is NULL.
-} cf_product;
+#include "ops/mma/product.h"
 
 // The plans of matmul and mma begin with theirs.
 typedef struct {
     cf_mma_unit unit;
-    size_t batches, m, n, k;
-    uint64_t nan; // Of d's dtype.
+    size_t batches, m, n, k; // Of a sparse product, k counts the stored values.
+    uint64_t nan;            // Of d's dtype.
     cf_product (*product)(const void *context, size_t batch);
     const void *context;
+    cf_stages stages;
 } cf_gemm;
 
 // For an op whose plan begins with its cf_gemm.

@@ -8,6 +8,12 @@
 typedef struct {
     size_t m, n, k, blocks, lanes;
     const char *a, *b, *c; // Layouts; NULL for an operand that is not in registers.
+    // In these layouts, k counts the groups of a sparse row, or the blocks that have a scale each.
+    const char *metadata, *a_scale, *b_scale;
+    size_t scale_block; // Stored values under one scale.
+    // For one of IREE's virtual intrinsics. Products are added in the order of a count, and digit i says which bit of k
+    // is bit i of that count.
+    const char *k_order;
 } cf_tile;
 
 enum {
@@ -22,6 +28,13 @@ enum {
     CF_SATURATING = 1 << 7,
     CF_A_BY_COLUMNS = 1 << 8,
     CF_B_BY_COLUMNS = 1 << 9,
+    CF_UNORDERED_METADATA = 1 << 10, // A group's two indices may also descend.
+    // From the table again.
+    CF_SPARSE = 1 << 11,     // A holds half of the K values of each row, and metadata says which.
+    CF_TCGEN05 = 1 << 12,    // Blackwell's unit on tensor memory.
+    CF_PACKED_FP4 = 1 << 13, // Eight values in a register. Otherwise fp4 takes bits 5:2 of a byte.
+    CF_TWO_SUMS = 1 << 14,   // Each half of the order has a sum of its own, and the two are added last.
+    CF_ANY_TYPES = 1 << 15,  // The name leaves the dtypes open, so several rows have it.
 };
 
 typedef struct {
@@ -30,6 +43,7 @@ typedef struct {
     cf_dtype a, b, c, d;
     unsigned architectures;
     unsigned flags;
+    cf_dtype scale; // Of its block scales, if it takes them.
 } cf_intrinsic;
 
 // Ends with a zeroed row.
@@ -42,10 +56,21 @@ typedef struct {
     unsigned flags;
 } cf_instruction;
 
+// What a caller has. A zero stands for anything.
+typedef struct {
+    cf_dtype a, b, c, scale;
+    size_t scale_block;
+    unsigned kind; // Of CF_TF32, CF_WGMMA, CF_TCGEN05 and CF_SPARSE.
+} cf_operand_types;
+
 // `ieee` has every intrinsic. There, a mnemonic that two architectures lay out differently is refused if the caller
 // needs its layout.
 bool cf_instruction_find(const char *name, const cf_target *target, bool needs_layout, cf_instruction *out,
                          cf_location where, cf_error *error);
+
+// The same. Where the name leaves the dtypes open, it prefers the row that has these.
+bool cf_instruction_match(const char *name, const cf_target *target, bool needs_layout, const cf_operand_types *types,
+                          cf_instruction *out, cf_location where, cf_error *error);
 
 // The target's intrinsic with the largest K for the dtypes, wgmma and tf32 aside. NULL if there is none.
 const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator);
@@ -53,6 +78,19 @@ const cf_intrinsic *cf_default_intrinsic(const cf_target *target, cf_dtype a, cf
 // The same among those with the flag CF_TF32 or CF_WGMMA.
 const cf_intrinsic *cf_intrinsic_of_kind(const cf_target *target, cf_dtype a, cf_dtype b, cf_dtype accumulator,
                                          unsigned kind);
+
+// The same with exactly this dtype of scales, or none, and a block that divides the given one.
+const cf_intrinsic *cf_intrinsic_for(const cf_target *target, const cf_operand_types *types);
+
+// How many of a row's K values A holds.
+static inline size_t cf_stored_depth(const cf_instruction *instruction) {
+    return instruction->tile.k / (instruction->flags & CF_SPARSE ? 2 : 1);
+}
+// How many stored values one nibble of metadata places: two, but one tf32, or two pairs of packed fp4.
+static inline size_t cf_kept_per_group(unsigned flags) {
+    if (flags & CF_TF32) return 1;
+    return flags & CF_PACKED_FP4 ? 4 : 2;
+}
 
 static inline bool cf_target_has(const cf_target *target, const cf_intrinsic *intrinsic) {
     return !target->architecture || (intrinsic->architectures & target->architecture);

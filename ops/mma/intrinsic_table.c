@@ -10,12 +10,15 @@
 #define E5M2 CF_E5M2
 #define E4M3Z CF_E4M3FNUZ
 #define E5M2Z CF_E5M2FNUZ
+#define E2M1 CF_E2M1
+#define E8M0 CF_E8M0
 #define I8 CF_I8
 #define U8 CF_U8
 #define I32 CF_I32
 
 enum {
-    FROM_90 = CF_SM90 | CF_SM100 | CF_SM120 | CF_SM121,
+    FROM_120 = CF_SM120 | CF_SM121,
+    FROM_90 = CF_SM90 | CF_SM100 | FROM_120,
     FROM_89 = CF_SM89 | FROM_90,
     FROM_80 = CF_SM80 | FROM_89,
     FROM_75 = CF_SM75 | FROM_80,
@@ -88,6 +91,104 @@ static const cf_tile
     cooperative_8x8x8 = {8, 8, 8, 1, 8, "m0-2 | k0-2", "k0-2 | n0-2", "m0-2 | n0-2"},
     iree_sync_16x8x16 = {16, 8, 16, 1, 32, "k0 k3 m3 | k1-2 m0-2", "k0 k3 | k1-2 n0-2", "n0 m3 | n1-2 m0-2"},
     iree_sync_16x8x32 = {16, 8, 32, 1, 32, "k0-1 k4 m3 | k2-3 m0-2", "k0-1 k4 | k2-3 n0-2", "n0 m3 | n1-2 m0-2"};
+
+// With block scales, sparsity or both. After C come the layouts of the metadata and the two scales, and the block.
+#define SYNC_C "n0 m3 | n1-2 m0-2"
+#define WGMMA_C "n0 m3 n3-7 | n1-2 m0-2 m4-5"
+#define BYTES_A "k0-1 m3 k4 | k2-3 m0-2"
+#define NIBBLES_A "k0-2 m3 k5 | k3-4 m0-2"
+#define SIXTEEN_GROUPS "k0-2 | m3 k3 m0-2"
+#define SYNC_SCALES(slots, block) slots "| m3 x m0-2", slots "| x x n0-2", block
+#define IN_MEMORY(m, n, k, lanes, block) {m, n, k, 1, lanes, .scale_block = (block)}
+static const cf_tile
+    sync_mxfp8 = {16, 8, 32, 1, 32, BYTES_A, "k0-1 k4 | k2-3 n0-2", SYNC_C, NULL, SYNC_SCALES("", 32)},
+    sync_fp4_2x = {16, 8, 64, 1, 32, NIBBLES_A, "k0-2 k5 | k3-4 n0-2", SYNC_C, NULL, SYNC_SCALES("k0", 32)},
+    sync_fp4_4x = {16, 8, 64, 1, 32, NIBBLES_A, "k0-2 k5 | k3-4 n0-2", SYNC_C, NULL, SYNC_SCALES("k0-1", 16)},
+    sparse_k32_16bit = {16, 8, 32, 1, 32, "k0 m3 k3 | k1-2 m0-2", "k0 k3-4 | k1-2 n0-2", SYNC_C, "k0-1 m3 | k2 x m0-2"},
+    sparse_k16_16bit = {16, 8, 16, 1, 32, "k0 m3 | k1-2 m0-2", "k0 k3 | k1-2 n0-2", SYNC_C, "k0-1 m3 | x x m0-2"},
+    sparse_k16_tf32 = {16, 8, 16, 1, 32, "m3 k2 | k0-1 m0-2", "k2-3 | k0-1 n0-2", SYNC_C, "k0-1 m3 | k2 x m0-2"},
+    sparse_k8_tf32 = {16, 8, 8, 1, 32, "m3 | k0-1 m0-2", "k2 | k0-1 n0-2", SYNC_C, "k0-1 m3 | x x m0-2"},
+    sparse_k64_8bit = {16, 8, 64, 1, 32, BYTES_A, "k0-1 k4-5 | k2-3 n0-2", SYNC_C, SIXTEEN_GROUPS},
+    sparse_k32_8bit = {16, 8, 32, 1, 32, "k0-1 m3 | k2-3 m0-2", "k0-1 k4 | k2-3 n0-2", SYNC_C, "k0-2 | m3 x m0-2"},
+    sparse_mxfp8 = {16, 8, 64, 1, 32, BYTES_A, "k0-1 k4-5 | k2-3 n0-2", SYNC_C, SIXTEEN_GROUPS, SYNC_SCALES("", 32)},
+    sparse_fp4_2x = {16, 8, 128, 1, 32, NIBBLES_A, "k0-2 k5-6 | k3-4 n0-2", SYNC_C, SIXTEEN_GROUPS, SYNC_SCALES("k0", 32)},
+    sparse_fp4_4x = {16, 8, 128, 1, 32, NIBBLES_A, "k0-2 k5-6 | k3-4 n0-2", SYNC_C, SIXTEEN_GROUPS, SYNC_SCALES("k0-1", 16)},
+    sparse_wgmma_k32 = {64, 8, 32, 1, 128, "k0 m3 k3 | k1-2 m0-2 m4-5", NULL, WGMMA_C, "k0-1 m3 | k2 x m0-2 m4-5"},
+    sparse_wgmma_k16 = {64, 8, 16, 1, 128, "m3 k2 | k0-1 m0-2 m4-5", NULL, WGMMA_C, "k0-1 m3 | k2 x m0-2 m4-5"},
+    sparse_wgmma_k64 = {64, 8, 64, 1, 128, BYTES_A " m4-5", NULL, WGMMA_C, SIXTEEN_GROUPS " m4-5"},
+    tcgen05_k8 = IN_MEMORY(128, 8, 8, 32, 0),
+    tcgen05_k16 = IN_MEMORY(128, 8, 16, 32, 0),
+    tcgen05_k32 = IN_MEMORY(128, 8, 32, 32, 32),
+    tcgen05_k64 = IN_MEMORY(128, 8, 64, 32, 32),
+    tcgen05_k128 = IN_MEMORY(128, 8, 128, 32, 32),
+    tcgen05_k64_4x = IN_MEMORY(128, 8, 64, 32, 16),
+    tcgen05_k128_4x = IN_MEMORY(128, 8, 128, 32, 16),
+    smfmac_16x16x32 = {16, 16, 32, 1, 64, "k0-1 | m0-3 k2-3", "k0-2 | n0-3 k3-4", "m0-1 | n0-3 m2-3", "k0 | m0-3 k1-2"},
+    smfmac_16x16x64 = {16, 16, 64, 1, 64, "k0-2 | m0-3 k3-4", "k0-3 | n0-3 k4-5", "m0-1 | n0-3 m2-3", "k0-1 | m0-3 k2-3"},
+    smfmac_32x32x16 = {32, 32, 16, 1, 64, "k0-1 | m0-4 k2", "k0-2 | n0-4 k3", "m0-1 m3-4 | n0-4 m2", "k0 | m0-4 k1"},
+    smfmac_32x32x32 = {32, 32, 32, 1, 64, "k0-2 | m0-4 k3", "k0-3 | n0-4 k4", "m0-1 m3-4 | n0-4 m2", "k0-1 | m0-4 k2"},
+    swmmac_16x16x32 = IN_MEMORY(16, 16, 32, 32, 0),
+    scaled_16x16x128 = {16, 16, 128, 1, 64, "k0-4 | m0-3 k5-6", "k0-4 | n0-3 k5-6", "m0-1 | n0-3 m2-3", NULL, "| m0-3 k0-1", "| n0-3 k0-1", 32},
+    scaled_32x32x64 = {32, 32, 64, 1, 64, "k0-4 | m0-4 k5", "k0-4 | n0-4 k5", "m0-1 m3-4 | n0-4 m2", NULL, "| m0-4 k0", "| n0-4 k0", 32},
+    gfx1250_block32 = IN_MEMORY(16, 16, 128, 32, 32),
+    gfx1250_block16 = IN_MEMORY(16, 16, 128, 32, 16),
+    gfx1250_fp4_block32 = IN_MEMORY(32, 16, 128, 32, 32),
+    gfx1250_fp4_block16 = IN_MEMORY(32, 16, 128, 32, 16);
+
+// IREE's virtual intrinsics. A lane's slots go to the real instructions in turn, which gives the order of k.
+#define VDMFMA_16BIT 8, 16, 64, 1, 64, "k0-2 | k3 m0-2 k4-5", "k0-3 | n0-3 k4-5", "m0 | n0-3 m1-2"
+#define VDMFMA_8BIT 8, 16, 128, 1, 64, "k0-3 | k4 m0-2 k5-6", "k0-4 | n0-3 k5-6", "m0 | n0-3 m1-2"
+static const cf_tile
+    vmfma_16x16x32 = {16, 16, 32, 1, 64, "k0-2 | m0-3 k3-4", "k0-2 | n0-3 k3-4", "m0-1 | n0-3 m2-3", .k_order = "01342"},
+    vmfma_32x32x16 = {32, 32, 16, 1, 64, "k0-2 | m0-4 k3", "k0-2 | n0-4 k3", "m0-1 m3-4 | n0-4 m2", .k_order = "0132"},
+    vmfma_16x16x32_8bit = {16, 16, 32, 1, 64, "k0-1 k4 | m0-3 k2-3", "k0-1 k4 | n0-3 k2-3", "m0-1 | n0-3 m2-3", .k_order = "01423"},
+    vmfma_32x32x16_8bit = {32, 32, 16, 1, 64, "k0-1 k3 | m0-4 k2", "k0-1 k3 | n0-4 k2", "m0-1 m3-4 | n0-4 m2", .k_order = "0132"},
+    vdmfma_64x2 = {VDMFMA_16BIT, .k_order = "014523"},
+    vdmfma_64x1 = {VDMFMA_16BIT, .k_order = "012453"},
+    vdmfma_128x2 = {VDMFMA_8BIT, .k_order = "0125634"},
+    vdmfma_128x1 = {VDMFMA_8BIT, .k_order = "0123564"};
+
+// These make a row for each pair of types. ROW gets the words and the dtypes of A and B, then the other arguments.
+#define FP8_BY(ROW, a, A, ...) ROW(a, "e4m3", A, E4M3, __VA_ARGS__), ROW(a, "e5m2", A, E5M2, __VA_ARGS__)
+#define FP8_PAIRS(ROW, ...) FP8_BY(ROW, "e4m3", E4M3, __VA_ARGS__), FP8_BY(ROW, "e5m2", E5M2, __VA_ARGS__)
+#define F8F6F4_BY(ROW, a, A, ...) FP8_BY(ROW, a, A, __VA_ARGS__), ROW(a, "e3m2", A, CF_E3M2, __VA_ARGS__), \
+    ROW(a, "e2m3", A, CF_E2M3, __VA_ARGS__), ROW(a, "e2m1", A, E2M1, __VA_ARGS__)
+#define F8F6F4_PAIRS(ROW, ...) F8F6F4_BY(ROW, "e4m3", E4M3, __VA_ARGS__), F8F6F4_BY(ROW, "e5m2", E5M2, __VA_ARGS__), \
+    F8F6F4_BY(ROW, "e3m2", CF_E3M2, __VA_ARGS__), F8F6F4_BY(ROW, "e2m3", CF_E2M3, __VA_ARGS__), F8F6F4_BY(ROW, "e2m1", E2M1, __VA_ARGS__)
+#define BYTE_PAIRS(ROW, ...) ROW("s8", "s8", I8, I8, __VA_ARGS__), ROW("s8", "u8", I8, U8, __VA_ARGS__), \
+    ROW("u8", "s8", U8, I8, __VA_ARGS__), ROW("u8", "u8", U8, U8, __VA_ARGS__)
+#define AMD_PAIRS(head, tile, FP8, BF8, ...) \
+    {head "_fp8_fp8", tile, FP8, FP8, F32, F32, __VA_ARGS__}, {head "_fp8_bf8", tile, FP8, BF8, F32, F32, __VA_ARGS__}, \
+    {head "_bf8_fp8", tile, BF8, FP8, F32, F32, __VA_ARGS__}, {head "_bf8_bf8", tile, BF8, BF8, F32, F32, __VA_ARGS__}
+// A row whose name has the types between its head and its tail, and one whose name leaves them open.
+#define TYPED(a, b, A, B, head, tail, tile, SUM, ...) {head "." a "." b tail, tile, A, B, SUM, SUM, __VA_ARGS__}
+#define OPEN(a, b, A, B, name, tile, SUM, architectures, flags, scale) {name, tile, A, B, SUM, SUM, architectures, CF_ANY_TYPES | (flags), scale}
+#define OPEN_ROW(A, ...) OPEN("", "", A, A, __VA_ARGS__)
+
+// Each of these families has a dense and a sparse form.
+#define SM120_ROWS(bytes, nibbles, plain_tile, mx_tile, tile_2x, tile_4x, flags) \
+    F8F6F4_PAIRS(TYPED, bytes ".kind::f8f6f4.f32", ".f32", plain_tile, F32, FROM_120, flags), \
+    F8F6F4_PAIRS(TYPED, bytes ".kind::f8f6f4.f16", ".f16", plain_tile, F16, FROM_120, flags), \
+    F8F6F4_PAIRS(TYPED, bytes ".kind::mxf8f6f4.block_scale.scale_vec::1X.f32", ".f32.ue8m0", mx_tile, F32, FROM_120, flags, E8M0), \
+    {nibbles ".kind::mxf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0", tile_2x, E2M1, E2M1, F32, F32, FROM_120, CF_PACKED_FP4 | (flags), E8M0}, \
+    {nibbles ".kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0", tile_2x, E2M1, E2M1, F32, F32, FROM_120, CF_PACKED_FP4 | (flags), E8M0}, \
+    {nibbles ".kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3", tile_4x, E2M1, E2M1, F32, F32, FROM_120, CF_PACKED_FP4 | (flags), E4M3}, \
+    {nibbles ".kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue8m0", tile_4x, E2M1, E2M1, F32, F32, FROM_120, CF_PACKED_FP4 | (flags), E8M0}
+#define TCGEN05_ROWS(head, tf32_tile, half_tile, byte_tile, tile_2x, tile_4x, flags) \
+    OPEN_ROW(F16, head ".kind::f16", half_tile, F32, CF_SM100, flags, 0), \
+    OPEN_ROW(F16, head ".kind::f16", half_tile, F16, CF_SM100, flags, 0), \
+    OPEN_ROW(BF16, head ".kind::f16", half_tile, F32, CF_SM100, flags, 0), \
+    OPEN_ROW(F32, head ".kind::tf32", tf32_tile, F32, CF_SM100, CF_TF32 | (flags), 0), \
+    BYTE_PAIRS(OPEN, head ".kind::i8", byte_tile, I32, CF_SM100, flags, 0), \
+    F8F6F4_PAIRS(OPEN, head ".kind::f8f6f4", byte_tile, F32, CF_SM100, flags, 0), \
+    F8F6F4_PAIRS(OPEN, head ".kind::f8f6f4", byte_tile, F16, CF_SM100, flags, 0), \
+    F8F6F4_PAIRS(OPEN, head ".kind::mxf8f6f4.block_scale.scale_vec::1X", byte_tile, F32, CF_SM100, flags, E8M0), \
+    OPEN_ROW(E2M1, head ".kind::mxf4.block_scale.scale_vec::2X", tile_2x, F32, CF_SM100, CF_PACKED_FP4 | (flags), E8M0), \
+    OPEN_ROW(E2M1, head ".kind::mxf4nvf4.block_scale.scale_vec::2X", tile_2x, F32, CF_SM100, CF_PACKED_FP4 | (flags), E8M0), \
+    OPEN_ROW(E2M1, head ".kind::mxf4nvf4.block_scale.scale_vec::4X", tile_4x, F32, CF_SM100, CF_PACKED_FP4 | (flags), E4M3), \
+    OPEN_ROW(E2M1, head ".kind::mxf4nvf4.block_scale.scale_vec::4X", tile_4x, F32, CF_SM100, CF_PACKED_FP4 | (flags), E8M0)
+#define MMA_SP(k) "mma.sp::ordered_metadata.sync.aligned.m16n8k" #k ".row.col"
+#define WGMMA_SP(k) "wgmma.mma_async.sp.sync.aligned.m64n8k" #k
 
 // Among intrinsics of equal K, the first is the default.
 const cf_intrinsic cf_intrinsics[] = {
@@ -366,5 +467,76 @@ const cf_intrinsic cf_intrinsics[] = {
     {"NV_MMA_SYNC_F32_16x8x32_F8E5M2", &iree_sync_16x8x32, E5M2, E5M2, F32, F32, FROM_89 & ~CF_SM121},
     {"NV_WMMA_F32_16x16x16_F16", &wmma_16x16x16_f16, F16, F16, F32, F32, FROM_70, CF_OPAQUE},
     {"NV_WMMA_F16_16x16x16_F16", &wmma_16x16x16_f16, F16, F16, F16, F16, FROM_70, CF_OPAQUE},
+    // NVIDIA's fp6, fp4, block scales and sparsity
+    SM120_ROWS("mma.sync.aligned.m16n8k32.row.col", "mma.sync.aligned.m16n8k64.row.col", &sync_16x8x32_8bit, &sync_mxfp8, &sync_fp4_2x, &sync_fp4_4x, 0),
+    {MMA_SP(32) ".f32.f16.f16.f32", &sparse_k32_16bit, F16, F16, F32, F32, FROM_80, CF_SPARSE},
+    {MMA_SP(32) ".f16.f16.f16.f16", &sparse_k32_16bit, F16, F16, F16, F16, FROM_80, CF_SPARSE},
+    {MMA_SP(32) ".f32.bf16.bf16.f32", &sparse_k32_16bit, BF16, BF16, F32, F32, FROM_80, CF_SPARSE},
+    {MMA_SP(16) ".f32.f16.f16.f32", &sparse_k16_16bit, F16, F16, F32, F32, FROM_80, CF_SPARSE},
+    {MMA_SP(16) ".f16.f16.f16.f16", &sparse_k16_16bit, F16, F16, F16, F16, FROM_80, CF_SPARSE},
+    {MMA_SP(16) ".f32.bf16.bf16.f32", &sparse_k16_16bit, BF16, BF16, F32, F32, FROM_80, CF_SPARSE},
+    {MMA_SP(16) ".f32.tf32.tf32.f32", &sparse_k16_tf32, F32, F32, F32, F32, FROM_80, CF_SPARSE | CF_TF32},
+    {MMA_SP(8) ".f32.tf32.tf32.f32", &sparse_k8_tf32, F32, F32, F32, F32, FROM_80, CF_SPARSE | CF_TF32},
+    FP8_PAIRS(TYPED, MMA_SP(64) ".f32", ".f32", &sparse_k64_8bit, F32, FROM_89, CF_SPARSE),
+    BYTE_PAIRS(TYPED, MMA_SP(64) ".s32", ".s32", &sparse_k64_8bit, I32, FROM_80, CF_SPARSE),
+    BYTE_PAIRS(TYPED, MMA_SP(32) ".s32", ".s32", &sparse_k32_8bit, I32, FROM_80, CF_SPARSE),
+    SM120_ROWS(MMA_SP(64), MMA_SP(128), &sparse_k64_8bit, &sparse_mxfp8, &sparse_fp4_2x, &sparse_fp4_4x, CF_SPARSE),
+    {WGMMA_SP(32) ".f32.f16.f16", &sparse_wgmma_k32, F16, F16, F32, F32, CF_SM90, CF_WGMMA | CF_SPARSE},
+    {WGMMA_SP(32) ".f16.f16.f16", &sparse_wgmma_k32, F16, F16, F16, F16, CF_SM90, CF_WGMMA | CF_SPARSE},
+    {WGMMA_SP(32) ".f32.bf16.bf16", &sparse_wgmma_k32, BF16, BF16, F32, F32, CF_SM90, CF_WGMMA | CF_SPARSE},
+    {WGMMA_SP(16) ".f32.tf32.tf32", &sparse_wgmma_k16, F32, F32, F32, F32, CF_SM90, CF_WGMMA | CF_SPARSE | CF_TF32},
+    FP8_PAIRS(TYPED, WGMMA_SP(64) ".f32", "", &sparse_wgmma_k64, F32, CF_SM90, CF_WGMMA | CF_SPARSE),
+    FP8_PAIRS(TYPED, WGMMA_SP(64) ".f16", "", &sparse_wgmma_k64, F16, CF_SM90, CF_WGMMA | CF_SPARSE),
+    BYTE_PAIRS(TYPED, WGMMA_SP(64) ".s32", "", &sparse_wgmma_k64, I32, CF_SM90, CF_WGMMA | CF_SPARSE),
+    // NVIDIA tcgen05, whose shape and types are in a descriptor
+    TCGEN05_ROWS("tcgen05.mma.cta_group::1", &tcgen05_k8, &tcgen05_k16, &tcgen05_k32, &tcgen05_k64, &tcgen05_k64_4x, CF_TCGEN05),
+    TCGEN05_ROWS("tcgen05.mma.sp.cta_group::1", &tcgen05_k16, &tcgen05_k32, &tcgen05_k64, &tcgen05_k128, &tcgen05_k128_4x, CF_TCGEN05 | CF_SPARSE),
+    // AMD's sparse forms
+    {"v_smfmac_f32_16x16x32_f16", &smfmac_16x16x32, F16, F16, F32, F32, CF_CDNA3 | CF_CDNA4, CF_SPARSE},
+    {"v_smfmac_f32_16x16x32_bf16", &smfmac_16x16x32, BF16, BF16, F32, F32, CF_CDNA3 | CF_CDNA4, CF_SPARSE},
+    {"v_smfmac_f32_32x32x16_f16", &smfmac_32x32x16, F16, F16, F32, F32, CF_CDNA3 | CF_CDNA4, CF_SPARSE},
+    {"v_smfmac_f32_32x32x16_bf16", &smfmac_32x32x16, BF16, BF16, F32, F32, CF_CDNA3 | CF_CDNA4, CF_SPARSE},
+    {"v_smfmac_i32_16x16x64_i8", &smfmac_16x16x64, I8, I8, I32, I32, CF_CDNA3 | CF_CDNA4, CF_SPARSE},
+    AMD_PAIRS("v_smfmac_f32_16x16x64", &smfmac_16x16x64, E4M3Z, E5M2Z, CF_CDNA3, CF_SPARSE),
+    AMD_PAIRS("v_smfmac_f32_16x16x64", &smfmac_16x16x64, E4M3, E5M2, CF_CDNA4, CF_SPARSE),
+    {"v_smfmac_i32_32x32x32_i8", &smfmac_32x32x32, I8, I8, I32, I32, CF_CDNA3 | CF_CDNA4, CF_SPARSE},
+    AMD_PAIRS("v_smfmac_f32_32x32x32", &smfmac_32x32x32, E4M3Z, E5M2Z, CF_CDNA3, CF_SPARSE),
+    AMD_PAIRS("v_smfmac_f32_32x32x32", &smfmac_32x32x32, E4M3, E5M2, CF_CDNA4, CF_SPARSE),
+    {"v_swmmac_f32_16x16x32_f16", &swmmac_16x16x32, F16, F16, F32, F32, CF_RDNA4, CF_SPARSE},
+    {"v_swmmac_f32_16x16x32_bf16", &swmmac_16x16x32, BF16, BF16, F32, F32, CF_RDNA4, CF_SPARSE},
+    {"v_swmmac_f16_16x16x32_f16", &swmmac_16x16x32, F16, F16, F16, F16, CF_RDNA4, CF_SPARSE},
+    {"v_swmmac_bf16_16x16x32_bf16", &swmmac_16x16x32, BF16, BF16, BF16, BF16, CF_RDNA4, CF_SPARSE},
+    {"v_swmmac_i32_16x16x32_iu8", &swmmac_16x16x32, I8, I8, I32, I32, CF_RDNA4, CF_SPARSE},
+    AMD_PAIRS("v_swmmac_f32_16x16x32", &swmmac_16x16x32, E4M3, E5M2, CF_RDNA4, CF_SPARSE),
+    // AMD's scaled forms. The first two are IREE's ScaledMMAIntrinsic enum.
+    F8F6F4_PAIRS(OPEN, "MFMA_SCALE_F32_16x16x128_B32", &scaled_16x16x128, F32, CF_CDNA4, 0, E8M0),
+    F8F6F4_PAIRS(OPEN, "MFMA_SCALE_F32_32x32x64_B32", &scaled_32x32x64, F32, CF_CDNA4, 0, E8M0),
+    F8F6F4_PAIRS(OPEN, "v_wmma_scale_f32_16x16x128_f8f6f4", &gfx1250_block32, F32, CF_GFX1250, 0, E8M0),
+    F8F6F4_PAIRS(OPEN, "v_wmma_scale16_f32_16x16x128_f8f6f4", &gfx1250_block16, F32, CF_GFX1250, 0, E8M0),
+    OPEN_ROW(E2M1, "v_wmma_scale_f32_16x16x128_f8f6f4", &gfx1250_block32, F32, CF_GFX1250, 0, E4M3),
+    OPEN_ROW(E2M1, "v_wmma_scale16_f32_16x16x128_f8f6f4", &gfx1250_block16, F32, CF_GFX1250, 0, E4M3),
+    OPEN_ROW(E2M1, "v_wmma_scale_f32_32x16x128_f4", &gfx1250_fp4_block32, F32, CF_GFX1250, 0, E8M0),
+    OPEN_ROW(E2M1, "v_wmma_scale_f32_32x16x128_f4", &gfx1250_fp4_block32, F32, CF_GFX1250, 0, E4M3),
+    OPEN_ROW(E2M1, "v_wmma_scale16_f32_32x16x128_f4", &gfx1250_fp4_block16, F32, CF_GFX1250, 0, E8M0),
+    OPEN_ROW(E2M1, "v_wmma_scale16_f32_32x16x128_f4", &gfx1250_fp4_block16, F32, CF_GFX1250, 0, E4M3),
+    // IREE's VirtualMMAIntrinsic enum
+    {"VMFMA_F32_16x16x32_F16", &vmfma_16x16x32, F16, F16, F32, F32, ALL_CDNA},
+    {"VMFMA_F32_32x32x16_F16", &vmfma_32x32x16, F16, F16, F32, F32, ALL_CDNA},
+    {"VMFMA_F32_16x16x32_F8E4M3FNUZ", &vmfma_16x16x32_8bit, E4M3Z, E4M3Z, F32, F32, CF_CDNA3},
+    {"VMFMA_F32_32x32x16_F8E4M3FNUZ", &vmfma_32x32x16_8bit, E4M3Z, E4M3Z, F32, F32, CF_CDNA3},
+    {"VDMFMA_F32_8x16x64x2_F16", &vdmfma_64x2, F16, F16, F32, F32, CF_CDNA3 | CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x64x2_BF16", &vdmfma_64x2, BF16, BF16, F32, F32, CF_CDNA3 | CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_I32_8x16x128x2_I8", &vdmfma_128x2, I8, I8, I32, I32, CF_CDNA3 | CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x2_F8E5M2FNUZ", &vdmfma_128x2, E5M2Z, E5M2Z, F32, F32, CF_CDNA3, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x2_F8E5M2FNUZ_F8E4M3FNUZ", &vdmfma_128x2, E5M2Z, E4M3Z, F32, F32, CF_CDNA3, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x2_F8E4M3FNUZ_F8E5M2FNUZ", &vdmfma_128x2, E4M3Z, E5M2Z, F32, F32, CF_CDNA3, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x2_F8E4M3FNUZ", &vdmfma_128x2, E4M3Z, E4M3Z, F32, F32, CF_CDNA3, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x64x1_F16", &vdmfma_64x1, F16, F16, F32, F32, CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x64x1_BF16", &vdmfma_64x1, BF16, BF16, F32, F32, CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_I32_8x16x128x1_I8", &vdmfma_128x1, I8, I8, I32, I32, CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x1_F8E5M2", &vdmfma_128x1, E5M2, E5M2, F32, F32, CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x1_F8E5M2_F8E4M3FN", &vdmfma_128x1, E5M2, E4M3, F32, F32, CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x1_F8E4M3FN_F8E5M2", &vdmfma_128x1, E4M3, E5M2, F32, F32, CF_CDNA4, CF_TWO_SUMS},
+    {"VDMFMA_F32_8x16x128x1_F8E4M3FN", &vdmfma_128x1, E4M3, E4M3, F32, F32, CF_CDNA4, CF_TWO_SUMS},
     {0}};
 // clang-format on

@@ -22,23 +22,38 @@ static size_t read_bits(const char *text, const cf_layout *layout, char row_lett
     return count;
 }
 
+static unsigned slot_bits(const cf_instruction *instruction, cf_operand operand, cf_dtype dtype) {
+    const bool is_factor = operand <= CF_OPERAND_B, of_amd = instruction->tile.lanes == 64;
+    if (operand == CF_OPERAND_METADATA) return 4;
+    return is_factor && (instruction->flags & CF_PACKED_FP4 || of_amd) ? (unsigned)cf_bit_width(dtype)
+                                                                       : 8 * (unsigned)cf_size(dtype);
+}
+
 cf_layout cf_layout_of(const cf_instruction *instruction, cf_operand operand) {
     const cf_tile *tile = &instruction->tile;
     const cf_intrinsic *row = instruction->row;
-    const cf_dtype dtypes[] = {row->a, row->b, row->c, row->d};
-    const char *const texts[] = {tile->a, tile->b, tile->c, tile->c};
-    cf_layout layout = {.dtype = dtypes[operand],
-                        .blocks = tile->blocks,
-                        .rows = operand == CF_OPERAND_B ? tile->k : tile->m,
-                        .columns = operand == CF_OPERAND_A ? tile->k : tile->n,
-                        .lanes = tile->lanes};
+    const size_t stored = cf_stored_depth(instruction), scales = row->scale ? stored / tile->scale_block : 0;
+    const size_t groups = instruction->flags & CF_SPARSE ? stored / cf_kept_per_group(instruction->flags) : 0;
+    const cf_dtype dtypes[] = {row->a, row->b, row->c, row->d, row->scale, row->scale, CF_U8};
+    const char *const texts[] = {tile->a, tile->b, tile->c, tile->c, tile->a_scale, tile->b_scale, tile->metadata};
+    const size_t rows[] = {tile->m, tile->k, tile->m, tile->m, tile->m, scales, tile->m};
+    const size_t columns[] = {stored, tile->n, tile->n, tile->n, scales, tile->n, groups};
+    cf_layout layout = {dtypes[operand],  tile->blocks, rows[operand],
+                        columns[operand], tile->lanes,  .slot_bits = slot_bits(instruction, operand, dtypes[operand])};
+    if (layout.dtype == CF_E2M1 && layout.slot_bits == 8) layout.shift = 2;
     if (!texts[operand]) return layout;
-    const char row_letter = operand == CF_OPERAND_B ? 'k' : 'm';
+    const char row_letter = operand == CF_OPERAND_B || operand == CF_OPERAND_B_SCALE ? 'k' : 'm';
     layout.slots = read_bits(texts[operand], &layout, row_letter, layout.slot_part);
     read_bits(strchr(texts[operand], '|') + 1, &layout, row_letter, layout.lane_part);
     // The table gives wgmma's layout at its largest N; a smaller one has the first of those slots.
     if (instruction->flags & CF_WGMMA) layout.slots = cf_layout_elements(&layout) / layout.lanes;
     return layout;
+}
+
+size_t cf_layout_copy(const cf_layout *layout, size_t lane) {
+    size_t earlier = 0;
+    for (size_t other = 0; other < lane; other++) earlier += layout->lane_part[other] == layout->lane_part[lane];
+    return earlier;
 }
 
 void cf_layout_owners(const cf_layout *layout, uint16_t *out_owners) {
@@ -48,7 +63,7 @@ void cf_layout_owners(const cf_layout *layout, uint16_t *out_owners) {
 }
 
 cf_text cf_layout_registers(const cf_layout *layout) {
-    const size_t packed = 4 / cf_size(layout->dtype);
-    if (packed < 2) return cf_format("%zu x %s", layout->slots, cf_dtype_name(layout->dtype));
+    const size_t packed = 32 / layout->slot_bits;
+    if (packed < 2 || layout->slots % packed) return cf_format("%zu x %s", layout->slots, cf_dtype_name(layout->dtype));
     return cf_format("%zu x %sx%zu", layout->slots / packed, cf_dtype_name(layout->dtype), packed);
 }

@@ -8,7 +8,16 @@
 
 #include "ops/mma/intrinsic.h"
 
-typedef enum { CF_OPERAND_A, CF_OPERAND_B, CF_OPERAND_C, CF_OPERAND_D } cf_operand;
+typedef enum {
+    CF_OPERAND_A,
+    CF_OPERAND_B,
+    CF_OPERAND_C,
+    CF_OPERAND_D,
+    CF_OPERAND_A_SCALE,
+    CF_OPERAND_B_SCALE,
+    CF_OPERAND_METADATA,
+    CF_OPERAND_COUNT
+} cf_operand;
 
 enum { CF_MAX_LANES = 128, CF_MAX_SLOTS = 128 };
 
@@ -18,8 +27,10 @@ typedef struct {
     size_t lanes, slots; // No slots: the operand is not in registers.
     // Their sum is an index into [blocks, rows, columns].
     uint16_t lane_part[CF_MAX_LANES], slot_part[CF_MAX_SLOTS];
+    unsigned slot_bits, shift; // A slot's width in a register, and where in it the element begins.
 } cf_layout;
 
+// An operand that the instruction does not take has no elements.
 cf_layout cf_layout_of(const cf_instruction *instruction, cf_operand operand);
 
 static inline size_t cf_layout_elements(const cf_layout *layout) {
@@ -28,6 +39,9 @@ static inline size_t cf_layout_elements(const cf_layout *layout) {
 static inline size_t cf_layout_position(const cf_layout *layout, size_t lane, size_t slot) {
     return (size_t)layout->lane_part[lane] + layout->slot_part[slot];
 }
+
+// Which of the lanes that hold the same elements this one is. PTX's selectors pick among them.
+size_t cf_layout_copy(const cf_layout *layout, size_t lane);
 
 // For each element, the first place that holds it, as lane * slots + slot.
 void cf_layout_owners(const cf_layout *layout, uint16_t *out_owners);

@@ -3,6 +3,7 @@
 #include "interp/numbers/real.h"
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
+#include "ops/mma/sparsity.h"
 #include "ops/mma/sums.h"
 #include "ops/orders/tally.h"
 
@@ -11,6 +12,7 @@
 // A task takes CF_SUM_COUNT rows of CF_SUM_LANES columns.
 typedef struct {
     cf_lane_factors columns[CF_SUM_DEPTH];
+    cf_lane_factors selected[CF_SUM_DEPTH / 2]; // The columns that one sparse row meets.
     cf_shared_factors rows;
     cf_sums sums[CF_SUM_COUNT];
 } workspace;
@@ -46,19 +48,73 @@ static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t la
     return tolerance;
 }
 
-static void add_products(const job *work, workspace *space, cf_product p, size_t rows, size_t columns) {
-    for (size_t first = 0; first < work->gemm->k; first += CF_SUM_DEPTH) {
-        const size_t depth = CF_MIN(work->gemm->k - first, (size_t)CF_SUM_DEPTH);
+// Lines of a or b, as [count, depth]. Each factor takes on its scale, and `stride` of them make one stored k.
+typedef struct {
+    cf_matrix values;
+    const cf_scales *scales;
+    size_t first_line, count, stride;
+    int min_exponent;
+    double alpha;
+} factor_lines;
+
+static void load_factors(const job *work, const factor_lines *lines, size_t first_k, size_t depth,
+                         cf_shared_factors *out) {
+    cf_sum_model model = work->kernel.model;
+    // The range of fp6 and fp4 ends so high that it must not stand for the other operand's too.
+    if (cf_is_microscaling(work->gemm->unit.a) || cf_is_microscaling(work->gemm->unit.b))
+        model.smallest_input = cf_pow2(lines->min_exponent);
+    cf_load_shared_factors(work->call->isa, &model, cf_matrix_at(lines->values, lines->first_line, first_k),
+                           lines->count, depth, out);
+    if (!lines->scales->values.data && lines->alpha == 1) return;
+    const size_t block = lines->scales->values.data ? lines->scales->k_block * lines->stride : first_k + depth;
+    for (size_t line = 0; line < lines->count; line++) {
+        for (size_t k = 0; k < depth;) {
+            const double scale =
+                lines->alpha * cf_scale_at(lines->scales, lines->first_line + line, (first_k + k) / lines->stride);
+            for (const size_t end = CF_MIN(depth, cf_round_up(first_k + k + 1, block) - first_k); k < end; k++) {
+                out->value[line * out->sum_stride + k * out->k_stride] *= scale;
+                out->magnitude[line * out->sum_stride + k * out->k_stride] *= fabs(scale);
+            }
+        }
+    }
+}
+
+// Each sparse row meets rows of B of its own. A NaN in the others must have no effect.
+static void add_sparse_terms(const job *work, workspace *space, const cf_product *p, factor_lines rows, size_t first,
+                             size_t depth) {
+    const size_t end = rows.first_line + rows.count;
+    rows.count = 1;
+    for (cf_sums *sums = space->sums; rows.first_line < end; rows.first_line++, sums++) {
+        for (size_t k = 0; k < depth; k++)
+            space->selected[k] =
+                space->columns[cf_sparse_k(&work->gemm->unit, p->metadata, rows.first_line, first + k) - 2 * first];
+        load_factors(work, &rows, first, depth, &space->rows);
+        cf_add_terms(work->call->isa, space->selected, &space->rows, false, sums);
+    }
+}
+
+static void add_products(const job *work, workspace *space, const cf_product *p, size_t row, size_t rows, size_t column,
+                         size_t columns) {
+    const cf_mma_unit *unit = &work->gemm->unit;
+    const size_t spread = p->metadata.data ? 2 : 1, step = CF_SUM_DEPTH / spread;
+    const factor_lines of_a = {p->a, &p->a_scale, row, rows, 1, unit->a_min_exponent, 1};
+    const factor_lines of_b = {cf_transposed(p->b),  &p->b_scale,   column, columns, spread,
+                               unit->b_min_exponent, cf_alpha_of(p)};
+    for (size_t first = 0; first < work->gemm->k; first += step) {
+        const size_t depth = CF_MIN(work->gemm->k - first, step);
         cf_shared_factors *loaded = &space->rows;
-        cf_load_shared_factors(work->call->isa, &work->kernel.model, cf_transposed(cf_matrix_at(p.b, first, 0)),
-                               columns, depth, loaded);
-        for (size_t k = 0; k < depth; k++) {
+        load_factors(work, &of_b, first * spread, depth * spread, loaded);
+        for (size_t k = 0; k < depth * spread; k++) {
             for (size_t lane = 0, at = k * loaded->k_stride; lane < columns; lane++, at += loaded->sum_stride) {
                 space->columns[k].value[lane] = loaded->value[at];
                 space->columns[k].magnitude[lane] = loaded->magnitude[at];
             }
         }
-        cf_load_shared_factors(work->call->isa, &work->kernel.model, cf_matrix_at(p.a, 0, first), rows, depth, loaded);
+        if (p->metadata.data) {
+            add_sparse_terms(work, space, p, of_a, first, depth);
+            continue;
+        }
+        load_factors(work, &of_a, first, depth, loaded);
         cf_add_terms(work->call->isa, space->columns, loaded, false, space->sums);
     }
 }
@@ -113,13 +169,11 @@ static void judge_patches(void *context, size_t begin, size_t end, size_t worker
         const size_t row = task % work->down * CF_SUM_COUNT, column = task / work->down % work->across * CF_SUM_LANES;
         const size_t rows = CF_MIN(gemm->m - row, (size_t)CF_SUM_COUNT);
         const size_t columns = CF_MIN(gemm->n - column, (size_t)CF_SUM_LANES);
-        cf_product p = gemm->product(gemm->context, task / work->down / work->across);
-        p.a = cf_matrix_at(p.a, row, 0);
-        p.b = cf_matrix_at(p.b, 0, column);
+        const cf_product p = gemm->product(gemm->context, task / work->down / work->across);
         for (size_t i = 0; i < rows; i++)
             for (size_t lane = 0; lane < columns; lane++)
                 cf_begin_sum(&space->sums[i], lane, addend(&p, row + i, column + lane));
-        add_products(work, space, p, rows, columns);
+        add_products(work, space, &p, row, rows, column, columns);
         for (size_t i = 0; i < rows; i++) {
             for (size_t lane = 0; lane < columns; lane++) {
                 const char *own = cf_matrix_at(p.d, row + i, column + lane).data;
@@ -183,11 +237,20 @@ static cf_text find_hint(job *work, habits given) {
     return (cf_text){0};
 }
 
+// A kernel that widens weights to 16 bits may scale them there, which rounds each unless the scale is a power of two.
+static double dequantising_error(const cf_gemm *gemm) {
+    const cf_product p = gemm->product(gemm->context, 0);
+    const cf_scales *scales = p.a.dtype != gemm->unit.a ? &p.a_scale : &p.b_scale;
+    const bool is_widened = p.a.dtype != gemm->unit.a || p.b.dtype != gemm->unit.b;
+    return is_widened && scales->values.data && scales->values.dtype != CF_E8M0 ? cf_roundoff(gemm->unit.a) : 0;
+}
+
 static void judge_and_report(job *work) {
     const cf_call *call = work->call;
     const cf_dtype product = call->declared.product_dtype;
-    const habits given = {cf_sum_model_of(call, &work->gemm->unit), product ? cf_roundoff(product) : 0,
-                          call->declared.truncates};
+    habits given = {cf_sum_model_of(call, &work->gemm->unit), product ? cf_roundoff(product) : 0,
+                    call->declared.truncates};
+    given.model.factor_error += dequantising_error(work->gemm);
     const cf_tally tally = judge(work, given, true);
     if (!call->allowance) return;
     call->allowance->reference = cf_format("the exact sums");

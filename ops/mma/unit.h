@@ -4,7 +4,8 @@
 #include "interp/program/op.h"
 #include "ops/mma/intrinsic.h"
 
-enum { CF_MAX_BLOCK = 32 };
+// No instruction has a K above CF_MAX_K, or a scale for fewer products than CF_SCALE_GROUP.
+enum { CF_MAX_BLOCK = 32, CF_MAX_K = 128, CF_SCALE_GROUP = 16 };
 
 typedef struct cf_mma_unit {
     cf_mma_rule rule; // Its block is cut to the instruction's K.
@@ -15,6 +16,10 @@ typedef struct cf_mma_unit {
     size_t period; // K is padded with zeros to a multiple of this.
     uint64_t nan;
     bool fixes_nan;
+    size_t k;            // The products of one instruction; for a sparse one, those that are stored.
+    cf_dtype scale;      // Of the block scales that the instruction applies, if it does,
+    size_t scale_block;  // and how many products share one.
+    const char *k_order; // As in a tile.
 } cf_mma_unit;
 
 cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instruction);
@@ -24,6 +29,14 @@ cf_mma_unit cf_mma_unit_of(const cf_target *target, const cf_instruction *instru
 bool cf_mma_unit_choose(cf_call *call, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out);
 // The same, but the default is an instruction of this kind, such as CF_WGMMA, if the target has one.
 bool cf_mma_unit_prefer(cf_call *call, unsigned kind, cf_dtype a, cf_dtype b, cf_dtype c, cf_mma_unit *out);
+
+// The same for an op that takes every form. If no instruction applies such scales, the unit has none.
+bool cf_mma_unit_for(cf_call *call, const cf_operand_types *types, cf_mma_unit *out);
+
+// Whether cf_dot alone defines it.
+static inline bool cf_is_plain_unit(const cf_mma_unit *unit) {
+    return !unit->scale && !unit->k_order && !(unit->flags & CF_SPARSE);
+}
 
 // The k that comes at this place in the unit's order.
 static inline size_t cf_mma_k(const cf_mma_unit *unit, size_t place) {

@@ -1,6 +1,7 @@
 // matmul, mma and fragments.
 #include "conformance/families/mma/mma.h"
 #include "conformance/families/mma/product_plan.h"
+#include "ops/mma/gemm.h"
 
 enum { SCALAR_ROWS = 8, SCALAR_COLUMNS = CF_USUAL_GROUP / SCALAR_ROWS };
 
@@ -55,6 +56,11 @@ cf_matmul cf_matmul_of(cf_job *job) {
     const cf_tensor *a = call->in[0], *b = call->in[1], *c = call->in[2], *d = call->out[0];
     const bool a_transposed = cf_setting_of(call, "transpose_a").integer;
     const cf_dtype usual = cf_usual_accumulator(a->dtype);
+    const cf_gemm *gemm = call->plan;
+    if (gemm->stages.any)
+        cf_job_skip(job, "the runner's product has no splits, promotion or scales outside the instruction");
+    if (a->dtype != gemm->unit.a || b->dtype != gemm->unit.b)
+        cf_job_skip(job, "the runner's product does not widen an operand");
     return (cf_matmul){cf_tiling_of(job, a->dtype, b->dtype, c ? c->dtype : usual),
                        matrices_of(job, a, a_transposed),
                        matrices_of(job, b, cf_setting_of(call, "transpose_b").integer),
@@ -98,7 +104,16 @@ static void launch_matmul(cf_job *job, cf_matmul matmul) {
     cf_launch_groups(job, "matmul", batches * row_tiles * column_tiles, tiling->group_size);
 }
 
-void cf_plan_matmul(cf_job *job) { launch_matmul(job, cf_matmul_of(job)); }
+static bool can_multiply(cf_job *job) {
+    const bool is_plain = cf_is_plain_unit(cf_call_unit(job->call));
+    if (!is_plain)
+        cf_job_skip(job, "only a tensor core has the runner's scaled and sparse products, and none a virtual one");
+    return is_plain;
+}
+
+void cf_plan_matmul(cf_job *job) {
+    if (can_multiply(job)) launch_matmul(job, cf_matmul_of(job));
+}
 
 static size_t part_at(const void *parts, size_t i) { return ((const uint16_t *)parts)[i]; }
 
@@ -157,6 +172,7 @@ void cf_plan_fragment(cf_job *job) {
 // Without a matrix unit: the fragments are stored, multiplied as matrices, and loaded again.
 void cf_plan_mma(cf_job *job) {
     const cf_call *call = job->call;
+    if (!can_multiply(job)) return;
     cf_matmul matmul = {cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE), .out_dtype = call->out[0]->dtype};
     const cf_instruction *instruction = &matmul.tiling.instruction;
     cf_matrices *const all[] = {&matmul.a, &matmul.b, &matmul.c, &matmul.d};
