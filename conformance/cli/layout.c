@@ -3,8 +3,8 @@
 #include "conformance/cli/command.h"
 #include "conformance/files/json.h"
 
-enum { OPERANDS = 3 };
-static const char *const titles[OPERANDS] = {"A", "B", "C and D"};
+enum { OPERANDS = CF_OPERAND_COUNT };
+static const char *const titles[OPERANDS] = {"A", "B", "C and D", NULL, "Scales of A", "Scales of B", "Metadata"};
 
 typedef struct {
     cf_instruction instruction;
@@ -26,7 +26,7 @@ static cf_text heading(const view *shown, size_t operand) {
     if (layout->blocks > 1) cf_append(&text, "%zu blocks of ", layout->blocks);
     cf_append(&text, "%zu x %zu %s, ", layout->rows, layout->columns, cf_dtype_name(layout->dtype));
     if (!layout->slots)
-        cf_append(&text, "in shared memory");
+        cf_append(&text, "%s", shown->instruction.tile.c ? "in shared memory" : "with no fragment in conform");
     else
         cf_append(&text, "%s per lane", cf_layout_registers(layout).text);
     return text;
@@ -37,6 +37,7 @@ static void print_table(const view *shown) {
     if (shown->instruction.flags & CF_OPAQUE) puts("The order on hardware is opaque. This one is conform's own.");
     for (size_t operand = 0; operand < OPERANDS; operand++) {
         const cf_layout *layout = &shown->layouts[operand];
+        if (!cf_layout_elements(layout)) continue;
         const int width = layout->blocks > 1 ? 10 : 8;
         printf("\n%s\n", heading(shown, operand).text);
         if (!layout->slots) continue;
@@ -76,6 +77,9 @@ static void print_json(const view *shown) {
                              shown->architecture, "m", (int)tile->m, "n", (int)tile->n, "k", (int)tile->k, "lanes",
                              (int)tile->lanes, "a", layout_json(&shown->layouts[0]), "b",
                              layout_json(&shown->layouts[1]), "c", layout_json(&shown->layouts[2]));
+    for (size_t i = CF_OPERAND_A_SCALE; i < OPERANDS; i++)
+        if (cf_layout_elements(&shown->layouts[i]))
+            json_object_set_new(root, cf_operand_names[i], layout_json(&shown->layouts[i]));
     if (tile->blocks > 1) json_object_set_new(root, "blocks", json_integer((json_int_t)tile->blocks));
     if (shown->instruction.flags & CF_OPAQUE) json_object_set_new(root, "opaque", json_true());
     cf_json_print(root, JSON_COMPACT, stdout);
@@ -84,6 +88,7 @@ static void print_json(const view *shown) {
 enum { CELL_WIDTH = 44, CELL_HEIGHT = 20, MARGIN = 36, HEADING_HEIGHT = 56 };
 
 static size_t drawn_height(const cf_layout *layout) {
+    if (!cf_layout_elements(layout)) return 0;
     return HEADING_HEIGHT + (layout->slots ? layout->blocks * layout->rows * CELL_HEIGHT : 0);
 }
 
@@ -116,6 +121,7 @@ static void print_svg(const view *shown) {
            shown->instruction.flags & CF_OPAQUE ? ", in conform's own order" : "");
     for (size_t operand = 0; operand < OPERANDS; operand++) {
         const cf_layout *layout = &shown->layouts[operand];
+        if (!cf_layout_elements(layout)) continue;
         printf("<text x='%d' y='%zu' font-size='13' text-anchor='start'>%s</text>\n", MARGIN, top + 28,
                heading(shown, operand).text);
         if (layout->slots) draw_tile(layout, top + HEADING_HEIGHT);
@@ -134,7 +140,8 @@ int cf_command_layout(const cf_options *options) {
     // A name that was found is made of known words, so it is safe in XML.
     shown.name = cf_format("%s", options->arguments[0]);
     shown.architecture = cf_intrinsic_architecture(shown.instruction.row, options->target);
-    for (size_t i = 0; i < OPERANDS; i++) shown.layouts[i] = cf_layout_of(&shown.instruction, (cf_operand)i);
+    for (size_t i = 0; i < OPERANDS; i++)
+        shown.layouts[i] = titles[i] ? cf_layout_of(&shown.instruction, (cf_operand)i) : (cf_layout){0};
     if (options->json)
         print_json(&shown);
     else if (options->svg)

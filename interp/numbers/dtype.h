@@ -75,9 +75,9 @@ static inline bool cf_is_16_bit_float(cf_dtype dtype) { return cf_is_float(dtype
 
 // Any float with fewer bits than f32.
 static inline bool cf_is_narrow_float(cf_dtype dtype) { return cf_is_float(dtype) && cf_bit_width(dtype) < 32; }
-// The unsigned integer of 2, 4 or 8 bytes.
+// The unsigned integer of 1, 2, 4 or 8 bytes.
 static inline cf_dtype cf_unsigned_of_size(size_t size) {
-    if (size == 2) return CF_U16;
+    if (size <= 2) return size == 1 ? CF_U8 : CF_U16;
     return size == 4 ? CF_U32 : CF_U64;
 }
 // What products of this dtype are summed in, unless an instruction says otherwise.

@@ -10,7 +10,7 @@ typedef struct {
     cf_expression plain; // The same operation as a region, where there is one: that has a vector path.
 } alu_plan;
 
-static size_t register_size(const cf_ptx_type *type) { return cf_size(type->dtype) * type->lanes; }
+static size_t register_size(const cf_ptx_type *type) { return cf_ptx_lane_bits(type) * type->lanes / 8; }
 
 static bool check_target(cf_call *call, const char *mnemonic, int min_sm) {
     const cf_target *target = call->target;

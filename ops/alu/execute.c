@@ -95,6 +95,8 @@ static uint64_t execute_element(const cf_ptx_instruction *instruction, uint64_t 
     // cvt.ftz.f16.f32 does not flush its input, as ptx_tests observed.
     if (flushes(instruction, from) && !(instruction->opcode == CF_PTX_CVT && to == CF_F16))
         for (size_t i = 0; i < 3; i++) in[i] = cf_flush_subnormal(from, in[i]);
+    // ue8m0 has no sign and no zero. As in CUDA's host code, it takes the magnitude, and at least its smallest value.
+    if (to == CF_E8M0) in[0] = CF_MAX(cf_magnitude(from, in[0]), cf_from_double(from, cf_to_double(to, 0)));
     const uint64_t result = compute(instruction, in);
     if (cf_is_nan(to, result)) return has(instruction, CF_SAT) ? 0 : cf_ptx_nan(to);
     if (has(instruction, CF_SAT | CF_RELU) && result & cf_sign_bit(to)) return 0;
@@ -110,13 +112,14 @@ uint64_t cf_ptx_execute(const cf_ptx_instruction *instruction, const uint64_t re
             in[0] = registers[1 - lane]; // Packing: the first source lands in the high half.
         else
             for (size_t i = 0; i < 3; i++)
-                in[i] = registers[i] >> (8 * cf_size(from->dtype) * lane) & cf_all_bits(from->dtype);
-        result |= execute_element(instruction, in) << (8 * cf_size(to->dtype) * lane);
+                in[i] = registers[i] >> (cf_ptx_lane_bits(from) * lane) & cf_all_bits(from->dtype);
+        result |= execute_element(instruction, in) << (cf_ptx_lane_bits(to) * lane);
     }
     return result;
 }
 
 cf_evidence cf_ptx_evidence(const cf_target *target, const cf_ptx_instruction *instruction) {
+    if (instruction->to->dtype == CF_E8M0) return CF_PUBLISHED;
     if (!(instruction->modifiers & CF_APPROX))
         return instruction->modifiers & (CF_FTZ | CF_RELU) ? CF_ASSUMED : CF_DEFINED;
     if (instruction->to->dtype != CF_F32) return CF_ASSUMED;

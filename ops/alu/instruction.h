@@ -43,6 +43,11 @@ typedef struct {
     int dropped_bits;
 } cf_ptx_type;
 
+// How far apart the elements lie. A pair of fp4 shares a byte, but each fp6 has its own.
+static inline size_t cf_ptx_lane_bits(const cf_ptx_type *type) {
+    return type->dtype == CF_E2M1 ? 4 : 8 * cf_size(type->dtype);
+}
+
 typedef struct cf_ptx_instruction {
     cf_ptx_opcode opcode;
     unsigned modifiers;

@@ -6,9 +6,10 @@ static const char *const modifiers[] = {"rn",  "rz",   "rp",        "rm",  "rna"
                                         "sat", "relu", "satfinite", "NaN", "xorsign", "abs"};
 
 static const cf_ptx_type types[] = {
-    {"f64", 1, CF_F64},       {"f32", 1, CF_F32},     {"f32x2", 2, CF_F32}, {"tf32", 1, CF_F32, 13},
-    {"f16", 1, CF_F16},       {"f16x2", 2, CF_F16},   {"bf16", 1, CF_BF16}, {"bf16x2", 2, CF_BF16},
-    {"e4m3x2", 2, CF_E4M3FN}, {"e5m2x2", 2, CF_E5M2},
+    {"f64", 1, CF_F64},       {"f32", 1, CF_F32},      {"f32x2", 2, CF_F32},   {"tf32", 1, CF_F32, 13},
+    {"f16", 1, CF_F16},       {"f16x2", 2, CF_F16},    {"bf16", 1, CF_BF16},   {"bf16x2", 2, CF_BF16},
+    {"e4m3x2", 2, CF_E4M3FN}, {"e5m2x2", 2, CF_E5M2},  {"e2m1x2", 2, CF_E2M1}, {"e2m3x2", 2, CF_E2M3},
+    {"e3m2x2", 2, CF_E3M2},   {"ue8m0x2", 2, CF_E8M0},
 };
 
 enum {
@@ -30,6 +31,7 @@ typedef struct {
 #define F16S "f16 f16x2"
 #define BF16S "bf16 bf16x2"
 #define FP8S "e4m3x2 e5m2x2"
+#define FP4_FP6 "e2m1x2 e2m3x2 e3m2x2"
 // clang-format off
 static const form forms[] = {
     {ARITHMETIC, "f64",   NULL, ROUNDING},
@@ -78,6 +80,10 @@ static const form forms[] = {
     {"cvt", "tf32",         "f32",      CF_RELU | CF_SATFINITE, RN_RZ,    100},
     {"cvt", FP8S,           "f32 f16x2", CF_RELU,               CF_RN | CF_SATFINITE, 89},
     {"cvt", "f16x2",        FP8S,       CF_RELU,                CF_RN,    89},
+    {"cvt", FP4_FP6,        "f32",      CF_RELU,                CF_RN | CF_SATFINITE, 100},
+    {"cvt", "f16x2",        FP4_FP6,    CF_RELU,                CF_RN,    100},
+    {"cvt", "ue8m0x2",      "f32 bf16x2", CF_SATFINITE,         CF_RZ | CF_RP, 100},
+    {"cvt", "bf16x2",       "ue8m0x2",  0,                      CF_RN,    100},
 };
 // clang-format on
 

@@ -1,9 +1,26 @@
 #include "ops/mma/fragment.h"
 
+#include "ops/mma/ops.h"
+
+static cf_operand_types types_of(const cf_call *call) {
+    const cf_dtype first = call->in[0]->dtype;
+    const char *operand = "";
+    if (call->op == &cf_op_mma) return (cf_operand_types){first, call->in[CF_OPERAND_B]->dtype};
+    (void)cf_node_text(cf_attribute(call, "operand"), "operand", &operand, &(cf_error){0});
+    if (cf_spelled(cf_operand_names[CF_OPERAND_A], operand)) return (cf_operand_types){.a = first};
+    return (cf_operand_types){.b = cf_spelled(cf_operand_names[CF_OPERAND_B], operand) ? first : CF_NO_DTYPE};
+}
+
 bool cf_fragment_instruction(cf_call *call, cf_instruction *out) {
     const char *name = NULL;
-    return cf_attribute_required(call, "intrinsic") && cf_attribute_text(call, "intrinsic", &name) &&
-           cf_instruction_find(name, call->target, true, out, cf_attribute_location(call, "intrinsic"), call->error);
+    const cf_location where = cf_attribute_location(call, "intrinsic");
+    const cf_operand_types types = types_of(call);
+    if (!cf_attribute_required(call, "intrinsic") || !cf_attribute_text(call, "intrinsic", &name) ||
+        !cf_instruction_match(name, call->target, true, &types, out, where, call->error))
+        return false;
+    if (out->tile.c) return true;
+    cf_error_set(call->error, where, "conform has no fragments for %.120s", name);
+    return cf_hint(call->error, "give plain matrices to matmul, with this intrinsic");
 }
 
 static bool ends_with(const cf_tensor *tensor, cf_dtype dtype, const cf_shape *tail, cf_shape *out_batch) {

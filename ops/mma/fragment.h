@@ -5,7 +5,7 @@
 #include "ops/mma/dot.h"
 #include "ops/mma/layout.h"
 
-// The instruction that the call's `intrinsic` attribute names.
+// The instruction that the call's `intrinsic` attribute names. Where that leaves the dtypes open, the tensors say them.
 bool cf_fragment_instruction(cf_call *call, cf_instruction *out);
 
 // Verifies an operand as a fragment, or as the matrix [..., blocks?, rows, columns], and gives its leading axes.

@@ -17,7 +17,7 @@ typedef struct {
 static bool prepare_addressing(cf_call *call) {
     static const char *const layouts[] = {"row row_major", "col column col_major column_major", NULL};
     memory_plan *plan = call->plan;
-    const unsigned by_columns_flags[] = {CF_A_BY_COLUMNS, CF_B_BY_COLUMNS, 0, 0};
+    const unsigned by_columns_flags[CF_OPERAND_COUNT] = {CF_A_BY_COLUMNS, CF_B_BY_COLUMNS};
     int by_columns = (plan->instruction.flags & by_columns_flags[plan->operand]) != 0;
     if (!cf_attribute_choice(call, "layout", layouts, &by_columns)) return false;
     const size_t rows = plan->layout.blocks * plan->layout.rows, columns = plan->layout.columns;
@@ -40,13 +40,15 @@ static bool prepare_addressing(cf_call *call) {
 
 // `memory` may be NULL. Where C and D differ in dtype, the source says which of them `c` means.
 static bool prepare_tile(cf_call *call, const cf_tensor *memory, int operand) {
-    static const char *const operands[] = {"a lhs", "b rhs", "c acc", "d", NULL};
     memory_plan *plan = call->plan;
-    if (!cf_fragment_instruction(call, &plan->instruction) || !cf_attribute_choice(call, "operand", operands, &operand))
+    if (!cf_fragment_instruction(call, &plan->instruction) ||
+        !cf_attribute_choice(call, "operand", cf_operand_names, &operand))
         return false;
     if (operand == CF_OPERAND_C && call->in[SOURCE]->dtype == plan->instruction.row->d) operand = CF_OPERAND_D;
     plan->operand = (cf_operand)operand;
     plan->layout = cf_layout_of(&plan->instruction, plan->operand);
+    if (!cf_layout_elements(&plan->layout))
+        return cf_fail_attribute(call, "operand", "this intrinsic has no %s", cf_operand_names[operand]);
     if (!plan->layout.slots) {
         cf_error_set(call->error, cf_attribute_location(call, "operand"), "wgmma has no fragment for b");
         return cf_hint(call->error, "it reads b from shared memory: give the matrix itself to mma");
@@ -160,6 +162,7 @@ const cf_op cf_op_fragment_load = {
     .summary = "deals a tile out to the lanes of a subgroup",
     .operands = {"matrix"},
     .results = {"fragment"},
+    .takes_microscaling = true,
     .attributes = {"intrinsic", "operand", "layout", "stride", "offset"},
     .plan_size = sizeof(memory_plan),
     .prepare = prepare_load,
@@ -174,6 +177,7 @@ const cf_op cf_op_fragment_store = {
     .operands = {"fragment", "init_matrix"},
     .optional_operands = 1 << INIT_MATRIX,
     .results = {"matrix"},
+    .takes_microscaling = true,
     .attributes = {"intrinsic", "operand", "layout", "stride", "offset"},
     .plan_size = sizeof(memory_plan),
     .prepare = prepare_store,

@@ -481,6 +481,10 @@ const cf_intrinsic cf_intrinsics[] = {
     BYTE_PAIRS(TYPED, MMA_SP(64) ".s32", ".s32", &sparse_k64_8bit, I32, FROM_80, CF_SPARSE),
     BYTE_PAIRS(TYPED, MMA_SP(32) ".s32", ".s32", &sparse_k32_8bit, I32, FROM_80, CF_SPARSE),
     SM120_ROWS(MMA_SP(64), MMA_SP(128), &sparse_k64_8bit, &sparse_mxfp8, &sparse_fp4_2x, &sparse_fp4_4x, CF_SPARSE),
+    // ptxas takes the newer names of the fp8 forms for sm_100 too.
+    FP8_PAIRS(TYPED, "mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32", ".f32", &sync_16x8x32_8bit, F32, CF_SM100),
+    FP8_PAIRS(TYPED, "mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f16", ".f16", &sync_16x8x32_8bit, F16, CF_SM100),
+    FP8_PAIRS(TYPED, MMA_SP(64) ".kind::f8f6f4.f32", ".f32", &sparse_k64_8bit, F32, CF_SM100, CF_SPARSE),
     {WGMMA_SP(32) ".f32.f16.f16", &sparse_wgmma_k32, F16, F16, F32, F32, CF_SM90, CF_WGMMA | CF_SPARSE},
     {WGMMA_SP(32) ".f16.f16.f16", &sparse_wgmma_k32, F16, F16, F16, F16, CF_SM90, CF_WGMMA | CF_SPARSE},
     {WGMMA_SP(32) ".f32.bf16.bf16", &sparse_wgmma_k32, BF16, BF16, F32, F32, CF_SM90, CF_WGMMA | CF_SPARSE},

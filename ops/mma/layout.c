@@ -1,5 +1,7 @@
 #include "ops/mma/layout.h"
 
+const char *const cf_operand_names[] = {"a lhs", "b rhs", "c acc", "d", "a_scale", "b_scale", "metadata", NULL};
+
 // Reads the bits of one number, fills in what each of its values adds to the position, and returns how many it has.
 static size_t read_bits(const char *text, const cf_layout *layout, char row_letter, uint16_t *parts) {
     size_t count = 1;

@@ -19,6 +19,12 @@ typedef enum {
     CF_OPERAND_COUNT
 } cf_operand;
 
+// The spellings of each, then NULL.
+extern const char *const cf_operand_names[];
+
+// The operands of the op mma are these in order, without D.
+static inline size_t cf_mma_input(cf_operand operand) { return operand - (operand > CF_OPERAND_D); }
+
 enum { CF_MAX_LANES = 128, CF_MAX_SLOTS = 128 };
 
 typedef struct {

@@ -33,3 +33,5 @@ bool cf_prepare_stages(cf_call *call);
 
 // The scales of a or b for one of that operand's own matrices.
 cf_scales cf_scales_of(const cf_call *call, size_t operand, size_t matrix);
+// Where in their tensor those begin.
+size_t cf_first_scale(const cf_matmul_plan *plan, size_t operand, size_t matrix);

@@ -107,11 +107,8 @@ bool cf_prepare_scales(cf_call *call, cf_operand_types *types) {
     return true;
 }
 
-cf_scales cf_scales_of(const cf_call *call, size_t operand, size_t matrix) {
-    const cf_matmul_plan *plan = call->plan;
-    const cf_tensor *tensor = call->in[CF_MATMUL_A_SCALE + operand];
+size_t cf_first_scale(const cf_matmul_plan *plan, size_t operand, size_t matrix) {
     const cf_shape *batch = &plan->operand_batch[operand], *own = &plan->scale_batch[operand];
-    cf_scales scales = plan->scales[operand];
     size_t index = 0;
     for (size_t from_end = 1, stride = 1; from_end <= own->rank; from_end++) {
         const size_t extent = batch->extent[batch->rank - from_end], count = own->extent[own->rank - from_end];
@@ -119,6 +116,13 @@ cf_scales cf_scales_of(const cf_call *call, size_t operand, size_t matrix) {
         matrix /= extent;
         stride *= count;
     }
-    if (tensor) scales.values.data = cf_element(tensor, index * cf_scales_size(&scales));
+    return index * cf_scales_size(&plan->scales[operand]);
+}
+
+cf_scales cf_scales_of(const cf_call *call, size_t operand, size_t matrix) {
+    const cf_matmul_plan *plan = call->plan;
+    const cf_tensor *tensor = call->in[CF_MATMUL_A_SCALE + operand];
+    cf_scales scales = plan->scales[operand];
+    if (tensor) scales.values.data = cf_element(tensor, cf_first_scale(plan, operand, matrix));
     return scales;
 }

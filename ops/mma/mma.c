@@ -3,22 +3,45 @@
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
 #include "ops/mma/registers.h"
+#include "ops/mma/sparsity.h"
 
-enum { OPERANDS = 3, TILES_AT_ONCE = 256 };
+enum { TILES_AT_ONCE = 256 };
 
 typedef struct {
     cf_gemm gemm;
     cf_register_product instruction;
-    cf_shape batch, operand_batch[OPERANDS];
-    cf_matrix matrices[OPERANDS + 1]; // The tiles in hand, each block below the last.
+    cf_shape batch, operand_batch[CF_OPERAND_COUNT];
+    cf_matrix matrices[CF_OPERAND_COUNT]; // The tiles in hand, each block below the last.
 } mma_plan;
+
+// NULL for D, and for one that is absent.
+static const cf_tensor *input_of(const cf_call *call, cf_operand operand) {
+    return operand == CF_OPERAND_D ? NULL : call->in[cf_mma_input(operand)];
+}
 
 static cf_product product_of(const void *context, size_t block) {
     const mma_plan *plan = context;
-    cf_matrix at[OPERANDS + 1];
-    for (size_t i = 0; i <= OPERANDS; i++)
-        at[i] = cf_matrix_at(plan->matrices[i], block * plan->instruction.layouts[i].rows, 0);
-    return (cf_product){at[0], at[1], at[2], at[3]};
+    cf_matrix at[CF_OPERAND_COUNT] = {{0}};
+    for (size_t i = 0; i < CF_OPERAND_COUNT; i++)
+        if (plan->matrices[i].data)
+            at[i] = cf_matrix_at(plan->matrices[i], block * plan->instruction.layouts[i].rows, 0);
+    return cf_product_of_operands(&plan->instruction, at);
+}
+
+static bool check_operand(cf_call *call, cf_operand operand) {
+    mma_plan *plan = call->plan;
+    const cf_layout *layout = &plan->instruction.layouts[operand];
+    const size_t input = cf_mma_input(operand);
+    const char *name = call->op->operands[input];
+    if (!call->in[input])
+        return !cf_layout_elements(layout) ||
+               cf_fail_attribute(call, "intrinsic", "this intrinsic needs the operand '%s'", name);
+    if (!cf_layout_elements(layout)) return cf_fail_operand(call, input, "this intrinsic takes no '%s'", name);
+    if (!(layout->slots ? cf_check_fragment : cf_check_matrix)(call, input, layout, &plan->operand_batch[operand]))
+        return false;
+    return cf_shape_broadcast(&plan->batch, &plan->operand_batch[operand]) ||
+           cf_fail_operand(call, input, "the leading axes %s of '%s' do not broadcast with %s",
+                           cf_shape_text(&plan->operand_batch[operand]).text, name, cf_shape_text(&plan->batch).text);
 }
 
 static bool prepare(cf_call *call) {
@@ -26,21 +49,14 @@ static bool prepare(cf_call *call) {
     cf_instruction instruction;
     if (!cf_fragment_instruction(call, &instruction)) return false;
     plan->instruction = cf_register_product_of(call->target, &instruction);
-    for (size_t i = 0; i < OPERANDS; i++) {
-        const cf_layout *layout = &plan->instruction.layouts[i];
-        if (!(layout->slots ? cf_check_fragment : cf_check_matrix)(call, i, layout, &plan->operand_batch[i]))
-            return false;
-        if (!cf_shape_broadcast(&plan->batch, &plan->operand_batch[i]))
-            return cf_fail_operand(call, i, "the leading axes %s of '%s' do not broadcast with %s",
-                                   cf_shape_text(&plan->operand_batch[i]).text, call->op->operands[i],
-                                   cf_shape_text(&plan->batch).text);
-    }
+    for (cf_operand i = CF_OPERAND_A; i < CF_OPERAND_COUNT; i++)
+        if (i != CF_OPERAND_D && !check_operand(call, i)) return false;
     if (!cf_fragment_result(call, &instruction, &plan->instruction.layouts[CF_OPERAND_D], plan->batch)) return false;
     const cf_tile *tile = &instruction.tile;
     plan->gemm = (cf_gemm){.unit = plan->instruction.unit,
                            .m = tile->m,
                            .n = tile->n,
-                           .k = tile->k,
+                           .k = cf_stored_depth(&instruction),
                            .product = product_of,
                            .context = plan};
     plan->gemm.nan = cf_gemm_nan(call->target, &plan->gemm.unit, call->out[0]);
@@ -48,14 +64,15 @@ static bool prepare(cf_call *call) {
     return true;
 }
 
-static const void *tile_of(const cf_call *call, size_t operand, size_t tile) {
+static const void *tile_of(const cf_call *call, cf_operand operand, size_t tile) {
     const mma_plan *plan = call->plan;
     const cf_layout *layout = &plan->instruction.layouts[operand];
     const size_t size = layout->slots ? layout->lanes * layout->slots : cf_layout_elements(layout);
-    return cf_element(call->in[operand], cf_broadcast_index(&plan->batch, tile, &plan->operand_batch[operand]) * size);
+    return cf_element(input_of(call, operand),
+                      cf_broadcast_index(&plan->batch, tile, &plan->operand_batch[operand]) * size);
 }
 
-static void unpack(const cf_call *call, size_t operand, size_t tile, size_t place) {
+static void unpack(const cf_call *call, cf_operand operand, size_t tile, size_t place) {
     const mma_plan *plan = call->plan;
     const cf_layout *layout = &plan->instruction.layouts[operand];
     const cf_matrix to = cf_matrix_at(plan->matrices[operand], place * layout->blocks * layout->rows, 0);
@@ -67,8 +84,9 @@ static void unpack(const cf_call *call, size_t operand, size_t tile, size_t plac
 
 static bool make_room(cf_call *call, size_t tiles) {
     mma_plan *plan = call->plan;
-    for (size_t i = 0; i <= OPERANDS; i++) {
+    for (size_t i = 0; i < CF_OPERAND_COUNT; i++) {
         const cf_layout *layout = &plan->instruction.layouts[i];
+        if (!cf_layout_elements(layout)) continue;
         void *data = cf_alloc(call->arena, tiles * cf_layout_elements(layout), cf_size(layout->dtype), call->error);
         if (!data) return false;
         plan->matrices[i] = (cf_matrix){layout->dtype, data, layout->columns, 1};
@@ -79,7 +97,8 @@ static bool make_room(cf_call *call, size_t tiles) {
 static void unpack_tiles(cf_call *call, size_t first, size_t count) {
     mma_plan *plan = call->plan;
     for (size_t place = 0; place < count; place++)
-        for (size_t i = 0; i < OPERANDS; i++) unpack(call, i, first + place, place);
+        for (cf_operand i = CF_OPERAND_A; i < CF_OPERAND_COUNT; i++)
+            if (input_of(call, i)) unpack(call, i, first + place, place);
     plan->gemm.batches = count * plan->instruction.layouts[CF_OPERAND_D].blocks;
 }
 
@@ -96,9 +115,10 @@ static bool run(cf_call *call) {
     mma_plan *plan = call->plan;
     const cf_layout *d = &plan->instruction.layouts[CF_OPERAND_D];
     const size_t tiles = cf_shape_span(&plan->batch, 0, plan->batch.rank), room = CF_MIN(tiles, (size_t)TILES_AT_ONCE);
-    for (size_t i = 0; i < OPERANDS; i++)
-        if (!cf_check_copies(call, i, &plan->instruction.layouts[i])) return false;
-    if (call->isa == CF_ISA_SCALAR) {
+    for (cf_operand i = CF_OPERAND_A; i < CF_OPERAND_COUNT; i++)
+        if (input_of(call, i) && !cf_check_copies(call, cf_mma_input(i), &plan->instruction.layouts[i])) return false;
+    if (!cf_check_metadata(call, cf_mma_input(CF_OPERAND_METADATA), &plan->gemm.unit)) return false;
+    if (call->isa == CF_ISA_SCALAR && cf_is_plain_unit(&plan->gemm.unit)) {
         cf_parallel_for(tiles, 1, define_tiles, call, call->progress);
         return true;
     }
@@ -153,9 +173,11 @@ static cf_text name_axis(const cf_call *call, size_t role, size_t axis) {
 const cf_op cf_op_mma = {
     .name = "mma",
     .summary = "one matrix instruction on fragments",
-    .operands = {"a", "b", "c"},
+    .operands = {"a", "b", "c", "a_scale", "b_scale", "metadata"},
+    .optional_operands = (1 << (CF_OPERAND_COUNT - 1)) - (1 << CF_OPERAND_D),
+    .takes_microscaling = true,
     .results = {"d"},
-    .operand_aliases = {"lhs", "rhs", "acc bias"},
+    .operand_aliases = {"lhs", "rhs", "acc bias", "scale_a", "scale_b", "meta"},
     .attributes = {"intrinsic"},
     .plan_size = sizeof(mma_plan),
     .prepare = prepare,

@@ -8,9 +8,30 @@ enum { MAX_OPERAND_BYTES = 64 * 256 * 4 };
 
 cf_register_product cf_register_product_of(const cf_target *target, const cf_instruction *instruction) {
     cf_register_product product = {cf_mma_unit_of(target, instruction)};
-    for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_D; i++) product.layouts[i] = cf_layout_of(instruction, i);
+    for (cf_operand i = CF_OPERAND_A; i < CF_OPERAND_COUNT; i++) product.layouts[i] = cf_layout_of(instruction, i);
     product.nan = cf_gemm_nan(target, &product.unit, &(cf_tensor){.dtype = product.unit.d});
     return product;
+}
+
+static cf_scales scales_of(const cf_mma_unit *unit, cf_matrix by_lines, size_t lines) {
+    if (!unit->scale) return (cf_scales){0};
+    return (cf_scales){by_lines,
+                       lines,
+                       unit->k / unit->scale_block,
+                       1,
+                       unit->scale_block,
+                       .ignores_sign = unit->flags & CF_PACKED_FP4};
+}
+
+cf_product cf_product_of_operands(const cf_register_product *product, const cf_matrix matrices[CF_OPERAND_COUNT]) {
+    const cf_layout *d = &product->layouts[CF_OPERAND_D];
+    return (cf_product){matrices[CF_OPERAND_A],
+                        matrices[CF_OPERAND_B],
+                        matrices[CF_OPERAND_C],
+                        matrices[CF_OPERAND_D],
+                        scales_of(&product->unit, matrices[CF_OPERAND_A_SCALE], d->rows),
+                        scales_of(&product->unit, cf_transposed(matrices[CF_OPERAND_B_SCALE]), d->columns),
+                        matrices[CF_OPERAND_METADATA]};
 }
 
 static cf_matrix as_matrix(const cf_layout *layout, const void *registers, void *room) {

@@ -10,7 +10,8 @@ static const cf_word_type types[] = {
     {"u4", 4, CF_U8}, {"s4", 4, CF_I8}, {"u2", 2, CF_U8}, {"s2", 2, CF_I8},
     {"f32", 32, CF_F32}, {"f64", 64, CF_F64}, {"tf32", 32, CF_F32}, {"f32x2", 64, CF_F32, true},
     {"f16", 16, CF_F16}, {"f16x2", 32, CF_F16, true}, {"bf16", 16, CF_BF16}, {"bf16x2", 32, CF_BF16, true},
-    {"e4m3x2", 16, CF_E4M3FN, true}, {"e5m2x2", 16, CF_E5M2, true},
+    {"e4m3x2", 16, CF_E4M3FN, true}, {"e5m2x2", 16, CF_E5M2, true}, {"ue8m0x2", 16, CF_E8M0, true},
+    {"e2m1x2", 8, CF_E2M1, true}, {"e2m3x2", 16, CF_E2M3, true}, {"e3m2x2", 16, CF_E3M2, true},
 };
 // clang-format on
 

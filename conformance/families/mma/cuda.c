@@ -8,7 +8,7 @@ enum { WARP = 32, WMMA_ALIGNMENT = 32, WMMA_STRIDE_ALIGNMENT = 16 };
 
 static size_t register_size(const cf_layout *layout) { return CF_MAX(cf_size(layout->dtype), 4U); }
 static size_t register_count(const cf_layout *layout) {
-    return layout->slots * cf_size(layout->dtype) / register_size(layout);
+    return layout->slots * layout->slot_bits / (8 * register_size(layout));
 }
 
 // "{%4, %5}"
@@ -45,6 +45,7 @@ static const cf_intrinsic *vendor_row(const cf_target *target, const cf_intrinsi
 static unit unit_of(cf_job *job, cf_instruction instruction) {
     const cf_intrinsic *row = vendor_row(job->program.target, instruction.row);
     if (!row) cf_job_skip(job, "%s has no single instruction for %s", job->program.target->name, instruction.row->name);
+    if (instruction.flags & CF_TCGEN05) cf_job_skip(job, "the runner has no kernel for tcgen05");
     if (row && row != instruction.row) instruction = (cf_instruction){row, *row->tile, row->flags};
     unit result = {instruction, .by_columns = {false, true}};
     for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_D; operand++)
@@ -58,13 +59,27 @@ static void print_mnemonic(FILE *out, const unit *core) {
     const cf_instruction *instruction = &core->instruction;
     const char *name = instruction->row->name;
     if (instruction->flags & CF_WGMMA)
-        fprintf(out, "wgmma.mma_async.sync.aligned.m64n%zu%s", instruction->tile.n, strchr(name, 'k'));
+        fprintf(out, "wgmma.mma_async%s.sync.aligned.m64n%zu%s", instruction->flags & CF_SPARSE ? ".sp" : "",
+                instruction->tile.n, strchr(name, 'k'));
+    else if (instruction->flags & CF_UNORDERED_METADATA && !strstr(name, "kind::"))
+        fprintf(out, "mma.sp%s", strstr(name, ".sync"));
     else if (instruction->flags & CF_OPAQUE)
         fprintf(out, "wmma.mma.sync.aligned.%s.%s%s", layout_word(core->by_columns[0]),
                 layout_word(core->by_columns[1]), strstr(name, "col") + 3);
     else
         fputs(name, out);
     fputs(instruction->flags & CF_SATURATING ? ".satfinite " : " ", out);
+}
+
+// The registers `metadata`, `a_scale` and `b_scale` of form.kernel, if the instruction takes them. All selectors are 0.
+static void print_extras(FILE *out, const unit *core, size_t next) {
+    if (core->instruction.flags & CF_SPARSE) fprintf(out, ", %%%zu, 0", next++);
+    if (core->instruction.row->scale) fprintf(out, ", %%%zu, {0, 0}, %%%zu, {0, 0}", next, next + 1);
+}
+
+static void print_extra_bindings(FILE *out, const unit *core) {
+    if (core->instruction.flags & CF_SPARSE) fputs(", IN(\"r\", metadata)", out);
+    if (core->instruction.row->scale) fputs(", IN(\"r\", a_scale), IN(\"r\", b_scale)", out);
 }
 
 // d is also c. The constants after the descriptor of b: add d, negate neither a nor b, and do not transpose b.
@@ -76,12 +91,16 @@ static void define_wgmma(FILE *out, const unit *core) {
     print_vector(out, d, &next);
     fputs(", ", out);
     print_vector(out, a, &next);
-    fprintf(out, ", %%%zu, 1%s%s; wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\", (", next,
+    fprintf(out, ", %%%zu", next);
+    print_extras(out, core, next + 1);
+    fprintf(out, ", 1%s%s; wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\", (",
             cf_is_float(a->dtype) ? ", 1, 1" : "", cf_is_16_bit_float(a->dtype) ? ", 0" : "");
     print_bindings(out, "BOTH", 'd', d);
     fputs("), (", out);
     print_bindings(out, "IN", 'a', a);
-    fputs(", IN(\"l\", b_descriptor())))\n", out);
+    fputs(", IN(\"l\", b_descriptor())", out);
+    print_extra_bindings(out, core);
+    fputs("))\n", out);
 }
 
 static void define_mma(FILE *out, const unit *core) {
@@ -93,17 +112,18 @@ static void define_mma(FILE *out, const unit *core) {
         fputs(", ", out);
         print_vector(out, &core->layouts[i], &next);
     }
+    print_extras(out, core, next);
     fputs(";\", (", out);
     print_bindings(out, "OUT", 'd', &core->layouts[CF_OPERAND_D]);
     for (size_t i = 0; i < CF_OPERAND_D; i++) {
         fputs(i ? ", " : "), (", out);
         print_bindings(out, "IN", "abc"[i], &core -> layouts[i]);
     }
+    print_extra_bindings(out, core);
     fputs("))\n", out);
 }
 
-// Returns the number of threads that run the instruction.
-static size_t define_unit(cf_job *job, const unit *core) {
+static void define_instruction(cf_job *job, const unit *core) {
     const cf_tile *tile = &core->instruction.tile;
     cf_define(job, "TILE_M", "%zuu", tile->m);
     cf_define(job, "TILE_N", "%zuu", tile->n);
@@ -114,8 +134,13 @@ static size_t define_unit(cf_job *job, const unit *core) {
     for (size_t i = 0; i <= CF_OPERAND_D; i++)
         cf_define(job, cf_format("%c_REGISTERS", "ABCD"[i]).text, "%zu", register_count(&core->layouts[i]));
     (core->instruction.flags & CF_WGMMA ? define_wgmma : define_mma)(job->text, core);
+}
+
+// Returns the number of threads that run the instruction.
+static size_t define_unit(cf_job *job, const unit *core) {
+    define_instruction(job, core);
     cf_include(job, "tensor_core");
-    return CF_MAX(tile->lanes, (size_t)WARP);
+    return CF_MAX(core->instruction.tile.lanes, (size_t)WARP);
 }
 
 // NAME(r, pointer, stride) loads a, b or c, or stores d.
@@ -223,10 +248,25 @@ static void plan_wmma_move(cf_job *job) {
     cf_launch_groups(job, "wmma_memory", move.tiles, WARP);
 }
 
+// An instruction with scales, sparsity or elements of less than a byte.
+static bool plan_form(cf_job *job, const cf_instruction *instruction) {
+    const cf_intrinsic *row = instruction->row;
+    const cf_op *op = job->call->op;
+    if ((op != &cf_op_matmul && op != &cf_op_mma) || !row ||
+        !(row->scale || row->flags & CF_SPARSE || cf_is_microscaling(row->a) || cf_is_microscaling(row->b)))
+        return false;
+    const unit core = unit_of(job, *instruction);
+    if (job->status != CF_PASS) return true;
+    define_instruction(job, &core);
+    (op == &cf_op_mma ? cf_launch_form_mma : cf_launch_form_matmul)(job, instruction);
+    return true;
+}
+
 bool cf_cuda_plan(cf_job *job) {
     const cf_call *call = job->call;
     if (job->program.target == cf_targets) return false;
     const cf_instruction instruction = cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE).instruction;
+    if (plan_form(job, &instruction)) return true;
     const bool moves = call->op == &cf_op_fragment_load || call->op == &cf_op_fragment_store;
     const bool takes_opaque =
         instruction.flags & CF_OPAQUE && (call->op == &cf_op_mma || call->op == &cf_op_fragment_store);

@@ -1,15 +1,18 @@
 // matmul, mma and fragments.
 #include "conformance/families/mma/mma.h"
 #include "conformance/families/mma/product_plan.h"
-#include "ops/mma/gemm.h"
+#include "ops/mma/matmul.h"
 
 enum { SCALAR_ROWS = 8, SCALAR_COLUMNS = CF_USUAL_GROUP / SCALAR_ROWS };
 
 cf_tiling cf_tiling_of(cf_job *job, cf_dtype a, cf_dtype b, cf_dtype c) {
     const char *name = cf_setting_of(job->call, "intrinsic").text;
     cf_tiling tiling = {.a = a, .b = b, .c = c, .d = c};
-    if (!name ||
-        !cf_instruction_find(name, job->program.target, false, &tiling.instruction, CF_NOWHERE, &(cf_error){0}))
+    const cf_mma_unit *unit = cf_call_unit(job->call);
+    const cf_operand_types types =
+        unit ? (cf_operand_types){unit->a, unit->b, unit->c, unit->scale} : (cf_operand_types){0};
+    if (!name || !cf_instruction_match(name, job->program.target, false, &types, &tiling.instruction, CF_NOWHERE,
+                                       &(cf_error){0}))
         return tiling;
     const cf_intrinsic *row = tiling.instruction.row;
     return (cf_tiling){tiling.instruction, row->a, row->b, row->c, row->d};
@@ -37,14 +40,10 @@ void cf_define_product(cf_job *job, cf_tiling *tiling) {
     cf_include(job, "product_scalar");
 }
 
-static size_t extent(const cf_tensor *tensor, size_t from_end) {
-    return from_end <= tensor->shape.rank ? tensor->shape.extent[tensor->shape.rank - from_end] : 1;
-}
-
 // A side of one element broadcasts.
-static cf_matrices matrices_of(cf_job *job, const cf_tensor *tensor, bool transposed) {
+cf_matrices cf_matrices_of(cf_job *job, const cf_tensor *tensor, bool transposed) {
     if (!tensor) return (cf_matrices){0};
-    const size_t rows = extent(tensor, 2), columns = extent(tensor, 1);
+    const size_t rows = cf_extent_from_end(tensor, 2), columns = cf_extent_from_end(tensor, 1);
     const size_t strides[] = {rows == 1 ? 0 : columns, columns != 1};
     return (cf_matrices){cf_address_of(job, tensor),
                          cf_shape_slice(&tensor->shape, 0, CF_MAX(tensor->shape.rank, 2U) - 2), rows * columns,
@@ -62,17 +61,17 @@ cf_matmul cf_matmul_of(cf_job *job) {
     if (a->dtype != gemm->unit.a || b->dtype != gemm->unit.b)
         cf_job_skip(job, "the runner's product does not widen an operand");
     return (cf_matmul){cf_tiling_of(job, a->dtype, b->dtype, c ? c->dtype : usual),
-                       matrices_of(job, a, a_transposed),
-                       matrices_of(job, b, cf_setting_of(call, "transpose_b").integer),
-                       matrices_of(job, c, false),
-                       matrices_of(job, d, false),
+                       cf_matrices_of(job, a, a_transposed),
+                       cf_matrices_of(job, b, cf_setting_of(call, "transpose_b").integer),
+                       cf_matrices_of(job, c, false),
+                       cf_matrices_of(job, d, false),
                        d->dtype,
-                       extent(d, 2),
-                       extent(d, 1),
-                       extent(a, a_transposed ? 2 : 1)};
+                       cf_extent_from_end(d, 2),
+                       cf_extent_from_end(d, 1),
+                       cf_extent_from_end(a, a_transposed ? 2 : 1)};
 }
 
-static void pass_matrices(cf_job *job, const char *name, const cf_matrices *matrices, const cf_shape *batch) {
+void cf_pass_matrices(cf_job *job, const char *name, const cf_matrices *matrices, const cf_shape *batch) {
     cf_pass(job, name, matrices->address);
     cf_pass(job, cf_format("%s_BATCHES", name).text, cf_add_broadcast(job, batch, &matrices->batch));
     cf_pass(job, cf_format("%s_ELEMENTS", name).text, matrices->elements);
@@ -91,9 +90,9 @@ static void launch_matmul(cf_job *job, cf_matmul matmul) {
     const size_t row_tiles = cf_ceil_div(matmul.m, tiling->rows), column_tiles = cf_ceil_div(matmul.n, tiling->columns);
     const size_t batches = cf_shape_span(batch, 0, batch->rank);
     cf_define_dtype(job, "OUT_T", matmul.out_dtype);
-    pass_matrices(job, "A", &matmul.a, batch);
-    pass_matrices(job, "B", &matmul.b, batch);
-    pass_matrices(job, "C", &matmul.c, batch);
+    cf_pass_matrices(job, "A", &matmul.a, batch);
+    cf_pass_matrices(job, "B", &matmul.b, batch);
+    cf_pass_matrices(job, "C", &matmul.c, batch);
     cf_pass(job, "D", matmul.d.address);
     cf_pass(job, "M", matmul.m);
     cf_pass(job, "N", matmul.n);
@@ -125,7 +124,7 @@ void cf_pass_layout(cf_job *job, const char *prefix, const cf_layout *layout) {
 static void launch_move(cf_job *job, const cf_fragment_move *move) {
     const cf_layout *layout = &move->layout;
     const size_t count = move->tiles * layout->lanes * layout->slots;
-    cf_define_dtype(job, "T", layout->dtype);
+    cf_define_dtype(job, "T", cf_moved_dtype(layout->dtype));
     cf_pass_layout(job, "", layout);
     cf_pass(job, "LOADS", move->loads);
     cf_pass(job, "FRAGMENT", move->fragment);
@@ -147,7 +146,7 @@ cf_fragment_move cf_fragment_move_of(cf_job *job) {
                              .loads = cf_spelled("fragment_load", call->op->name)};
     const cf_tensor *fragment = move.loads ? call->out[0] : call->in[0],
                     *matrix = move.loads ? call->in[0] : call->out[0];
-    move.operand = (cf_operand)(cf_setting_of(call, "operand").text[0] - 'a');
+    while (!cf_spelled(cf_operand_names[move.operand], cf_setting_of(call, "operand").text)) move.operand++;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the verifier requires an intrinsic.
     if (move.operand == CF_OPERAND_C && fragment->dtype != move.instruction.row->c) move.operand = CF_OPERAND_D;
     move.layout = cf_layout_of(&move.instruction, move.operand);

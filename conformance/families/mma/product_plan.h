@@ -26,6 +26,11 @@ typedef struct {
     size_t elements, row_stride, column_stride;
 } cf_matrices;
 
+// The tensor may be NULL.
+cf_matrices cf_matrices_of(cf_job *job, const cf_tensor *tensor, bool transposed);
+// Passes NAME, NAME_BATCHES, NAME_ELEMENTS and the two strides.
+void cf_pass_matrices(cf_job *job, const char *name, const cf_matrices *matrices, const cf_shape *batch);
+
 typedef struct {
     cf_tiling tiling;
     cf_matrices a, b, c, d; // c may have no address.
@@ -35,6 +40,14 @@ typedef struct {
 
 // Of a matmul step.
 cf_matmul cf_matmul_of(cf_job *job);
+
+// For the kernels of form_*.kernel, which take any instruction that has layouts. Each passes its operands, and
+// launches.
+void cf_launch_form_matmul(cf_job *job, const cf_instruction *instruction);
+void cf_launch_form_mma(cf_job *job, const cf_instruction *instruction);
+
+// What a kernel that only moves elements takes them for.
+static inline cf_dtype cf_moved_dtype(cf_dtype dtype) { return cf_is_microscaling(dtype) ? CF_U8 : dtype; }
 
 // Where a step of fragment_load or fragment_store has its tiles.
 typedef struct {

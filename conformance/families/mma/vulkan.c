@@ -61,7 +61,7 @@ static void plan_cooperative(cf_job *job) {
     const cf_tiling *types = &matmul.tiling;
     const size_t variant = types->d == CF_F16;
     const struct cf_cooperative_tile tile = driver->tiles[variant];
-    if (types->a != CF_F16 || types->c != types->d || types->instruction.flags & CF_WGMMA ||
+    if (types->a != CF_F16 || types->c != types->d || types->instruction.flags & (CF_WGMMA | CF_SPARSE | CF_TCGEN05) ||
         types->instruction.tile.k != tile.k) {
         cf_job_skip(job, "the runner has no cooperative matrix like this instruction");
         return;

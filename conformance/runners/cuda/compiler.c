@@ -23,7 +23,7 @@ static char *fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(
 // NULL with `out_log` set if the compiler refuses.
 static const char *compile(const cf_nvrtc *nvrtc, const char *source, const char **out_ptx, const char **out_log,
                            cf_arena *arena, cf_error *error) {
-    const char *suffix = nvrtc->sm == 90 ? "a" : ""; // Only sm_90a has wgmma.
+    const char *suffix = nvrtc->sm >= 90 ? "a" : ""; // Only these have wgmma, fp4 and block scales.
     const cf_text architecture =
         cf_format("--gpu-architecture=%s_%d%s", nvrtc->stops_at_ptx ? "compute" : "sm", nvrtc->sm, suffix);
     const char *const options[] = {architecture.text, "--fmad=false", "--device-as-default-execution-space",

@@ -4,11 +4,11 @@
 #include <stddef.h>
 
 static inline const char *cf_register_constraint(size_t size) {
-    if (size == 2) return "h";
+    if (size <= 2) return "h";
     return size == 4 ? "r" : "l";
 }
 
 static inline const char *cf_register_type(size_t size) {
-    if (size == 2) return "u16";
+    if (size <= 2) return "u16";
     return size == 4 ? "uint" : "u64";
 }

@@ -121,7 +121,7 @@ static bool prepare_clock(cf_form *form, const cf_decoder *decoder) {
 const cf_opcode cf_conversion_opcodes[] = {
     {"mov", INTEGERS "pred b8 b16 b32 b64 b128 f16 f16x2 f32 f64", "v2 v4", "d*a*", copy, run_move, .accepts = accepts_move},
     {"cvt.pack", "u16 s16 u8 s8 u4 s4 u2 s2 s32 b32", "sat", "nssu?", pack, .prepare = prepare_pack},
-    {"cvt", INTEGERS "f16 bf16 f32 f64 tf32 f16x2 bf16x2 e4m3x2 e5m2x2",
+    {"cvt", INTEGERS "f16 bf16 f32 f64 tf32 f16x2 bf16x2 e4m3x2 e5m2x2 e2m1x2 e2m3x2 e3m2x2 ue8m0x2",
      "rn rz rp rm rni rzi rpi rmi rna ftz sat relu satfinite", "db", convert, .prepare = prepare_conversion},
     {"cvta",         "u64 u32", "to " SPACES,     "da",  convert_address},
     {"isspacep",     NULL,      SPACES,           "pU",  is_in_space},

@@ -22,6 +22,18 @@ static uint32_t lane_at(const cf_layout *layout, size_t product, size_t place) {
     return (uint32_t)(layout->lanes == CF_LANES ? place : 4 * product + place % 4 + place / 4 * 16);
 }
 
+// After d, a, b and c come the metadata and the two scales, if the form has them, each followed by its selector.
+enum { FIRST_EXTRA = 4 };
+
+static size_t first_scale(const cf_mma_unit *unit) { return unit->flags & CF_SPARSE ? FIRST_EXTRA + 2 : FIRST_EXTRA; }
+
+static bool take_extras(cf_warp *warp, const cf_statement *statement) {
+    const cf_mma_unit *unit = &detail_of(statement)->product.unit;
+    if (unit->flags & CF_SPARSE && !cf_take_metadata(warp, statement, FIRST_EXTRA, 0)) return false;
+    return !unit->scale || (cf_take_scales(warp, statement, first_scale(unit), CF_OPERAND_A_SCALE) &&
+                            cf_take_scales(warp, statement, first_scale(unit) + 2, CF_OPERAND_B_SCALE));
+}
+
 static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_product_form *form = detail_of(statement);
     const cf_layout *layouts = form->product.layouts, *a = &layouts[CF_OPERAND_A], *b = &layouts[CF_OPERAND_B];
@@ -29,6 +41,7 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     void *const matrices[] = {room->a, room->b, room->c};
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
     if (form->on_fragments && multiply_fragments(warp, statement)) return true;
+    if (!take_extras(warp, statement)) return false;
     for (size_t product = 0; product * a->lanes < CF_LANES; product++) {
         for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_C; i++)
             for (size_t place = 0; place < a->lanes; place++)
@@ -43,13 +56,14 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     return true;
 }
 
-// On sm_120, kind::f8f6f4 with two fp8 types is the older instruction under a new name.
 static bool prepare_product(cf_form *form, const cf_decoder *decoder) {
-    const char *const kind = ".kind::f8f6f4", *at = strstr(form->text, kind);
-    const cf_text mnemonic =
-        at ? cf_format("%.*s%s", (int)(at - form->text), form->text, at + strlen(kind)) : cf_format("%s", form->text);
-    if (cf_has_word(form, "f64")) form->operands = "X*U*U*U*";
-    return cf_prepare_product(form, mnemonic.text, decoder);
+    static const char *const operands[2][2] = {{"n*u*u*u*", "n*u*u*u*u*x*u*x*"},
+                                               {"n*u*u*u*u*u", "n*u*u*u*u*uu*x*u*x*"}};
+    if (!cf_prepare_product(form, form->text, decoder)) return false;
+    const cf_mma_unit *unit = &((const cf_product_form *)form->detail)->product.unit;
+    form->operands =
+        unit->a == CF_F64 ? "X*U*U*U*" : operands[(unit->flags & CF_SPARSE) != 0][unit->scale != CF_NO_DTYPE];
+    return true;
 }
 
 static bool fits(const cf_statement *statement, size_t operand, const cf_layout *layout) {
@@ -60,6 +74,10 @@ static bool fits(const cf_statement *statement, size_t operand, const cf_layout 
 
 static bool accepts_product(const cf_statement *statement) {
     const cf_layout *layouts = detail_of(statement)->product.layouts;
+    const cf_mma_unit *unit = &detail_of(statement)->product.unit;
+    if (unit->flags & CF_SPARSE && cf_group_size(statement, FIRST_EXTRA) != 1) return false;
+    for (size_t i = 0; unit->scale && i < 4; i++)
+        if (cf_group_size(statement, first_scale(unit) + i) != 1 + i % 2) return false;
     return fits(statement, 0, &layouts[CF_OPERAND_D]) && fits(statement, 1, &layouts[CF_OPERAND_A]) &&
            fits(statement, 2, &layouts[CF_OPERAND_B]) && fits(statement, 3, &layouts[CF_OPERAND_C]);
 }

@@ -4,6 +4,15 @@
 enum { ROWS = 64, K_BYTES = 32, CORE_ROWS = 8 };
 // The operands. For A in registers, there is no TRANSPOSE_A, and B's takes its place.
 enum { SUMS, A, B, KEEPS_SUMS, SIGN_OF_A, SIGN_OF_B, TRANSPOSE_A };
+// A sparse form has its metadata and their selector here, and the later operands follow.
+enum { METADATA = KEEPS_SUMS };
+
+static bool is_sparse(const cf_statement *statement) {
+    return ((const cf_product_form *)statement->form->detail)->instruction.flags & CF_SPARSE;
+}
+static size_t later(const cf_statement *statement, size_t operand) {
+    return is_sparse(statement) ? operand + 2 : operand;
+}
 
 typedef struct {
     uint32_t start, leading, stride; // In bytes.
@@ -29,6 +38,7 @@ static uint32_t address_of(descriptor place, bool is_k_major, uint32_t line, uin
 }
 
 static int64_t number_at(const cf_warp *warp, const cf_statement *statement, size_t operand, int64_t otherwise) {
+    operand = later(statement, operand);
     return cf_group_size(statement, operand) ? (int32_t)cf_value(warp, cf_group(statement, operand), 0) : otherwise;
 }
 
@@ -37,8 +47,9 @@ static bool load_operand(const cf_accessor *by, size_t operand, bool is_k_major,
                          uint8_t *to, cf_matrix *out) {
     const uint64_t bits = cf_value(by->warp, cf_group(by->statement, operand), 0);
     const descriptor place = decode(bits);
-    const size_t depth = K_BYTES / cf_size(dtype);
-    const size_t lines = is_k_major ? rows : depth, line_bytes = is_k_major ? K_BYTES : rows * cf_size(dtype);
+    const size_t k_bytes = operand == B && is_sparse(by->statement) ? 2 * K_BYTES : K_BYTES,
+                 depth = k_bytes / cf_size(dtype);
+    const size_t lines = is_k_major ? rows : depth, line_bytes = is_k_major ? k_bytes : rows * cf_size(dtype);
     *out = is_k_major ? (cf_matrix){dtype, to, depth, 1} : (cf_matrix){dtype, to, 1, rows};
     if (bits >> 49 & 7)
         cf_doubt(by->warp, by->statement, "has a descriptor with a base offset, which the executor ignores");
@@ -52,9 +63,9 @@ static bool load_operand(const cf_accessor *by, size_t operand, bool is_k_major,
     return true;
 }
 
-static void negate(cf_matrix matrix, size_t rows) {
+static void negate(cf_matrix matrix, size_t count) {
     const size_t size = cf_size(matrix.dtype);
-    for (size_t i = 0; i < rows * K_BYTES / size; i++)
+    for (size_t i = 0; i < count; i++)
         cf_store(size, matrix.data, i, cf_load(size, matrix.data, i) ^ cf_sign_bit(matrix.dtype));
 }
 
@@ -119,8 +130,12 @@ static bool multiply(cf_warp *group, const cf_statement *statement) {
     cf_product_room *room = group->block->scratch;
     cf_matrix a, b;
     if (!load_factors(group, statement, &a, &b)) return false;
-    if (number_at(group, statement, SIGN_OF_A, 1) < 0) negate(a, ROWS);
-    if (number_at(group, statement, SIGN_OF_B, 1) < 0) negate(b, sums->columns);
+    for (size_t i = 0; is_sparse(statement) && i < CF_WARPGROUP; i++)
+        if (!cf_take_metadata(&group[i], statement, METADATA, i * CF_LANES)) return false;
+    if (number_at(group, statement, SIGN_OF_A, 1) < 0)
+        negate(a, cf_layout_elements(&form->product.layouts[CF_OPERAND_A]));
+    if (number_at(group, statement, SIGN_OF_B, 1) < 0)
+        negate(b, cf_layout_elements(&form->product.layouts[CF_OPERAND_B]));
     const bool keeps_sums = number_at(group, statement, KEEPS_SUMS, 1);
     if (!keeps_sums) memset(room->c, 0, cf_layout_elements(sums) * cf_size(sums->dtype));
     for (size_t i = 0; keeps_sums && i < CF_WARPGROUP; i++) move_sums(&group[i], statement, room->c, false);
@@ -157,6 +172,7 @@ static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lane
 }
 
 static bool prepare_product(cf_form *form, const cf_decoder *decoder) {
+    if (cf_has_word(form, "sp")) form->operands = "Y*x*Uuuxs?s?s?s?";
     return cf_prepare_product(form, form->text, decoder);
 }
 
@@ -169,7 +185,7 @@ static bool accepts_product(const cf_statement *statement) {
     // Only 16-bit operands can be transposed.
     return cf_group_size(statement, SUMS) == cf_register_count(&layouts[CF_OPERAND_D]) &&
            (cf_group_size(statement, A) == 1 || cf_group_size(statement, A) == cf_register_count(layouts)) &&
-           (cf_size(layouts->dtype) == 2 || !cf_group_size(statement, TRANSPOSE_A));
+           (cf_size(layouts->dtype) == 2 || !cf_group_size(statement, later(statement, TRANSPOSE_A)));
 }
 
 // clang-format off

@@ -88,7 +88,7 @@ def _arg_compare(step: Step, device: str) -> dict[str, torch.Tensor]:
 
 def _matmul(step: Step, device: str) -> torch.Tensor:
     require_free_schedule(step)
-    require_only(step, "abc", ["k_splits"])
+    require_only(step, "abc", ["k_splits", "promote_every"])
     a, b = (_tensor(step.inputs[name], device) for name in "ab")
     a, b = a.mT if step.attrs["transpose_a"] else a, b.mT if step.attrs["transpose_b"] else b
     if not a.is_floating_point() or a.dtype != b.dtype:
