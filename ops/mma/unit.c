@@ -109,6 +109,7 @@ static bool choose_plain(cf_call *call, const cf_operand_types *types, cf_mma_un
         unit.k = unit.scale_block = CF_SCALE_GROUP;
         if (a == CF_E2M1 && b == CF_E2M1) unit.flags |= CF_PACKED_FP4;
     }
+    if (sparse) unit.k = CF_MAX(unit.k, cf_kept_per_group(unit.flags));
     *out = complete(unit, call->target, CF_MAX_BLOCK);
     return true;
 }

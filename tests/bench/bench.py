@@ -12,10 +12,12 @@ import bench_memory_ops
 import bench_mma
 import bench_nightly
 import bench_python
+import bench_scaled
 from timing import OPENBLAS_KERNELS, Timer
 
 SECTIONS = {
     "mma": bench_mma.run,
+    "mma-scaled": bench_scaled.run,
     "mma-other": bench_mma.run_other_rules,
     "memory-ops": bench_memory_ops.run,
     "scaling": bench_memory_ops.run_scaling,

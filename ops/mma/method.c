@@ -1,0 +1,40 @@
+#include "ops/mma/method.h"
+
+#include "ops/mma/sparsity.h"
+
+static void cut_to_tf32(const cf_slab *slab, void *values, size_t count) {
+    enum { IGNORED = (1 << 13) - 1 };
+    for (size_t i = 0; slab->engine->unit.flags & CF_TF32 && i < count; i++)
+        ((uint32_t *)values)[i] &= ~(uint32_t)IGNORED;
+}
+
+void cf_gather_rows(const cf_slab *slab, size_t row, size_t rows, float to[CF_TILE_ROWS][CF_SLAB]) {
+    if (rows < CF_TILE_ROWS || slab->depth < CF_SLAB) memset(to, 0, CF_TILE_ROWS * sizeof *to);
+    cf_gather_matrix(slab->engine, cf_matrix_at(slab->product->a, row, slab->first), rows, slab->depth,
+                     slab->engine->lane, to, CF_SLAB);
+    cut_to_tf32(slab, to, rows * CF_SLAB);
+}
+
+void cf_gather_columns(const cf_slab *slab, size_t column, size_t columns, float to[CF_SLAB][CF_TILE_COLUMNS]) {
+    const size_t spread = cf_spread(&slab->engine->unit), depth = slab->depth * spread;
+    memset(to + depth, 0, (cf_round_up(depth, CF_MAX_K) - depth) * sizeof *to);
+    if (columns < CF_TILE_COLUMNS) memset(to, 0, depth * sizeof *to);
+    cf_gather_matrix(slab->engine, cf_matrix_at(slab->product->b, slab->first * spread, column), depth, columns,
+                     slab->engine->lane, to, CF_TILE_COLUMNS);
+    cut_to_tf32(slab, to, depth * CF_TILE_COLUMNS);
+}
+
+void cf_gather_picks(const cf_slab *slab, size_t row, uint8_t to[CF_SLAB / 2]) {
+    const cf_mma_unit unit = slab->engine->unit;
+    cf_matrix metadata = slab->product->metadata;
+    metadata.dtype = CF_U8; // As it is, but the compiler can see it.
+    for (size_t k = 0; k < slab->depth; k++)
+        to[k] = (uint8_t)(cf_sparse_k(&unit, metadata, row, slab->first + k) - 2 * slab->first);
+    memset(to + slab->depth, 0, CF_SLAB / 2 - slab->depth);
+}
+
+void cf_gather_scales(const cf_slab *slab, const cf_scales *scales, size_t line, size_t step, float *to,
+                      size_t stride) {
+    for (size_t k = 0; k < slab->depth; k += step, to += stride)
+        *to = (float)cf_scale_at(scales, line, slab->first + k);
+}
