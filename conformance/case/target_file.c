@@ -9,17 +9,34 @@
 
 enum { FORMAT_VERSION = 1, MAX_RULES = 32 };
 
-// By the bits of `covers`, and by cf_rule_kind.
-static const char *const inputs[] = {"f16", "bf16", "tf32", "fp8", NULL};
+static const char *const inputs[] = {"f16", "bf16", "tf32", "fp8", "mxfp8", "fp4", NULL};
+static const unsigned input_bits[] = {CF_IN_F16, CF_IN_BF16, CF_IN_TF32, CF_IN_FP8, CF_IN_MXFP8, CF_IN_FP4};
 static const char *const accumulators[] = {"f32", "f16", NULL};
-static const char *const forms[] = {"ieee",  "fma",    "integer", "nvidia",    "nvidia_fp8_as_f16",
-                                    "cdna1", "cdna2",  "cdna3",   "cdna3_fp8", "rdna3",
-                                    "rdna4", "c_last", NULL};
+// By cf_rule_kind.
+static const char *const forms[] = {"ieee",  "fma",    "integer",    "nvidia",    "nvidia_fp8_as_f16",
+                                    "cdna1", "cdna2",  "cdna3",      "cdna3_fp8", "rdna3",
+                                    "rdna4", "c_last", "nvidia_fp4", NULL};
 static const char *const roundings[] = {"toward_zero", "nearest_even", NULL};
 static const char *const subnormals[] = {"kept", "inputs_flushed", "sums_flushed", "flushed", NULL};
 static const char *const evidences[] = {"measured", "software", "published", "executed", "assumed", NULL};
 
-static bool is_aligned_form(cf_rule_kind kind) { return kind == CF_RULE_NVIDIA || kind == CF_RULE_NVIDIA_FP8_AS_F16; }
+static bool is_aligned_form(cf_rule_kind kind) {
+    return kind == CF_RULE_NVIDIA || kind == CF_RULE_NVIDIA_FP8_AS_F16 || kind == CF_RULE_NVIDIA_FP4;
+}
+
+static bool check_scaled_form(const cf_mma_rule *rule, const cf_node *node, cf_error *error) {
+    const bool is_fp4 = rule->kind == CF_RULE_NVIDIA_FP4;
+    if (is_fp4 ? !(rule->covers & CF_IN_FP4) || rule->block != 64 : rule->block > 32)
+        return cf_fail(error, node->where,
+                       "the form nvidia_fp4 has fp4 inputs and a block of 64, and no other a block above 32");
+    if (!(rule->covers & (CF_IN_MXFP8 | CF_IN_FP4))) return true;
+    const bool is_known =
+        is_fp4 || rule->kind == CF_RULE_IEEE || (rule->kind == CF_RULE_NVIDIA && rule->covers & CF_IN_MXFP8);
+    return (is_known && rule->covers & CF_TO_F32 && !rule->flushes_inputs && !rule->flushes_sums) ||
+           cf_fail(error, node->where,
+                   "a rule with scales sums in f32 and keeps subnormals; its form is ieee, or nvidia for mxfp8 and "
+                   "nvidia_fp4 for fp4");
+}
 
 // Every other form is known only as a built-in target has it.
 static bool check_form(const cf_mma_rule *rule, const cf_node *node, cf_error *error) {
@@ -57,12 +74,12 @@ static bool read_rule(const cf_node *node, cf_mma_rule *out, cf_error *error) {
     if (!cf_node_check_keys(node, keys, "a rule", error) || !CHOICE("inputs", inputs, input) ||
         !CHOICE("accumulator", accumulators, narrow) || !CHOICE("form", forms, form) ||
         !CHOICE("rounding", roundings, rounding) || !CHOICE("subnormals", subnormals, flush) ||
-        !CHOICE("evidence", evidences, evidence) || !NUMBER("block", 1, 32, block) ||
+        !CHOICE("evidence", evidences, evidence) || !NUMBER("block", 1, 64, block) ||
         !NUMBER("alignment_bits", 1, CF_MAX_ALIGNMENT_BITS, alignment) || !NUMBER("floor", -300, 0, floor) ||
         !NUMBER("dropped_bits", 0, 22, dropped))
         return false;
     if (input < 0 || !block) return cf_fail(error, node->where, "a rule needs 'inputs' and 'block'");
-    *out = (cf_mma_rule){1U << input | (narrow ? CF_TO_16_BITS : CF_TO_F32) | CF_BY_OTHERS,
+    *out = (cf_mma_rule){input_bits[input] | (narrow ? CF_TO_16_BITS : CF_TO_F32) | CF_BY_OTHERS,
                          (cf_rule_kind)form,
                          (cf_evidence)(evidence + 1),
                          (int)block,
@@ -73,7 +90,7 @@ static bool read_rule(const cf_node *node, cf_mma_rule *out, cf_error *error) {
                          rounding >= 0 && rounding != narrow,
                          flush & 1,
                          flush & 2};
-    return check_form(out, node, error);
+    return check_scaled_form(out, node, error) && check_form(out, node, error);
 }
 
 // Forms that the file leaves out keep the rule of the target that it is like, as an assumption.
@@ -147,8 +164,10 @@ const cf_target *cf_target_choose(const char *name, cf_arena *arena, cf_error *e
 json_t *cf_rule_json(const cf_mma_rule *rule) {
     const bool narrow = !(rule->covers & CF_TO_F32);
     const int floor = narrow ? rule->floor_f16 : rule->floor_f32;
-    json_t *all = json_pack("{s:s, s:s, s:s, s:i}", "inputs", inputs[__builtin_ctz(rule->covers)], "accumulator",
-                            accumulators[narrow], "form", forms[rule->kind], "block", rule->block);
+    size_t input = 0;
+    while (!(rule->covers & input_bits[input])) input++;
+    json_t *all = json_pack("{s:s, s:s, s:s, s:i}", "inputs", inputs[input], "accumulator", accumulators[narrow],
+                            "form", forms[rule->kind], "block", rule->block);
     if (is_aligned_form(rule->kind))
         json_object_update_new(all, json_pack("{s:i, s:o*, s:s, s:o*, s:s}", "alignment_bits", rule->alignment_bits,
                                               "floor", floor == CF_NO_FLOOR ? NULL : json_integer(floor), "rounding",

@@ -78,10 +78,18 @@ static bool write_target(const survey *all, json_t *same_as, cf_error *error) {
     return cf_output_commit(&file, error);
 }
 
+static bool has_fp8(const survey *all) {
+    for (size_t i = 0; i < all->found; i++)
+        if (all->rules[i].covers & CF_IN_FP8) return true;
+    return false;
+}
+
 static int probe(const cf_options *options, const cf_runners *runners) {
     survey all = {options, runners->items->origin, .same_targets = UINT64_MAX, .forms = json_array()};
     for (const cf_probed_form *form = cf_probed_forms; form->name; form++) {
-        const cf_finding finding = cf_probe_form(runners, form, options->isa, &all.origin);
+        const cf_finding finding = form->scale && !has_fp8(&all)
+                                       ? (cf_finding){CF_FORM_SKIPPED, {"no rule was found for plain fp8"}}
+                                       : cf_probe_form(runners, form, options->isa, &all.origin);
         note(&all, form, &finding);
     }
     json_t *same_as = json_array();

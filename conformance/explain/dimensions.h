@@ -16,6 +16,7 @@ typedef struct cf_dimension {
     bool always_named;     // A report names it even at its default.
     bool leads;            // A summary starts with its value alone.
     const char *companion; // Another attribute that the values may set, which a report then names too.
+    bool last_resort;      // Tried alone, with every value of the others, and only if nothing else gives the bits.
 } cf_dimension;
 
 enum { CF_MAX_DIMENSIONS = 16 };

@@ -155,22 +155,42 @@ static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
     state->count = kept;
 }
 
-static void run_search(search *state, bool thorough) {
+static size_t usual_dimensions(const search *state) {
+    size_t count = 0;
+    for (size_t i = 0; i < state->dimensions.count; i++) count += !state->dimensions.rows[i]->last_resort;
+    return count;
+}
+
+// `resort` may be NULL.
+static void run_search(search *state, bool thorough, const cf_dimension *resort) {
     const size_t rows = state->inquiry->rows;
     const size_t near_kept = (size_t)(state->inquiry->has_long_rows ? 1 : NEAR_KEPT) << thorough;
     state->thorough = thorough;
     state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
     for (size_t i = 0; i < state->dimensions.count && state->count; i++) {
+        if (state->dimensions.rows[i]->last_resort && state->dimensions.rows[i] != resort) continue;
         vary(state, i);
         // A target says little about a product before its instruction is chosen.
-        const bool is_tied = state->dimensions.rows[i]->tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED);
-        const bool waits = is_tied || (i == state->dimensions.target && i + 2 == state->dimensions.count);
+        const bool is_tied = resort || state->dimensions.rows[i]->tie >= (thorough ? CF_WEAKLY_TIED : CF_TIED);
+        const bool waits = is_tied || (i == state->dimensions.target && i + 2 == usual_dimensions(state));
         if (!waits && state->count > 1) keep_nearest(state, rows, near_kept);
     }
     keep_nearest(state, rows, 0);
     if (rows > 2 * (size_t)WIDE_SAMPLE_STEP) keep_nearest(state, WIDE_SAMPLE_STEP, 0);
     keep_nearest(state, 0, 0);
+}
+
+// They move only the last bits, so they are for outputs that are near already.
+static void try_last_resorts(search *state) {
+    const cf_expectation *output = state->inquiry->outputs;
+    if (state->count || usual_dimensions(state) == state->dimensions.count ||
+        state->inquiry->test->program.step_count > 1)
+        return;
+    const cf_residual residual = cf_residual_of(&output->value->tensor, &output->tensor);
+    for (size_t i = 0;
+         i < state->dimensions.count && !state->count && residual.squares <= 0x1p-10 * residual.size_squares; i++)
+        if (state->dimensions.rows[i]->last_resort) run_search(state, false, state->dimensions.rows[i]);
 }
 
 // {"target": name, "attrs": {name: text}}, with every attribute that the search varies.
@@ -260,8 +280,9 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     json_t *matches = json_array();
     if (state.beam) {
         state.next = state.beam + MAX_CANDIDATES;
-        run_search(&state, false);
-        if (!state.count) run_search(&state, true);
+        run_search(&state, false, NULL);
+        if (!state.count) run_search(&state, true, NULL);
+        try_last_resorts(&state);
     }
     for (size_t i = 0; i < state.count; i++) {
         json_t *match = describe(&state, &state.beam[i]);

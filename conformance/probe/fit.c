@@ -4,7 +4,10 @@
 cf_mma_unit cf_unit_by_rule(const cf_probed_form *form, const cf_mma_rule *rule) {
     const cf_mma_rule rules[] = {*rule, {0}};
     const cf_target target = {"", "", CF_SM120, .rules = rules};
-    const cf_intrinsic row = {.a = form->input, .b = form->input, .c = form->accumulator, .d = form->accumulator};
+    const cf_intrinsic row = {
+        .a = form->input, .b = form->input, .c = form->accumulator, .d = form->accumulator, .scale = form->scale};
+    if (form->covers & CF_IN_FP4)
+        return cf_mma_unit_of(&target, &(cf_instruction){&row, {.k = CF_PROBE_SIZE}, CF_PACKED_FP4});
     return cf_mma_unit_of(
         &target, &(cf_instruction){&row, {.k = CF_MAX_BLOCK}, form->covers & CF_IN_TF32 ? CF_TF32 : CF_INTERLEAVED_K});
 }
@@ -21,12 +24,18 @@ bool cf_unit_by_target(const cf_probed_form *form, const cf_target *target, cf_m
     return true;
 }
 
+uint64_t cf_witness_result(const cf_mma_unit *unit, const cf_witness *witness) {
+    if (!unit->scale) return cf_dot(unit, witness->a, witness->b, CF_PROBE_SIZE, witness->c);
+    return cf_scaled_dot(unit, witness->a, witness->b, CF_PROBE_SIZE, witness->scales.of[0], witness->scales.of[1],
+                         witness->c);
+}
+
 // A witness that refutes one rule is likely to refute the next, so it moves to the front.
 bool cf_unit_gives(const cf_mma_unit *unit, cf_witness *witnesses, size_t count, bool with_extremes) {
     for (size_t i = 0; i < count; i++) {
         const cf_witness witness = witnesses[i];
         if (witness.extreme && !with_extremes) continue;
-        const uint64_t d = cf_dot(unit, witness.a, witness.b, CF_PROBE_SIZE, witness.c);
+        const uint64_t d = cf_witness_result(unit, &witness);
         if (d == witness.d || (cf_is_nan(unit->d, d) && cf_is_nan(unit->d, witness.d))) continue;
         memmove(witnesses + 1, witnesses, i * sizeof witness);
         witnesses[0] = witness;
@@ -49,7 +58,7 @@ static bool gives(const evidence *data, const cf_mma_rule *rule, bool with_extre
 // Where the answers do not tell, subnormals are kept and there is no floor.
 static bool fit_extremes(const evidence *data, cf_mma_rule *rule) {
     const int highest = cf_dtypes[data->form->accumulator].min_exponent;
-    for (unsigned flushes = 0; flushes < 4; flushes++) {
+    for (unsigned flushes = 0; flushes < (data->form->scale ? 1U : 4U); flushes++) {
         rule->flushes_inputs = flushes & 1;
         rule->flushes_sums = flushes & 2;
         for (int step = 0; step <= 24; step++) {
@@ -62,7 +71,8 @@ static bool fit_extremes(const evidence *data, cf_mma_rule *rule) {
 
 static bool fit_aligned(const evidence *data, cf_rule_kind kind, cf_mma_rule *out) {
     const int most_dropped = data->form->accumulator == CF_F32 ? 16 : 0;
-    for (int block = CF_MAX_BLOCK; block; block /= 2) {
+    const bool has_one_block = kind == CF_RULE_NVIDIA_FP4;
+    for (int block = has_one_block ? CF_PROBE_SIZE : CF_MAX_BLOCK; block; block = has_one_block ? 0 : block / 2) {
         for (int bits = 8; bits <= CF_MAX_ALIGNMENT_BITS; bits++) {
             for (int rest = 0; rest < 2 * (most_dropped + 1); rest++) {
                 *out = (cf_mma_rule){data->form->covers, kind,        CF_ASSUMED, block,   bits,
@@ -85,6 +95,6 @@ bool cf_fit_rule(const cf_probed_form *form, cf_witness *witnesses, size_t count
                 return true;
         }
     }
-    return fit_aligned(&data, CF_RULE_NVIDIA, out) ||
+    return fit_aligned(&data, form->covers & CF_IN_FP4 ? CF_RULE_NVIDIA_FP4 : CF_RULE_NVIDIA, out) ||
            (form->covers & CF_IN_FP8 && fit_aligned(&data, CF_RULE_NVIDIA_FP8_AS_F16, out));
 }

@@ -9,22 +9,31 @@ typedef struct {
     cf_dtype input, accumulator;
     unsigned covers;
     const char *intrinsic; // NULL: the device's own choice.
+    cf_dtype scale;        // Of a scale for every CF_PROBED_BLOCK products, if the form has them.
 } cf_probed_form;
 
 // Ends with a zeroed row.
 extern const cf_probed_form cf_probed_forms[];
-enum { CF_PROBED_FORMS = 7, CF_PROBE_SIZE = 64, CF_CRAFTED_DOTS = 256 };
+enum { CF_PROBED_FORMS = 9, CF_PROBED_BLOCK = 32, CF_PROBE_SIZE = 64, CF_CRAFTED_DOTS = 256 };
+
+// Those of a and of b, for each group of products.
+typedef struct {
+    double of[2][CF_PROBE_SIZE / CF_SCALE_GROUP];
+} cf_dot_scales;
 
 // One dot product and the device's answer.
 typedef struct {
     cf_matrix a, b;
     uint64_t c, d;
     bool extreme; // It involves subnormals or very small sums.
+    cf_dot_scales scales;
 } cf_witness;
+
+uint64_t cf_witness_result(const cf_mma_unit *unit, const cf_witness *witness);
 
 // Writes crafted dot product `number` as CF_PROBE_SIZE factors each.
 void cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, double *out_b, double *out_c,
-                  bool *out_extreme);
+                  cf_dot_scales *out_scales, bool *out_extreme);
 
 bool cf_unit_gives(const cf_mma_unit *unit, cf_witness *witnesses, size_t count, bool with_extremes);
 // The unit of a rule or of a built-in target for the form. The second fails if the target has no such instruction.

@@ -48,8 +48,8 @@ typedef enum {
     CF_RULE_RDNA3,
     CF_RULE_RDNA4,
     CF_RULE_C_LAST,
-    CF_RULE_SCALAR_QUAD_PAIR,
     CF_RULE_NVIDIA_FP4, // Only with scales: ops/mma/scaled_dot.c.
+    CF_RULE_SCALAR_QUAD_PAIR,
     CF_RULE_COUNT
 } cf_rule_kind;
 

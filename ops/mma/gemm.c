@@ -157,9 +157,11 @@ bool cf_gemm_run(const cf_gemm *gemm, cf_call *call) {
     const bool is_plain = !gemm->stages.any && cf_is_plain_unit(&gemm->unit);
     if (!elements) return true;
     tuned_gemm job = {.gemm = gemm, .swapped = gemm->n < CF_TILE_COLUMNS && gemm->n < gemm->m};
-    if (!(is_plain && job.swapped) && cf_has_method(gemm, call->isa)) return cf_run_by_method(gemm, call);
+    // With no products, c passes through with its NaN payloads, which only the definition keeps.
+    const cf_isa isa = gemm->k ? call->isa : CF_ISA_SCALAR;
+    if (!(is_plain && job.swapped) && cf_has_method(gemm, isa)) return cf_run_by_method(gemm, call);
     const cf_mma_unit unit = job.swapped ? cf_mma_unit_swapped(&gemm->unit) : gemm->unit;
-    if (!is_plain || !cf_mma_engine_init(&job.engine, &unit, call->isa)) {
+    if (!is_plain || !cf_mma_engine_init(&job.engine, &unit, isa)) {
         cf_parallel_for(elements, grain_for((double)gemm->k, 1e4), define_elements, (void *)gemm, call->progress);
         return true;
     }

@@ -78,9 +78,8 @@ bool cf_prepare_stages(cf_call *call) {
     cf_stages *stages = &gemm->stages;
     const cf_mma_unit *unit = &gemm->unit;
     const cf_tensor *c = call->in[CF_MATMUL_C], *alpha = call->in[CF_MATMUL_ALPHA];
-    if (alpha && (alpha->count != 1 || alpha->dtype == CF_F64 || alpha->dtype == CF_BOOL))
-        return cf_fail_operand(call, CF_MATMUL_ALPHA, "'alpha' must be one number, such as an f32, not %s",
-                               cf_tensor_text(alpha).text);
+    if (alpha && (alpha->count != 1 || !cf_is_float(alpha->dtype)))
+        return cf_fail_operand(call, CF_MATMUL_ALPHA, "'alpha' must be one float, not %s", cf_tensor_text(alpha).text);
     if (!place_scales(call) || !cut_k(call)) return false;
     stages->any = stages->run || stages->promotion || stages->block || stages->scales_total || alpha ||
                   (c && c->dtype != unit->c);

@@ -35,12 +35,26 @@ typedef struct {
     bool marks;
 } job;
 
+// A unit that keeps fewer bits than f32 loses them only within each piece, if the kernel says that it promotes.
+static cf_tolerance summing_tolerance(const job *work, size_t terms, double magnitude, double height) {
+    const cf_sum_model *model = &work->kernel.model;
+    const size_t piece = work->gemm->stages.promotion;
+    const double f32_unit = 2 * cf_roundoff(CF_F32);
+    if (!piece || piece >= terms || model->unit <= f32_unit) return cf_sum_tolerance(model, terms, magnitude, height);
+    const cf_sum_model between = {.step = 2 * f32_unit, .unit = f32_unit, .block = 1, .tiny = model->tiny};
+    const cf_tolerance inner = cf_sum_tolerance(model, piece, magnitude, height),
+                       outer = cf_sum_tolerance(&between, terms, magnitude, height);
+    return (cf_tolerance){.bound = inner.bound + outer.bound,
+                          .noise = inner.noise + outer.noise,
+                          .typical = inner.typical + outer.typical};
+}
+
 static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t lane, double c) {
     const cf_sum_model *model = &work->kernel.model;
     const size_t terms = work->gemm->k + 1;
     const double magnitude = sums->magnitude[lane], height = cf_sum_height(sums, lane, 1 / sqrt((double)terms));
     const double early_rounding = work->kernel.product_unit * fabs(sums->total[lane] - c);
-    cf_tolerance tolerance = cf_sum_tolerance(model, terms, magnitude, height);
+    cf_tolerance tolerance = summing_tolerance(work, terms, magnitude, height);
     tolerance.exact = sums->total[lane];
     tolerance.bound += model->factor_error * magnitude + early_rounding;
     tolerance.noise += 4 * model->factor_error * height + early_rounding;

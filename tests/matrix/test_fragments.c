@@ -8,30 +8,44 @@ static const cf_target *first_target(const cf_intrinsic *row) {
     return target;
 }
 
-static const char *matrix_text(const cf_layout *layout, int seed) {
+static const char *matrix_text(const cf_layout *layout, cf_operand operand, unsigned flags) {
+    const char *source = cf_is_float(layout->dtype) ? "normal" : "bits";
+    if (operand > CF_OPERAND_D) source = "uniform, low: 0.1, high: 9";
+    if (operand == CF_OPERAND_METADATA)
+        source = flags & CF_TF32 ? "integers, low: 14, high: 15" : "integers, low: 12, high: 15";
     return test_format("{dtype: %s, shape: [2, %s%zu, %zu], random: {dist: %s, seed: %d}}",
                        cf_dtype_name(layout->dtype), layout->blocks > 1 ? cf_format("%zu, ", layout->blocks).text : "",
-                       layout->rows, layout->columns, cf_is_float(layout->dtype) ? "normal" : "bits", seed);
+                       layout->rows, layout->columns, source, operand + 1);
 }
 
-START_TEST(load_mma_store_equals_matmul) {
-    const cf_intrinsic *row = &cf_intrinsics[_i];
+static void check_row(const cf_intrinsic *row) {
     const cf_instruction instruction = {row, *row->tile, row->flags};
-    cf_layout layouts[3];
-    for (size_t i = 0; i < 3; i++) layouts[i] = cf_layout_of(&instruction, (cf_operand)i);
-    const char *yaml = test_format(
-        "{target: %s, inputs: {a: %s, b: %s, c: %s}, steps: ["
-        "{op: matmul, attrs: &i {intrinsic: %s}, out: {d: whole}},"
-        "{op: fragment_load, attrs: {<<: *i, operand: a}, in: {matrix: a}, out: {fragment: fa}},"
-        "{op: fragment_load, attrs: {<<: *i, operand: c}, in: {matrix: c}, out: {fragment: fc}}, %s"
-        "{op: mma, attrs: *i, in: {a: fa, b: %s, c: fc}}, {op: fragment_store, attrs: *i, in: {fragment: d}}]}",
-        first_target(row)->name, matrix_text(&layouts[0], 1), matrix_text(&layouts[1], 2), matrix_text(&layouts[2], 3),
-        row->name,
-        layouts[1].slots ? "{op: fragment_load, attrs: {<<: *i, operand: b}, in: {matrix: b}, out: {fragment: fb}},"
-                         : "",
-        layouts[1].slots ? "fb" : "b");
-    const cf_case *test = run_case(yaml, cf_isa_best());
+    const char *inputs = "", *loads = "", *fragments = "";
+    for (cf_operand operand = CF_OPERAND_A; operand < CF_OPERAND_COUNT; operand++) {
+        const cf_layout layout = cf_layout_of(&instruction, operand);
+        const cf_text name = cf_first_spelling(cf_operand_names[operand]);
+        if (operand == CF_OPERAND_D || !cf_layout_elements(&layout)) continue;
+        inputs = test_format("%s%s: %s, ", inputs, name.text, matrix_text(&layout, operand, row->flags));
+        fragments = test_format("%s%s: %s%s, ", fragments, name.text, layout.slots ? "f" : "", name.text);
+        if (!layout.slots) continue;
+        loads =
+            test_format("%s{op: fragment_load, attrs: {<<: *i, operand: %s}, in: {matrix: %s}, out: {fragment: f%s}}, ",
+                        loads, name.text, name.text, name.text);
+    }
+    const char *yaml =
+        test_format("{target: %s, inputs: {%s}, steps: [{op: matmul, attrs: &i {intrinsic: '%s'}, out: {d: whole}}, %s"
+                    "{op: mma, attrs: *i, in: {%s}}, {op: fragment_store, attrs: *i, in: {fragment: d}}]}",
+                    first_target(row)->name, inputs, row->name, loads, fragments);
+    cf_case *test = run_case(yaml, cf_isa_best());
     assert_same_bits(tensor_of(test, "whole"), tensor_of(test, "matrix"), yaml);
+    cf_case_close(test);
+}
+
+enum { SHARES = 16 };
+
+START_TEST(load_mma_store_equals_matmul) {
+    for (const cf_intrinsic *row = cf_intrinsics; row->name; row++)
+        if ((row - cf_intrinsics) % SHARES == _i && row->tile->c) check_row(row);
 }
 END_TEST
 
@@ -65,6 +79,13 @@ END_TEST
 #define WMMA "intrinsic: wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32"
 #define ONES(dtype, ...) "{dtype: " #dtype ", shape: [" #__VA_ARGS__ "], fill: 1}"
 #define HALVES "inputs: {a: " ONES(f16, 2, 16) ", b: " ONES(f16, 16, 2) "}}"
+#define SCALED(attrs, more)                                                                                            \
+    "{target: sm_120, op: matmul, attrs: {" attrs                                                                      \
+    "}, inputs: {a: " ONES(e4m3, 2, 64) ", b: " ONES(e4m3, 64, 2) ", " more "}}"
+#define MXFP8 "intrinsic: 'mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.f32.e4m3.e4m3.f32.ue8m0'"
+#define SPARSE(attrs, metadata)                                                                                        \
+    "{target: sm_80, op: matmul, attrs: {" attrs                                                                       \
+    "}, inputs: {a: " ONES(f16, 1, 4) ", b: " ONES(f16, 8, 1) ", metadata: " metadata "}}"
 static const char *const refusals[][2] = {
     {"{op: mma, attrs: {" WMMA
      "}, inputs: {a: " ONES(f16, 32, 8) ", b: " ONES(f16, 32, 16) ", c: " ONES(f32, 32, 8) "}}",
@@ -95,15 +116,44 @@ static const char *const refusals[][2] = {
     {"{op: matmul, inputs: {a: " ONES(f16, 2, 1, 1) ", b: " ONES(f16, 3, 1, 1) "}}", "do not broadcast"},
     {"{op: matmul, inputs: {a: " ONES(f16, 2, 1) ", b: " ONES(f16, 1, 2) ", c: " ONES(f32, 3, 2) "}}",
      "the product is [2, 2]"},
+    {SCALED("", "a_scale: " ONES(f32, 2, 3)), "does not cut 'a' [2, 64] into blocks"},
+    {SCALED("", "a_scale: " ONES(f32, 2)), "does not cut"},
+    {SCALED("", "b_scale: " ONES(u8, 2, 2)), "must be a float"},
+    {SCALED("", "alpha: " ONES(f32, 2)), "one float"},
+    {SCALED("a_scale_layout: 128x4", "a_scale: " ONES(e8m0, 2, 2)), "take 512 elements"},
+    {SCALED("b_scale_layout: 128x4", "a_scale: " ONES(e8m0, 2, 2)), "there is no 'b_scale'"},
+    {SCALED("scale_block: 32", ""), "there are no scales"},
+    {SCALED("scale_order: a_first", "a_scale: " ONES(e8m0, 2, 2)), "outside the instruction"},
+    {SCALED(MXFP8, ""), "needs 'a_scale' or 'b_scale'"},
+    {SCALED(MXFP8, "a_scale: " ONES(e8m0, 2, 4)), "for each 32 products"},
+    {SCALED(MXFP8, "a_scale: " ONES(f32, 2, 2)), "has an f32"},
+    {SCALED("k_splits: 3", ""), "only 2 instructions"},
+    {SCALED("promote_every: 48", ""), "multiple of the 32"},
+    {SCALED("intrinsic: mma.sp.sync.aligned.m16n8k64.row.col.f32.e4m3.e4m3.f32", ""), "needs 'metadata'"},
+    {SCALED("", "metadata: " ONES(u8, 2, 32)), "so K is 128"},
+    {SPARSE("", "{dtype: u8, data: [[4, 5]]}"), "metadata[0, 1] is 5"},
+    {SPARSE("", "{dtype: u8, data: [[1, 4]]}"), "4, 8, 9, 12, 13 or 14"},
+    {SPARSE("", "{dtype: u8, data: [[4, 20]]}"), "is 20"},
+    {SPARSE("", "{dtype: u8, data: [[4]]}"), "must be u8 [1, 2]"},
+    {SPARSE("intrinsic: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "{dtype: u8, data: [[4, 4]]}"), "is dense"},
+    {"{op: matmul, inputs: {a: " ONES(i8, 1, 1) ", b: " ONES(i8, 1, 1) ", a_scale: " ONES(f32, 1) "}}",
+     "need float sums"},
+    {"{target: sm_90, op: matmul, inputs: {a: " ONES(e2m1, 1, 1) ", b: " ONES(e2m1, 1, 1) "}}",
+     "no matrix instruction"},
+    {"{op: matmul, attrs: {intrinsic: 'tcgen05.mma.cta_group::2.kind::f16'}, " HALVES, "unknown intrinsic"},
+    {"{op: fragment_load, attrs: {intrinsic: 'tcgen05.mma.kind::f16', operand: a}, inputs: {matrix: " ONES(f16, 128,
+                                                                                                           16) "}}",
+     "no fragments"},
+    {"{op: attention, attrs: {intrinsic: VMFMA_F32_16x16x32_F16}, inputs: {query: " ONES(f16, 2, 8) ", key: " ONES(
+         f16, 2, 8) ", value: " ONES(f16, 2, 8) "}}",
+     "takes no scaled, sparse or virtual"},
 };
 
 START_TEST(misuse_is_refused) { assert_refused(refusals[_i][0], refusals[_i][1]); }
 END_TEST
 
 bool add_tests(TCase *tests) {
-    int count = 0;
-    while (cf_intrinsics[count].name) count++;
-    tcase_add_loop_test(tests, load_mma_store_equals_matmul, 0, count);
+    tcase_add_loop_test(tests, load_mma_store_equals_matmul, 0, SHARES);
     ADD_TABLE_TEST(tests, wmma_has_the_register_counts_of_ptx, wmma_registers);
     ADD_TABLE_TEST(tests, misuse_is_refused, refusals);
     return true;

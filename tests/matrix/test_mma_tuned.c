@@ -25,6 +25,9 @@ static void add_form(const cf_target *target, cf_text name) {
     cf_instruction instruction;
     if (!cf_instruction_find(name.text, target, false, &instruction, CF_NOWHERE, &(cf_error){0})) return;
     const cf_mma_unit unit = cf_mma_unit_of(target, &instruction);
+    if (!cf_is_plain_unit(&unit)) return; // test_forms_tuned has those.
+    // fp6 and fp4 share fp8's kernels, so one pair of each with itself is enough.
+    if ((cf_is_microscaling(unit.a) || cf_is_microscaling(unit.b)) && unit.a != unit.b) return;
     for (size_t i = 0; i < form_count; i++)
         if (same_arithmetic(&forms[i].unit, &unit)) return;
     forms[form_count++] = (form){target, name, unit};
@@ -131,7 +134,9 @@ END_TEST
 
 bool add_tests(TCase *tests) {
     for (const cf_target *target = cf_targets; target->name; target++)
-        for (const cf_intrinsic *row = cf_intrinsics; row->name; row++) add_form(target, cf_format("%s", row->name));
+        for (const cf_intrinsic *row = cf_intrinsics; row->name; row++)
+            if (cf_target_has(target, row) && !(row->flags & CF_ANY_TYPES))
+                add_form(target, cf_format("%s", row->name));
     add_form(cf_targets, cf_format("mma.sync.aligned.m16n8k16.row.col.satfinite.s32.u8.s8.s32"));
     tcase_add_loop_test(tests, tuned_equals_definition, 0, (int)form_count);
     tcase_add_loop_test(tests, ordinary_data_never_needs_the_definition, 0, (int)form_count);

@@ -17,7 +17,8 @@ static const char *const suites[] = {"mma-recorded",
                                      "attention",
                                      "iree/attention.yaml",
                                      "mma-corrections",
-                                     "kernels-recorded/flash2.yaml"};
+                                     "mma-scaled",
+                                     "kernels-recorded"};
 
 START_TEST(acceptance_cases_pass_on_every_isa) {
     for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
@@ -52,6 +53,8 @@ static size_t entry(const json_t *layout, const char *key, size_t axis) {
 static size_t iree_position(const json_t *layout, size_t lane, size_t slot) {
     const size_t rank = json_array_size(json_object_get(layout, "outer"));
     size_t elements = 1, position = 0, stride = 1;
+    // Two neighbouring lanes have half of the slots each.
+    if (json_object_get(layout, "lane_split")) slot += lane % 2 * entry(layout, "element", 1) / 2;
     for (size_t axis = 0; axis < rank; axis++) elements *= entry(layout, "element", axis);
     for (size_t axis = rank, e = slot % elements, o = slot / elements; axis-- > 0;) {
         const size_t outer = entry(layout, "outer", axis), threads = entry(layout, "thread", axis),
@@ -66,10 +69,12 @@ static size_t iree_position(const json_t *layout, size_t lane, size_t slot) {
 }
 
 static void check_iree_operand(const cf_instruction *instruction, const json_t *intrinsic, cf_operand operand) {
-    static const char *const keys[][2] = {{"A", "a_type"}, {"B", "b_type"}, {"C", "c_type"}};
+    static const char *const keys[][2] = {{"A", "a_type"},           {"B", "b_type"},          {"C", "c_type"}, {0},
+                                          {"A_scale", "scale_type"}, {"B_scale", "scale_type"}};
     const cf_layout layout = cf_layout_of(instruction, operand);
     const json_t *theirs = json_object_get(json_object_get(intrinsic, "layouts"), keys[operand][0]);
-    ck_assert_int_eq(layout.dtype, cf_dtype_find(json_string_value(json_object_get(intrinsic, keys[operand][1]))));
+    const char *dtype = json_string_value(json_object_get(intrinsic, keys[operand][1]));
+    ck_assert(dtype ? layout.dtype == cf_dtype_find(dtype) : instruction->flags & CF_ANY_TYPES);
     ck_assert_int_eq(layout.lanes, json_integer_value(json_object_get(intrinsic, "subgroup_size")));
     if (!theirs) return;
     ck_assert_int_eq(layout.slots, json_integer_value(json_object_get(theirs, "slots_per_lane")));
@@ -98,6 +103,42 @@ START_TEST(every_iree_intrinsic_has_its_layouts_and_targets) {
         for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_C; operand++)
             check_iree_operand(&instruction, intrinsic, operand);
     }
+}
+END_TEST
+
+START_TEST(irees_virtual_and_scaled_intrinsics_have_their_layouts) {
+    const json_t *all =
+        json_object_get(json_load_file(SHARED_DIR "/data/mma-intrinsics.json", 0, NULL), _i ? "scaled" : "virtual");
+    ck_assert_uint_eq(json_array_size(all), _i ? 2 : 18);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const json_t *intrinsic = json_array_get(all, i);
+        cf_instruction instruction;
+        ck_assert(cf_instruction_find(json_string_value(json_object_get(intrinsic, "name")), cf_targets, true,
+                                      &instruction, CF_NOWHERE, &(cf_error){0}));
+        for (cf_operand operand = CF_OPERAND_A; operand <= (_i ? CF_OPERAND_B_SCALE : CF_OPERAND_C); operand++)
+            if (operand != CF_OPERAND_D) check_iree_operand(&instruction, intrinsic, operand);
+    }
+}
+END_TEST
+
+// Each recorded dot product becomes a batch of its own.
+START_TEST(sparse_products_equal_the_gfx1201_recording) {
+    const char *file = "file: '" SHARED_DIR "/acceptance/mma-scaled/gfx1201-sparse.safetensors'";
+    const cf_case *recorded = load_case(test_format("{inputs: {a: {%s}, b: {%s}, c: {%s}, d: {%s}, nibbles: {%s}}, "
+                                                    "steps: [{op: bitcast, attrs: {to: f32}, in: {value: d}}]}",
+                                                    file, file, file, file, file),
+                                        CF_ISA_SCALAR);
+    const char *yaml =
+        "{target: gfx1201, op: matmul, inputs: {a: {dtype: f16, shape: [32, 1, 16], fill: 0}, b: {dtype: f16, shape: "
+        "[32, 32, 1], fill: 0}, "
+        "c: {dtype: f32, shape: [32, 1, 1], fill: 0}, metadata: {dtype: u8, shape: [32, 1, 8], fill: 0}}}";
+    static const char *const names[][2] = {{"a", "a"}, {"b", "b"}, {"c", "c"}, {"metadata", "nibbles"}};
+    cf_case *test = load_case(yaml, CF_ISA_SCALAR);
+    for (size_t i = 0; i < CF_COUNT(names); i++)
+        tensor_of(test, names[i][0])->data = tensor_of(recorded, names[i][1])->data;
+    run_steps(test);
+    ck_assert_mem_eq(tensor_of(test, "d")->data, tensor_of(recorded, "d")->data, 32 * sizeof(float));
+    assert_isas_agree(yaml, test);
 }
 END_TEST
 
@@ -171,6 +212,8 @@ bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, acceptance_cases_pass_on_every_isa, suites);
     tcase_add_test(tests, layout_json_equals_the_vendors_tables);
     tcase_add_test(tests, every_iree_intrinsic_has_its_layouts_and_targets);
+    tcase_add_loop_test(tests, irees_virtual_and_scaled_intrinsics_have_their_layouts, 0, 2);
+    tcase_add_test(tests, sparse_products_equal_the_gfx1201_recording);
     tcase_add_loop_test(tests, rdna_steps_equal_the_dot2_recordings, 0, 4);
     tcase_add_loop_test(tests, numpy_files_equal_the_raw_one, 0, 3);
     tcase_add_test(tests, invalid_cases_get_an_error_with_their_line);

@@ -3,12 +3,13 @@
 #include "tests/support/support.h"
 
 // Arguments: the target, YAML for the steps, and the folder.
-static const char hider[] =
-    "attrs=$(grep -o '\"intrinsic\": \"[^\"]*\"' \"$3/case.json\")\n"
-    "from='{file: inputs.safetensors}'\n"
-    "echo \"{inputs: {a: $from, b: $from, c: $from}, steps: [{op: matmul, attrs: {$attrs}$2}]}\" >\"$3/x.yaml\"\n"
-    "conform eval \"$3/x.yaml\" --target \"$1\" --out \"$3\" -q || exit 77\n"
-    "mv \"$3/x/expected.safetensors\" \"$3/outputs.safetensors\"\n";
+static const char hider[] = "attrs=$(grep -o '\"intrinsic\": \"[^\"]*\"' \"$3/case.json\")\n"
+                            "from='{file: inputs.safetensors}'\n"
+                            "scales=$(grep -q a_scale \"$3/case.json\" && echo \", a_scale: $from, b_scale: $from\")\n"
+                            "echo \"{inputs: {a: $from, b: $from, c: $from$scales}, steps: [{op: matmul, attrs: "
+                            "{$attrs}$2}]}\" >\"$3/x.yaml\"\n"
+                            "conform eval \"$3/x.yaml\" --target \"$1\" --out \"$3\" -q || exit 77\n"
+                            "mv \"$3/x/expected.safetensors\" \"$3/outputs.safetensors\"\n";
 
 static outcome probe(const char *target, const char *more, const char *options) {
     write_text("hider", hider);
@@ -45,7 +46,10 @@ static const struct {
      {"bf16, accumulator: f32, form: nvidia, block: 16, alignment_bits: 25, floor: -133",
       "tf32, accumulator: f32, form: nvidia, block: 8, alignment_bits: 25, floor: -133",
       "fp8, accumulator: f16, form: nvidia_fp8_as_f16, block: 32, alignment_bits: 25", "answers as sm_90, sm_100\n"}},
-    {"sm_120", {"fp8, accumulator: f32, form: nvidia, block: 32, alignment_bits: 25"}},
+    {"sm_120",
+     {"fp8, accumulator: f32, form: nvidia, block: 32, alignment_bits: 25",
+      "mxfp8, accumulator: f32, form: nvidia, block: 32, alignment_bits: 25, floor: -133",
+      "fp4, accumulator: f32, form: nvidia_fp4, block: 64, alignment_bits: 35, floor: -139"}},
     {"gfx1201", {"f16, accumulator: f32, form: rdna4", "like: gfx1201"}},
 };
 
@@ -114,6 +118,8 @@ static const char *const bad_files[][2] = {
     {"{name: x, like: sm_90, rules: [{inputs: f16, block: 4, alignment_bits: 41}]}", "alignment_bits"},
     {"{name: x, like: sm_90, rules: [{inputs: f16, block: 4, form: cdna3}]}", "no built-in target has"},
     {"{name: x, like: sm_90, rules: [{inputs: f16, blok: 4}]}", "blok"},
+    {"{name: x, like: sm_120, rules: [{inputs: fp4, block: 32, alignment_bits: 35}]}", "nvidia_fp4 for fp4"},
+    {"{name: x, like: sm_120, rules: [{inputs: fp8, block: 64, alignment_bits: 25}]}", "block above 32"},
 };
 
 START_TEST(a_bad_target_file_is_refused_with_its_place) {

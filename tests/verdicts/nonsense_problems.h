@@ -35,6 +35,13 @@
                                                                   "attention_backward,}]"
 #define SIDE(side, source) "output" side ": " TENSOR("9, 8", source) ", lse" side ": " F32("9", source)
 #define POSITIVE "{dist: uniform, low: 1, high: 9}"
+#define SCALES(dtype, a_shape, b_shape)                                                                                \
+    ", a_scale: {dtype: " dtype ", shape: [" a_shape "], random: " POSITIVE "}, b_scale: {dtype: " dtype               \
+    ", shape: [" b_shape "], random: " POSITIVE "}"
+#define SPARSE_PRODUCT(half, quarter)                                                                                  \
+    "op: matmul, inputs: {a: " TENSOR("5, " half, "$X") ", b: " TENSOR(                                                \
+        "$N, 7", "$Y") ", metadata: {dtype: u8, shape: [5, " quarter                                                   \
+                       "], random: {dist: integers, low: 12, high: 15}}}"
 #define HALVES "f16 bf16"
 #define FLOATS HALVES " f32"
 #define GPUS "ieee sm_70 sm_80 sm_90 gfx90a gfx942 gfx1100 gfx1201"
@@ -49,6 +56,18 @@ static const struct {
     {PRODUCT("intrinsic: wgmma", ""), "d", "f8e4m3fn f16", "sm_90", LONG},
     {PRODUCT("intrinsic: tf32", ""), "d", "f32", "ieee sm_80 gfx942", LONG},
     {PRODUCT("", ", c: " TENSOR("5, 7", "$Z")), "d", HALVES, "ieee sm_80 sm_90 gfx1100", "100 1024 16384"},
+    {PRODUCT("out_dtype: bf16", SCALES("f32", "5, 1", "1, 7")), "d", "f8e4m3fn", "ieee sm_89 sm_90 sm_120", LONG},
+    {PRODUCT("intrinsic: wgmma, promote_every: 128", SCALES("f32", "5, 4", "4, 1")), "d", "f8e4m3fn", "sm_90",
+     "512 7168 131072"},
+    {PRODUCT("", SCALES("f8e8m0fnu", "5, 8", "8, 7")), "d", "f4e2m1fn f6e3m2fn f8e5m2", "ieee sm_100 sm_120 gfx950",
+     "256 7168 131072"},
+    {PRODUCT("", SCALES("f8e4m3fn", "5, 16", "16, 7") ", alpha: " F32("1", POSITIVE)), "d", "f4e2m1fn", "ieee sm_120",
+     "256 7168 131072"},
+    {"op: matmul, inputs: {a: " TENSOR(
+         "5, $N", "$X") ", b: {dtype: f4e2m1fn, shape: [$N, 7], random: $Y}, b_scale: " F32("4, 7", POSITIVE) "}",
+     "d", HALVES, "ieee sm_90", "128 7168 131072"},
+    {PRODUCT("k_splits: 4, partial_dtype: $T", ""), "d", HALVES, "ieee sm_90", "100 7168 131072"},
+    {SPARSE_PRODUCT("3584", "1792"), "d", HALVES " f8e4m3fn i8", "ieee sm_89 gfx1201", "7168"},
     {ATTENTION("attention", "recipe: flash2"), "result lse", FLOATS, "ieee sm_90 gfx942", "2 300 131072"},
     {ATTENTION("attention", "scale: 3"), "result lse", HALVES " f8e4m3fn", "ieee sm_90", "2 300 32768"},
     {ATTENTION("attention", "partial_dtype: $T, score_dtype: $T"), "result", HALVES, "ieee", "300 131072"},

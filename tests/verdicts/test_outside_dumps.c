@@ -1,7 +1,7 @@
 // Right and wrong outputs that were made with numpy and torch, each with the exit statuses that are right for it.
 #include "tests/support/nonsense.h"
 
-static const char *const folders[] = {"verdicts", "attention-forms"};
+static const char *const folders[] = {"verdicts", "attention-forms", "scaled-products"};
 
 START_TEST(each_command_gets_its_status) { assert_commands_hold(folders[_i], ""); }
 END_TEST

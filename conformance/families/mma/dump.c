@@ -1,17 +1,80 @@
 // How the dump of a product is most likely meant.
 #include "conformance/explain/attempt.h"
 #include "conformance/families/mma/mma.h"
-#include "ops/mma/intrinsic.h"
+#include "ops/mma/matmul.h"
 #include "ops/mma/ops.h"
-#include "ops/mma/unit.h"
 #include "ops/orders/signal.h"
 
 enum { A, B, C };
 
+// Without fast accumulation, cuBLAS and CUTLASS promote on the two generations whose fp8 sums are short.
+static bool take_fast_accum(cf_dump *dump, const char *value) {
+    const int sm = dump->test.program.target->sm;
+    if (!cf_spelled("true 1 false 0", value))
+        return cf_fail(&dump->test.error, CF_NOWHERE, "use_fast_accum must be true or false, not '%.40s'", value);
+    return cf_dump_set_attribute(dump, "promote_every",
+                                 cf_spelled("false 0", value) && (sm == 89 || sm == 90) ? "128" : "0");
+}
+
+static bool take_scale_layout(cf_dump *dump, const char *value) {
+    return cf_dump_set_attribute(dump, "a_scale_layout", value) && cf_dump_set_attribute(dump, "b_scale_layout", value);
+}
+
+const cf_foreign_argument cf_product_arguments[] = {
+    {"use_fast_accum", take_fast_accum}, {"scale_layout", take_scale_layout}, {0}};
+
+static bool is_set(const cf_dump *dump, const char *name) { return cf_node_get(&dump->attributes, name); }
+
+// Whoever says how fp8 is promoted means a library's kernel, and those use the newest unit.
+static bool assume_library_unit(cf_dump *dump) {
+    const int sm = dump->test.program.target->sm;
+    if (!is_set(dump, "promote_every") || is_set(dump, "intrinsic") || !cf_is_fp8(dump->tensors[A].dtype) ||
+        !cf_is_fp8(dump->tensors[B].dtype))
+        return true;
+    return (sm != 90 && sm != 100) || cf_dump_assume(dump, "intrinsic", sm == 90 ? "wgmma" : "tcgen05");
+}
+
+// How the shape of an operand's MX or NVFP4 scales reads.
+typedef struct {
+    bool plain, swizzled;
+} reading;
+
+static reading reading_of(const cf_dump *dump, size_t operand) {
+    const cf_tensor *values = &dump->tensors[operand], *scale = &dump->tensors[CF_MATMUL_A_SCALE + operand];
+    const size_t block = cf_usual_scale_block(scale->dtype);
+    bool transposed = false;
+    if (!block || scale->count == 1 || values->shape.rank < 2) return (reading){.plain = true};
+    (void)cf_node_bool(cf_node_get(&dump->attributes, operand == A ? "transpose_a" : "transpose_b"), "", &transposed,
+                       &(cf_error){0});
+    const size_t k_axis = transposed == (operand == B) ? 1 : 2;
+    const size_t depth = cf_extent_from_end(values, k_axis), lines = cf_extent_from_end(values, 3 - k_axis);
+    const size_t blocks = cf_extent_from_end(scale, k_axis), scaled_lines = cf_extent_from_end(scale, 3 - k_axis);
+    const cf_scales swizzled = {.lines = lines, .blocks = cf_ceil_div(depth, block), .layout = CF_SCALES_128X4};
+    return (reading){
+        scale->shape.rank >= 2 && scale->count && lines % scaled_lines == 0 && depth % (blocks * CF_SCALE_GROUP) == 0,
+        scale->count == cf_scales_size(&swizzled) * cf_shape_span(&values->shape, 0, values->shape.rank - 2)};
+}
+
+// torch._scaled_mm takes these scales swizzled, in any shape. That is assumed once either makes no sense as it stands.
+static bool assume_swizzle(cf_dump *dump) {
+    static const char *const attributes[] = {"a_scale_layout", "b_scale_layout"};
+    const cf_target *target = dump->test.program.target;
+    const reading readings[] = {reading_of(dump, A), reading_of(dump, B)};
+    const bool is_needed = (!readings[A].plain && readings[A].swizzled) || (!readings[B].plain && readings[B].swizzled);
+    if (!is_needed || (target->architecture && !target->sm) || is_set(dump, attributes[A]) ||
+        is_set(dump, attributes[B]) || is_set(dump, "scale_block"))
+        return true;
+    for (size_t i = A; i <= B; i++)
+        if (readings[i].swizzled && !cf_dump_assume(dump, attributes[i], "128x4")) return false;
+    return true;
+}
+
 // In a case, a 16-bit c makes matmul accumulate in 16 bits. In a dump it is far more often a bias.
 static bool may_have_bias(const cf_dump *dump) {
     const cf_tensor *c = &dump->tensors[C];
-    return dump->op == &cf_op_matmul && !dump->adapted && cf_is_16_bit_float(c->dtype) &&
+    const bool is_scaled = dump->tensors[CF_MATMUL_A_SCALE].name || dump->tensors[CF_MATMUL_B_SCALE].name ||
+                           dump->tensors[CF_MATMUL_ALPHA].name;
+    return dump->op == &cf_op_matmul && !dump->adapted && !is_scaled && cf_is_16_bit_float(c->dtype) &&
            cf_node_get(&dump->attributes, "out_dtype") && dump->tensors[CF_FIRST_RESULT].name &&
            !cf_node_get(&dump->attributes, "intrinsic");
 }
@@ -27,6 +90,7 @@ static bool widen_bias(cf_dump *dump, cf_tensor *c) {
 bool cf_adapt_product_dump(cf_dump *dump) {
     const cf_target *target = dump->test.program.target;
     cf_tensor *given = dump->tensors;
+    if (dump->op == &cf_op_matmul && (!assume_swizzle(dump) || !assume_library_unit(dump))) return false;
     if (!target->architecture || !may_have_bias(dump)) return true;
     return cf_default_intrinsic(target, given[A].dtype, given[B].dtype, given[C].dtype) || widen_bias(dump, &given[C]);
 }

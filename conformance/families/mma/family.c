@@ -11,8 +11,10 @@ static const cf_planner planners[] = {
 
 const cf_family cf_mma_family = {
     .planners = planners,
-    .faults = {cf_mma_faults},
+    .faults = {cf_mma_faults, cf_scale_faults},
     .terms = cf_mma_term_table,
     .dimensions = cf_mma_dimensions,
-    .dumps = {cf_adapt_product_dump, cf_reconsider_product_dump, cf_advise_product_dump},
+    .arithmetic = cf_product_arithmetic,
+    .dumps = {cf_adapt_product_dump, cf_reconsider_product_dump, cf_advise_product_dump,
+              .arguments = cf_product_arguments},
 };

@@ -1,0 +1,89 @@
+# Each answer is worked out from docs/scaled-products.md.
+name: mma-sparse-gathers
+about: 12 picks rows 0 and 3 of its group, and 9 rows 1 and 2. The NaNs are not picked.
+tags: [mma]
+sweep: {GPU: [ieee, sm_80, sm_90, gfx942, gfx1201]}
+target: $GPU
+op: matmul
+inputs:
+  a: {dtype: f16, shape: [1, 4], data: [1, 2, 3, 4]}
+  b: {dtype: f16, shape: [8, 1], data: [1, nan, nan, 10, nan, 100, 1000, nan]}
+  metadata: {dtype: u8, shape: [1, 2], data: [12, 9]}
+expect:
+  d: {data: [4321]}
+---
+name: mma-sparse-tf32
+about: tf32 keeps one of two. 14 picks the second, and 4 the first.
+tags: [mma]
+target: sm_90
+op: matmul
+attrs: {intrinsic: tf32}
+inputs:
+  a: {dtype: f32, shape: [1, 2], data: [1, 2]}
+  b: {dtype: f32, shape: [4, 1], data: [nan, 10, 100, nan]}
+  metadata: {dtype: u8, shape: [1, 2], data: [14, 4]}
+expect:
+  d: {data: [210]}
+---
+name: mma-sparse-fp4-pairs
+about: 13 picks pairs 1 and 3, which are rows 2, 3, 6 and 7. The sum 1 + 1 + 6 - 4 is then doubled.
+tags: [mma]
+sweep: {GPU: [sm_100, sm_120]}
+target: $GPU
+op: matmul
+inputs:
+  a: {dtype: f4e2m1fn, shape: [1, 4], data: [1, 2, 3, 4]}
+  b: {dtype: f4e2m1fn, shape: [8, 1], data: [6, 6, 1, 0.5, 6, 6, 2, -1]}
+  a_scale: {dtype: f8e8m0fnu, data: [[2]]}
+  metadata: {dtype: u8, data: [[13]]}
+expect:
+  d: {data: [8]}
+---
+name: mma-sparse-one-block
+about: All 16 stored products share a block, so the last two are cut off by the first two, which cancel. Dense steps would keep them.
+tags: [mma]
+target: sm_90
+op: matmul
+inputs:
+  a: {dtype: f16, shape: [1, 16], data: [8192, -8192, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1]}
+  b: {dtype: f16, shape: [32, 1], data: [8192, 8192, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1]}
+  metadata: {dtype: u8, shape: [1, 8], fill: 4}
+expect:
+  d: {data: [0]}
+---
+name: mma-sparse-random
+about: Ragged tiles, and a last instruction that is partly padding.
+tags: [mma]
+sweep: {T: [f16, bf16, f8e4m3fn]}
+target: sm_90
+op: matmul
+inputs:
+  a: {dtype: $T, shape: [19, 44], random: {dist: normal, seed: 1}}
+  b: {dtype: $T, shape: [88, 11], random: {dist: normal, seed: 2}}
+  c: {dtype: f32, shape: [19, 11], random: {dist: normal, seed: 3}}
+  metadata: {dtype: u8, shape: [19, 22], random: {dist: integers, low: 12, high: 15, seed: 9}}
+---
+name: mma-sparse-random-wgmma
+about: The same on a warpgroup.
+tags: [mma]
+sweep: {T: [f16, f8e4m3fn]}
+target: sm_90
+op: matmul
+attrs: {intrinsic: wgmma}
+inputs:
+  a: {dtype: $T, shape: [67, 44], random: {dist: normal, seed: 1}}
+  b: {dtype: $T, shape: [88, 11], random: {dist: normal, seed: 2}}
+  c: {dtype: f32, shape: [67, 11], random: {dist: normal, seed: 3}}
+  metadata: {dtype: u8, shape: [67, 22], random: {dist: integers, low: 12, high: 15, seed: 9}}
+---
+name: mma-sparse-random-nvfp4
+about: A scale covers 16 stored values, and 32 rows of b.
+tags: [mma]
+target: sm_120
+op: matmul
+inputs:
+  a: {dtype: f4e2m1fn, shape: [19, 96], random: {dist: normal, seed: 1}}
+  b: {dtype: f4e2m1fn, shape: [192, 11], random: {dist: normal, seed: 2}}
+  a_scale: {dtype: f8e4m3fn, shape: [19, 6], random: {dist: uniform, low: 0.01, high: 9, seed: 3}}
+  b_scale: {dtype: f8e4m3fn, shape: [6, 11], random: {dist: uniform, low: 0.01, high: 9, seed: 4}}
+  metadata: {dtype: u8, shape: [19, 24], random: {dist: integers, low: 12, high: 15, seed: 9}}
