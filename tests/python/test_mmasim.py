@@ -69,6 +69,8 @@ def their_result(model: Any, operands: list[Array]) -> Array:
     codes = [x.view(f"i{x.itemsize}") for x in operands]
     if getattr(model, "packing", 1) == 2:
         codes[:2] = [x[:, 0::2] | x[:, 1::2] << 4 for x in codes[:2]]
+    else:  # As in a register, fp4 takes bits 5:2 of its byte.
+        codes = [x << 2 * (given.dtype == ml_dtypes.float4_e2m1fn) for x, given in zip(codes, operands, strict=True)]
     dtypes = [model.a_type, model.b_type, model.c_type, *[getattr(model, "s_type", None)] * 2]
     a, b, c, *scales = (torch.from_numpy(x.copy()).view(dtype) for x, dtype in zip(codes, dtypes, strict=False))
     return np.asarray(model.dpa(a, b, c[:, 0], *scales).numpy())
@@ -89,6 +91,8 @@ def differences(target: str, name: str, model: Any, kind: str) -> tuple[Array, A
 
 
 def is_known(target: str, name: str, ours: Array, theirs: Array) -> bool:
+    if target == "gfx90a":
+        return bool((ours == theirs).all())
     if target != "gfx942":
         return False
     steps = np.abs(ours.view(np.int32).astype(np.int64) - theirs.view(np.int32))

@@ -169,6 +169,7 @@ expect:
 name: mma-scaled-a-first
 about: 7 * 3 is exact, and times 1 + 2^-23 it is 21 and 1.3 ULP.
 tags: [mma]
+target: ieee
 op: matmul
 attrs: {scale_order: a_first}
 inputs:
@@ -182,6 +183,7 @@ expect:
 name: mma-scaled-together
 about: The scales' product rounds up to 3 + 2^-21, and 7 times that is 21 and 1.75 ULP.
 tags: [mma]
+target: ieee
 op: matmul
 inputs:
   a: {dtype: f8e4m3fn, data: [[7]]}
@@ -194,6 +196,7 @@ expect:
 name: mma-scaled-blocks-are-fused
 about: The second block adds 3 * (1 + 2^-23) to -3 with one rounding.
 tags: [mma]
+target: ieee
 op: matmul
 inputs:
   a: {dtype: f8e4m3fn, shape: [1, 2], data: [1, 3]}
@@ -205,6 +208,7 @@ expect:
 name: mma-scaled-short-last-block
 about: With blocks of 4, the first four ones count once, and the last two ten times.
 tags: [mma]
+target: ieee
 op: matmul
 attrs: {scale_block: 4}
 inputs:
@@ -230,6 +234,7 @@ expect:
 name: mma-scaled-swizzled-128x4
 about: Each scale is its own offset. Those of blocks 1 and 4 are 1 and 512, and a row adds 16.
 tags: [mma]
+target: ieee
 op: matmul
 attrs: {a_scale_layout: 128x4, scale_block: 1}
 inputs:
@@ -242,6 +247,7 @@ expect:
 name: mma-scaled-swizzled-32x8
 about: Each scale is its own offset. Those of blocks 1 and 4 are 64 and 2, and a row adds 4.
 tags: [mma]
+target: ieee
 op: matmul
 attrs: {a_scale_layout: 32x8, scale_block: 1}
 inputs:
@@ -254,6 +260,7 @@ expect:
 name: mma-scaled-swizzled-gfx1250
 about: Each scale is its own offset. Those of blocks 1 and 4 are 1 and 4, and a row adds 128.
 tags: [mma]
+target: ieee
 op: matmul
 attrs: {a_scale_layout: gfx1250, scale_block: 1}
 inputs:
@@ -290,6 +297,7 @@ expect:
 name: mma-k-splits
 about: Each half sums to 257, which bf16 rounds to 256. c is added last, in f32.
 tags: [mma]
+target: ieee
 op: matmul
 attrs: {k_splits: 2, partial_dtype: bf16}
 inputs:
