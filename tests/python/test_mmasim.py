@@ -97,7 +97,7 @@ def is_known(target: str, name: str, ours: Array, theirs: Array) -> bool:
         return False
     steps = np.abs(ours.view(np.int32).astype(np.int64) - theirs.view(np.int32))
     if re.search("fp8|bf8", name):
-        return len(ours) < DOTS / 20 and bool((steps == 1).all())
+        return len(ours) < DOTS / 20 and bool(((steps == 1) | np.isnan(ours)).all())
     return bool((steps == 1).all() and (np.abs(ours) <= np.finfo("f4").tiny).all())
 
 

@@ -82,6 +82,12 @@ def test_flat_scales_are_taken_as_swizzled() -> None:
     assert "a_scale_layout=128x4" in conform.assert_conforms("matmul", A4, B4, out=mx_product(), **scales).text
 
 
+def test_a_short_last_block_is_assumed() -> None:
+    a, b, scale = A8[:, :201], B8[:201], np.array([[1], [4]], "f4")
+    out = (a.astype(float) @ scaled(B8, scale)[:201]).astype(BF16)
+    assert "scale_block=128" in conform.assert_conforms("matmul", a, b, scale_b=scale, out=out).text
+
+
 def test_torchs_own_scaled_mm_conforms() -> None:
     torch = pytest.importorskip("torch")
     a, b = torch.randn(32, 64).to(torch.float8_e4m3fn), torch.randn(16, 64).to(torch.float8_e4m3fn).t()

@@ -69,6 +69,22 @@ static bool assume_swizzle(cf_dump *dump) {
     return true;
 }
 
+// Libraries round the number of blocks up. That is assumed where it does not divide the length, but the usual block
+// fits.
+static bool assume_short_blocks(cf_dump *dump) {
+    enum { USUAL_F32_BLOCK = 128 };
+    if (is_set(dump, "a_scale_layout") || is_set(dump, "b_scale_layout") || is_set(dump, "scale_block")) return true;
+    for (size_t i = 0; i < 4; i++) {
+        const cf_tensor *scale = &dump->tensors[CF_MATMUL_A_SCALE + i / 2];
+        const size_t length = cf_extent_from_end(&dump->tensors[i / 2], 1 + i % 2),
+                     count = cf_extent_from_end(scale, 1 + i % 2);
+        const size_t block = cf_usual_scale_block(scale->dtype) ? cf_usual_scale_block(scale->dtype) : USUAL_F32_BLOCK;
+        if (count && length % count && cf_ceil_div(length, block) == count)
+            return cf_dump_assume(dump, "scale_block", cf_format("%zu", block).text);
+    }
+    return true;
+}
+
 // In a case, a 16-bit c makes matmul accumulate in 16 bits. In a dump it is far more often a bias.
 static bool may_have_bias(const cf_dump *dump) {
     const cf_tensor *c = &dump->tensors[C];
@@ -90,7 +106,9 @@ static bool widen_bias(cf_dump *dump, cf_tensor *c) {
 bool cf_adapt_product_dump(cf_dump *dump) {
     const cf_target *target = dump->test.program.target;
     cf_tensor *given = dump->tensors;
-    if (dump->op == &cf_op_matmul && (!assume_swizzle(dump) || !assume_library_unit(dump))) return false;
+    if (dump->op == &cf_op_matmul &&
+        (!assume_swizzle(dump) || !assume_short_blocks(dump) || !assume_library_unit(dump)))
+        return false;
     if (!target->architecture || !may_have_bias(dump)) return true;
     return cf_default_intrinsic(target, given[A].dtype, given[B].dtype, given[C].dtype) || widen_bias(dump, &given[C]);
 }
