@@ -29,16 +29,26 @@ static bool is_picked(const cf_mma_unit *unit) { return unit->flags & CF_SPARSE 
 
 // Within this range, a scaled factor and a product of two are exact in f32.
 static float scaled(float x, float scale) {
-    if (x == 0 || scale == 0 || (fabsf(scale) >= 0x1p-40F && fabsf(scale) <= 0x1p40F)) return x * scale;
-    return NAN;
+    const float size = fabsf(scale), product = x * scale;
+    const int is_exact = (x == 0) | (size == 0) | ((size >= 0x1p-40F) & (size <= 0x1p40F));
+    return is_exact ? product : NAN;
 }
 
-static void scale_line(const cf_slab *slab, const cf_scales *scales, size_t line, size_t spread, float *values,
-                       size_t stride) {
-    float factors[CF_SLAB / CF_SCALE_GROUP];
-    cf_gather_scales(slab, scales, line, CF_SCALE_GROUP, factors, 1);
+static void scale_row(const cf_slab *slab, size_t row, float *values) {
+    float scales[CF_SLAB / CF_SCALE_GROUP];
+    cf_gather_scales(slab, &slab->product->a_scale, row, CF_SCALE_GROUP, scales, 1);
+    for (size_t first = 0; first < slab->depth; first += CF_SCALE_GROUP, values += CF_SCALE_GROUP)
+        for (size_t k = 0; k < CF_SCALE_GROUP; k++) values[k] = scaled(values[k], scales[first / CF_SCALE_GROUP]);
+}
+
+static void scale_columns(const cf_slab *slab, size_t column, size_t columns, float values[][CF_TILE_COLUMNS]) {
+    const size_t spread = cf_spread(&slab->engine->unit);
+    float scales[CF_SLAB / CF_SCALE_GROUP][CF_TILE_COLUMNS] = {{0}};
+    for (size_t i = 0; i < columns; i++)
+        cf_gather_scales(slab, &slab->product->b_scale, column + i, CF_SCALE_GROUP, &scales[0][i], CF_TILE_COLUMNS);
     for (size_t k = 0; k < slab->depth * spread; k++)
-        values[k * stride] = scaled(values[k * stride], factors[(k >> (spread - 1)) / CF_SCALE_GROUP]);
+        for (size_t i = 0; i < CF_TILE_COLUMNS; i++)
+            values[k][i] = scaled(values[k][i], scales[k / spread / CF_SCALE_GROUP][i]);
 }
 
 static void pack_strip(const cf_slab *slab, size_t row, size_t rows, void *memory) {
@@ -53,7 +63,7 @@ static void pack_strip(const cf_slab *slab, size_t row, size_t rows, void *memor
     }
     cf_gather_rows(slab, row, rows, to->values);
     for (size_t i = 0; i < rows; i++) {
-        if (unit->scale) scale_line(slab, &slab->product->a_scale, row + i, 1, to->values[i], 1);
+        if (unit->scale) scale_row(slab, row + i, to->values[i]);
         if (unit->flags & CF_SPARSE) cf_gather_picks(slab, row + i, to->picks[i]);
         if (!is_spread_out(unit)) continue;
         float spread[CF_SLAB] = {0};
@@ -76,8 +86,7 @@ static void pack_panel(const cf_slab *slab, size_t column, size_t columns, void 
         cf_gather_columns(slab, column, columns, to->values);
         from = (cf_matrix){engine->lane, to->values, CF_TILE_COLUMNS, 1};
     }
-    for (size_t i = 0; unit->scale && i < columns; i++)
-        scale_line(slab, &slab->product->b_scale, column + i, spread, &to->values[0][i], CF_TILE_COLUMNS);
+    if (unit->scale) scale_columns(slab, column, columns, to->values);
     if (!is_picked(unit)) to->packed = cf_pack_panel(engine, from, slab->depth * spread, columns, to->memory);
 }
 
@@ -109,7 +118,9 @@ static void multiply(const cf_slab *slab, const void *left, void *right, void *t
     for (float *sum = tile;
          is_spread_out(unit) && unit->rule.kind == CF_RULE_IEEE && sum < (float *)tile + CF_TILE_SIZE; sum++)
         if (cf_f32_bits(*sum) == cf_sign_bit(CF_F32)) *sum = NAN;
-    cf_multiply_tile(slab->engine, &a->packed, &b->packed, tile);
+    cf_mma_engine engine = *slab->engine;
+    if (unit->scale) engine.unit.rule.kind = CF_RULE_FMA; // The products are exact, so fusing changes nothing.
+    cf_multiply_tile(&engine, &a->packed, &b->packed, tile);
 }
 
 const cf_tile_method cf_engine_method = {sizeof(strip), sizeof(panel), pack_strip, pack_panel, multiply};

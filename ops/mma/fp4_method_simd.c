@@ -12,6 +12,9 @@ enum {
     GROUPS_AT_ONCE = 4,
 };
 
+// With the largest power between these, the grid is a normal f32 and no sum overflows.
+static const float LOWEST = 0x1p-85F, HIGHEST = 0x1p100F;
+
 typedef struct {
     uint32_t nonzero; // A bit for each k.
     int32_t excess;   // What OFFSET adds to each of its sums.
@@ -22,6 +25,7 @@ typedef struct {
     _Alignas(64) int8_t values[CF_TILE_ROWS][CF_SLAB];
     row_group groups[CF_TILE_ROWS][GROUPS];
     size_t rows;
+    float least_power; // Of its groups that have one.
 } strip;
 
 typedef struct {
@@ -29,22 +33,25 @@ typedef struct {
     uint32_t words[CF_SLAB / PER_WORD][CF_TILE_COLUMNS], nonzero[GROUPS][CF_TILE_COLUMNS];
     float scales[GROUPS][CF_TILE_COLUMNS], powers[GROUPS][CF_TILE_COLUMNS];
     size_t columns;
+    float least_power;
 } panel;
 
 CF_INLINE vf32 power_in(vf32 x) { return (vf32)((vi32)x & 0x7f800000); }
 
 // Halves each scale, as the values were doubled, and gives 2^e(scale), or 0 for a zero. A scale so far from 1 that f32
 // might not hold a term becomes NaN, unless its group is empty.
-CF_INLINE vf32 tamed(vf32 scale, vi32 is_empty, float least_power, vf32 *out_power) {
+CF_INLINE vf32 tamed(vf32 scale, vi32 is_empty, float floor, vf32 *out_power) {
     const vi32 is_tame = (scale >= 0x1p-40F) & (scale <= 0x1p40F);
     const vi32 is_idle = (scale == 0) | (is_empty & ~v_is_nan_f32(scale));
-    *out_power = (vf32)((vi32)v_max_f32(power_in(scale), v_f32(least_power)) & is_tame);
+    *out_power = (vf32)((vi32)v_max_f32(power_in(scale), v_f32(floor)) & is_tame & ~is_empty);
     return (vf32)(((vi32)(scale * 0.5F) | ~is_tame) & ~is_idle);
 }
 
-static float least_power(const cf_slab *slab) {
+static float smallest_normal_scale(const cf_slab *slab) {
     return (float)cf_pow2(CF_MAX(cf_dtypes[slab->engine->unit.scale].min_exponent, -126));
 }
+
+static float lesser_power(float least, float power) { return power > 0 && power < least ? power : least; }
 
 static void pack_row(const cf_slab *slab, size_t row, const float *values, int8_t *bytes, row_group *groups) {
     const size_t spread = cf_spread(&slab->engine->unit), length = CF_SCALE_GROUP * spread;
@@ -69,8 +76,8 @@ static void pack_row(const cf_slab *slab, size_t row, const float *values, int8_
     }
     cf_gather_scales(slab, &slab->product->a_scale, row, CF_SCALE_GROUP, scales, 1);
     for (size_t g = 0; g < GROUPS; g += LANES)
-        *(vf32 *)&scales[g] =
-            tamed(*(const vf32 *)&scales[g], *(const vi32 *)&is_empty[g], least_power(slab), (vf32 *)&powers[g]);
+        *(vf32 *)&scales[g] = tamed(*(const vf32 *)&scales[g], *(const vi32 *)&is_empty[g], smallest_normal_scale(slab),
+                                    (vf32 *)&powers[g]);
     for (size_t g = 0; g < GROUPS; g++) {
         groups[g].scale = scales[g];
         groups[g].power = powers[g];
@@ -82,14 +89,19 @@ static void pack_strip(const cf_slab *slab, size_t row, size_t rows, void *memor
     strip *to = memory;
     to->rows = rows;
     cf_gather_rows(slab, row, rows, gathered);
-    for (size_t i = 0; i < rows; i++) pack_row(slab, row + i, gathered[i], to->values[i], to->groups[i]);
+    to->least_power = HIGHEST;
+    for (size_t i = 0; i < rows; i++) {
+        pack_row(slab, row + i, gathered[i], to->values[i], to->groups[i]);
+        for (size_t g = 0; g < GROUPS; g++) to->least_power = lesser_power(to->least_power, to->groups[i][g].power);
+    }
 }
 
 static void pack_panel(const cf_slab *slab, size_t column, size_t columns, void *memory) {
     const size_t length = CF_SCALE_GROUP * cf_spread(&slab->engine->unit);
     const size_t groups = cf_round_up(cf_ceil_div(slab->depth, CF_SCALE_GROUP), GROUPS_AT_ONCE);
-    const float least = least_power(slab);
+    const float least = smallest_normal_scale(slab);
     panel *to = memory;
+    float lowest = HIGHEST;
     to->columns = columns;
     cf_gather_columns(slab, column, columns, to->gathered);
     memset(to->scales, 0, sizeof to->scales);
@@ -111,7 +123,9 @@ static void pack_panel(const cf_slab *slab, size_t column, size_t columns, void 
             *(vu32 *)&to->nonzero[g][at] = nonzero;
             *scales = tamed(*scales, nonzero == 0, least, (vf32 *)&to->powers[g][at]);
         }
+        for (size_t i = 0; i < columns; i++) lowest = lesser_power(lowest, to->powers[g][i]);
     }
+    to->least_power = lowest;
 }
 
 CF_INLINE vi32 group_sum(const int8_t *a, const uint32_t *b, size_t length) {
@@ -124,43 +138,64 @@ CF_INLINE vi32 group_sum(const int8_t *a, const uint32_t *b, size_t length) {
     return v_add_halves(pairs);
 }
 
-// Cuts each term to whole steps of the grid, which are too many for f32 to add, and rounds their sum toward zero.
-CF_INLINE void add_terms(const vf32 terms[GROUPS_AT_ONCE + 1], vf32 to_grid, vf32 grid, float *d) {
+// The terms' sum is exact in f64, and is rounded toward zero. Each may first be cut to a whole number.
+CF_INLINE void add_terms(const vf32 terms[GROUPS_AT_ONCE + 1], bool cuts, float *d) {
     enum { BEYOND_F32 = (1 << (52 - 23)) - 1 };
-    vf32 steps[GROUPS_AT_ONCE + 1];
-    UNROLLED for (size_t i = 0; i <= GROUPS_AT_ONCE; i++) steps[i] = terms[i] * to_grid;
     UNROLLED for (size_t lane = 0; lane < LANES; lane += WIDE_LANES) {
-        vf64 sum = {0};
-        UNROLLED for (size_t i = 0; i <= GROUPS_AT_ONCE; i++) sum +=
-            v_trunc_f64(v_load_f32_as_f64((const float *)&steps[i] + lane));
-        v_store_f64_as_f32(d + lane, (vf64)((vi64)sum & ~(int64_t)BEYOND_F32));
+        vf64 wide[GROUPS_AT_ONCE + 1];
+        UNROLLED for (size_t i = 0; i <= GROUPS_AT_ONCE; i++) {
+            wide[i] = v_load_f32_as_f64((const float *)&terms[i] + lane);
+            if (cuts) wide[i] = v_trunc_f64(wide[i]);
+        }
+        const vf64 sum = (wide[1] + wide[2]) + (wide[3] + wide[4]) + wide[0];
+        v_store_f64_as_f32(d + lane, (vf64)((vi64)(cuts ? sum + 0.0 : sum) & ~(int64_t)BEYOND_F32));
     }
-    *(vf32 *)d *= grid;
 }
 
+__attribute__((noinline)) static void add_on_grid(vf32 terms[GROUPS_AT_ONCE + 1], vf32 top, int bits, float *d) {
+    const vi32 unfit = (top > HIGHEST) | ((top < LOWEST) & (terms[0] != 0));
+    const vu32 grid = (vu32)v_max_f32(top, v_f32(LOWEST)) - ((uint32_t)bits << 23);
+    UNROLLED for (size_t i = 0; i <= GROUPS_AT_ONCE; i++) terms[i] *= (vf32)((254U << 23) - grid);
+    add_terms(terms, true, d);
+    *(vf32 *)d *= (vf32)(grid | (vu32)unfit);
+}
+
+// Seldom does the grid cut anything off. It cannot while the largest power is at most `top`, and c is zero or at least
+// `c_share` of that power.
+typedef struct {
+    float top, c_share;
+    int bits;
+} exactness;
+
 CF_INLINE void instruction(size_t length, const int8_t *a, const row_group *of_a, const panel *b, size_t first,
-                           size_t at, int bits, float *c) {
-    // With the largest exponent between these, the grid is a normal f32 and no sum overflows.
-    const float lowest = 0x1p-85F, highest = 0x1p100F;
-    vf32 terms[GROUPS_AT_ONCE + 1] = {*(const vf32 *)c}, top = power_in(terms[0]);
+                           size_t at, exactness limits, float *c) {
+    vf32 terms[GROUPS_AT_ONCE + 1] = {*(const vf32 *)c};
+    vi32 powers = (vi32)power_in(terms[0]);
     UNROLLED for (size_t i = 0; i < GROUPS_AT_ONCE; i++) {
         const size_t g = first + i;
         const vi32 sum = group_sum(a + g * length, &b->words[g * length / PER_WORD][at], length) - of_a[g].excess;
         const vi32 is_empty = (*(const vu32 *)&b->nonzero[g][at] & of_a[g].nonzero) == 0;
         terms[i + 1] = v_i32_to_f32(sum) * (*(const vf32 *)&b->scales[g][at] * of_a[g].scale);
-        top = v_max_f32(top, (vf32)((vi32)(*(const vf32 *)&b->powers[g][at] * of_a[g].power) & ~is_empty));
+        powers = v_max_i32(powers, (vi32)(*(const vf32 *)&b->powers[g][at] * of_a[g].power) & ~is_empty);
     }
-    const vi32 unfit = (top > highest) | ((top < lowest) & (terms[0] != 0));
-    const vu32 grid = (vu32)v_max_f32(top, v_f32(lowest)) - ((uint32_t)bits << 23);
-    add_terms(terms, (vf32)((254U << 23) - grid), (vf32)(grid | (vu32)unfit), c);
+    const vf32 top = (vf32)powers;
+    if (v_any((top > limits.top) |
+              ((v_abs_f32(terms[0]) < v_max_f32(top * limits.c_share, v_f32(LOWEST))) & (terms[0] != 0))))
+        add_on_grid(terms, top, limits.bits, c);
+    else
+        add_terms(terms, false, c);
 }
 
 CF_INLINE void multiply_as(size_t length, const cf_slab *slab, const strip *a, const panel *b, float *tile) {
+    // A term's last bit lies at most so far below its power: one for each value, and three for each ue4m3.
+    enum { TERM_BITS = 2 * (1 + 3) };
     const int bits = slab->engine->unit.rule.alignment_bits;
+    const double top = (double)a->least_power * b->least_power * cf_pow2(bits - TERM_BITS);
+    const exactness limits = {(float)CF_MIN(top, HIGHEST), (float)cf_pow2(23 - bits), bits};
     for (size_t first = 0; first * CF_SCALE_GROUP < slab->depth; first += GROUPS_AT_ONCE)
         for (size_t row = 0; row < a->rows; row++)
             for (size_t at = 0; at < b->columns; at += LANES)
-                instruction(length, a->values[row], a->groups[row], b, first, at, bits,
+                instruction(length, a->values[row], a->groups[row], b, first, at, limits,
                             tile + row * CF_TILE_COLUMNS + at);
 }
 

@@ -35,6 +35,12 @@ void cf_gather_picks(const cf_slab *slab, size_t row, uint8_t to[CF_SLAB / 2]) {
 
 void cf_gather_scales(const cf_slab *slab, const cf_scales *scales, size_t line, size_t step, float *to,
                       size_t stride) {
-    for (size_t k = 0; k < slab->depth; k += step, to += stride)
-        *to = (float)cf_scale_at(scales, line, slab->first + k);
+    float scale = 1;
+    for (size_t k = slab->first, block_end = 0; k < slab->first + slab->depth; k += step, to += stride) {
+        if (scales->values.data && k >= block_end) {
+            scale = (float)cf_scale_at(scales, line, k);
+            block_end = (k / scales->k_block + 1) * scales->k_block;
+        }
+        *to = scale;
+    }
 }
