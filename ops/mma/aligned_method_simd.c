@@ -20,7 +20,7 @@ typedef struct {
     _Alignas(64) float values[CF_TILE_ROWS][CF_SLAB];
     int32_t exponents[CF_TILE_ROWS][CF_SLAB]; // In each byte of the word.
     int32_t scales[CF_TILE_ROWS][CF_SLAB / MX_BLOCK];
-    uint8_t picks[CF_TILE_ROWS][CF_SLAB / 2];
+    cf_picks picks[CF_TILE_ROWS];
     int32_t spoilt[CF_TILE_ROWS]; // All ones for a line with a value or scale that is not for this kernel.
     size_t rows;
 } strip;

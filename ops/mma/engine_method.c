@@ -5,27 +5,16 @@
 
 // A packed value has four bytes, and at most four of exponent.
 typedef struct {
-    _Alignas(64) float values[CF_TILE_ROWS][CF_SLAB];
-    uint64_t memory[CF_TILE_ROWS * CF_SLAB];
-    uint8_t picks[CF_TILE_ROWS][CF_SLAB / 2];
+    _Alignas(64) uint64_t memory[CF_TILE_ROWS * CF_SLAB];
+    cf_picks picks[CF_TILE_ROWS];
     cf_packed packed;
-    size_t rows;
 } strip;
 
 typedef struct {
-    _Alignas(64) float values[CF_SLAB][CF_TILE_COLUMNS];
-    float picked[CF_SLAB / 2][CF_TILE_COLUMNS];
-    uint64_t memory[CF_SLAB * CF_TILE_COLUMNS], row_memory[CF_TILE_ROWS * CF_SLAB];
+    _Alignas(64) uint64_t memory[CF_SLAB * CF_TILE_COLUMNS];
+    float scratch[CF_SLAB][CF_TILE_COLUMNS]; // For the values while they are scaled, and then for one row's picks.
     cf_packed packed;
-    size_t columns;
 } panel;
-
-// Where products are added one at a time, zeros among them change nothing, so a sparse A can be spread out.
-static bool is_spread_out(const cf_mma_unit *unit) {
-    return unit->flags & CF_SPARSE && !(unit->flags & CF_SATURATING) &&
-           (unit->rule.kind == CF_RULE_IEEE || unit->rule.kind == CF_RULE_INTEGER);
-}
-static bool is_picked(const cf_mma_unit *unit) { return unit->flags & CF_SPARSE && !is_spread_out(unit); }
 
 // Within this range, a scaled factor and a product of two are exact in f32.
 static float scaled(float x, float scale) {
@@ -52,54 +41,54 @@ static void scale_columns(const cf_slab *slab, size_t column, size_t columns, fl
 }
 
 static void pack_strip(const cf_slab *slab, size_t row, size_t rows, void *memory) {
-    const cf_mma_engine *engine = slab->engine;
-    const cf_mma_unit *unit = &engine->unit;
+    const cf_mma_unit *unit = &slab->engine->unit;
+    _Alignas(64) float values[CF_TILE_ROWS][CF_SLAB];
     strip *to = memory;
-    to->rows = rows;
-    if (cf_is_plain_unit(unit)) {
-        to->packed =
-            cf_pack_strip(engine, cf_matrix_at(slab->product->a, row, slab->first), rows, slab->depth, to->memory);
-        return;
+    cf_matrix from = cf_matrix_at(slab->product->a, row, slab->first);
+    if (unit->scale) {
+        cf_gather_rows(slab, row, rows, values);
+        for (size_t i = 0; i < rows; i++) scale_row(slab, row + i, values[i]);
+        from = (cf_matrix){CF_F32, values, CF_SLAB, 1};
     }
-    cf_gather_rows(slab, row, rows, to->values);
-    for (size_t i = 0; i < rows; i++) {
-        if (unit->scale) scale_row(slab, row + i, to->values[i]);
-        if (unit->flags & CF_SPARSE) cf_gather_picks(slab, row + i, to->picks[i]);
-        if (!is_spread_out(unit)) continue;
-        float spread[CF_SLAB] = {0};
-        for (size_t k = 0; k < slab->depth; k++) memcpy(&spread[to->picks[i][k]], &to->values[i][k], sizeof(float));
-        memcpy(to->values[i], spread, sizeof spread);
-    }
-    if (!is_picked(unit))
-        to->packed = cf_pack_strip(engine, (cf_matrix){engine->lane, to->values, CF_SLAB, 1}, rows,
-                                   slab->depth * cf_spread(unit), to->memory);
+    for (size_t i = 0; unit->flags & CF_SPARSE && i < rows; i++) cf_gather_picks(slab, row + i, to->picks[i]);
+    to->packed = cf_pack_strip(slab->engine, from, rows, slab->depth, to->memory);
 }
 
 static void pack_panel(const cf_slab *slab, size_t column, size_t columns, void *memory) {
-    const cf_mma_engine *engine = slab->engine;
-    const cf_mma_unit *unit = &engine->unit;
-    const size_t spread = cf_spread(unit);
+    const cf_mma_unit *unit = &slab->engine->unit;
     panel *to = memory;
-    cf_matrix from = cf_matrix_at(slab->product->b, slab->first * spread, column);
-    to->columns = columns;
-    if (unit->scale || is_picked(unit)) {
-        cf_gather_columns(slab, column, columns, to->values);
-        from = (cf_matrix){engine->lane, to->values, CF_TILE_COLUMNS, 1};
+    cf_matrix from = cf_matrix_at(slab->product->b, slab->first * cf_spread(unit), column);
+    if (unit->scale) {
+        cf_gather_columns(slab, column, columns, to->scratch);
+        scale_columns(slab, column, columns, to->scratch);
+        from = (cf_matrix){CF_F32, to->scratch, CF_TILE_COLUMNS, 1};
     }
-    if (unit->scale) scale_columns(slab, column, columns, to->values);
-    if (!is_picked(unit)) to->packed = cf_pack_panel(engine, from, slab->depth * spread, columns, to->memory);
+    to->packed = cf_pack_panel(slab->engine, from, slab->depth * cf_spread(unit), columns, to->memory);
 }
 
-// Each row has a panel of its own.
-static void multiply_picked(const cf_slab *slab, const strip *a, panel *b, float *tile) {
+// Copies the picked rows of an array, and then zeros up to the padded depth.
+CF_INLINE void pick_rows(const uint8_t *picks, size_t depth, size_t padded, size_t row_bytes, const char *from,
+                         char *to) {
+    for (size_t k = 0; k < depth; k++) memcpy(to + k * row_bytes, from + picks[k] * row_bytes, row_bytes);
+    memset(to + depth * row_bytes, 0, (padded - depth) * row_bytes);
+}
+
+// Each row is a strip of its own, and meets a panel of the rows that it picks.
+static void multiply_rows(const cf_slab *slab, const strip *a, panel *b, float *tile) {
     const cf_mma_engine *engine = slab->engine;
-    _Alignas(64) float sums[CF_TILE_SIZE] = {0};
-    for (size_t row = 0; row < a->rows; row++, tile += CF_TILE_COLUMNS) {
-        for (size_t k = 0; k < slab->depth; k++) memcpy(b->picked[k], b->values[a->picks[row][k]], sizeof *b->picked);
-        const cf_packed left = cf_pack_strip(engine, (cf_matrix){engine->lane, (void *)a->values[row], CF_SLAB, 1}, 1,
-                                             slab->depth, b->row_memory);
-        const cf_packed right = cf_pack_panel(engine, (cf_matrix){engine->lane, b->picked, CF_TILE_COLUMNS, 1},
-                                              slab->depth, b->columns, b->memory);
+    _Alignas(64) float sums[CF_TILE_SIZE];
+    cf_packed left = a->packed, right = b->packed;
+    left.width = 1;
+    right.depth = left.depth;
+    right.values = b->scratch;
+    right.exponents = b->scratch[CF_SLAB / 2];
+    memset(sums, 0, sizeof sums);
+    for (size_t row = 0; row < a->packed.width; row++, tile += CF_TILE_COLUMNS) {
+        left.values = (float *)a->packed.values + row * left.depth;
+        left.exponents = (int32_t *)a->packed.exponents + row * left.depth;
+        pick_rows(a->picks[row], slab->depth, left.depth, sizeof *b->scratch, b->packed.values, right.values);
+        if (engine->narrow)
+            pick_rows(a->picks[row], slab->depth, left.depth, CF_TILE_COLUMNS, b->packed.exponents, right.exponents);
         memcpy(sums, tile, CF_TILE_COLUMNS * sizeof *sums);
         cf_multiply_tile(engine, &left, &right, sums);
         memcpy(tile, sums, CF_TILE_COLUMNS * sizeof *sums);
@@ -107,20 +96,15 @@ static void multiply_picked(const cf_slab *slab, const strip *a, panel *b, float
 }
 
 static void multiply(const cf_slab *slab, const void *left, void *right, void *tile) {
-    const cf_mma_unit *unit = &slab->engine->unit;
+    cf_mma_engine engine = *slab->engine;
+    cf_picked_chain_kernel *const chain = CF_SIMD_PICK(engine.isa, cf_picked_chain);
     const strip *a = left;
     panel *b = right;
-    if (is_picked(unit)) {
-        multiply_picked(slab, a, b, tile);
-        return;
-    }
-    // The one sum that an added zero does change is -0.
-    for (float *sum = tile;
-         is_spread_out(unit) && unit->rule.kind == CF_RULE_IEEE && sum < (float *)tile + CF_TILE_SIZE; sum++)
-        if (cf_f32_bits(*sum) == cf_sign_bit(CF_F32)) *sum = NAN;
-    cf_mma_engine engine = *slab->engine;
-    if (unit->scale) engine.unit.rule.kind = CF_RULE_FMA; // The products are exact, so fusing changes nothing.
-    cf_multiply_tile(&engine, &a->packed, &b->packed, tile);
+    if (engine.unit.scale) engine.unit.rule.kind = CF_RULE_FMA; // The products are exact, so fusing changes nothing.
+    if (!(engine.unit.flags & CF_SPARSE))
+        cf_multiply_tile(&engine, &a->packed, &b->packed, tile);
+    else if (!chain || !chain(&engine.unit, &a->packed, a->picks, slab->depth, &b->packed, tile))
+        multiply_rows(slab, a, b, tile);
 }
 
 const cf_tile_method cf_engine_method = {sizeof(strip), sizeof(panel), pack_strip, pack_panel, multiply};

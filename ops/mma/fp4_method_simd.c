@@ -58,7 +58,7 @@ static void pack_row(const cf_slab *slab, size_t row, const float *values, int8_
     float scales[GROUPS] = {0}, powers[GROUPS];
     int32_t is_empty[GROUPS] = {0};
     if (spread > 1) {
-        uint8_t picks[CF_SLAB / 2];
+        cf_picks picks;
         cf_gather_picks(slab, row, picks);
         memset(bytes, 0, CF_SLAB);
         for (size_t k = 0; k < slab->depth; k++) bytes[picks[k]] = (int8_t)(2 * values[k]);

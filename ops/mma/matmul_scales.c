@@ -37,7 +37,7 @@ static bool prepare_plain(cf_call *call, size_t operand, size_t stated_block) {
     scales->line_block = block_for(cf_extent_from_end(values, 3 - k_axis), scales->lines, stated_block);
     // The k of a sparse product are those that are stored, and b has twice as many.
     const size_t spread = depth > plan->gemm.k ? 2 : 1, block = block_for(depth, scales->blocks, stated_block * spread);
-    scales->k_block = block % (spread * spread) && scales->blocks > 1 ? 0 : block / spread;
+    scales->k_block = block % spread && scales->blocks > 1 ? 0 : block / spread;
     scales->values.row_stride = k_axis == 1 ? scales->blocks : 1;
     scales->values.column_stride = k_axis == 1 ? 1 : scales->lines;
     if (tensor->count == 1) return true;

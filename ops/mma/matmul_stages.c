@@ -37,6 +37,9 @@ static bool place_scales(cf_call *call) {
                                      "scale_order is set, but no scales are applied outside the instruction");
         return !plan->gemm.unit.scale || check_unit_scales(call);
     }
+    if (call->in[CF_MATMUL_METADATA] && stages->block % cf_kept_per_group(plan->gemm.unit.flags))
+        return cf_fail_operand(call, CF_MATMUL_METADATA,
+                               "a scale covers %zu stored values, which cuts a sparse group apart", stages->block);
     stages->scales_total = !stages->block;
     const bool by_lines = stages->scales_total && (a->lines > 1 || b->lines > 1);
     int order = by_lines ? CF_B_SCALE_FIRST : CF_SCALES_TOGETHER;

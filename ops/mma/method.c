@@ -24,13 +24,19 @@ void cf_gather_columns(const cf_slab *slab, size_t column, size_t columns, float
     cut_to_tf32(slab, to, depth * CF_TILE_COLUMNS);
 }
 
-void cf_gather_picks(const cf_slab *slab, size_t row, uint8_t to[CF_SLAB / 2]) {
-    const cf_mma_unit unit = slab->engine->unit;
-    cf_matrix metadata = slab->product->metadata;
-    metadata.dtype = CF_U8; // As it is, but the compiler can see it.
-    for (size_t k = 0; k < slab->depth; k++)
-        to[k] = (uint8_t)(cf_sparse_k(&unit, metadata, row, slab->first + k) - 2 * slab->first);
-    memset(to + slab->depth, 0, CF_SLAB / 2 - slab->depth);
+void cf_gather_picks(const cf_slab *slab, size_t row, cf_picks to) {
+    const size_t kept = cf_kept_per_group(slab->engine->unit.flags), depth = slab->depth;
+    const cf_matrix metadata = cf_matrix_at(slab->product->metadata, row, slab->first / kept);
+    if (kept == 2) { // The usual case, for which the compiler can do better.
+        for (size_t k = 0; k < depth; k += 2) {
+            const uint8_t nibble = ((const uint8_t *)metadata.data)[k / 2 * metadata.column_stride];
+            to[k] = (uint8_t)(2 * k + (nibble & 3));
+            to[k + 1] = (uint8_t)(2 * k + (nibble >> 2));
+        }
+    } else {
+        for (size_t k = 0; k < depth; k++) to[k] = (uint8_t)cf_sparse_k(&slab->engine->unit, metadata, 0, k);
+    }
+    memset(to + depth, 0, sizeof(cf_picks) - depth);
 }
 
 void cf_gather_scales(const cf_slab *slab, const cf_scales *scales, size_t line, size_t step, float *to,

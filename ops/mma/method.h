@@ -38,9 +38,15 @@ extern const cf_tile_method CF_OF_EACH_ISA(cf_fp4_method, );
 void cf_gather_rows(const cf_slab *slab, size_t row, size_t rows, float to[CF_TILE_ROWS][CF_SLAB]);
 void cf_gather_columns(const cf_slab *slab, size_t column, size_t columns, float to[CF_SLAB][CF_TILE_COLUMNS]);
 // For each stored k of a sparse row, the row of B that it meets, counted from the slab's first. Padding meets row 0.
-void cf_gather_picks(const cf_slab *slab, size_t row, uint8_t to[CF_SLAB / 2]);
+typedef uint8_t cf_picks[CF_SLAB / 2];
+void cf_gather_picks(const cf_slab *slab, size_t row, cf_picks to);
 // A line's scale for each `step` stored k of the slab, `stride` floats apart.
 void cf_gather_scales(const cf_slab *slab, const cf_scales *scales, size_t line, size_t step, float *to, size_t stride);
+
+// A sparse strip, for a unit that adds one product at a time in f32 or i32. False for any other.
+typedef bool cf_picked_chain_kernel(const cf_mma_unit *unit, const cf_packed *strip, const cf_picks *picks,
+                                    size_t depth, const cf_packed *panel, void *tile);
+cf_picked_chain_kernel CF_OF_EACH_ISA(cf_picked_chain, );
 
 // Adds a tile, times the scales of its rows and columns, to `total`, as a stage does.
 typedef void cf_piece_adder(cf_scale_order order, const float *piece, const float *a_scales, const float *b_scales,
