@@ -81,9 +81,14 @@ static bool prepare_one(cf_call *call, size_t operand, size_t stated_block) {
     if (!cf_attribute_choice(call, attribute, cf_scale_layout_names, &layout)) return false;
     if (!tensor)
         return layout < 0 || cf_fail_attribute(call, attribute, "%s is set, but there is no '%s'", attribute, name);
-    if (!cf_is_float(tensor->dtype) || tensor->dtype == CF_F64)
-        return cf_fail_operand(call, role, "'%s' must be a float of at most 32 bits, such as f32 or f8e8m0fnu, not %s",
-                               name, cf_dtype_name(tensor->dtype));
+    if (!cf_is_float(tensor->dtype) || tensor->dtype == CF_F64) {
+        cf_error_set(call->error, tensor->where,
+                     "'%s' must be a float of at most 32 bits, such as f32 or f8e8m0fnu, not %s", name,
+                     cf_dtype_name(tensor->dtype));
+        return cf_size(tensor->dtype) == 1 &&
+               cf_hint(call->error,
+                       "if these bytes are codes, state their dtype: f8e8m0fnu for MX, or f8e4m3fn for NVFP4");
+    }
     *scales = (cf_scales){.values.dtype = tensor->dtype, .layout = (cf_scale_layout)CF_MAX(layout, 0)};
     return (scales->layout ? prepare_swizzled : prepare_plain)(call, operand, stated_block);
 }
@@ -123,6 +128,6 @@ cf_scales cf_scales_of(const cf_call *call, size_t operand, size_t matrix) {
     const cf_matmul_plan *plan = call->plan;
     const cf_tensor *tensor = call->in[CF_MATMUL_A_SCALE + operand];
     cf_scales scales = plan->scales[operand];
-    if (tensor) scales.values.data = cf_element(tensor, cf_first_scale(plan, operand, matrix));
+    if (tensor && tensor->count) scales.values.data = cf_element(tensor, cf_first_scale(plan, operand, matrix));
     return scales;
 }

@@ -87,7 +87,10 @@ bool cf_prepare_stages(cf_call *call) {
     stages->any = stages->run || stages->promotion || stages->block || stages->scales_total || alpha ||
                   (c && c->dtype != unit->c);
     if (!stages->any || (cf_is_float(unit->d) && unit->d != CF_F64 && unit->c == unit->d)) return true;
-    return cf_fail(call->error, call->where,
-                   "scales, alpha, k_splits and promote_every need float sums of one dtype up to f32, but these are %s",
-                   unit->c == unit->d ? cf_dtype_name(unit->d) : "of two");
+    cf_error_set(call->error, call->where,
+                 "scales, alpha, k_splits and promote_every need float sums of one dtype up to f32, but these are %s",
+                 unit->c == unit->d ? cf_dtype_name(unit->d) : "of two");
+    return cf_is_integer(unit->a) && has_scales(call) &&
+           cf_hint(call->error, "if the operands' bytes are codes, state their dtype: f8e4m3fn, f4e2m1fn for one fp4 "
+                                "in each byte, or f4e2m1fn_x2 for two");
 }

@@ -46,14 +46,18 @@ def time_sparse(timer: Timer) -> None:
         metadata: Mapping = {"file": str(path), "dtype": "u8", "shape": [SIZE, SIZE // 4]}
         for target, dtype in SPARSE:
             sparse = timer.case(product(target, dtype, SIZE // 2, {}, metadata=metadata), 3)
-            report(f"{target} sparse {dtype}", sparse, "dense", timer.case(product(target, dtype, SIZE, {}), 3).seconds, 1)
+            report(
+                f"{target} sparse {dtype}", sparse, "dense", timer.case(product(target, dtype, SIZE, {}), 3).seconds, 1
+            )
 
 
 def mmasim_seconds(form: str, dtype: str, depth: int, blocks: int, side: int = 256) -> float:
     """MMA-Sim's time for a product of SIZE^3, from one instruction's K at a size that suits its memory."""
     torch, ptx = importlib.import_module("torch"), importlib.import_module("mmasim.nv_ptx.sim")
     instruction = ptx.MMABlockScale("RTX Blackwell", form)
-    a, b = (torch.randint(100, shape, dtype=torch.uint8).view(getattr(torch, dtype)) for shape in [(side, 32), (32, side)])
+    a, b = (
+        torch.randint(100, shape, dtype=torch.uint8).view(getattr(torch, dtype)) for shape in [(side, 32), (32, side)]
+    )
     ones = [torch.ones(shape).to(instruction.s_type) for shape in [(side, blocks), (blocks, side)]]
     seconds = min(timeit.repeat(lambda: instruction(a, b, torch.zeros(side, side), *ones), number=1, repeat=3))
     return seconds * SIZE**3 / (side * side * depth)
@@ -73,4 +77,5 @@ def run(timer: Timer) -> None:
         "NVFP4": mmasim_seconds("m16n8k64.kind::mxf4nvf4.block16.f32.e2m1.e2m1.f32.ue4m3", "uint8", 64, 4),
     }
     for label, seconds in peers.items():
-        print(f"  sm_120 {label}: MMA-Sim would take {seconds:.0f} s, {seconds / timings[label, 'sm_120'].seconds:.0f}x as long")
+        ratio = seconds / timings[label, "sm_120"].seconds
+        print(f"  sm_120 {label}: MMA-Sim would take {seconds:.0f} s, {ratio:.0f}x as long")

@@ -48,7 +48,7 @@ START_TEST(a_call_describes_itself) {
     ck_assert_str_eq(conform_name(call, CONFORM_OPERAND, 2), "c");
     ck_assert_str_eq(conform_name(call, CONFORM_RESULT, 0), "d");
     ck_assert_str_eq(conform_name(call, CONFORM_ATTRIBUTE, 0), "intrinsic");
-    ck_assert(!conform_name(call, CONFORM_OPERAND, 3) && !conform_name(call, CONFORM_RESULT, SIZE_MAX));
+    ck_assert(!conform_name(call, CONFORM_OPERAND, 7) && !conform_name(call, CONFORM_RESULT, SIZE_MAX));
     const char *dtype;
     const size_t *shape;
     size_t rank;

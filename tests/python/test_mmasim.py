@@ -14,6 +14,7 @@ import conform
 
 pytestmark = pytest.mark.slow
 Array = NDArray[Any]
+Model = Any  # One of MMA-Sim's instructions.
 DOTS = 400
 NVIDIA = {"Volta": 70, "Turing": 75, "Ampere": 80, "Ada Lovelace": 89, "Hopper": 90, "Blackwell": 100}
 NVIDIA["RTX Blackwell"] = 120
@@ -22,7 +23,7 @@ SUB_BYTE = {"e2m1": "float4_e2m1fn", "e2m3": "float6_e2m3fn", "e3m2": "float6_e3
 KINDS = ("close", "wide", "tiny", "huge", "mostly zero", "any bits")
 
 
-def instructions() -> Iterator[tuple[str, str, Any]]:
+def instructions() -> Iterator[tuple[str, str, Model]]:
     """The target, conform's name and MMA-Sim's model. Of the shapes of wgmma and tcgen05, one stands for all."""
     ptx, amd = importlib.import_module("mmasim.nv_ptx.sim"), importlib.import_module("mmasim.amd.sim")
     for arch, sm in NVIDIA.items():
@@ -44,12 +45,12 @@ def instructions() -> Iterator[tuple[str, str, Any]]:
             yield target, f"v_mfma_{form}", amd.MFMA(arch, form)
 
 
-def dtype_of(model: Any, operand: str) -> Any:
+def dtype_of(model: Model, operand: str) -> np.dtype[Any]:
     name = SUB_BYTE.get(getattr(model, f"{operand}_type_ptx", ""), str(getattr(model, f"{operand}_type")))
     return np.dtype(getattr(ml_dtypes, name, None) or getattr(ml_dtypes, name[6:], None) or name[6:])
 
 
-def hard(random: np.random.Generator, dtype: Any, kind: str, count: int, is_sum: bool = False) -> Array:
+def hard(random: np.random.Generator, dtype: np.dtype[Any], kind: str, count: int, is_sum: bool = False) -> Array:
     info, shape = ml_dtypes.finfo(dtype), (DOTS, count)
     if kind == "any bits" or info.bits < 8:
         codes = random.integers(0, 1 << info.bits, shape, np.uint64)
@@ -64,7 +65,7 @@ def hard(random: np.random.Generator, dtype: Any, kind: str, count: int, is_sum:
     return np.asarray(values.astype(dtype))
 
 
-def their_result(model: Any, operands: list[Array]) -> Array:
+def their_result(model: Model, operands: list[Array]) -> Array:
     torch = importlib.import_module("torch")
     codes = [x.view(f"i{x.itemsize}") for x in operands]
     if getattr(model, "packing", 1) == 2:
@@ -76,7 +77,7 @@ def their_result(model: Any, operands: list[Array]) -> Array:
     return np.asarray(model.dpa(a, b, c[:, 0], *scales).numpy())
 
 
-def differences(target: str, name: str, model: Any, kind: str) -> tuple[Array, Array]:
+def differences(target: str, name: str, model: Model, kind: str) -> tuple[Array, Array]:
     random = np.random.default_rng([KINDS.index(kind), *name.encode()])
     operands = [hard(random, dtype_of(model, x), kind, model.k) for x in "ab"]
     operands.append(hard(random, dtype_of(model, "c"), kind, 1, is_sum=True))

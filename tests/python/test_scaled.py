@@ -5,7 +5,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import pytest
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 import conform
 
@@ -16,7 +16,7 @@ M, N, K = 40, 24, 256
 NIBBLES = np.array([4, 8, 9, 12, 13, 14], np.uint8)
 
 
-def normal(dtype: Any, *shape: int) -> Array:
+def normal(dtype: DTypeLike, *shape: int) -> Array:
     return (2 * RANDOM.standard_normal(shape)).astype(dtype)
 
 
@@ -37,7 +37,7 @@ def swizzled(scales: Array) -> Array:
 
 def picked_rows(metadata: Array) -> Array:
     places = np.stack([metadata & 3, metadata >> 2], -1) + 4 * np.arange(metadata.shape[1])[:, None]
-    return places.reshape(len(metadata), -1)
+    return np.asarray(places.reshape(len(metadata), -1))
 
 
 def expanded(a: Array, metadata: Array) -> Array:
@@ -78,7 +78,7 @@ def test_blocks_of_128_follow_deepgemm() -> None:
 
 
 def test_flat_scales_are_taken_as_swizzled() -> None:
-    scales = {"scale_a": swizzled(A_SCALE), "scale_b": swizzled(B_SCALE.T)}
+    scales: dict[str, Any] = {"scale_a": swizzled(A_SCALE), "scale_b": swizzled(B_SCALE.T)}
     assert "a_scale_layout=128x4" in conform.assert_conforms("matmul", A4, B4, out=mx_product(), **scales).text
 
 
@@ -86,6 +86,11 @@ def test_a_short_last_block_is_assumed() -> None:
     a, b, scale = A8[:, :201], B8[:201], np.array([[1], [4]], "f4")
     out = (a.astype(float) @ scaled(B8, scale)[:201]).astype(BF16)
     assert "scale_block=128" in conform.assert_conforms("matmul", a, b, scale_b=scale, out=out).text
+
+
+def test_a_factor_may_be_typed_and_k_may_be_empty() -> None:
+    assert np.array_equal(conform.reference("matmul", A8, B8, alpha=2), 2 * conform.reference("matmul", A8, B8))
+    assert not conform.reference("matmul", A8[:, :0], B8[:0], a_scale=ROWS[:, :0]).any()
 
 
 def test_torchs_own_scaled_mm_conforms() -> None:
@@ -132,7 +137,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("cause", FAULTS)
 def test_explain_names_the_fault(cause: str) -> None:
-    scales = {"a_scale": swizzled(A_SCALE), "a_scale_layout": "128x4", "b_scale": B_SCALE}
+    scales: dict[str, Any] = {"a_scale": swizzled(A_SCALE), "a_scale_layout": "128x4", "b_scale": B_SCALE}
     assert f"cause: {cause}" in conform.explain("matmul", A4, B4, target="sm_120", out=FAULTS[cause], **scales).text
 
 

@@ -85,6 +85,15 @@ static bool assume_short_blocks(cf_dump *dump) {
     return true;
 }
 
+// A factor that was typed as a whole number.
+static bool widen_factors(cf_dump *dump) {
+    for (cf_tensor *factor = &dump->tensors[CF_MATMUL_A_SCALE]; factor <= &dump->tensors[CF_MATMUL_ALPHA]; factor++)
+        if (factor->dtype == CF_I32 && !factor->shape.rank &&
+            !cf_tensor_convert(factor, CF_F32, CF_NEAREST, &dump->test.arena, &dump->test.error))
+            return false;
+    return true;
+}
+
 // In a case, a 16-bit c makes matmul accumulate in 16 bits. In a dump it is far more often a bias.
 static bool may_have_bias(const cf_dump *dump) {
     const cf_tensor *c = &dump->tensors[C];
@@ -107,7 +116,7 @@ bool cf_adapt_product_dump(cf_dump *dump) {
     const cf_target *target = dump->test.program.target;
     cf_tensor *given = dump->tensors;
     if (dump->op == &cf_op_matmul &&
-        (!assume_swizzle(dump) || !assume_short_blocks(dump) || !assume_library_unit(dump)))
+        (!widen_factors(dump) || !assume_swizzle(dump) || !assume_short_blocks(dump) || !assume_library_unit(dump)))
         return false;
     if (!target->architecture || !may_have_bias(dump)) return true;
     return cf_default_intrinsic(target, given[A].dtype, given[B].dtype, given[C].dtype) || widen_bias(dump, &given[C]);
