@@ -46,7 +46,7 @@ def fill_in(call: Call, op: str, operands: Sequence[Array | None], keywords: Map
     names, attributes = call.names(Kind.OPERAND), call.names(Kind.ATTRIBUTE)
     if len(operands) > len(names):
         raise Error(f"{op} has the operands {', '.join(names)}, but got {len(operands)}; give results by keyword")
-    if op == "matmul" and len(operands) == 4 and operands[2] is not None:
+    if op == "matmul" and len(operands) == 4:
         raise Error("a fourth operand could be d, or torch's scale_b; give results by keyword, and the scales too")
     # As many operands as the op requires are those, so that an optional one between them needs no None. A tensor
     # under another keyword may be a required one, and then they count in the op's full order.

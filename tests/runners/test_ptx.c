@@ -18,6 +18,9 @@ static const struct {
     {"unit-mma", {"mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"}},
     {"unit-wmma", {"wmma.load.b.sync.aligned.col", "wmma.mma.sync.aligned.row.col.m32n8k16"}},
     {"unit-wgmma", {"wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16"}, 90, 90},
+    {"unit-sparse", {"mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32"}, 80},
+    {"mma-sparse-fragments", {"mma.sp::ordered_metadata.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"}, 80},
+    {"mma-scaled-random-nvfp4", {"kind::mxf4nvf4.block_scale.scale_vec::4X"}, 120},
     {"attention-random-merged-T=f16", {"mma.sync.aligned.", "shfl.sync.bfly"}},
     {"attention-random-masked-T=bf16-RECIPE=flash2",
      {"m16n8k16.row.col.f32.bf16.bf16.f32", "ex2.approx.ftz.f32", "rcp.approx.ftz.f32", "shfl.sync.bfly"},
@@ -43,9 +46,15 @@ static const struct {
 
 START_TEST(kernels_compile_to_their_instructions) {
     const int sm = cuda_targets[_i];
-    write_text("units.yaml", MATMUL("unit-mma", "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32")
-                                 MATMUL("unit-wmma", "wmma.mma.sync.aligned.row.col.m32n8k16.f32.f32")
-                                     MATMUL("unit-wgmma", "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16"));
+    write_text(
+        "units.yaml",
+        MATMUL("unit-mma", "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32")
+            MATMUL("unit-wmma", "wmma.mma.sync.aligned.row.col.m32n8k16.f32.f32") MATMUL(
+                "unit-wgmma",
+                "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16") "---\n{name: unit-sparse, op: matmul, inputs: "
+                                                                      "{a: {dtype: f16, data: [[1, 1]]}, b: {dtype: "
+                                                                      "f16, shape: [4, 1], fill: 1}, metadata: {dtype: "
+                                                                      "u8, data: [[4]]}}}\n");
     // Each file leaves its name in the PTX of the kernels that include it.
     shell("for f in '%s'/*/*/*.kernel; do n=$(basename \"$f\" .kernel); "
           "{ cat \"$f\"; echo \"__device__ int from_${n}_kernel;\"; } >$n.kernel; done",
@@ -53,6 +62,8 @@ START_TEST(kernels_compile_to_their_instructions) {
     setenv("CONFORM_KERNELS", ".", 1);
     // No case brings these to NVRTC: three are GLSL, and slow_ptx compiles the last.
     const char *all = "from_vulkan_kernel from_probe_kernel from_alu_in_glsl_kernel from_tabulate_kernel";
+    if (sm < 80)
+        all = test_format("%s from_form_kernel from_form_matmul_kernel from_form_mma_kernel", all); // No sparsity.
     for (size_t i = 0; i < CF_COUNT(uses); i++) {
         if (sm < uses[i].first_sm || (uses[i].last_sm && sm > uses[i].last_sm)) continue;
         const outcome written =

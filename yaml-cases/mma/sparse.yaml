@@ -87,3 +87,27 @@ inputs:
   a_scale: {dtype: f8e4m3fn, shape: [19, 6], random: {dist: uniform, low: 0.01, high: 9, seed: 3}}
   b_scale: {dtype: f8e4m3fn, shape: [6, 11], random: {dist: uniform, low: 0.01, high: 9, seed: 4}}
   metadata: {dtype: u8, shape: [19, 24], random: {dist: integers, low: 12, high: 15, seed: 9}}
+---
+name: mma-sparse-fragments
+about: Every group picks rows 1 and 3, and b's row k holds 8 * k + n. So column n gets 8 * (1 + 3 + ... + 15) + 8 * n.
+tags: [mma]
+inputs:
+  a: {dtype: f16, shape: [32, 4], fill: 1}
+  matrix: {dtype: f16, shape: [16, 8], iota: true}
+  c: {dtype: f32, shape: [32, 4], fill: 0}
+  metadata: {dtype: u8, shape: [32, 8], fill: 13}
+steps:
+- {op: fragment_load, attrs: {intrinsic: &i 'mma.sp::ordered_metadata.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32', operand: b}, out: {fragment: b}}
+- {op: mma, attrs: {intrinsic: *i}}
+- {op: fragment_store, attrs: {intrinsic: *i}, in: {fragment: d}, out: {matrix: product}}
+expect:
+  product:
+    data: [
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568,
+      512, 520, 528, 536, 544, 552, 560, 568, 512, 520, 528, 536, 544, 552, 560, 568]

@@ -30,7 +30,10 @@ static bool to_node(cf_job *job, json_t *value, cf_node *out) {
 static bool read_inputs(cf_job *job, const char *folder, json_t *inputs) {
     const char *path = cf_arena_format(&job->arena, &job->error, "%s/inputs.safetensors", folder);
     for (void *at = json_object_iter(inputs); path && at; at = json_object_iter_next(inputs, at)) {
-        const cf_tensor_request request = {path, json_object_iter_key(at)};
+        // fp4 and fp6 that do not end on a byte are in the file as u8.
+        const char *dtype = json_string_value(json_object_get(json_object_iter_value(at), "dtype"));
+        const cf_tensor_request request = {path, json_object_iter_key(at),
+                                           .dtype = dtype ? cf_dtype_find(dtype) : CF_NO_DTYPE};
         cf_value *value = cf_program_define(&job->program, request.key, CF_NOWHERE);
         cf_stored_tensor stored;
         if (!value || !cf_tensor_file_open(&request, &stored, &value->tensor, &job->arena, &job->error) ||
