@@ -105,6 +105,8 @@ class Runner:
     def _answer(self, folder: Path) -> None:
         case = json.loads((folder / "case.json").read_bytes())
         values = _read_inputs(folder)
+        for name, given in case["inputs"].items():  # fp4 and fp6 that do not end on a byte are stored as u8.
+            values[name] = values[name]._replace(dtype=_arrays.BY_NAME[given["dtype"]])
         returned: list[object] = []
         for step in case["steps"]:
             inputs = {operand: self._present(values[name]) for operand, name in step["in"].items()}

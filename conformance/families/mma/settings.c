@@ -16,7 +16,7 @@ static bool intrinsic(const cf_call *given, const cf_target *target, size_t numb
 static bool is_affordable(const cf_call *given, const cf_target *target) {
     const cf_gemm *gemm = given->plan;
     if ((double)gemm->n * (double)gemm->k <= 0x1p18) return true;
-    return given->target->architecture ? target == given->target : target->sm == 80 || target->sm == 90;
+    return given->target->architecture ? target == given->target : cf_spelled("sm_80 sm_89 sm_90", target->name);
 }
 
 // Each number of splits, with partial sums in f32 and in the 16 bits of the result or else of the inputs.
@@ -34,7 +34,7 @@ static bool k_splits(const cf_call *given, const cf_target *target, size_t numbe
 static bool promotion(const cf_call *given, const cf_target *target, size_t number, cf_text *out) {
     static const int periods[] = {0, 32, 64, 96, 128, 192, 256, 512, 1024};
     if (number >= CF_COUNT(periods) || !cf_is_fp8(cf_call_unit(given)->a)) return false;
-    *out = cf_format("promote_every: %d", periods[number]);
+    if (is_affordable(given, target)) *out = cf_format("promote_every: %d", periods[number]);
     return true;
 }
 
