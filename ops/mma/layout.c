@@ -48,7 +48,8 @@ cf_layout cf_layout_of(const cf_instruction *instruction, cf_operand operand) {
     layout.slots = read_bits(texts[operand], &layout, row_letter, layout.slot_part);
     read_bits(strchr(texts[operand], '|') + 1, &layout, row_letter, layout.lane_part);
     // The table gives wgmma's layout at its largest N; a smaller one has the first of those slots.
-    if (instruction->flags & CF_WGMMA && operand != CF_OPERAND_METADATA) layout.slots = cf_layout_elements(&layout) / layout.lanes;
+    if (instruction->flags & CF_WGMMA && operand != CF_OPERAND_METADATA)
+        layout.slots = cf_layout_elements(&layout) / layout.lanes;
     return layout;
 }
 

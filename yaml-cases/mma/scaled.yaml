@@ -137,6 +137,20 @@ inputs:
 expect:
   d: {data: [12]}
 ---
+name: mma-nvfp4-just-below-the-grid
+about: The least term that NVFP4 has is 2^-20. The grid of c = 2^16 is 2^-19, so it is cut off, and takes no step from c.
+tags: [mma]
+target: sm_120
+op: matmul
+inputs:
+  a: {dtype: f4e2m1fn, data: [[0.5]]}
+  b: {dtype: f4e2m1fn, data: [[-0.5]]}
+  c: {dtype: f32, data: [[65536]]}
+  a_scale: {dtype: f8e4m3fn, data: [[0x1p-9]]}
+  b_scale: {dtype: f8e4m3fn, data: [[0x1p-9]]}
+expect:
+  d: {data: [65536]}
+---
 name: mma-scaled-nan
 about: A NaN scale gives NaN, although its products are zero.
 tags: [mma]
