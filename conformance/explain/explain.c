@@ -1,6 +1,7 @@
 #include "conformance/explain/explain.h"
 
 #include "conformance/explain/diagnosis.h"
+#include "conformance/explain/dimensions.h"
 #include "conformance/explain/faults/fault.h"
 #include "conformance/explain/inference/infer.h"
 #include "conformance/explain/settings.h"
@@ -255,6 +256,15 @@ static bool is_beyond_settings(const cf_inquiry *inquiry, const cf_comparison *j
     return residual.largest > residual.largest_size / 16;
 }
 
+// Splits with narrow partial sums leave the errors of a narrow accumulator, and are a setting.
+static bool may_be_splits(const cf_inquiry *inquiry, const json_t *diagnosis) {
+    const char *id = json_string_value(json_object_get(json_array_get(json_object_get(diagnosis, "faults"), 0), "id"));
+    const cf_dimensions all = cf_dimensions_of(&inquiry->test->program);
+    bool has_last_resort = false;
+    for (size_t i = 0; i < all.count; i++) has_last_resort |= all.rows[i]->last_resort;
+    return has_last_resort && id && strcmp(id, "16_bit_accumulator") == 0;
+}
+
 static json_t *investigate(cf_inquiry *inquiry, const cf_comparison *judged) {
     const bool searches = inquiry->test->program.step_count <= MAX_SEARCHED_STEPS;
     const bool looks_faulty = is_beyond_settings(inquiry, judged);
@@ -262,7 +272,11 @@ static json_t *investigate(cf_inquiry *inquiry, const cf_comparison *judged) {
     if (found) return found;
     const cf_symptoms symptoms = examine(inquiry, judged);
     if (searches && looks_faulty && symptoms.allowed) found = cf_explain_by_settings(inquiry);
-    return found ? found : diagnose(inquiry, &symptoms, searches);
+    if (found) return found;
+    json_t *diagnosis = diagnose(inquiry, &symptoms, searches);
+    if (searches && looks_faulty && may_be_splits(inquiry, diagnosis)) found = cf_explain_by_settings(inquiry);
+    if (found) json_decref(diagnosis);
+    return found ? found : diagnosis;
 }
 
 json_t *cf_explain(cf_case *test, const cf_expectation *outputs, const cf_comparison *judged, size_t count) {
