@@ -104,8 +104,14 @@ def int8_product() -> Dump:
     return "matmul", {"a": a, "b": b, "d": a.view(np.uint8).astype(np.int32) @ b.astype(np.int32)}
 
 
+def scaled_product() -> Dump:
+    a_scale, b_scale = (NUMBERS.uniform(0.5, 2, shape).astype(np.float32) for shape in ((64, 1), (1, 48)))
+    return product(weighed(K // 32 != 2) * a_scale * b_scale, a_scale=a_scale, b_scale=b_scale)
+
+
 FAULTS: dict[str, Callable[[], Dump]] = {
     # Which terms are wrong.
+    "k = 64 to 95 are left out": scaled_product,
     "k = 37 to 90 are left out": lambda: product(weighed((K < 37) | (K > 90))),
     "k = 100 to 199 have half their weight": lambda: product(weighed(np.where(K < 100, 1, 0.5))),
     "k = 8 to 15 of every 16 are left out": lambda: product(weighed(K % 16 < 8)),

@@ -3,7 +3,7 @@
 
 #include "conformance/families/mma/mma.h"
 #include "ops/mma/fragment.h"
-#include "ops/mma/gemm.h"
+#include "ops/mma/matmul.h"
 
 enum { A, B, C };
 
@@ -171,7 +171,7 @@ static const cf_knob product_knobs[] = {
 static bool open_product(cf_model *model) {
     model->knobs = product_knobs;
     add_series(model);
-    return is_plain(model->call);
+    return !model->call->in[CF_MATMUL_METADATA];
 }
 
 static bool is_turned(const cf_model *model, size_t knob) { return model->knob == &product_knobs[knob]; }
@@ -221,6 +221,8 @@ static void list_product(const cf_model *model, size_t element, cf_term_list ter
     read_factors(model, A, in[A], row, terms.values);
     read_factors(model, B, cf_transposed(in[B]), column, terms.shares);
     for (size_t k = 0; k < gemm->k; k++) terms.values[k] *= terms.shares[k];
+    for (size_t k = 0; (own.a_scale.values.data || own.b_scale.values.data || own.alpha.data) && k < gemm->k; k++)
+        terms.values[k] *= cf_scale_at(&own.a_scale, row, k) * cf_scale_at(&own.b_scale, column, k) * cf_alpha_of(&own);
     memset(terms.shares, 0, gemm->k * sizeof *terms.shares);
     if (model->call->in[C]) terms.values[gemm->k] = read_addend(model, in[C], row, column);
 }
