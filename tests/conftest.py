@@ -14,6 +14,8 @@ BUILD = TESTS.parent / "build"
 # CTest names the build under test.
 os.environ.setdefault("CONFORM_LIBRARY", str(BUILD / "libconform.so"))
 os.environ.setdefault("CONFORM_PROGRAM", str(BUILD / "conform"))
+# Runners that the tests start import the package too.
+os.environ["PYTHONPATH"] = str(TESTS.parent / "python")
 
 
 @pytest.fixture(scope="session")
