@@ -45,12 +45,10 @@ static void compute_scores(workspace *space, cf_range keys) {
 
 // The order of a maximum's terms does not matter, so each lane keeps its own.
 static float raised_max(cf_lane_steps steps, float max, const float *scores, size_t count) {
-    float lanes[LANES];
+    vf32 lanes = v_f32(max);
     size_t j = 0;
-    for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = max;
-    for (; j + LANES <= count; j += LANES)
-        for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = cf_raise_max(&steps, lanes[lane], scores[j + lane]);
-    for (; j < count; j++) max = cf_raise_max(&steps, max, scores[j]);
+    for (; j + LANES <= count; j += LANES) lanes = cf_raise_max(&steps, lanes, *(const vf32 *)(scores + j));
+    for (; j < count; j++) lanes = cf_raise_max(&steps, lanes, v_f32(scores[j]));
     for (size_t lane = 0; lane < LANES; lane++) max = cf_maximum(max, lanes[lane]);
     return max;
 }

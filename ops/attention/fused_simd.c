@@ -156,7 +156,8 @@ static void compute_scores(const workspace *space, const block *rows, cf_range k
 
 static void raise_max(cf_lane_steps steps, float *restrict max, const float *restrict scores, size_t count) {
     for (size_t j = 0; j < count; j++, scores += WIDTH)
-        for (size_t lane = 0; lane < WIDTH; lane++) max[lane] = cf_raise_max(&steps, max[lane], scores[lane]);
+        for (size_t v = 0; v < WIDTH / LANES; v++)
+            ((vf32 *)max)[v] = cf_raise_max(&steps, ((vf32 *)max)[v], ((const vf32 *)scores)[v]);
 }
 
 static void powers_of_two(cf_lane_steps steps, float *values, size_t count) {
@@ -193,6 +194,15 @@ static void add_weights(cf_lane_steps steps, block *restrict rows, const float *
     }
 }
 
+static void round_weights(const cf_call *call, float *weights, size_t count) {
+    const cf_dtype dtype = call->in[CF_QUERY]->dtype;
+    if (!cf_is_16_bit_float(dtype)) {
+        cf_round_to_input(call, weights, count);
+        return;
+    }
+    for (vf32 *x = (vf32 *)weights; x < (vf32 *)(weights + count); x++) *x = v_round_float(dtype, *x);
+}
+
 static void accumulate(const workspace *space, block *rows, size_t count, size_t column) {
     const job *work = space->work;
     const cf_attention_plan *plan = plan_of(space);
@@ -206,7 +216,7 @@ static void accumulate(const workspace *space, block *rows, size_t count, size_t
     } else {
         add_weights(space->steps, rows, space->scores[0], count, column);
     }
-    cf_round_to_input(work->call, space->scores[0], count * WIDTH);
+    round_weights(work->call, space->scores[0], count * WIDTH);
     const cf_packed weights = cf_pack_panel(&work->engine, (cf_matrix){CF_F32, space->scores, WIDTH, 1}, count,
                                             rows->rows, space->weight_memory);
     for (size_t n = 0; n < width; n += CF_TILE_ROWS)

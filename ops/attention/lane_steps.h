@@ -1,6 +1,7 @@
 // The scalar steps of definition.c without branches, so that the compiler can apply each to many rows at once.
 #pragma once
 
+#include "interp/simd.h"
 #include "ops/attention/attention.h"
 
 #include <float.h>
@@ -37,8 +38,11 @@ CF_INLINE float cf_masked(const cf_lane_steps *steps, float score, bool visible)
     return visible ? score + 0 : hidden;
 }
 
-CF_INLINE float cf_raise_max(const cf_lane_steps *steps, float max, float score) {
-    return cf_maximum(max, (steps->max_skips_nan & (score != score)) ? max : score);
+// This one is written on vectors, since gcc compiles its scalar form to branches.
+CF_INLINE vf32 cf_raise_max(const cf_lane_steps *steps, vf32 max, vf32 score) {
+    const vi32 skipped = v_is_nan_f32(score) & v_i32(-steps->max_skips_nan);
+    const vf32 larger = v_select_f32(v_is_nan_f32(max) | skipped, max, v_max_f32(max, score));
+    return (vf32)((vi32)larger & ((vi32)max | (max != score))); // Of two zeros, +0 is the larger.
 }
 
 CF_INLINE float cf_base(const cf_lane_steps *steps, float max) {

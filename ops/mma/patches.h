@@ -4,7 +4,7 @@
 
 #include "ops/mma/gemm.h"
 
-enum { CF_MAX_STRIPS = 12, CF_MAX_PANELS = 8 };
+enum { CF_MAX_STRIPS = 32, CF_MAX_PANELS = 8 };
 
 typedef struct {
     size_t tile_bytes, strip_bytes, panel_bytes;

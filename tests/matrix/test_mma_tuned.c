@@ -117,6 +117,26 @@ START_TEST(ordinary_data_never_needs_the_definition) {
 }
 END_TEST
 
+// Blocks and alignments whose products fill an i32, so that c takes the sum past its end.
+static const int fullest[][2] = {{4, 27}, {8, 26}, {16, 25}, {32, 24}};
+
+START_TEST(a_sum_that_outgrows_its_lane_is_right) {
+    write_text("target", test_format("{name: full, like: sm_90, rules: [{inputs: f16, block: %d, alignment_bits: %d}]}",
+                                     fullest[_i][0], fullest[_i][1]));
+    // Each product is (2 - 2^-7)^2, which lies on the grid, and the whole sum fits f32.
+    for (int sign = -1; sign <= 1; sign += 2) {
+        const int k = fullest[_i][0];
+        const double x = 2 - 0x1p-7, c = 1.9375;
+        write_text("case.yaml", test_format("{op: matmul, inputs: {a: {dtype: f16, shape: [1, %d], fill: %a},"
+                                            "b: {dtype: f16, shape: [%d, 1], fill: %a}, c: {dtype: f32, data: %a}},"
+                                            "expect: {d: {fill: %a}}}",
+                                            k, sign * x, k, x, sign * c, sign * (k * x * x + c)));
+        const outcome result = shell(CONFORM_PROGRAM " run case.yaml --target target --runner none");
+        assert_status(result, 0);
+    }
+}
+END_TEST
+
 START_TEST(the_callers_mode_changes_nothing_and_is_kept) {
     const char *yaml = "{op: matmul, inputs: {a: {dtype: f32, shape: [40, 90], random: {dist: normal, std: 1e-20}},"
                        "b: {dtype: f32, shape: [90, 70], random: {dist: uniform, high: 0.1e-19}}}}";
@@ -140,6 +160,7 @@ bool add_tests(TCase *tests) {
     add_form(cf_targets, cf_format("mma.sync.aligned.m16n8k16.row.col.satfinite.s32.u8.s8.s32"));
     tcase_add_loop_test(tests, tuned_equals_definition, 0, (int)form_count);
     tcase_add_loop_test(tests, ordinary_data_never_needs_the_definition, 0, (int)form_count);
+    ADD_TABLE_TEST(tests, a_sum_that_outgrows_its_lane_is_right, fullest);
     ADD_TABLE_TEST(tests, patches_and_plain_dtypes_equal_definition, usual);
     tcase_add_test(tests, the_callers_mode_changes_nothing_and_is_kept);
     return cf_isa_best() != CF_ISA_SCALAR;

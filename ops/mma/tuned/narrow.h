@@ -11,6 +11,11 @@ enum {
     CF_LOWEST_BITS = (CF_LOWEST + 127) << 23,
     CF_LARGEST_SUM_BITS = (126 + 127) << 23,
     CF_EXPONENT_FIELD = 0x7f800000,
+    // With at most 25 bits of alignment, c is below 2^26 steps of the grid. Adding it to a sum that fits can only wrap
+    // to within that distance of the ends of i32, and subtracting it again gathers both ends at the top.
+    CF_MOST_ALIGNMENT_BITS = 25,
+    CF_LARGEST_ADDEND = 2 << CF_MOST_ALIGNMENT_BITS,
+    CF_MAY_HAVE_WRAPPED = INT32_MAX - 2 * CF_LARGEST_ADDEND,
 };
 
 // Of magnitudes as f32 patterns. `lowest` holds them less one, so that a zero wraps to the top.
@@ -40,20 +45,28 @@ CF_INLINE vf32 cf_scale_to_grid(vi32 power, int bits) { return (vf32)(((254U + (
 
 // What makes results unusable.
 typedef struct {
-    vi32 overflow;       // Sign bits.
-    vi32 smallest_power; // Below CF_LOWEST, unless all terms were zero.
+    vi32 overflow;       // Above CF_MAY_HAVE_WRAPPED.
+    vi32 smallest_power; // No more than CF_LOWEST, unless all terms were zero.
 } cf_hazards;
 
 CF_INLINE bool cf_is_unusable(const cf_hazards *seen, bool has_tiny_terms) {
-    return v_any(seen->overflow >> 31) || (has_tiny_terms && v_any(seen->smallest_power < CF_LOWEST_BITS));
+    return v_any(seen->overflow > CF_MAY_HAVE_WRAPPED) ||
+           (has_tiny_terms && v_any(seen->smallest_power <= CF_LOWEST_BITS));
+}
+
+CF_INLINE vi32 cf_add_watching(vi32 sum, vi32 addend, cf_hazards *seen) {
+    const vu32 total = (vu32)sum + (vu32)addend;
+    seen->overflow = v_max_i32(seen->overflow, (vi32)(total - CF_LARGEST_ADDEND));
+    return (vi32)total;
 }
 
 // `largest` has the exponents of the largest products.
 CF_INLINE void cf_nvidia_scales(vu8 largest, const vf32 *c, int bits, vf32 scale[CF_NARROW_VECTORS], cf_hazards *seen) {
+    largest = v_max_u8(largest, (vu8){0} + (CF_LOWEST + 127));
     UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) {
         const vi32 power = v_max_i32(cf_power_in_byte(largest, v), (vi32)c[v] & CF_EXPONENT_FIELD);
         seen->smallest_power = v_min_i32(seen->smallest_power, power);
-        scale[v] = cf_scale_to_grid(v_max_i32(power, v_i32(CF_LOWEST_BITS)), bits);
+        scale[v] = cf_scale_to_grid(power, bits);
     }
 }
 
@@ -61,8 +74,8 @@ CF_INLINE void cf_nvidia_scales(vu8 largest, const vf32 *c, int bits, vf32 scale
 CF_INLINE void cf_nvidia_sums(const vi32 *sums, const vf32 *scale, const vf32 *c, bool is_long, int32_t kept, vf32 *d,
                               cf_hazards *seen) {
     UNROLLED for (size_t v = 0; v < CF_NARROW_VECTORS; v++) {
-        const vi32 addend = v_truncate_to_i32(c[v] * scale[v]), total = (vi32)((vu32)sums[v] + (vu32)addend);
-        if (is_long) seen->overflow |= (total ^ sums[v]) & (total ^ addend);
+        const vi32 addend = v_truncate_to_i32(c[v] * scale[v]);
+        const vi32 total = is_long ? cf_add_watching(sums[v], addend, seen) : sums[v] + addend;
         const vf32 result = v_i32_to_f32(total) * cf_scale_to_grid((vi32)scale[v], 0);
         d[v] = is_long ? (vf32)((vi32)result & kept) : result;
     }

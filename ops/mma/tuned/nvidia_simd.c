@@ -29,7 +29,7 @@ CF_INLINE void scales_for_f16(vu8 largest, const vf32 *c, const cf_mma_rule *rul
     const vi32 floor = v_i32((CF_MAX(rule->floor_f16, CF_LOWEST) + 127) << 23);
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
         const vi32 own = (vi32)c[v] & CF_EXPONENT_FIELD, of_c = v_max_i32(own, (own > 0) & F16_MIN_BITS);
-        seen->overflow |= F16_OVERFLOW_BITS - 1 - own;
+        seen->overflow = v_max_i32(seen->overflow, (own >= F16_OVERFLOW_BITS) & INT32_MAX);
         scale[v] =
             cf_scale_to_grid(v_max_i32(v_max_i32(cf_power_in_byte(largest, v), of_c), floor), rule->alignment_bits);
     }
@@ -37,8 +37,7 @@ CF_INLINE void scales_for_f16(vu8 largest, const vf32 *c, const cf_mma_rule *rul
 
 CF_INLINE void sums_to_f16(const vi32 *sums, const vf32 *scale, const vf32 *c, vf32 *d, cf_hazards *seen) {
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        const vi32 addend = v_truncate_to_i32(c[v] * scale[v]), total = (vi32)((vu32)sums[v] + (vu32)addend);
-        seen->overflow |= (total ^ sums[v]) & (total ^ addend);
+        const vi32 total = cf_add_watching(sums[v], v_truncate_to_i32(c[v] * scale[v]), seen);
         d[v] = v_round_to_f16(sticky_f32(total) * cf_scale_to_grid((vi32)scale[v], 0)) + 0.0F;
     }
 }
@@ -48,8 +47,14 @@ CF_INLINE void sums_to_f16(const vi32 *sums, const vf32 *scale, const vf32 *c, v
 CF_INLINE void add_block(block at, bool to_f16, size_t length, size_t gap, const cf_mma_rule *rule, cf_hazards *seen) {
     _Alignas(64) vf32 scales[CF_TILE_ROWS][VECTORS];
     _Alignas(64) vi32 sums[CF_TILE_ROWS][VECTORS];
+    _Alignas(64) vu8 exponents[CF_TILE_ROWS];
+    for (size_t row = 0; row < at.rows; row += 2) { // Two rows share each load of the panel. Strips are padded.
+        const vu8 first = cf_largest_exponents(terms_of(at, row), length, gap);
+        exponents[row + 1] = cf_largest_exponents(terms_of(at, row + 1), length, gap);
+        exponents[row] = first;
+    }
     for (size_t row = 0; row < at.rows; row++) {
-        const vu8 largest = cf_largest_exponents(terms_of(at, row), length, gap);
+        const vu8 largest = exponents[row];
         const vf32 *c = (const vf32 *)(at.c + row * CF_TILE_COLUMNS);
         if (to_f16)
             scales_for_f16(largest, c, rule, scales[row], seen);
@@ -75,8 +80,8 @@ CF_INLINE block block_at(const cf_narrow_job *job, size_t k, size_t column, cons
 CF_INLINE cf_hazards add_blocks(const cf_narrow_job *job, bool to_f16, size_t length) {
     const cf_mma_rule rule = job->unit->rule; // No store can change a copy.
     cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
-    for (size_t column = 0; column < job->panel->width; column += VECTORS * LANES)
-        for (size_t k = 0; k < job->strip->depth; k += length)
+    for (size_t k = 0; k < job->strip->depth; k += length)
+        for (size_t column = 0; column < job->panel->width; column += VECTORS * LANES)
             add_block(block_at(job, k, column, k ? job->after : job->before, job->after), to_f16, length, 0, &rule,
                       &seen);
     return seen;
@@ -132,7 +137,7 @@ bool CF_OF_THIS_ISA(cf_narrow_nvidia)(const cf_narrow_job *job) {
     const cf_mma_rule *rule = &job->unit->rule;
     const bool to_f16 = job->unit->accumulator == CF_F16, by_halves = rule->kind == CF_RULE_NVIDIA_FP8_AS_F16;
     const int length = by_halves ? 16 : rule->block;
-    const bool sums_fit = ((int64_t)length << (rule->alignment_bits + 2)) <= INT64_C(1) << 31;
+    const bool sums_fit = rule->alignment_bits <= CF_MOST_ALIGNMENT_BITS - (length > 16);
     if (!sums_fit || length < 4 || (rule->dropped_bits && length < 16) || (by_halves && rule->block != 32))
         return false;
     cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};

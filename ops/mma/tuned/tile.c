@@ -57,6 +57,13 @@ static void gather_transposed(const cf_mma_engine *engine, cf_matrix from, size_
     }
 }
 
+// Short rows that lie far apart defeat the CPU's own prefetching.
+enum { ROWS_AHEAD = 8, CACHE_LINE = 64 };
+
+static void prefetch(const char *start, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(start + i);
+}
+
 void cf_gather_matrix(const cf_mma_engine *engine, cf_matrix from, size_t rows, size_t columns, cf_dtype dtype,
                       void *to, size_t stride) {
     const cf_conversion conversion = {.from = from.dtype, .to = dtype};
@@ -74,6 +81,8 @@ void cf_gather_matrix(const cf_mma_engine *engine, cf_matrix from, size_t rows, 
     }
     for (size_t row = 0; row < rows; row++) {
         char *line = (char *)to + row * stride * size;
+        if (from.column_stride == 1 && row + ROWS_AHEAD < rows)
+            prefetch(cf_matrix_at(from, row + ROWS_AHEAD, 0).data, columns * cf_size(from.dtype));
         if (from.column_stride == 1)
             cf_convert_run(engine->isa, &conversion, cf_matrix_at(from, row, 0).data, line, columns);
         else
