@@ -101,6 +101,7 @@ static void load_cached(cf_reference *block, cf_attention_tensor tensor, cf_matr
     const double scale = block->batch.scales[tensor];
     const cf_dtype dtype = input_of(block);
     cf_load_shared_factors(block->call->isa, &block->model, matrix, count, depth, shared);
+    shared->is_surely_finite &= scale == 1;
     for (size_t i = 0; scale != 1 && i < count * depth; i++) {
         shared->value[i] *= scale;
         shared->magnitude[i] *= fabs(scale);
@@ -277,9 +278,10 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
 
 // Widens the ranges by whole lines, which is quick. False, with nothing changed, if any value is not finite.
 static bool take_finite_values(const cf_shared_factors *values, double *restrict lowest, double *restrict highest) {
+    const size_t doubtful = values->is_surely_finite ? 0 : values->count * values->depth;
     double nothing = 0;
 #pragma omp simd reduction(+ : nothing)
-    for (size_t i = 0; i < values->count * values->depth; i++) nothing += values->value[i] * 0;
+    for (size_t i = 0; i < doubtful; i++) nothing += values->value[i] * 0;
     for (size_t k = 0; nothing == 0 && k < values->depth; k++) {
         const double *restrict line = values->value + k * values->k_stride;
         for (size_t i = 0; i < values->count; i++) {

@@ -98,8 +98,11 @@ void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix mat
     out->depth = depth;
     out->sum_stride = by_k ? depth : 1;
     out->k_stride = by_k ? 1 : count;
-    for (size_t i = 0; i < lines; i++)
-        load_line(isa, cf_matrix_at(by_k ? matrix : cf_transposed(matrix), i, 0), length, out->value + i * length);
+    out->is_surely_finite = false;
+    if (!by_k) matrix = cf_transposed(matrix);
+    cf_lines_kernel *const kernel = CF_SIMD_PICK(isa, cf_load_lines);
+    if (kernel && !copy.flushes && kernel(matrix, lines, length, copy.smallest_input, out)) return;
+    for (size_t i = 0; i < lines; i++) load_line(isa, cf_matrix_at(matrix, i, 0), length, out->value + i * length);
     for (size_t i = 0; copy.flushes && i < count * depth; i++) out->value[i] = cf_factor_value(&copy, out->value[i]);
     for (size_t i = 0; i < count * depth; i++) out->magnitude[i] = cf_factor_magnitude(&copy, out->value[i]);
 }

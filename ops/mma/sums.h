@@ -24,6 +24,7 @@ typedef struct {
     double value[CF_SUM_COUNT * CF_SUM_DEPTH], magnitude[CF_SUM_COUNT * CF_SUM_DEPTH];
     size_t count, depth;
     size_t sum_stride, k_stride;
+    bool is_surely_finite;
 } cf_shared_factors;
 
 // How a kernel may treat its sums.
@@ -69,6 +70,9 @@ void cf_begin_sum(cf_sums *sums, size_t lane, double first_term);
 // From a matrix [count, depth].
 void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix matrix, size_t count, size_t depth,
                             cf_shared_factors *out);
+// Its quick way, for contiguous lines of the usual floats. False, with nothing done, for anything else.
+typedef bool cf_lines_kernel(cf_matrix lines, size_t count, size_t length, double smallest, cf_shared_factors *out);
+cf_lines_kernel CF_OF_EACH_ISA(cf_load_lines, );
 
 // Adds the terms, in ascending k, to `shared->count` sums.
 typedef void cf_sums_kernel(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);

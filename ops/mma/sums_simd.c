@@ -1,6 +1,8 @@
 #include "interp/simd.h"
 #include "ops/mma/sums.h"
 
+#include <math.h>
+
 enum { VECTORS = VECTOR_REGISTERS / 8 };
 
 #define LANES_AT(array) ((vf64 *)((array) + lane))
@@ -76,4 +78,34 @@ void CF_OF_THIS_ISA(cf_add_one_sum)(const double *own, const double *shared, con
         add_to_sums(own, shared + i * layout->sum_stride, layout, 3, sums + i * CF_SUMS_STRIDE);
     for (; i < layout->count; i++)
         add_to_sums(own, shared + i * layout->sum_stride, layout, 1, sums + i * CF_SUMS_STRIDE);
+}
+
+CF_INLINE void load_lines(cf_dtype dtype, cf_matrix lines, size_t count, size_t length, double smallest,
+                          cf_shared_factors *out) {
+    const size_t size = dtype == CF_F32 ? 4 : 2;
+    vi32 largest = {0};
+    for (size_t i = 0, at = 0; i < count; i++) {
+        const char *line = (const char *)lines.data + i * lines.row_stride * size;
+        for (size_t j = 0; j < length; j += LANES) {
+            const vf32 floats = v_load_float(dtype, line + j * size);
+            largest = v_max_i32(largest, (vi32)v_abs_f32(floats));
+            UNROLLED for (size_t half = 0; half < 2; half++, at += WIDE_LANES) {
+                const vf64 x = v_load_f32_as_f64((const float *)&floats + half * WIDE_LANES);
+                *(vf64 *)(out->value + at) = x;
+                *(vf64 *)(out->magnitude + at) = v_max_f64((vf64)((vi64)v_f64(smallest) & (x != 0)), v_abs_f64(x));
+            }
+        }
+    }
+    out->is_surely_finite = !v_any(largest >= (vi32)v_f32(INFINITY));
+}
+
+bool CF_OF_THIS_ISA(cf_load_lines)(cf_matrix lines, size_t count, size_t length, double smallest,
+                                   cf_shared_factors *out) {
+    if (lines.column_stride != 1 || length % LANES) return false;
+    switch (lines.dtype) {
+    case CF_F16: load_lines(CF_F16, lines, count, length, smallest, out); return true;
+    case CF_BF16: load_lines(CF_BF16, lines, count, length, smallest, out); return true;
+    case CF_F32: load_lines(CF_F32, lines, count, length, smallest, out); return true;
+    default: return false;
+    }
 }

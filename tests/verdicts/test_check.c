@@ -214,9 +214,39 @@ START_TEST(tuned_sums_equal_the_definition) {
     all->shared.k_stride = _i & 1 ? 1 : count;
     for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
         for (int pass = 0; pass < 2; pass++) cf_add_terms(isa, all->own, &all->shared, _i & 2, all->sums[isa]);
+        cf_add_one_sum(isa, all->own->weight, all->shared.magnitude, &all->shared, all->sums[isa]->squares);
         ck_assert_mem_eq(all->sums[isa], all->sums[CF_ISA_SCALAR], sizeof all->sums[0]);
     }
     ck_assert(all->sums[0][count - 1].total[CF_SUM_LANES - 1] != 0);
+}
+END_TEST
+
+static const cf_dtype factor_dtypes[] = {CF_F16, CF_BF16, CF_F32};
+
+START_TEST(tuned_factors_equal_the_definition) {
+    enum { COUNT = 5, DEPTH = 32, STRIDE = 40 };
+    const cf_sum_model model = {.smallest_input = 0x1p-14};
+    const cf_dtype dtype = factor_dtypes[_i];
+    static cf_shared_factors want, got;
+    stream random = {(uint64_t)_i};
+    for (int round = 0; round < 50; round++) {
+        uint32_t memory[COUNT * STRIDE];
+        for (size_t i = 0; i < CF_COUNT(memory); i++)
+            memory[i] = next_below(&random, 8) ? (uint32_t)next_word(&random) : 0;
+        const cf_matrix matrix = {dtype, memory, STRIDE, 1};
+        cf_load_shared_factors(CF_ISA_SCALAR, &model, matrix, COUNT, DEPTH, &want);
+        for (cf_isa isa = CF_ISA_SCALAR + 1; isa <= cf_isa_best(); isa++) {
+            cf_load_shared_factors(isa, &model, matrix, COUNT, DEPTH, &got);
+            bool is_finite = true;
+            for (size_t i = 0; i < (size_t)COUNT * DEPTH; i++) {
+                is_finite &= isfinite(want.value[i]) != 0;
+                ck_assert(isnan(want.value[i])
+                              ? isnan(got.value[i]) && isnan(got.magnitude[i])
+                              : got.value[i] == want.value[i] && got.magnitude[i] == want.magnitude[i]);
+            }
+            ck_assert(got.is_surely_finite == is_finite);
+        }
+    }
 }
 END_TEST
 
@@ -225,5 +255,6 @@ bool add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_line_for_a_pickle_converts_it, 0, 2);
     ADD_TABLE_TEST(tests, the_settings_of_a_kernel_are_found, kernels);
     tcase_add_loop_test(tests, tuned_sums_equal_the_definition, 0, 8);
+    ADD_TABLE_TEST(tests, tuned_factors_equal_the_definition, factor_dtypes);
     return true;
 }
