@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import conform
 from conform._arrays import DTYPES
 
 CASES = f"""
@@ -38,7 +37,6 @@ def test_every_dtype_keeps_its_bits(library: str, device: str | None, tmp_path: 
     (tmp_path / "kernel.py").write_text(KERNEL.format(library=library, device=device))
     runner = "cmd:" + shlex.join([sys.executable, str(tmp_path / "kernel.py")])
     command = [os.environ["CONFORM_PROGRAM"], "run", str(tmp_path / "cases.yaml"), "-j1", "--runner", runner]
-    environment = os.environ | {"PYTHONPATH": str(Path(conform.__file__).parents[1])}
-    printed = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+    printed = subprocess.run(command, capture_output=True, text=True).stdout
     assert printed.count("command on software") == len(DTYPES), printed
     assert printed.endswith(f"{len(DTYPES)} passed, 0 failed, 0 skipped\n"), printed

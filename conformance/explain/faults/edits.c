@@ -36,27 +36,33 @@ bool cf_tensor_resize(cf_tensor *tensor, size_t axis, size_t extent, uint64_t fi
     return tensor && cf_tensor_select(tensor, axis, NULL, extent, fill, call);
 }
 
+// From [columns][rows] to [rows][columns]. A band has as many lines as a cache can keep when they lie 2^n bytes apart.
+CF_INLINE void transpose(size_t bytes, const char *from, size_t rows, size_t columns, char *to) {
+    enum { BAND = 8, LENGTH = 256 };
+    for (size_t start = 0; start < columns; start += LENGTH)
+        for (size_t first = 0; first < rows; first += BAND)
+            for (size_t column = start; column < CF_MIN(start + LENGTH, columns); column++)
+                for (size_t row = first; row < CF_MIN(first + BAND, rows); row++)
+                    memcpy(to + (row * columns + column) * bytes, from + (column * rows + row) * bytes, bytes);
+}
+
 bool cf_tensor_reread(cf_tensor *tensor, size_t axis, cf_call *call) {
     if (!tensor || axis + 1 >= tensor->shape.rank || tensor->undefined) return false;
     const cf_tensor old = *tensor;
     const size_t rows = old.shape.extent[axis], columns = old.shape.extent[axis + 1];
     const size_t inner = cf_shape_span(&old.shape, axis + 2, old.shape.rank);
     if (rows < 2 || columns < 2 || !cf_tensor_allocate(tensor, call->arena, call->error)) return false;
-    // A band of rows takes whole cache lines from each column.
-    enum { BAND = 32 };
-    for (size_t start = 0; start * inner < old.count; start += rows * columns) {
-        for (size_t first = 0; first < rows; first += BAND) {
-            for (size_t column = 0; column < columns; column++) {
-                for (size_t row = first; row < CF_MIN(first + BAND, rows); row++) {
-                    const size_t to = (start + row * columns + column) * inner,
-                                 from = (start + column * rows + row) * inner;
-                    if (inner == 1)
-                        cf_set(tensor, to, cf_get(&old, from));
-                    else
-                        memcpy(cf_element(tensor, to), cf_element(&old, from), inner * cf_size(old.dtype));
-                }
-            }
-        }
+    const size_t bytes = inner * cf_size(old.dtype);
+    for (size_t start = 0; start < old.count; start += rows * columns * inner) {
+        const char *from = cf_element(&old, start);
+        char *to = cf_element(tensor, start);
+        // A size that is known when compiling makes each copy one instruction.
+        if (bytes == 2)
+            transpose(2, from, rows, columns, to);
+        else if (bytes == 4)
+            transpose(4, from, rows, columns, to);
+        else
+            transpose(bytes, from, rows, columns, to);
     }
     return true;
 }
