@@ -89,6 +89,10 @@ static const struct {
     bool wraps; // or with this, for the one that is as far from the end.
 } neighbours[] = {{"mirrored", 0, true},  {"next", 1, true}, {"next", 1},
                   {"previous", -1, true}, {"previous", -1},  {"first"}};
+static const struct {
+    const char *text;
+    bool along, across;
+} directions[] = {{"along K", true, false}, {"across K", false, true}, {"on both axes", true, true}};
 enum { NEIGHBOURS = CF_COUNT(neighbours) };
 
 static size_t neighbour_of(size_t way, size_t index, size_t count) {
@@ -99,14 +103,15 @@ static size_t neighbour_of(size_t way, size_t index, size_t count) {
 }
 
 static size_t place_of_neighbour(const cf_scales *scales, size_t way, size_t line, size_t block) {
-    if (way < NEIGHBOURS) return cf_scale_offset(scales, line, neighbour_of(way, block, scales->blocks));
-    return cf_scale_offset(scales, neighbour_of(way - NEIGHBOURS, line, scales->lines), block);
+    if (directions[way / NEIGHBOURS].along) block = neighbour_of(way % NEIGHBOURS, block, scales->blocks);
+    if (directions[way / NEIGHBOURS].across) line = neighbour_of(way % NEIGHBOURS, line, scales->lines);
+    return cf_scale_offset(scales, line, block);
 }
 
 static bool take_other_block(cf_suspect *suspect) {
     const size_t way = suspect->variant / SIDES;
     suspect->text = cf_format("%s taken from another block: the %s one %s", scale_names(suspect),
-                              neighbours[way % NEIGHBOURS].text, way < NEIGHBOURS ? "along K" : "across K");
+                              neighbours[way % NEIGHBOURS].text, directions[way / NEIGHBOURS].text);
     return misplace(suspect, place_of_neighbour);
 }
 
@@ -201,7 +206,7 @@ const cf_fault cf_scale_faults[] = {
     {"inverted_scale", "matmul", "", misuse_scales, SIDES, INVERTED},
     {"inverted_scale", "matmul", "", misuse_alpha, 1, INVERTED},
     {"repeated_scale", "matmul", "", misuse_scales, SIDES, SQUARED},
-    {"misplaced_scale", "matmul", "", take_other_block, (size_t)SIDES * 2 * NEIGHBOURS},
+    {"misplaced_scale", "matmul", "", take_other_block, SIDES *CF_COUNT(directions) * NEIGHBOURS},
     {"misplaced_scale", "matmul", "", exchange_scales, SIDES},
     {"scale_layout", "matmul", "", read_other_layout, (size_t)SIDES *LAYOUTS},
     {"exchanged_nibbles", "matmul", "the nibbles are exchanged", exchange_nibbles, (size_t)2 * SIDES},
