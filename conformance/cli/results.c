@@ -69,9 +69,10 @@ json_t *cf_reference_row(const cf_options *options, const cf_outcome *outcome) {
     const cf_location where =
         status == CF_ERROR && outcome->error.where.file ? outcome->error.where : outcome->entry->where;
     json_t *row = new_row(outcome->entry, CF_REFERENCE, status, where, outcome->seconds);
-    if (status == CF_ERROR || outcome->error.code == CF_KERNEL_FAULT) add_text(row, "message", outcome->error.message);
+    const bool has_message = status == CF_ERROR || status == CF_SKIP || outcome->error.code == CF_KERNEL_FAULT;
+    if (has_message) add_text(row, "message", outcome->error.message);
     if (outcome->uncertain) add_text(row, "uncertain", outcome->uncertain);
-    if (status != CF_ERROR && outcome->error.code != CF_KERNEL_FAULT)
+    if (!has_message)
         add_verdict(row, &outcome->verdict, cf_has_nothing_to_compare(&outcome->verdict) ? "nothing" : "expectation",
                     outcome->target, outcome->evidence);
     json_object_update(row, outcome->observed);

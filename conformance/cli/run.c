@@ -167,6 +167,10 @@ static void deliver_reference(run_state *run, const cf_outcome *outcome) {
         cf_refuse(&outcome->error);
         return;
     }
+    if (status == CF_SKIP) {
+        printf("  (%s)\n", outcome->error.message);
+        return;
+    }
     const char *basis = cf_has_nothing_to_compare(&outcome->verdict) ? "nothing to compare with" : "expectation";
     printf("  (%s", outcome->error.code == CF_KERNEL_FAULT ? "a fault of the kernel" : basis);
     end_basis(outcome->target, outcome->evidence, outcome->verdict.undefined, known);
@@ -267,6 +271,13 @@ static cf_explanations explanations_for(const run_state *run, bool reports) {
     return reports ? CF_EXPLAIN_FAILURES : CF_EXPLAIN_NONE;
 }
 
+// Then `--target` chooses the GPU, and a GPU skips what it lacks.
+static bool emulates_target(const cf_runners *runners) {
+    bool emulates = false;
+    for (size_t i = 0; i < runners->count; i++) emulates |= runners->items[i].follows_nvidia_targets;
+    return emulates;
+}
+
 static int run_suite(run_state *run, cf_journal *journal) {
     const cf_options *options = run->options;
     const bool reports = options->out || options->junit || options->html, had_cases = run->suite.count;
@@ -274,7 +285,8 @@ static int run_suite(run_state *run, cf_journal *journal) {
     run->trials = (cf_trial_settings){
         &run->runners,           options->has_target, options->repeats, options->record, explanations_for(run, reports),
         records ? journal : NULL};
-    const cf_schedule_hooks hooks = {judge, deliver, run, run->runners.scratch, records ? settle : NULL};
+    const cf_schedule_hooks hooks = {
+        judge, deliver, run, run->runners.scratch, records ? settle : NULL, emulates_target(&run->runners)};
     cf_error error;
     cf_text selection;
     run->runner_totals = cf_alloc(options->arena, run->runners.count, sizeof(cf_totals), &error);

@@ -52,6 +52,13 @@ static void run_and_finish(const scheduler *run, cf_case *test, cf_outcome *outc
     fclose(report);
 }
 
+static bool is_valid_on_ieee(const cf_entry *entry, cf_isa isa) {
+    cf_case test;
+    const bool opened = cf_case_open(&test, entry->document, entry->sweep, cf_targets, isa);
+    cf_case_close(&test);
+    return opened;
+}
+
 // Without `progress` the thread is shared, and a large case is left for later.
 static void run_case(const scheduler *run, slot *place, const cf_progress *progress) {
     cf_outcome *outcome = &place->outcome;
@@ -66,6 +73,8 @@ static void run_case(const scheduler *run, slot *place, const cf_progress *progr
     if (cf_case_open(&test, entry->document, entry->sweep, run->options->target, run->options->isa)) {
         place->done = progress || cf_case_elements(&test) < LARGE_CASE_ELEMENTS;
         if (place->done) run_and_finish(run, &test, outcome, progress);
+    } else if (run->hooks.skips_unserved && is_valid_on_ieee(entry, run->options->isa)) {
+        outcome->verdict.status = CF_SKIP;
     }
     outcome->error = test.error;
     cf_case_close(&test);

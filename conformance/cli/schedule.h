@@ -7,7 +7,7 @@
 typedef struct {
     const cf_entry *entry;
     cf_verdict verdict;
-    cf_error error;          // With CF_ERROR, and with a fault of a launched kernel.
+    cf_error error;          // With CF_ERROR, CF_SKIP, and a fault of a launched kernel.
     const cf_target *target; // NULL if the case did not open.
     cf_evidence evidence;
     double seconds;
@@ -28,6 +28,7 @@ typedef struct {
     bool slow; // `finish` takes long, so outcomes should not wait for many others.
     // Optional. On any thread, as soon as the outcome is final, also for a case that could not run.
     void (*settle)(void *context, cf_outcome *outcome);
+    bool skips_unserved; // A valid case that names no target, and that `--target` cannot serve, is no error.
 } cf_schedule_hooks;
 
 bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_hooks hooks, cf_error *error);

@@ -1,4 +1,6 @@
 // The tuned path against the definition, for every distinct matrix unit.
+#include "conformance/case/target_file.h"
+#include "conformance/case/yaml_reader.h"
 #include "interp/numbers/conversion.h"
 #include "ops/mma/tuned/tile.h"
 #include "tests/support/hard_values.h"
@@ -121,18 +123,23 @@ END_TEST
 static const int fullest[][2] = {{4, 27}, {8, 26}, {16, 25}, {32, 24}};
 
 START_TEST(a_sum_that_outgrows_its_lane_is_right) {
-    write_text("target", test_format("{name: full, like: sm_90, rules: [{inputs: f16, block: %d, alignment_bits: %d}]}",
-                                     fullest[_i][0], fullest[_i][1]));
-    // Each product is (2 - 2^-7)^2, which lies on the grid, and the whole sum fits f32.
+    const int k = fullest[_i][0];
+    const char *rules = test_format("{name: full, like: sm_90, rules: [{inputs: f16, block: %d, alignment_bits: %d}]}",
+                                    k, fullest[_i][1]);
+    const cf_target *target = cf_target_parse(rules, "target", test_arena(), &(cf_error){0});
+    ck_assert_ptr_nonnull(target);
     for (int sign = -1; sign <= 1; sign += 2) {
-        const int k = fullest[_i][0];
-        const double x = 2 - 0x1p-7, c = 1.9375;
-        write_text("case.yaml", test_format("{op: matmul, inputs: {a: {dtype: f16, shape: [1, %d], fill: %a},"
-                                            "b: {dtype: f16, shape: [%d, 1], fill: %a}, c: {dtype: f32, data: %a}},"
-                                            "expect: {d: {fill: %a}}}",
-                                            k, sign * x, k, x, sign * c, sign * (k * x * x + c)));
-        const outcome result = shell(CONFORM_PROGRAM " run case.yaml --target target --runner none");
-        assert_status(result, 0);
+        const double x = 2 - 0x1p-7, c = 1.9375; // Each product lies on the grid, and the whole sum fits f32.
+        const char *yaml = test_format("{op: matmul, inputs: {a: {dtype: f16, shape: [1, %d], fill: %a},"
+                                       "b: {dtype: f16, shape: [%d, 1], fill: %a}, c: {dtype: f32, data: %a}}}",
+                                       k, sign * x, k, x, sign * c);
+        const cf_node *document = cf_yaml_parse(yaml, "case.yaml", test_arena(), &(cf_error){0});
+        for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
+            cf_case test;
+            ck_assert(cf_case_open(&test, document, (cf_sweep){0}, target, isa) && cf_case_run(&test, NULL));
+            ck_assert(*(const float *)tensor_of(&test, "d")->data == sign * (k * x * x + c));
+            cf_case_close(&test);
+        }
     }
 }
 END_TEST

@@ -22,8 +22,8 @@ START_TEST(the_suite_passes_and_the_layer_is_silent) {
     const outcome result =
         shell(VALIDATED "LP_NATIVE_VECTOR_WIDTH=%d conform run '%s/cases/' --runner " LAVAPIPE ",subgroup=%d >log",
               32 * size, SOURCE_DIR, size);
-    // What a driver or a layer prints appears indented, under its case.
-    ck_assert_str_eq(shell("grep -m 5 -B 1 -e '^ ' -e VUID log | cut -c -300").output, "");
+    // What a driver or a layer prints appears indented, under its case. So do the verdict's own notes.
+    ck_assert_str_eq(shell("grep -v '^  note: ' log | grep -m 5 -B 1 -e '^ ' -e VUID | cut -c -300").output, "");
     assert_status(result, 0);
     ck_assert_int_ge(strtol(shell("grep -c '^pass .*software driver' log").output, NULL, 10), 400);
     if (size == 8) assert_contains(shell("grep '^pass ' log | grep -m 1 '; lavapipe'").output, "lavapipe");

@@ -60,6 +60,17 @@ START_TEST(the_emulation_passes_the_suite) {
 }
 END_TEST
 
+START_TEST(the_emulation_skips_what_its_gpu_lacks) {
+    const char *command = "conform run " SUITE " --filter 'alu-random-OP=add.rn-*' --target sm_80 --out o --runner";
+    const outcome result = shell("%s " EMULATED " --junit j --html h && conform diff o o", command);
+    assert_status(result, 0);
+    assert_contains(result.output, "skip  alu-random-OP=add.rn-T=bf16  (add.rn.bf16x2 needs sm_90 or later");
+    assert_contains(result.output, "1 passed, 0 failed, 1 skipped");
+    const outcome without = shell("%s none", command);
+    assert_status(without, 2);
+}
+END_TEST
+
 START_TEST(auto_does_not_pick_the_emulation) {
     const outcome result = shell("conform run " SUITE " --filter quad-swap-bools");
     assert_status(result, 0);
@@ -87,6 +98,7 @@ bool add_tests(TCase *tests) {
     tcase_add_test(tests, auto_does_not_pick_the_emulation);
     if (!have_nvrtc()) return true;
     tcase_add_test(tests, the_emulation_passes_the_cases_for_hardware);
+    tcase_add_test(tests, the_emulation_skips_what_its_gpu_lacks);
     tcase_add_test(tests, the_emulation_is_never_recorded_as_a_gpu);
     ADD_TABLE_TEST(tests, the_emulation_passes_the_suite, generations);
     return true;
