@@ -68,7 +68,7 @@ static bool hides_differences(const cf_signal *signal) {
     const double of_errors = signal->error_squares - signal->error_sum * signal->error_sum / count;
     const double of_results = signal->exact_squares - signal->exact_sum * signal->exact_sum / count;
     // Of an error near one step of the output, most has been taken off as its rounding.
-    const double limit = of_results / (is_within(signal, ACCURATE_SHARE) ? 16 : 4);
+    const double limit = of_results / (is_within(signal, ACCURATE_SHARE) ? 64 : 4);
     return signal->elements >= 8 && of_results > 0x1p-40 * signal->exact_squares && of_errors > limit;
 }
 
