@@ -25,7 +25,12 @@ int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, (s
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     return give(attribute == MAJOR_ATTRIBUTE ? SM / 10 : SM % 10, value);
 }
-const int conform_emulated_driver = 1;
+int cuModuleGetFunction(const void **function, void *module, const char *name) {
+    *function = name;
+    return 0;
+}
+// A real NVRTC asks whatever driver it finds for this, to reach the driver's cache.
+int cuGetExportTable(const void **table, const void *id) { return 1; }
 
 static int compiler_major(void) { return getenv("MOCK_NVRTC_IS_13") ? 13 : 12; }
 int nvrtcVersion(int *major, int *minor) { return give(compiler_major(), major) || give(99, minor); }
@@ -39,7 +44,7 @@ int nvrtcCompileProgram(void *program, int option_count, const char *const *opti
     int name(void) { return 0; }
 // clang-format off
 SUCCEEDS(cuInit) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuDeviceGet) SUCCEEDS(cuDevicePrimaryCtxRetain)
-SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleGetFunction)
+SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuModuleLoadData)
 SUCCEEDS(cuMemAlloc_v2) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemcpyHtoD_v2) SUCCEEDS(cuMemcpyDtoH_v2)
 SUCCEEDS(cuLaunchKernel) SUCCEEDS(nvrtcCreateProgram) SUCCEEDS(nvrtcGetProgramLogSize) SUCCEEDS(nvrtcGetProgramLog)
 SUCCEEDS(nvrtcGetPTXSize) SUCCEEDS(nvrtcGetPTX) SUCCEEDS(nvrtcGetCUBINSize) SUCCEEDS(nvrtcGetCUBIN)
