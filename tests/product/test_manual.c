@@ -1,4 +1,5 @@
 // Runs the examples of README.md and docs/*.md. A page is one shell session, in an empty folder with a link to `cases`.
+// - Python finds the checkout's package and the build's library.
 // - A block is saved as a file if the paragraph before it ends in a colon and names one of its kind, like `sum.yaml`.
 // - The `$ ` lines of a console block must print the rest of it, in which `...` stands for any text.
 // - A yaml block that is a whole case or target must be valid, and must not fail unless it has a name.
@@ -101,6 +102,9 @@ static void write_script(block blocks[], size_t count, const char *preparation) 
     FILE *script = fopen(".page.sh", "w");
     ck_assert_ptr_nonnull(script);
     fprintf(script, "page=$PWD checkout='%s'\nln -s \"$checkout/cases\" cases\n", SOURCE_DIR);
+    fputs("export PYTHONPATH=\"$checkout/python\" PYTHONDONTWRITEBYTECODE=1\n"
+          "export CONFORM_LIBRARY=\"$(dirname \"$(command -v conform)\")/libconform.so\"\n",
+          script);
     if (access(preparation, R_OK) == 0) fprintf(script, "set -e\n. '%s'\nset +e\n", preparation);
     for (size_t i = 0; i < count; i++) {
         const char *need = strstr(blocks[i].paragraph, "<!-- needs: "), *end = need ? strstr(need, "-->") : NULL;

@@ -1,2 +1,0 @@
-# shellcheck shell=sh disable=SC2154
-export PYTHONPATH="$checkout/python" PYTHONDONTWRITEBYTECODE=1
