@@ -82,7 +82,7 @@ void CF_OF_THIS_ISA(cf_add_one_sum)(const double *own, const double *shared, con
 
 CF_INLINE void load_lines(cf_dtype dtype, cf_matrix lines, size_t count, size_t length, double smallest,
                           cf_shared_factors *out) {
-    const size_t size = dtype == CF_F32 ? 4 : 2;
+    const size_t size = cf_size(dtype);
     vi32 largest = {0};
     for (size_t i = 0, at = 0; i < count; i++) {
         const char *line = (const char *)lines.data + i * lines.row_stride * size;

@@ -119,7 +119,8 @@ START_TEST(ordinary_data_never_needs_the_definition) {
 }
 END_TEST
 
-// Blocks and alignments whose products fill an i32, so that c takes the sum past its end.
+// Blocks and alignments whose products fill an i32, so that c takes the sum past its end. The last one is cut to
+// the instruction's 16 products, and fits.
 static const int fullest[][2] = {{4, 27}, {8, 26}, {16, 25}, {32, 24}};
 
 START_TEST(a_sum_that_outgrows_its_lane_is_right) {

@@ -1,6 +1,7 @@
 // The tuned path for one mma.sync of 16 x 8 f32 sums, on the registers of a warp as they lie.
 #pragma once
 
+#include "ops/mma/tuned/kernels.h"
 #include "ops/mma/tuned/tile.h"
 
 // Each pointer is to one register of all 32 lanes. A has twice as many as B. d may be any of the others.
@@ -21,8 +22,8 @@ static inline cf_fragment_kernel *cf_fragment_kernel_for(const cf_instruction *i
     const cf_mma_rule *rule = &unit->rule;
     const size_t block_bytes = (size_t)rule->block * cf_size(unit->a); // A register of B has 16 bytes of K.
     const bool serves = rule->kind == CF_RULE_NVIDIA && !cf_rule_is_unusual(rule) && !rule->dropped_bits &&
-                        rule->alignment_bits <= 25 && instruction->tile.m == 16 && instruction->tile.n == 8 &&
-                        unit->c == CF_F32 && unit->d == CF_F32 && cf_size(unit->a) > 1 &&
+                        rule->alignment_bits <= CF_MOST_ALIGNMENT_BITS && instruction->tile.m == 16 &&
+                        instruction->tile.n == 8 && unit->c == CF_F32 && unit->d == CF_F32 && cf_size(unit->a) > 1 &&
                         (block_bytes == 16 || block_bytes == 32);
     return serves ? CF_SIMD_PICK(isa, cf_fragment) : NULL;
 }

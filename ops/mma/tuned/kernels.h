@@ -7,6 +7,9 @@
 // exponent lies below the ceiling, and a panel holds biased exponents plus the ceiling. A saturating subtraction then
 // gives 64 biased product exponents at once, and 0 wherever a factor is zero.
 enum { CF_NARROW_CEILING = 40 };
+// A product is below 4 times its block's largest power of two, so 16 of them on such a grid fill an i32: 4 + 2 + 25
+// = 31.
+enum { CF_MOST_ALIGNMENT_BITS = 25 };
 
 struct cf_pack_kernels {
     // 32-bit elements: to[column][row] = from[row][column].

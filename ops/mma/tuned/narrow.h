@@ -13,7 +13,6 @@ enum {
     CF_EXPONENT_FIELD = 0x7f800000,
     // With at most 25 bits of alignment, c is below 2^26 steps of the grid. Adding it to a sum that fits can only wrap
     // to within that distance of the ends of i32, and subtracting it again gathers both ends at the top.
-    CF_MOST_ALIGNMENT_BITS = 25,
     CF_LARGEST_ADDEND = 2 << CF_MOST_ALIGNMENT_BITS,
     CF_MAY_HAVE_WRAPPED = INT32_MAX - 2 * CF_LARGEST_ADDEND,
 };
