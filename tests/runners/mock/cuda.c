@@ -29,7 +29,7 @@ int cuModuleGetFunction(const void **function, void *module, const char *name) {
     *function = name;
     return 0;
 }
-// A real NVRTC asks whatever driver it finds for this, to reach the driver's cache.
+// A real NVRTC asks whatever driver it finds for this, and crashes if it is missing.
 int cuGetExportTable(const void **table, const void *id) { return 1; }
 
 static int compiler_major(void) { return getenv("MOCK_NVRTC_IS_13") ? 13 : 12; }
