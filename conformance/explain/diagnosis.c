@@ -4,7 +4,7 @@
 #include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/files/json.h"
-#include "ops/orders/signal.h"
+#include "ops/judging/signal.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "conformance/explain/terms.h"
 
 #include "conformance/families/family.h"
-#include "ops/orders/tally.h"
+#include "ops/judging/tally.h"
 
 // Fitting keeps a few dozen elements' terms in memory at once.
 enum { MOST_TERMS = 1 << 19 };

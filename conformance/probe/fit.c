@@ -24,18 +24,18 @@ bool cf_unit_by_target(const cf_probed_form *form, const cf_target *target, cf_m
     return true;
 }
 
-uint64_t cf_witness_result(const cf_mma_unit *unit, const cf_witness *witness) {
+uint64_t cf_probed_dot_result(const cf_mma_unit *unit, const cf_probed_dot *witness) {
     if (!unit->scale) return cf_dot(unit, witness->a, witness->b, CF_PROBE_SIZE, witness->c);
     return cf_scaled_dot(unit, witness->a, witness->b, CF_PROBE_SIZE, witness->scales.of[0], witness->scales.of[1],
                          witness->c);
 }
 
 // A witness that refutes one rule is likely to refute the next, so it moves to the front.
-bool cf_unit_gives(const cf_mma_unit *unit, cf_witness *witnesses, size_t count, bool with_extremes) {
+bool cf_unit_gives(const cf_mma_unit *unit, cf_probed_dot *witnesses, size_t count, bool with_extremes) {
     for (size_t i = 0; i < count; i++) {
-        const cf_witness witness = witnesses[i];
+        const cf_probed_dot witness = witnesses[i];
         if (witness.extreme && !with_extremes) continue;
-        const uint64_t d = cf_witness_result(unit, &witness);
+        const uint64_t d = cf_probed_dot_result(unit, &witness);
         if (d == witness.d || (cf_is_nan(unit->d, d) && cf_is_nan(unit->d, witness.d))) continue;
         memmove(witnesses + 1, witnesses, i * sizeof witness);
         witnesses[0] = witness;
@@ -46,7 +46,7 @@ bool cf_unit_gives(const cf_mma_unit *unit, cf_witness *witnesses, size_t count,
 
 typedef struct {
     const cf_probed_form *form;
-    cf_witness *witnesses;
+    cf_probed_dot *witnesses;
     size_t count;
 } evidence;
 
@@ -84,7 +84,7 @@ static bool fit_aligned(const evidence *data, cf_rule_kind kind, cf_mma_rule *ou
     return false;
 }
 
-bool cf_fit_rule(const cf_probed_form *form, cf_witness *witnesses, size_t count, cf_mma_rule *out) {
+bool cf_fit_rule(const cf_probed_form *form, cf_probed_dot *witnesses, size_t count, cf_mma_rule *out) {
     const evidence data = {form, witnesses, count};
     *out = (cf_mma_rule){form->covers, CF_RULE_IEEE, .block = 1};
     if (gives(&data, out, true)) return true;

@@ -36,7 +36,7 @@ typedef struct {
     cf_origin *origin;
     cf_arena arena;
     cf_case cases[CASES];
-    cf_witness *witnesses;
+    cf_probed_dot *witnesses;
     size_t count;
     cf_finding finding;
 } interview;
@@ -171,9 +171,9 @@ static bool ask(interview *at, size_t number) {
     const cf_matrix a = {at->form->input, tensor_in(test, A)->data, SIZE, 1},
                     b = {at->form->input, tensor_in(test, B)->data, size, 1};
     for (size_t i = 0; i < size * size; i += crafted ? size + 1 : 1)
-        at->witnesses[at->count++] = (cf_witness){cf_matrix_at(a, i / size, 0),  cf_matrix_at(b, 0, i % size),
-                                                  cf_get(tensor_in(test, C), i), cf_get(&answer.outputs->tensor, i),
-                                                  !crafted || extreme[i / size], scales_of(at->form, test, size, i)};
+        at->witnesses[at->count++] = (cf_probed_dot){cf_matrix_at(a, i / size, 0),  cf_matrix_at(b, 0, i % size),
+                                                     cf_get(tensor_in(test, C), i), cf_get(&answer.outputs->tensor, i),
+                                                     !crafted || extreme[i / size], scales_of(at->form, test, size, i)};
     return true;
 }
 
@@ -185,9 +185,9 @@ static bool ignores_instruction(const interview *at) {
     plain.flags = 0;
     plain.scale = CF_NO_DTYPE;
     for (size_t i = 0; i < at->count && at->form->intrinsic; i++) {
-        const cf_witness *witness = &at->witnesses[i];
-        nearer_to_plain += cf_ulp_distance(CF_F32, cf_witness_result(&plain, witness), witness->d) <
-                           cf_ulp_distance(CF_F32, cf_witness_result(&named, witness), witness->d) / 16;
+        const cf_probed_dot *witness = &at->witnesses[i];
+        nearer_to_plain += cf_ulp_distance(CF_F32, cf_probed_dot_result(&plain, witness), witness->d) <
+                           cf_ulp_distance(CF_F32, cf_probed_dot_result(&named, witness), witness->d) / 16;
     }
     return nearer_to_plain > at->count / 4;
 }

@@ -27,20 +27,20 @@ typedef struct {
     uint64_t c, d;
     bool extreme; // It involves subnormals or very small sums.
     cf_dot_scales scales;
-} cf_witness;
+} cf_probed_dot;
 
-uint64_t cf_witness_result(const cf_mma_unit *unit, const cf_witness *witness);
+uint64_t cf_probed_dot_result(const cf_mma_unit *unit, const cf_probed_dot *witness);
 
 // Writes crafted dot product `number` as CF_PROBE_SIZE factors each.
 void cf_craft_dot(const cf_probed_form *form, size_t number, double *out_a, double *out_b, double *out_c,
                   cf_dot_scales *out_scales, bool *out_extreme);
 
-bool cf_unit_gives(const cf_mma_unit *unit, cf_witness *witnesses, size_t count, bool with_extremes);
+bool cf_unit_gives(const cf_mma_unit *unit, cf_probed_dot *witnesses, size_t count, bool with_extremes);
 // The unit of a rule or of a built-in target for the form. The second fails if the target has no such instruction.
 cf_mma_unit cf_unit_by_rule(const cf_probed_form *form, const cf_mma_rule *rule);
 bool cf_unit_by_target(const cf_probed_form *form, const cf_target *target, cf_mma_unit *out);
 // The first rule of a known form that gives every answer. It may reorder the witnesses.
-bool cf_fit_rule(const cf_probed_form *form, cf_witness *witnesses, size_t count, cf_mma_rule *out);
+bool cf_fit_rule(const cf_probed_form *form, cf_probed_dot *witnesses, size_t count, cf_mma_rule *out);
 
 typedef struct {
     enum { CF_FORM_FOUND, CF_FORM_UNKNOWN, CF_FORM_SKIPPED, CF_FORM_FAILED } outcome;

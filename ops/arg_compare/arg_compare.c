@@ -3,7 +3,7 @@
 
 #include "interp/numbers/real.h"
 #include "ops/arg_compare/ops.h"
-#include "ops/orders/axis.h"
+#include "ops/judging/axis.h"
 
 // The bits of a preset's number.
 enum { PREFERS_LOW = 1, NAN_WINS = 2 };

@@ -1,6 +1,6 @@
 // `allowed` for attention's output: the three tests of docs/allowed-attention.md, against the reference that fits best.
 #include "interp/numbers/real.h"
-#include "ops/attention/reference.h"
+#include "ops/attention/row_judge.h"
 
 #include <stdlib.h>
 
@@ -47,7 +47,7 @@ static double divisor_of(const judge *work, const cf_reference *block, size_t la
 }
 
 // Returns whether the element fails.
-static bool judge_element(const judge *work, const cf_reference_row *row, size_t index, cf_tolerance tolerance,
+static bool judge_element(const judge *work, const cf_judged_row *row, size_t index, cf_tolerance tolerance,
                           double divisor, cf_tally *tally) {
     const cf_dtype dtype = work->call->out[0]->dtype;
     const uint64_t bits = cf_get(work->candidates[0], index), own_bits = cf_get(work->call->out[0], index);
@@ -78,7 +78,7 @@ static bool judge_element(const judge *work, const cf_reference_row *row, size_t
 
 static void judge_row(const judge *work, const cf_reference *block, size_t lane, findings *found) {
     const cf_attention_plan *plan = work->call->plan;
-    const cf_reference_row *row = &block->rows[lane];
+    const cf_judged_row *row = &block->rows[lane];
     const cf_dtype dtype = work->call->out[0]->dtype;
     const size_t number = block->first_row + lane, start = cf_row_offset(plan, CF_OUTPUT, &block->batch, number);
     const double divisor = divisor_of(work, block, lane);

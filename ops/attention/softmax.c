@@ -2,8 +2,8 @@
 #include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
 #include "ops/attention/ops.h"
+#include "ops/judging/axis.h"
 #include "ops/mma/sums.h"
-#include "ops/orders/axis.h"
 
 enum { PIECE = 256, LANES = 32, PARTS = 64 };
 

@@ -2,7 +2,7 @@
 #include "interp/numbers/conversion.h"
 #include "ops/attention/attention.h"
 #include "ops/attention/ops.h"
-#include "ops/orders/tally.h"
+#include "ops/judging/tally.h"
 
 // The tensors of a state, in order. A merge takes two.
 enum { OUTPUT, MAX, SUM, SECOND_STATE };

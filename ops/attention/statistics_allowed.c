@@ -1,6 +1,6 @@
 // `allowed` for lse, and for online attention's max and sum: the worst error of a row's weights and of their sum.
 #include "interp/numbers/real.h"
-#include "ops/attention/reference.h"
+#include "ops/attention/row_judge.h"
 
 static double query_at(const cf_call *call, size_t start, size_t i) {
     const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;

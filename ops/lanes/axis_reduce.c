@@ -2,9 +2,9 @@
 #include "ops/lanes/axis_reduce.h"
 
 #include "interp/numbers/conversion.h"
+#include "ops/judging/executions.h"
 #include "ops/lanes/lanes.h"
 #include "ops/lanes/ops.h"
-#include "ops/orders/executions.h"
 
 // Rows are dealt to a fixed number of parts, so that no finding depends on the number of threads.
 enum { PARTS = 16, LONGEST_SHARED_ROW = 1 << 17 };

@@ -1,7 +1,7 @@
 // The plan of reduce.
 #pragma once
 
-#include "ops/orders/axis.h"
+#include "ops/judging/axis.h"
 
 typedef struct {
     cf_rows_along rows;

@@ -1,6 +1,6 @@
 #include "ops/lanes/lanes.h"
 
-#include "ops/orders/axis.h"
+#include "ops/judging/axis.h"
 
 const char *const cf_quad_directions[] = {"horizontal 0", "vertical 1", "diagonal 2", NULL};
 

@@ -1,8 +1,8 @@
 // quad_reduce and subgroup_reduce: every lane of a cluster gets the cluster's total, in a stated order.
 #include "interp/numbers/conversion.h"
+#include "ops/judging/executions.h"
 #include "ops/lanes/lanes.h"
 #include "ops/lanes/ops.h"
-#include "ops/orders/executions.h"
 
 static bool read_step(cf_call *call, const cf_node *node, cf_reduce_plan *plan) {
     int direction = 0;

@@ -2,8 +2,8 @@
 // docs/allowed-products.md gives the method.
 #pragma once
 
+#include "ops/judging/tally.h"
 #include "ops/mma/dot.h"
-#include "ops/orders/tally.h"
 
 enum { CF_SUM_LANES = 32, CF_SUM_DEPTH = 32, CF_SUM_COUNT = 64 };
 typedef double cf_sum_lanes[CF_SUM_LANES];

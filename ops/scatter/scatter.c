@@ -1,7 +1,7 @@
 // scatter: the verifier.
 #include "ops/scatter/scatter.h"
 
-#include "ops/orders/executions.h"
+#include "ops/judging/executions.h"
 #include "ops/scatter/ops.h"
 
 static bool read_dimension_map(cf_call *call, cf_scatter_plan *plan) {

@@ -1,6 +1,6 @@
 // scatter under `allowed`: the updates to one slot may come in any order.
 #include "interp/numbers/conversion.h"
-#include "ops/orders/executions.h"
+#include "ops/judging/executions.h"
 #include "ops/scatter/scatter.h"
 
 // Slots are dealt to a fixed number of parts, so that no finding depends on the number of threads.

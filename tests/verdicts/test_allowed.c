@@ -1,6 +1,6 @@
 // `compare: allowed` accepts every legal execution, and little else.
 #include "conformance/verdict/verdict.h"
-#include "ops/orders/executions.h"
+#include "ops/judging/executions.h"
 #include "tests/support/hard_values.h"
 
 #define SCATTER(combiner, count, updates)                                                                              \

@@ -3,7 +3,7 @@
 // A guess must remove most of the error from the held sample. What it leaves is then put on top of the values that are
 // due, and the op's own judge must allow the result, conclusively.
 #include "conformance/explain/inference/inference.h"
-#include "ops/orders/tally.h"
+#include "ops/judging/tally.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 // A kernel that does not rescale its state when the maximum grows. Each key then keeps the weight that it had against
 // the maximum of its own tile and the earlier ones. That is worked out here in f64, so it fits only up to rounding.
 #include "conformance/families/attention/attention.h"
-#include "ops/attention/reference.h"
+#include "ops/attention/row_judge.h"
 #include "ops/mma/tuned/tile.h"
 
 // The error depends on the tiles and their order, which a dump does not state. A tile of 0 means the call's own.
@@ -28,7 +28,7 @@ typedef struct {
 // Moves the row's distances to what the output is weighed by, and returns the sum that the kernel ends with.
 static double distort_row(const job *work, cf_reference *block, size_t lane) {
     float *distances = block->weights + lane * block->stride;
-    cf_reference_row *row = &block->rows[lane];
+    cf_judged_row *row = &block->rows[lane];
     const double initial_sum = cf_reference_initial(block, CF_ROW_SUM, lane, 0);
     double sum = initial_sum * (work->stale_sum ? 1 : exp2(row->initial_distance));
     float running_max = (float)row->initial_distance;

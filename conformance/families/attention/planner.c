@@ -2,7 +2,7 @@
 #include "conformance/families/attention/attention.h"
 #include "conformance/families/mma/product_plan.h"
 #include "ops/attention/lse_merge.h"
-#include "ops/orders/axis.h"
+#include "ops/judging/axis.h"
 
 // Further than any key, yet safe in the kernel's 32-bit sums.
 enum { FAR = 1 << 29 };

@@ -2,7 +2,7 @@
 #include "conformance/families/attention/attention.h"
 #include "conformance/families/attention/terms.h"
 #include "ops/attention/lse_merge.h"
-#include "ops/orders/axis.h"
+#include "ops/judging/axis.h"
 
 static size_t row_of(const cf_model *model, size_t element) {
     const cf_rows_along *rows = model->call->plan;

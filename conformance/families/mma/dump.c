@@ -1,9 +1,9 @@
 // How the dump of a product is most likely meant.
 #include "conformance/explain/attempt.h"
 #include "conformance/families/mma/mma.h"
+#include "ops/judging/signal.h"
 #include "ops/mma/matmul.h"
 #include "ops/mma/ops.h"
-#include "ops/orders/signal.h"
 
 enum { A, B, C };
 

@@ -1,7 +1,7 @@
 // Faults of scatters.
 #include "conformance/explain/faults/fault.h"
 #include "conformance/families/scatter/scatter.h"
-#include "ops/orders/combiner.h"
+#include "ops/judging/combiner.h"
 #include "ops/scatter/scatter.h"
 
 static bool scatter_otherwise(cf_suspect *suspect, cf_combine *combine) {

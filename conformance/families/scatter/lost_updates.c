@@ -1,7 +1,7 @@
 // Scatters that lose updates: any of them, or all but one of each group.
 #include "conformance/explain/faults/fault.h"
 #include "conformance/families/scatter/scatter.h"
-#include "ops/orders/combiner.h"
+#include "ops/judging/combiner.h"
 #include "ops/scatter/scatter.h"
 
 enum { MAX_VALUES = 1 << 16, TABLE_SIZE = 4 * MAX_VALUES, MAX_WORK = 1 << 26 };

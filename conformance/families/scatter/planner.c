@@ -1,7 +1,7 @@
 // scatter and map_scatter on a device.
 #include "conformance/families/scatter/scatter.h"
 #include "conformance/runners/device/device.h"
-#include "ops/orders/combiner.h"
+#include "ops/judging/combiner.h"
 #include "ops/scatter/scatter.h"
 
 static bool order_matters(const cf_scatter_plan *plan) {

@@ -2,7 +2,7 @@
 #include "conformance/explain/terms.h"
 
 #include "conformance/families/scatter/scatter.h"
-#include "ops/orders/combiner.h"
+#include "ops/judging/combiner.h"
 #include "ops/scatter/scatter.h"
 
 static cf_text describe_original(const cf_model *model, double weight, const char **id) {

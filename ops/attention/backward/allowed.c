@@ -1,7 +1,7 @@
 // `allowed` for attention_backward: each gradient against the first reading of the problem that it fits.
 #include "interp/numbers/real.h"
 #include "interp/tensors/random.h"
-#include "ops/attention/backward/reference.h"
+#include "ops/attention/backward/gradient_judge.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 // docs/allowed-sums.md gives the method.
 #pragma once
 
-#include "ops/orders/combiner.h"
-#include "ops/orders/signal.h"
+#include "ops/judging/combiner.h"
+#include "ops/judging/signal.h"
 
 typedef struct {
     cf_expression combiner; // In the accumulator's dtype. For a tree, only `op` counts.

@@ -1,4 +1,4 @@
-#include "ops/orders/combiner.h"
+#include "ops/judging/combiner.h"
 
 #include "interp/numbers/conversion.h"
 #include "interp/tensors/random.h"

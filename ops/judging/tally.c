@@ -1,4 +1,4 @@
-#include "ops/orders/tally.h"
+#include "ops/judging/tally.h"
 
 #include "interp/numbers/real.h"
 

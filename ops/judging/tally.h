@@ -1,7 +1,7 @@
 // Elements held against their allowances, and what those add up to.
 #pragma once
 
-#include "ops/orders/signal.h"
+#include "ops/judging/signal.h"
 
 // An exact value, and how far from it a correct kernel's may be before its last rounding.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "ops/orders/signal.h"
+#include "ops/judging/signal.h"
 
 #include <math.h>
 

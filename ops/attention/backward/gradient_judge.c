@@ -1,4 +1,4 @@
-#include "ops/attention/backward/reference.h"
+#include "ops/attention/backward/gradient_judge.h"
 
 #include "interp/numbers/real.h"
 

@@ -1,5 +1,5 @@
 // docs/allowed-attention.md gives the method. Scores are in base 2 here, and a hidden key's is -Inf.
-#include "ops/attention/reference.h"
+#include "ops/attention/row_judge.h"
 
 #include "interp/numbers/real.h"
 
@@ -128,7 +128,7 @@ static void compute_products(cf_reference *block, cf_range keys) {
                 cf_add_terms(block->call->isa, block->queries + k, &block->shared, false, block->scores);
         }
         for (size_t lane = 0; lane < block->row_count; lane++) {
-            cf_reference_row *row = &block->rows[lane];
+            cf_judged_row *row = &block->rows[lane];
             const size_t start = lane * block->stride + first;
             double magnitude = row->score_magnitude, height = row->score_height;
             for (size_t j = 0; j < count; j++) {
@@ -182,7 +182,7 @@ static double initial_weight(const cf_reference *block, size_t lane) {
 }
 
 static void estimate_errors(cf_reference *block, size_t lane, double gain, double largest_product) {
-    cf_reference_row *row = &block->rows[lane];
+    cf_judged_row *row = &block->rows[lane];
     const cf_attention_plan *plan = plan_of(block);
     const cf_sum_model *model = &block->model;
     const cf_dtype dtype = input_of(block);
@@ -202,7 +202,7 @@ static void estimate_errors(cf_reference *block, size_t lane, double gain, doubl
 // Leaves each score's distance below the largest.
 static void finish_scores(cf_reference *block, size_t lane, float *scores, const float *added, size_t count) {
     const cf_attention_plan *plan = plan_of(block);
-    cf_reference_row *row = &block->rows[lane];
+    cf_judged_row *row = &block->rows[lane];
     const double gain = apply_regions(block, lane, scores, added, count,
                                       cf_sum_error(&block->model, plan->geometry.size[CF_HEAD]) * row->score_height);
     const double unit = plan->exponent_scale, offset = plan->score_offset;
@@ -242,7 +242,7 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
     // base 2, so its bin is distance * -ln 2 / (u / 2). Formats finer than f16 take f16's bins, which only adds
     // caution.
     const float bin_scale = (float)(-2 * M_LN2 / CF_MAX(unit, 0x1p-11)), last_bin = bin_scale * (float)(-FAR * M_LOG2E);
-    cf_reference_row *row = &block->rows[lane];
+    cf_judged_row *row = &block->rows[lane];
     int32_t *bins = (int32_t *)noise;
     for (size_t j = 0; j < count; j++) {
         const float bin = weights[j] * bin_scale;
@@ -391,7 +391,7 @@ void cf_reference_sum(cf_reference *block) {
 
 // Whatever the weights, their average lies among the values. How far from `exact` that lets `y` be.
 static double room_in_range(const cf_reference *block, size_t lane, size_t column, double exact, double y) {
-    const cf_reference_row *row = &block->rows[lane];
+    const cf_judged_row *row = &block->rows[lane];
     double lowest = block->lowest_values[column], highest = block->highest_values[column];
     if (cf_input(block->call, CF_OUTPUT) || cf_input(block->call, CF_ROW_SUM) || lowest > highest) return INFINITY;
     // The weights are rounded for the product, but not for their sum. Where a huge score leaves even the largest weight
@@ -404,7 +404,7 @@ static double room_in_range(const cf_reference *block, size_t lane, size_t colum
 }
 
 cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column, double y) {
-    const cf_reference_row *row = &block->rows[lane];
+    const cf_judged_row *row = &block->rows[lane];
     const cf_sums *sums = &block->outputs[column];
     const size_t keys = CF_MAX(row->keys, 1U);
     const double exact = sums->total[lane] / row->sum, size = fabs(exact), magnitude = sums->magnitude[lane] / row->sum;

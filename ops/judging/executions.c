@@ -1,8 +1,8 @@
-#include "ops/orders/executions.h"
+#include "ops/judging/executions.h"
 
 #include "interp/numbers/conversion.h"
 #include "interp/tensors/random.h"
-#include "ops/orders/tally.h"
+#include "ops/judging/tally.h"
 
 #include <math.h>
 #include <stdlib.h>

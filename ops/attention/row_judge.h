@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ops/attention/attention.h"
+#include "ops/judging/tally.h"
 #include "ops/mma/sums.h"
-#include "ops/orders/tally.h"
 
 // One way to read the problem. Many kernels scale the query first, and round it to its dtype. That moves the answer
 // more than noise does.
@@ -24,7 +24,7 @@ typedef struct {
     double worst_output_error;            // What the weights can cost, per unit of A + |o|.
     double underflow, noise;              // Per unit of |v|, and the variance per unit of o^2.
     double lone_share;                    // Of that variance, what is left if no two keys round alike.
-} cf_reference_row;
+} cf_judged_row;
 
 typedef struct {
     const cf_call *call;
@@ -38,7 +38,7 @@ typedef struct {
     cf_batch batch;
     size_t first_row, row_count;
     cf_range keys; // Those that any of the rows may see.
-    cf_reference_row rows[CF_SUM_LANES];
+    cf_judged_row rows[CF_SUM_LANES];
 
     size_t stride;          // Of the next two, which have a line for each row.
     float *weights, *noise; // At first, the scores and the mask.
