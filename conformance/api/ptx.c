@@ -9,6 +9,7 @@
 
 struct conform_ptx {
     char *name;
+    cf_ptx_device *device;
     cf_ptx_module *module; // NULL if the text was refused.
     cf_error error;
     char *message, *json; // From malloc.
@@ -41,7 +42,10 @@ typedef struct {
 static void parse(void *context) {
     const parse_job *job = context;
     conform_ptx *ptx = job->ptx;
-    ptx->module = cf_ptx_module_parse(job->text, strlen(job->text), ptx->name, job->options, &ptx->error);
+    ptx->device = cf_ptx_device_open(&ptx->error);
+    if (ptx->device)
+        ptx->module =
+            cf_ptx_device_load(ptx->device, job->text, strlen(job->text), ptx->name, job->options, &ptx->error);
 }
 
 conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags) {
@@ -63,7 +67,7 @@ conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags
 
 void conform_ptx_close(conform_ptx *ptx) {
     if (!ptx) return;
-    if (ptx->module) cf_ptx_module_free(ptx->module);
+    cf_ptx_device_close(ptx->device);
     forget_report(ptx);
     free(ptx->name);
     free(ptx);
@@ -170,7 +174,7 @@ static bool translate(launch_job *job) {
     *launch = (cf_ptx_launch){.shared = given->shared,
                               .seed = given->seed,
                               .budget = given->budget,
-                              .ignores_hazards = given->ignores_hazards};
+                              .ignored = given->ignores_hazards ? CF_PTX_HAZARDS : 0};
     for (size_t axis = 0; axis < 3; axis++) {
         // An initializer such as {8} leaves the later axes zero.
         launch->grid[axis] = axis ? CF_MAX(given->grid[axis], 1U) : given->grid[axis];
@@ -211,7 +215,7 @@ static conform_status run_and_report(launch_job *job) {
     job->launch.output = open_memstream(&output, &size);
     if (!job->launch.output) return refuse(ptx);
     cf_ptx_report report;
-    const bool ran = cf_ptx_run(ptx->module, &job->launch, &report, &ptx->error);
+    const bool ran = cf_ptx_device_launch(ptx->device, ptx->module, &job->launch, &report, &ptx->error);
     fclose(job->launch.output);
     conform_status status = ran ? print_report(job, &report) : refuse(ptx);
     if (status != CONFORM_ERROR && keep_json(ptx, report_json(job, &report, output ? output : "")) != CONFORM_OK)

@@ -140,7 +140,7 @@ static bool read_target(const cf_node *root, cf_target *target, cf_arena *arena,
     if (!base) return false;
     if (!base->architecture)
         return cf_fail(error, like->where, "'like' must name a target that has matrix instructions");
-    *target = (cf_target){name->text, "", base->architecture, base->sm, .like = base};
+    *target = (cf_target){name->text, "", base->architecture, base->sm, .limits = base->limits, .like = base};
     return read_rules(rules, target, arena, error);
 }
 

@@ -1,5 +1,5 @@
 // conform layout
-#include "ops/mma/layout.h"
+#include "interp/units/matrix/layout.h"
 #include "conformance/cli/command.h"
 #include "conformance/files/json.h"
 

@@ -3,8 +3,8 @@
 #include "conformance/cli/own_suite.h"
 #include "conformance/files/json.h"
 #include "conformance/runners/runner.h"
+#include "interp/units/matrix/unit.h"
 #include "ops/attention/recipe.h"
-#include "ops/mma/unit.h"
 #include "ops/registry.h"
 
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 #include "conformance/explain/dimensions.h"
 
 #include "conformance/families/family.h"
-#include "ops/mma/unit.h"
+#include "interp/units/matrix/unit.h"
 
 const cf_dimension *cf_dimension_for(const cf_dimension *dimension, const cf_call *call) {
     for (const cf_dimension *row = cf_family_of(call->op)->dimensions; row && row->ops; row++) {

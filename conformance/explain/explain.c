@@ -7,7 +7,7 @@
 #include "conformance/explain/settings.h"
 #include "conformance/explain/terms.h"
 #include "conformance/verdict/verdict.h"
-#include "ops/mma/unit.h"
+#include "interp/units/matrix/unit.h"
 
 // Every attempt runs every step, and a fault is tried in each.
 enum { MAX_SEARCHED_STEPS = 32 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/runners/runner.h"
-#include "ops/mma/dot.h"
+#include "interp/units/matrix/dot.h"
 
 typedef struct {
     const char *name;

@@ -3,7 +3,7 @@
 
 #include "conformance/files/json.h"
 #include "conformance/verdict/compare.h"
-#include "ops/mma/layout.h"
+#include "interp/units/matrix/layout.h"
 
 // A distance's level is its length in bits. Other bits for the same value are at level 0.
 enum { EQUAL = -1, UNDEFINED = -2, TOP_LEVEL = 33, NAN_LEVEL, LEVELS };

@@ -34,7 +34,7 @@ typedef enum {
     CF_LAVAPIPE = 1 << 15, // A software driver.
 } cf_architecture;
 
-// The shapes of arithmetic that ops/mma/dot.c defines.
+// The shapes of arithmetic that interp/units/matrix/dot.c defines.
 typedef enum {
     CF_RULE_IEEE,
     CF_RULE_FMA,
@@ -48,7 +48,7 @@ typedef enum {
     CF_RULE_RDNA3,
     CF_RULE_RDNA4,
     CF_RULE_C_LAST,
-    CF_RULE_NVIDIA_FP4, // Only with scales: ops/mma/scaled_dot.c.
+    CF_RULE_NVIDIA_FP4, // Only with scales: interp/units/matrix/scaled_dot.c.
     CF_RULE_SCALAR_QUAD_PAIR,
     CF_RULE_COUNT
 } cf_rule_kind;
@@ -91,6 +91,15 @@ static inline bool cf_rule_is_unusual(const cf_mma_rule *rule) {
     return rule->rounds_otherwise || rule->flushes_inputs || rule->flushes_sums;
 }
 
+// What a launch may ask of an NVIDIA GPU. The first four follow its compute capability, as the CUDA Programming Guide
+// lists them.
+typedef struct {
+    uint32_t shared_per_block, shared_per_multiprocessor; // In KiB.
+    uint32_t threads_per_multiprocessor, blocks_per_multiprocessor;
+    uint32_t multiprocessors; // Of a common GPU of that kind.
+    uint32_t cluster_blocks; // 1 where there are no clusters. Above 8, a kernel must allow sizes that are not portable.
+} cf_gpu_limits;
+
 typedef struct cf_target {
     const char *name;
     const char *aliases;
@@ -98,6 +107,7 @@ typedef struct cf_target {
     int sm;                       // NVIDIA's compute capability times ten, else 0.
     const cf_mma_rule *rules;     // Up to a zeroed row. A form that none covers is assumed to act like `ieee`.
     cf_evidence evidence_at_best; // For a target that borrows another's rules.
+    cf_gpu_limits limits;         // Zeros unless it is NVIDIA's.
     const struct cf_target *like; // For a target from a file: the built-in one whose instructions it has.
 } cf_target;
 

@@ -1,5 +1,5 @@
 // alu: one PTX instruction, element by element.
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 #include "ops/alu/ops.h"
 
 #include <math.h>

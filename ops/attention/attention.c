@@ -1,5 +1,6 @@
 // attention and online_attention: the verifier.
 #include "ops/attention/attention.h"
+#include "ops/mma/unit_choice.h"
 
 #include "interp/numbers/real.h"
 #include "ops/attention/ops.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "interp/numbers/exp2.h"
+#include "interp/units/matrix/dot.h"
 #include "ops/attention/geometry.h"
 #include "ops/attention/recipe.h"
-#include "ops/mma/dot.h"
 
 #include <math.h>
 #include <stdatomic.h>

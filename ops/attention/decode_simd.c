@@ -1,8 +1,8 @@
 // The path for a few rows on many keys. Here the lanes are keys, and then the output's columns, so that none is idle.
 // Each row takes the definition's steps on a whole tile of its scores at once.
 #include "interp/simd.h"
+#include "interp/units/matrix/multiplier.h"
 #include "ops/attention/lane_steps.h"
-#include "ops/mma/multiplier.h"
 
 enum { CHUNK = CF_TILE_DEPTH };
 

@@ -1,8 +1,8 @@
 // The definition of attention, one query row at a time. The numbered steps are those of docs/recipes.md.
 // S is a row's scores, m their running maximum, P the weights, l their running sum, and O the running output.
 #include "interp/numbers/mufu.h"
+#include "interp/units/matrix/tuned/tile.h"
 #include "ops/attention/attention.h"
-#include "ops/mma/tuned/tile.h"
 
 #include <float.h>
 #include <sleef.h>

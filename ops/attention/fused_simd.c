@@ -2,8 +2,8 @@
 // step of the softmax is then the definition's own, applied lane by lane, and P' is already a panel.
 #include "interp/numbers/real.h"
 #include "interp/simd.h"
+#include "interp/units/matrix/tuned/tile.h"
 #include "ops/attention/lane_steps.h"
-#include "ops/mma/tuned/tile.h"
 
 enum { WIDTH = CF_TILE_COLUMNS, MAX_BLOCKS = 4, CHUNK = CF_TILE_DEPTH };
 typedef float lanes[WIDTH];

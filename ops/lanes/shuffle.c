@@ -1,5 +1,5 @@
 // quad_swap, quad_broadcast and shuffle_xor: each lane reads the bits of another.
-#include "ops/lanes/shuffle.h"
+#include "interp/units/shuffle.h"
 
 #include "ops/lanes/lanes.h"
 #include "ops/lanes/ops.h"

@@ -16,13 +16,15 @@ static bool blame_ptx(cf_call *call) {
     return cf_hint(call->error, "%s", cause.hint);
 }
 
-static bool with_kernel(cf_call *call, bool (*use)(cf_call *, cf_ptx_module *, const cf_ptx_entry *)) {
+static bool with_kernel(cf_call *call, bool (*use)(cf_call *, cf_ptx_device *, cf_ptx_module *, const cf_ptx_entry *)) {
     const cf_launch_plan *plan = call->plan;
-    cf_ptx_module *module = cf_ptx_module_parse(plan->text, strlen(plan->text), "ptx", plan->options, call->error);
-    if (!module) return blame_ptx(call);
-    const cf_ptx_entry *entry = cf_ptx_entry_find(module, plan->entry, call->error);
-    const bool used = entry ? use(call, module, entry) : blame_ptx(call);
-    cf_ptx_module_free(module);
+    cf_ptx_device *device = cf_ptx_device_open(call->error);
+    if (!device) return false;
+    cf_ptx_module *module =
+        cf_ptx_device_load(device, plan->text, strlen(plan->text), "ptx", plan->options, call->error);
+    const cf_ptx_entry *entry = module ? cf_ptx_entry_find(module, plan->entry, call->error) : NULL;
+    const bool used = entry ? use(call, device, module, entry) : blame_ptx(call);
+    cf_ptx_device_close(device);
     return used;
 }
 
@@ -41,7 +43,7 @@ static bool read_extents(cf_call *call, const char *name, uint32_t extents[3]) {
     return true;
 }
 
-static bool fit_to_kernel(cf_call *call, cf_ptx_module *module, const cf_ptx_entry *entry) {
+static bool fit_to_kernel(cf_call *call, cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_entry *entry) {
     cf_launch_plan *plan = call->plan;
     cf_ptx_launch *launch = &plan->launch;
     plan->entry = cf_arena_format(call->arena, call->error, "%s", entry->name);
@@ -75,7 +77,7 @@ static bool prepare(cf_call *call) {
     plan->launch.shared = (size_t)shared;
     plan->launch.seed = (uint64_t)seed;
     plan->launch.budget = (uint64_t)budget;
-    plan->launch.ignores_hazards = !hazards;
+    plan->launch.ignored = hazards ? 0 : CF_PTX_HAZARDS;
     for (size_t i = 0; call->op->results[i]; i++) {
         const cf_tensor absent = {.dtype = CF_U8, .shape = {.rank = 1}}, *operand = call->in[i] ? call->in[i] : &absent;
         if (!cf_call_result(call, i, operand->dtype, &operand->shape)) return false;
@@ -96,7 +98,7 @@ static bool note_uncertain(cf_call *call, const cf_ptx_report *report) {
     return call->uncertain;
 }
 
-static bool run_kernel(cf_call *call, cf_ptx_module *module, const cf_ptx_entry *entry) {
+static bool run_kernel(cf_call *call, cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_entry *entry) {
     cf_ptx_region regions[CF_MAX_RESULTS];
     cf_ptx_launch launch = ((const cf_launch_plan *)call->plan)->launch;
     launch.entry = entry;
@@ -113,7 +115,7 @@ static bool run_kernel(cf_call *call, cf_ptx_module *module, const cf_ptx_entry 
             (cf_ptx_region){operand->name, cf_launch_address(i), call->out[i]->data, bytes};
     }
     cf_ptx_report report;
-    if (!cf_ptx_run(module, &launch, &report, call->error)) return blame_ptx(call);
+    if (!cf_ptx_device_launch(device, module, &launch, &report, call->error)) return blame_ptx(call);
     cf_call_rests_on(call, report.evidence);
     return note_uncertain(call, &report);
 }

@@ -1,8 +1,8 @@
 // A verified launch.
 #pragma once
 
+#include "interp/device/device.h"
 #include "interp/program/op.h"
-#include "ops/ptx/ptx.h"
 
 // Bytes of an argument that point at an operand.
 typedef struct {

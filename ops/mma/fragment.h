@@ -2,8 +2,7 @@
 #pragma once
 
 #include "interp/program/op.h"
-#include "ops/mma/dot.h"
-#include "ops/mma/layout.h"
+#include "interp/units/matrix/fragments.h"
 
 // The instruction that the call's `intrinsic` attribute names. Where that leaves the dtypes open, the tensors say them.
 bool cf_fragment_instruction(cf_call *call, cf_instruction *out);
@@ -15,10 +14,6 @@ bool cf_check_matrix(cf_call *call, size_t operand, const cf_layout *layout, cf_
 bool cf_check_copies(cf_call *call, size_t operand, const cf_layout *layout);
 
 bool cf_fragment_result(cf_call *call, const cf_instruction *instruction, const cf_layout *layout, cf_shape batch);
-
-// Move `count` tiles between fragments and matrices. A block is as many rows further down the matrix.
-void cf_fragments_load(const cf_layout *layout, size_t count, cf_matrix from, void *fragments);
-void cf_fragments_store(const cf_layout *layout, size_t count, const void *fragments, cf_matrix to);
 
 // Leading axes line up from the last, as they broadcast. That one is 1.
 cf_text cf_batch_axis_name(size_t from_last);

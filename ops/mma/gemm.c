@@ -1,14 +1,8 @@
 #include "ops/mma/gemm.h"
 
 #include "interp/numbers/conversion.h"
+#include "interp/units/matrix/tuned/tile.h"
 #include "ops/mma/patches.h"
-#include "ops/mma/tuned/tile.h"
-
-uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor *result) {
-    const bool kept = result->dtype == unit->accumulator;
-    result->loose_nans = !unit->fixes_nan || !(kept || (target->sm && cf_is_16_bit_float(result->dtype)));
-    return kept ? unit->nan : cf_target_nan(target, result->dtype);
-}
 
 static void define_elements(void *context, size_t begin, size_t end, size_t worker) {
     const cf_gemm *gemm = context;

@@ -1,7 +1,8 @@
 // Whole matrix products, spread over threads.
 #pragma once
 
-#include "ops/mma/product.h"
+#include "interp/program/op.h"
+#include "interp/units/matrix/product.h"
 
 // The plans of matmul and mma begin with theirs.
 typedef struct {
@@ -28,6 +29,3 @@ typedef struct {
 } cf_product_answer;
 
 bool cf_gemm_allow(const cf_gemm *gemm, cf_call *call, const cf_product_answer *answer);
-
-// What a unit's NaN becomes in a result of this dtype; says in the tensor whether the target fixes that.
-uint64_t cf_gemm_nan(const cf_target *target, const cf_mma_unit *unit, cf_tensor *result);

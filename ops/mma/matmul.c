@@ -1,9 +1,10 @@
 // matmul: d = a * b + c on whole matrices, with numpy's broadcasting.
 #include "ops/mma/matmul.h"
+#include "ops/mma/unit_choice.h"
 
+#include "interp/units/matrix/sparsity.h"
 #include "ops/mma/fragment.h"
 #include "ops/mma/ops.h"
-#include "ops/mma/sparsity.h"
 #include "ops/mma/sums.h"
 
 enum { A = CF_MATMUL_A, B = CF_MATMUL_B, C = CF_MATMUL_C, METADATA = CF_MATMUL_METADATA };

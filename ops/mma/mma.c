@@ -1,9 +1,10 @@
 // mma: one matrix instruction on fragments.
+#include "interp/units/matrix/registers.h"
+#include "interp/units/matrix/sparsity.h"
 #include "ops/mma/fragment.h"
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
-#include "ops/mma/registers.h"
-#include "ops/mma/sparsity.h"
+#include "ops/mma/unit_choice.h"
 
 enum { TILES_AT_ONCE = 256 };
 

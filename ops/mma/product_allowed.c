@@ -1,10 +1,10 @@
 // `allowed` for matrix products: any order of the terms, on the matrix unit that the verdict names.
 // docs/allowed-products.md gives the method.
 #include "interp/numbers/real.h"
+#include "interp/units/matrix/sparsity.h"
 #include "ops/judging/tally.h"
 #include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
-#include "ops/mma/sparsity.h"
 #include "ops/mma/sums.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 // The tuned path of product.h: a patch of tiles goes through each piece and run of K together.
 #include "interp/numbers/conversion.h"
-#include "ops/mma/method.h"
+#include "interp/units/matrix/method.h"
 #include "ops/mma/patches.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
 // docs/allowed-products.md gives the method.
 #pragma once
 
+#include "interp/units/matrix/dot.h"
 #include "ops/judging/tally.h"
-#include "ops/mma/dot.h"
 
 enum { CF_SUM_LANES = 32, CF_SUM_DEPTH = 32, CF_SUM_COUNT = 64 };
 typedef double cf_sum_lanes[CF_SUM_LANES];

@@ -1,5 +1,5 @@
 // 16-bit add, mul, min and max on all 2^32 pairs: the definition and the best vector path against MPFR.
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 #include "tests/support/oracle.h"
 #include "tests/support/support.h"
 

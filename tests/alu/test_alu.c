@@ -1,5 +1,5 @@
 // PTX arithmetic against MPFR.
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 #include "tests/support/hard_values.h"
 #include "tests/support/oracle.h"
 

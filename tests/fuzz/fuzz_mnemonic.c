@@ -1,7 +1,7 @@
 // A byte that picks the target, then the name of an alu or a matrix instruction.
 #include "interp/tensors/random.h"
-#include "ops/alu/instruction.h"
-#include "ops/mma/intrinsic.h"
+#include "interp/units/alu/instruction.h"
+#include "interp/units/matrix/intrinsic.h"
 #include "tests/fuzz/fuzz.h"
 
 static void read_as_alu(const char *text, uint64_t seed) {

@@ -1,10 +1,11 @@
 // PTX text. Its first kernel is launched on two blocks, with every pointer into one buffer, which it must not leave.
-#include "ops/ptx/module.h"
+#include "interp/device/device.h"
+#include "interp/ptx/module.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { BUFFER_BYTES = 16384, SHARED_BYTES = 4096, THREADS = 128, BUDGET = 3000, MOST_VARIABLE_BYTES = 1 << 20 };
 
-static void launch(cf_ptx_module *module, const cf_ptx_entry *entry, uint64_t seed) {
+static void launch(cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_entry *entry, uint64_t seed) {
     cf_arena arena = {0};
     cf_error error = {0};
     const cf_ptx_region region = {"the buffer", 1 << 20, calloc(BUFFER_BYTES, 1), BUFFER_BYTES};
@@ -31,22 +32,25 @@ static void launch(cf_ptx_module *module, const cf_ptx_entry *entry, uint64_t se
                                   .budget = BUDGET,
                                   .output = sink()};
     cf_ptx_report report;
-    if (!cf_ptx_run(module, &launch, &report, &error)) require_cause(&error);
+    if (!cf_ptx_device_launch(device, module, &launch, &report, &error)) require_cause(&error);
     free(region.data);
     cf_arena_release(&arena);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     cf_error error = {0};
-    cf_ptx_module *module = cf_ptx_module_parse((const char *)bytes, count, "ptx", (cf_ptx_options){0}, &error);
+    cf_ptx_device *device = cf_ptx_device_open(&error);
+    require(device);
+    cf_ptx_module *module = cf_ptx_device_load(device, (const char *)bytes, count, "ptx", (cf_ptx_options){0}, &error);
     if (!module) {
         require_cause(&error);
+        cf_ptx_device_close(device);
         return 0;
     }
     size_t first = 0;
     while (first < module->function_count && !module->functions[first]->is_kernel) first++;
     if (first < module->function_count && module->variable_bytes <= MOST_VARIABLE_BYTES)
-        launch(module, &module->functions[first]->entry, count);
-    cf_ptx_module_free(module);
+        launch(device, module, &module->functions[first]->entry, count);
+    cf_ptx_device_close(device);
     return 0;
 }

@@ -1,6 +1,6 @@
 // The additions that the executor fuses must be those that ptxas does. A .loc before each line lets nvdisasm say which
 // line an FFMA came from.
-#include "ops/ptx/kernel.h"
+#include "interp/ptx/kernel.h"
 #include "tests/support/support.h"
 
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 // Runs a few lines of PTX as the body of a kernel.
 #pragma once
 
-#include "ops/ptx/ptx.h"
+#include "interp/device/device.h"
 #include "tests/support/support.h"
 
 enum { SNIPPET_THREADS = 1024, WORDS_PER_THREAD = 8 };
@@ -36,8 +36,13 @@ static inline bool run_snippet(snippet *run) {
     const char *text = test_format(SNIPPET_FRAME, run->declarations ? run->declarations : "", run->body);
     const uint32_t threads = CF_MAX(run->threads, 1U), blocks = CF_MAX(run->blocks, 1U);
     const cf_ptx_region region = {"words", 1 << 20, run->words, sizeof *run->words * threads * blocks};
-    cf_ptx_module *module = cf_ptx_module_parse(text, strlen(text), "ptx", (cf_ptx_options){run->no_fmad}, &run->error);
-    if (!module) return false;
+    cf_ptx_device *device = cf_ptx_device_open(&run->error);
+    cf_ptx_module *module =
+        cf_ptx_device_load(device, text, strlen(text), "ptx", (cf_ptx_options){run->no_fmad}, &run->error);
+    if (!module) {
+        cf_ptx_device_close(device);
+        return false;
+    }
     const cf_ptx_launch launch = {.entry = cf_ptx_entry_find(module, "k", &run->error),
                                   .grid = {blocks, 1, 1},
                                   .block = {threads, 1, 1},
@@ -49,8 +54,8 @@ static inline bool run_snippet(snippet *run) {
                                   .isa = run->isa,
                                   .seed = run->seed,
                                   .budget = run->budget};
-    const bool ran = cf_ptx_run(module, &launch, &run->report, &run->error);
-    cf_ptx_module_free(module);
+    const bool ran = cf_ptx_device_launch(device, module, &launch, &run->report, &run->error);
+    cf_ptx_device_close(device);
     return ran;
 }
 

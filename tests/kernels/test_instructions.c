@@ -1,5 +1,5 @@
 // Single instructions, with answers worked out from the PTX manual, and the fast paths against their definitions.
-#include "ops/ptx/form.h"
+#include "interp/ptx/form.h"
 #include "tests/kernels/snippet.h"
 
 #include <fnmatch.h>

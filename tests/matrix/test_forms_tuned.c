@@ -1,5 +1,5 @@
 // The tuned paths of scaled, sparse and staged products against the definition.
-#include "ops/mma/sparsity.h"
+#include "interp/units/matrix/sparsity.h"
 #include "tests/support/hard_values.h"
 
 typedef struct {

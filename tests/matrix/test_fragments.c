@@ -1,5 +1,5 @@
 // Every intrinsic's layouts, and the ops that use them.
-#include "ops/mma/layout.h"
+#include "interp/units/matrix/layout.h"
 #include "tests/support/support.h"
 
 static const cf_target *first_target(const cf_intrinsic *row) {

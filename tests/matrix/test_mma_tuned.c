@@ -2,7 +2,7 @@
 #include "conformance/case/target_file.h"
 #include "conformance/case/yaml_reader.h"
 #include "interp/numbers/conversion.h"
-#include "ops/mma/tuned/tile.h"
+#include "interp/units/matrix/tuned/tile.h"
 #include "tests/support/hard_values.h"
 
 #include <omp.h>

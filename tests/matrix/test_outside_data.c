@@ -1,6 +1,6 @@
 // Answers from outside the project: recordings, vendors' tables and other suites. They live in ../shared.
-#include "ops/mma/dot.h"
-#include "ops/mma/layout.h"
+#include "interp/units/matrix/dot.h"
+#include "interp/units/matrix/layout.h"
 #include "tests/support/support.h"
 
 #include <glob.h>

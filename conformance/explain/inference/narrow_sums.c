@@ -1,6 +1,6 @@
 // Guesses in which a running sum is kept in too few bits.
 #include "conformance/explain/inference/inference.h"
-#include "ops/mma/unit.h"
+#include "interp/units/matrix/unit.h"
 
 typedef struct {
     size_t step;       // The sum is narrowed after every so many terms of the first series.

@@ -1,7 +1,7 @@
 // alu in PTX.
 #include "conformance/runners/cuda/backend.h"
 #include "conformance/runners/cuda/registers.h"
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 
 void cf_cuda_define_instruction(cf_job *job, const cf_ptx_instruction *instruction) {
     const size_t from = cf_size(job->call->in[0]->dtype), to = cf_size(job->call->out[0]->dtype);

@@ -1,6 +1,6 @@
 // conform-cuda-exhaust: one-operand f32 instructions on the first GPU against the interpreter, for every input.
 #include "conformance/runners/device/choice.h"
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 #include "ops/alu/ops.h"
 
 #include <stdlib.h>

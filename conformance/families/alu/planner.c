@@ -1,7 +1,7 @@
 // alu on a device.
 #include "conformance/families/alu/alu.h"
 #include "conformance/runners/device/device.h"
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 
 void cf_plan_alu(cf_job *job) {
     static const char *const tables[] = {"A_PLACES", "B_PLACES", "C_PLACES"};

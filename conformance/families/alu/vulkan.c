@@ -1,6 +1,6 @@
 // alu in GLSL.
 #include "conformance/runners/vulkan/backend.h"
-#include "ops/alu/instruction.h"
+#include "interp/units/alu/instruction.h"
 
 void cf_vulkan_define_instruction(cf_job *job, const cf_ptx_instruction *instruction) {
     static const char *const operations[] = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/runners/device/device.h"
-#include "ops/mma/layout.h"
+#include "interp/units/matrix/layout.h"
 
 // How a group multiplies matrices.
 typedef struct cf_tiling {

@@ -1,6 +1,6 @@
 #include "conformance/runners/cuda/emulated.h"
 
-#include "ops/ptx/ptx.h"
+#include "interp/device/device.h"
 
 #include <stdlib.h>
 
@@ -12,6 +12,7 @@ enum { SCHEDULE_SEED = 1 };
 // The driver's calls have no place for a context of ours. The runner makes one allocation at a time.
 static struct {
     const cf_target *target;
+    cf_ptx_device *emulated;
     cf_ptx_region memory;
     cf_error error;
 } device = {.memory = {"the device's memory", MEMORY_ADDRESS}};
@@ -28,7 +29,9 @@ static int out_of_memory(void) {
     return OUT_OF_MEMORY;
 }
 
-static int cuDevicePrimaryCtxRetain(void **context, int handle) { return !(*context = &device); }
+static int cuDevicePrimaryCtxRetain(void **context, int handle) {
+    return !(*context = device.emulated = cf_ptx_device_open(&device.error));
+}
 static int cuCtxSetCurrent(void *context) { return SUCCESS; }
 static int cuCtxSynchronize(void) { return SUCCESS; }
 static int cuFuncSetAttribute(void *kernel, int attribute, int value) { return SUCCESS; }
@@ -39,7 +42,8 @@ static int cuGetErrorString(int error, const char **text) {
 }
 
 static int cuModuleLoadData(void **module, const void *image) {
-    *module = cf_ptx_module_parse(image, strlen(image), "ptx", (cf_ptx_options){0}, &device.error);
+    *module = cf_ptx_device_load(device.emulated, image, strlen(image), "ptx",
+                                 (cf_ptx_options){.has_host_addresses = true}, &device.error);
     return *module ? SUCCESS : INVALID_VALUE;
 }
 
@@ -108,8 +112,8 @@ static int cuLaunchKernel(void *handle, unsigned grid_x, unsigned grid_y, unsign
                             .target = device.target,
                             .seed = SCHEDULE_SEED};
     cf_ptx_report report = {0};
-    const bool ran =
-        cf_isa_choose(&launch.isa, &device.error) && cf_ptx_run(kernel->module, &launch, &report, &device.error);
+    const bool ran = cf_isa_choose(&launch.isa, &device.error) &&
+                     cf_ptx_device_launch(device.emulated, kernel->module, &launch, &report, &device.error);
     free(arguments);
     if (ran) return SUCCESS;
     return report.fault ? CF_EMULATED_FAULT : INVALID_VALUE;

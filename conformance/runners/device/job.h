@@ -5,7 +5,7 @@
 
 #include "conformance/case/answer.h"
 #include "conformance/verdict/verdict.h"
-#include "ops/ptx/ptx.h"
+#include "interp/device/device.h"
 
 typedef struct cf_device cf_device;
 

@@ -1,8 +1,8 @@
 // The definition of attention_backward, a tile at a time. The numbered steps are those of docs/attention-backward.md.
 // Only the matrix products have a tuned path.
 #include "interp/numbers/conversion.h"
+#include "interp/units/matrix/multiplier.h"
 #include "ops/attention/backward/backward.h"
-#include "ops/mma/multiplier.h"
 
 #include <float.h>
 

@@ -2,8 +2,8 @@
 // docs/attention-backward.md gives the method.
 #pragma once
 
+#include "interp/units/matrix/multiplier.h"
 #include "ops/attention/backward/backward.h"
-#include "ops/mma/multiplier.h"
 #include "ops/mma/sums.h"
 
 enum { CF_GRADIENT_BLOCK = 128 };

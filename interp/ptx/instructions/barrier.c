@@ -1,0 +1,106 @@
+// A block's sixteen barriers, and the one of its cluster.
+#include "interp/machine/machine.h"
+
+// The warp stands just after its barrier.
+static void give_votes(cf_warp *warp, const cf_barrier *barrier) {
+    CF_EACH_LANE(lane, warp->live) {
+        const cf_statement *own = &warp->block->grid->kernel->code[warp->next[lane] - 1];
+        if (!cf_has(own->form, CF_M_RED)) continue;
+        uint32_t outcome = barrier->true_votes;
+        if (own->form->operation == CF_M_AND) outcome = outcome == barrier->votes;
+        if (own->form->operation == CF_M_OR) outcome = outcome != 0;
+        cf_assign(warp, own->operands, lane, outcome);
+    }
+}
+
+void cf_complete_barriers(cf_thread_block *block) {
+    uint32_t live = 0;
+    for (size_t i = 0; i < block->grid->warps; i++) live += block->warps[i].live ? CF_LANES : 0;
+    for (size_t number = 0; number < CF_BARRIERS; number++) {
+        cf_barrier *barrier = &block->barriers[number];
+        if (!barrier->arrived) continue;
+        // A barrier for the whole block does not wait for warps that have ended.
+        const bool is_for_all = barrier->expected == block->grid->warps * CF_LANES;
+        if (barrier->arrived < (is_for_all ? live : barrier->expected)) continue;
+        uint32_t *clock = cf_clock(block, CF_BARRIER_CLOCKS + number);
+        if (is_for_all) cf_join_clocks(block, clock, cf_clock(block, CF_EXIT_CLOCK));
+        CF_EACH_LANE(waiter, barrier->waiting) {
+            cf_warp *warp = &block->warps[waiter];
+            cf_acquire(warp, clock);
+            if (barrier->votes) give_votes(warp, barrier);
+            warp->is_blocked = false;
+        }
+        memset(clock, 0, block->grid->agents * sizeof *clock);
+        *barrier = (cf_barrier){0};
+    }
+}
+
+static bool arrive(cf_warp *warp, const cf_statement *statement, uint32_t number, uint32_t expected, bool waits) {
+    cf_thread_block *block = warp->block;
+    cf_barrier *barrier = &block->barriers[number];
+    if (barrier->arrived && barrier->expected != expected)
+        return cf_fault(warp, statement, (uint32_t)__builtin_ctz(warp->live), CF_PTX_DEADLOCK,
+                        "barrier %" PRIu32 " expects %" PRIu32 " threads, but this thread says %" PRIu32, number,
+                        barrier->expected, expected);
+    barrier->expected = expected;
+    barrier->arrived += CF_LANES;
+    barrier->waiting |= (uint32_t)waits << warp->number;
+    warp->is_blocked = waits;
+    cf_release(warp, cf_clock(block, CF_BARRIER_CLOCKS + number));
+    if (!waits) cf_complete_barriers(block); // For a warp that waits, the block does this once its lanes have moved on.
+    return true;
+}
+
+// The operands are a result for bar.red, the barrier, perhaps a count of threads, and a vote for bar.red.
+static bool run_barrier(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const uint32_t first = (uint32_t)__builtin_ctz(lanes), all_threads = warp->block->grid->warps * CF_LANES;
+    const bool votes = cf_has(statement->form, CF_M_RED), has_count = statement->count == (votes ? 4 : 2);
+    const uint64_t number = cf_value(warp, statement->operands + votes, first);
+    const uint64_t count = has_count ? cf_value(warp, statement->operands + votes + 1, first) : all_threads;
+    if (number >= CF_BARRIERS || !count || count % CF_LANES || count > CF_MAX_THREADS)
+        return cf_fault(warp, statement, first, CF_PTX_ILLEGAL,
+                        "there is no barrier %" PRIu64 " for %" PRIu64 " threads: it must be below 16, for whole warps",
+                        number, count);
+    CF_EACH_LANE(lane, votes || warp->is_mixed ? lanes : 0) {
+        const cf_statement *own = cf_own_statement(warp, statement, lane);
+        if (cf_has(own->form, CF_M_RED) != votes || cf_value(warp, own->operands + votes, lane) != number)
+            return cf_fault(warp, own, lane, CF_PTX_DEADLOCK,
+                            "a deadlock: lanes of one warp wait at different barriers");
+        warp->block->barriers[number].votes += votes;
+        warp->block->barriers[number].true_votes += votes && cf_value(warp, &own->operands[own->count - 1], lane);
+    }
+    return arrive(warp, statement, (uint32_t)number, (uint32_t)count, !cf_has(statement->form, CF_M_ARRIVE));
+}
+
+// A cluster has one block. Arrivals are counted for each warp, and a wait polls until all warps have caught up.
+static bool run_cluster_arrival(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    warp->cluster_arrivals++;
+    cf_release(warp, cf_clock(warp->block, CF_CLUSTER_CLOCK));
+    return true;
+}
+
+static bool run_cluster_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    bool have_all_come = true;
+    for (const cf_warp *other = warp->block->warps; other < warp->block->warps + warp->block->grid->warps; other++)
+        have_all_come &= !other->live || other->cluster_arrivals >= warp->cluster_arrivals;
+    if (have_all_come) cf_acquire(warp, cf_clock(warp->block, CF_CLUSTER_CLOCK));
+    CF_EACH_LANE(lane, lanes) warp->next[lane] += have_all_come;
+    warp->has_polled |= !have_all_come;
+    warp->yielded |= have_all_come ? 0 : lanes;
+    return true;
+}
+
+static bool prepare_barrier(cf_form *form, const cf_decoder *decoder) {
+    if (cf_has(form, CF_M_RED)) form->operands = form->operation == CF_M_POPC ? "nuxx?" : "puxx?";
+    return cf_has(form, CF_M_RED) == (form->operation != CF_MODIFIER_COUNT);
+}
+
+#define BARRIER "cta sync arrive red popc and or aligned u32 pred"
+
+const cf_opcode cf_barrier_opcodes[] = {
+    {"barrier.cluster.arrive", NULL, "release relaxed aligned", "", .run = run_cluster_arrival, CF_OF_WARP, 90},
+    {"barrier.cluster.wait", NULL, "acquire aligned", "", .run = run_cluster_wait, CF_JUMP, 90},
+    {"bar", NULL, BARRIER, "uu?", .run = run_barrier, CF_OF_WARP, .prepare = prepare_barrier},
+    {"barrier", NULL, BARRIER, "uu?", .run = run_barrier, CF_OF_WARP, .prepare = prepare_barrier},
+    {0},
+};

@@ -1,0 +1,226 @@
+// Branches, calls and the stack, and the instructions that do nothing on a CPU.
+#include "interp/machine/access.h"
+#include "interp/ptx/instructions/printing.h"
+
+static bool run_indexed_branch(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    CF_EACH_LANE(lane, lanes) {
+        const uint64_t index = cf_value(warp, statement->operands, lane);
+        if (index >= statement->target)
+            return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "the index %" PRIu64 " is past the list of targets",
+                            index);
+        warp->next[lane] = statement->targets[index];
+    }
+    return true;
+}
+
+static uint8_t *stack_of(const cf_warp *warp, uint32_t lane) {
+    return warp->block->local + (size_t)(warp->number * CF_LANES + lane) * warp->block->grid->local_bytes;
+}
+
+// Gives the address of that many zeroed bytes on the lane's stack.
+static bool push(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t size, uint32_t alignment,
+                 uint32_t *out) {
+    const uint32_t top = warp->stack_top[lane], room = warp->block->grid->local_bytes;
+    *out = (uint32_t)cf_round_up(top, alignment);
+    if (*out > room || size > room - *out)
+        return cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS,
+                        "the thread's stack of %" PRIu32 " bytes overflows", room);
+    warp->stack_top[lane] = *out + (uint32_t)size;
+    memset(stack_of(warp, lane) + top, 0, warp->stack_top[lane] - top);
+    return true;
+}
+
+static size_t slot_bytes(const cf_register *slot) {
+    return slot->frame_bytes ? slot->frame_bytes : cf_ceil_div(slot->bits, 8);
+}
+
+// Arguments and results pass through the block's scratch memory, each as large as its receiver.
+static bool gather(const cf_accessor *by, uint32_t lane, const cf_register *from, const cf_register *to, size_t count) {
+    uint8_t *bytes = by->warp->block->scratch, *end = bytes + CF_SCRATCH_BYTES;
+    for (size_t i = 0; i < count; bytes += slot_bytes(&to[i++])) {
+        const size_t size = CF_MIN(slot_bytes(&from[i]), slot_bytes(&to[i]));
+        const uint64_t value = cf_address(by->warp, &from[i], lane);
+        if (slot_bytes(&to[i]) > (size_t)(end - bytes) ||
+            (from[i].frame_bytes && value + size > by->warp->stack_top[lane]))
+            return cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL, "the arguments do not fit on the stack");
+        memset(bytes, 0, slot_bytes(&to[i]));
+        memcpy(bytes, from[i].frame_bytes ? stack_of(by->warp, lane) + value : (const void *)&value, size);
+    }
+    return true;
+}
+
+static bool deliver(const cf_accessor *by, uint32_t lane, const cf_register *to, size_t count) {
+    const uint8_t *bytes = by->warp->block->scratch;
+    for (size_t i = 0; i < count; bytes += slot_bytes(&to[i++])) {
+        uint64_t value = 0;
+        if (!to[i].frame_bytes) {
+            memcpy(&value, bytes, slot_bytes(&to[i]));
+            cf_assign(by->warp, &to[i], lane, value);
+            continue;
+        }
+        value = cf_address(by->warp, &to[i], lane);
+        if (value + to[i].frame_bytes > by->warp->stack_top[lane])
+            return cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL, "the arguments do not fit on the stack");
+        memcpy(stack_of(by->warp, lane) + value, bytes, to[i].frame_bytes);
+    }
+    return true;
+}
+
+// Copies a lane's share of the routine's variables to or from memory, and returns how many bytes that is.
+static size_t move_registers(cf_warp *warp, uint32_t lane, const cf_routine *routine, uint8_t *memory, bool saves) {
+    size_t size = 0;
+    for (uint32_t number = routine->first_row; number < routine->end_row; number++) {
+        const cf_row *row = &warp->block->grid->kernel->rows[number];
+        if (!row->bits || row->kind == CF_CONSTANT_ROW || row->kind == CF_SPECIAL_ROW) continue;
+        const size_t bytes = row->bits > 32 ? 8 : 4;
+        uint8_t *own = (uint8_t *)warp->rows[number] + lane * bytes;
+        if (memory) memcpy(saves ? memory + size : own, saves ? own : memory + size, bytes);
+        size += bytes;
+    }
+    return size;
+}
+
+static const cf_routine *callee_of(const cf_warp *warp, const cf_statement *call, uint32_t lane) {
+    const cf_kernel *kernel = warp->block->grid->kernel;
+    const uint64_t address = cf_value(warp, cf_group(call, 1), lane);
+    for (const cf_routine *routine = kernel->routines; routine < kernel->routines + kernel->routine_count; routine++)
+        if (address == CF_FUNCTIONS_WINDOW + routine->function->index && !routine->function->is_kernel) return routine;
+    return NULL;
+}
+
+static bool call_built_in(const cf_accessor *by, uint32_t lane, const char *name) {
+    enum { MOST_ARGUMENTS = 5 };
+    static const cf_register words[MOST_ARGUMENTS] = {
+        {.bits = 64}, {.bits = 64}, {.bits = 64}, {.bits = 64}, {.bits = 64}};
+    const cf_statement *call = by->statement;
+    const size_t count = CF_MIN(cf_group_size(call, 2), (size_t)MOST_ARGUMENTS);
+    uint64_t arguments[MOST_ARGUMENTS] = {0};
+    if (!cf_spelled(CF_BUILT_IN_FUNCTIONS, name))
+        return cf_fault(by->warp, call, lane, CF_PTX_ILLEGAL, "the executor has no function %.200s", name);
+    if (!gather(by, lane, cf_group(call, 2), words, count)) return false;
+    memcpy(arguments, by->warp->block->scratch, count * sizeof *arguments);
+    by->warp->next[lane]++;
+    if (!cf_spelled("vprintf", name))
+        return cf_fail_assertion(by, lane, arguments[0], arguments[1], (uint32_t)arguments[2]);
+    if (!cf_print(by, lane, arguments[0], arguments[1])) return false;
+    memset(by->warp->block->scratch, 0, CF_MAX_PARAMETER_BYTES);
+    return deliver(by, lane, call->operands, CF_MIN(cf_group_size(call, 0), 1U));
+}
+
+static bool call_lane(const cf_accessor *by, uint32_t lane) {
+    cf_warp *warp = by->warp;
+    const cf_statement *call = by->statement;
+    const cf_routine *callee = callee_of(warp, call, lane);
+    if (!callee) return cf_fault(warp, call, lane, CF_PTX_ILLEGAL, "the address that is called is no function's");
+    if (!callee->function->body.kind) return call_built_in(by, lane, callee->function->entry.name);
+    const cf_register *parameters = callee->slots + callee->result_slots;
+    const size_t count = callee->slot_count - callee->result_slots;
+    if (cf_group_size(call, 2) != count || (cf_group_size(call, 0) && cf_group_size(call, 0) != callee->result_slots))
+        return cf_fault(warp, call, lane, CF_PTX_ILLEGAL, "the arguments or results do not match those of %.200s",
+                        callee->function->entry.name);
+    const bool is_running = cf_value(warp, &callee->link, lane);
+    const uint32_t base = warp->stack_top[lane];
+    uint32_t saved = 0, frame = 0;
+    if (!gather(by, lane, cf_group(call, 2), parameters, count) ||
+        !push(warp, call, lane, is_running ? move_registers(warp, lane, callee, NULL, true) : 0, 1, &saved) ||
+        !push(warp, call, lane, callee->frame_bytes, callee->frame_alignment, &frame))
+        return false;
+    if (is_running) move_registers(warp, lane, callee, stack_of(warp, lane) + saved, true);
+    cf_assign(warp, &callee->frame, lane, frame);
+    const uint64_t reenters = is_running ? (uint64_t)1 << 63 : 0;
+    cf_assign(warp, &callee->link, lane, reenters | (uint64_t)base << 32 | (warp->next[lane] + 1));
+    warp->next[lane] = callee->first_statement;
+    return deliver(by, lane, parameters, count);
+}
+
+static bool return_lane(const cf_accessor *by, uint32_t lane) {
+    cf_warp *warp = by->warp;
+    const cf_kernel *kernel = warp->block->grid->kernel;
+    const cf_routine *routine = &kernel->routines[by->statement->target];
+    const uint64_t link = cf_value(warp, &routine->link, lane);
+    const uint32_t next = (uint32_t)link, base = (uint32_t)(link >> 32) & INT32_MAX;
+    const size_t saved = link >> 63 ? move_registers(warp, lane, routine, NULL, false) : 0;
+    // The link of an outer call was saved on the stack, which the kernel can overwrite.
+    if (next - 1 >= kernel->statement_count || !cf_is_opcode(kernel->code[next - 1].form, "call") ||
+        cf_group_size(&kernel->code[next - 1], 0) > routine->result_slots || base + saved > warp->stack_top[lane])
+        return cf_fault(warp, by->statement, lane, CF_PTX_ILLEGAL, "the stack was overwritten");
+    const cf_statement *call = &kernel->code[next - 1];
+    if (!gather(by, lane, routine->slots, call->operands, cf_group_size(call, 0))) return false;
+    cf_assign(warp, &routine->link, lane, 0);
+    if (saved) move_registers(warp, lane, routine, stack_of(warp, lane) + base, false);
+    warp->stack_top[lane] = base;
+    warp->next[lane] = next;
+    return deliver(by, lane, call->operands, cf_group_size(call, 0));
+}
+
+static bool run_call_or_return(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
+    const bool calls = cf_is_opcode(statement->form, "call");
+    CF_EACH_LANE(lane, lanes)
+    if (!(calls ? call_lane : return_lane)(&by, lane)) return false;
+    return true;
+}
+
+static bool run_allocate(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    CF_EACH_LANE(lane, lanes) {
+        const uint64_t alignment = statement->count == 3 ? cf_value(warp, &statement->operands[2], lane) : 8;
+        uint32_t address;
+        if (!push(warp, statement, lane, cf_value(warp, &statement->operands[1], lane),
+                  (uint32_t)CF_MAX(CF_MIN(alignment, CF_MAX_LOCAL), 1U), &address))
+            return false;
+        cf_assign(warp, statement->operands, lane, address);
+    }
+    return true;
+}
+
+static bool run_save_stack(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    CF_EACH_LANE(lane, lanes) cf_assign(warp, statement->operands, lane, warp->stack_top[lane]);
+    return true;
+}
+
+static bool run_restore_stack(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    CF_EACH_LANE(lane, lanes)
+    warp->stack_top[lane] = (uint32_t)CF_MIN(warp->stack_top[lane], cf_value(warp, statement->operands, lane));
+    return true;
+}
+
+static bool run_trap(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    return cf_fault(warp, statement, (uint32_t)__builtin_ctz(lanes), CF_PTX_TRAP, "the kernel trapped");
+}
+
+static bool run_sleep(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    warp->has_polled = true;
+    return true;
+}
+
+#define PREFETCHES "global local const param L1 L2 tensormap L2::evict_last L2::evict_normal"
+#define PROXIES "alias async global shared::cta shared::cluster tensormap::generic async::generic acquire release "
+
+// clang-format off
+const cf_opcode cf_control_opcodes[] = {
+    {"bra",          NULL,      "uni",   "l",   .flow = CF_BRANCH},
+    {"brx.idx",      NULL,      "uni",   "ul",  .run = run_indexed_branch, CF_JUMP},
+    {"call",         NULL,      "uni",   "",    .run = run_call_or_return, CF_JUMP},
+    {"ret",          NULL,      "uni",   "",    .run = run_call_or_return, CF_JUMP},
+    {"exit",         NULL,      "",      "",    .flow = CF_EXIT},
+    {"trap",         NULL,      "",      "",    .run = run_trap},
+    {"brkpt",        NULL,      "",      "",    .run = run_trap},
+    {"alloca",       "u32 u64", "local", "dau?", .run = run_allocate},
+    {"stacksave",    "u32 u64", "",      "d",   .run = run_save_stack},
+    {"stackrestore", "u32 u64", "",      "a",   .run = run_restore_stack},
+    {"nanosleep",    "u32",     "",      "a",   .run = run_sleep},
+    // Every access is done at once and in order, and there is no cache to steer.
+    {"fence.proxy",         NULL, PROXIES CF_SCOPES " sync_restrict::shared::cta sync_restrict::shared::cluster", "m?u?", .run = cf_run_nothing},
+    {"fence.mbarrier_init", NULL, "release cluster",                   "",    .run = cf_run_nothing},
+    {"fence",               NULL, "sc acq_rel acquire release " CF_SCOPES, "", .run = cf_run_nothing},
+    {"membar",              NULL, "cta gl sys proxy alias",            "",    .run = cf_run_nothing},
+    {"prefetch",            NULL, PREFETCHES,                          "m",   .run = cf_run_nothing},
+    {"prefetchu",           NULL, "L1",                                "m",   .run = cf_run_nothing},
+    {"applypriority",       NULL, "global L2::evict_normal",           "mu",  .run = cf_run_nothing},
+    {"discard",             NULL, "global L2",                         "mu",  .run = cf_run_nothing},
+    {"griddepcontrol",      NULL, "wait launch_dependents",            "",    .run = cf_run_nothing},
+    {"setmaxnreg",          NULL, "inc dec sync aligned u32",          "u",   .run = cf_run_nothing},
+    {"pmevent",             NULL, "mask",                              "u",   .run = cf_run_nothing},
+    {0},
+};
+// clang-format on

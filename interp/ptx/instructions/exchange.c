@@ -1,0 +1,138 @@
+// What the lanes of a warp do together: shuffles, votes, matches and reductions.
+#include "interp/machine/access.h"
+#include "interp/units/shuffle.h"
+
+// Each lane's value of an operand.
+static void collect(const cf_warp *warp, const cf_statement *statement, uint32_t lanes, size_t operand,
+                    uint64_t out[CF_LANES]) {
+    for (uint32_t lane = 0; lane < CF_LANES; lane++)
+        out[lane] = cf_value(
+            warp, cf_group(lanes >> lane & 1 ? cf_own_statement(warp, statement, lane) : statement, operand), lane);
+}
+
+// The lanes that each lane names and that are here. The forms without .sync take whichever are.
+static bool collect_members(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t out[CF_LANES]) {
+    CF_EACH_LANE(lane, lanes) {
+        const cf_statement *own = cf_own_statement(warp, statement, lane);
+        const uint32_t named =
+            own->flow == CF_OF_MEMBERS ? (uint32_t)cf_raw_value(warp, &own->operands[own->count - 1], lane) : lanes;
+        if (!(named >> lane & 1))
+            return cf_fault(warp, own, lane, CF_PTX_ILLEGAL, "the thread is not in its own member mask, %#" PRIx32,
+                            named);
+        out[lane] = named & lanes;
+    }
+    return true;
+}
+
+static void give(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t value, bool predicate) {
+    const cf_statement *own = cf_own_statement(warp, statement, lane);
+    cf_assign(warp, own->operands, lane, value);
+    if (cf_group_size(own, 0) == 2) cf_assign(warp, own->operands + 1, lane, predicate);
+}
+
+// `control` has the last lane of a segment in bits 0 to 4, and the bits that tell segments apart from bit 8 on.
+static bool find_source(const cf_form *form, uint32_t lane, uint32_t given, uint32_t control, uint32_t *out) {
+    const uint32_t segment = control >> 8 & 31, limit = (lane & segment) | (control & 31 & ~segment);
+    if (cf_has(form, CF_M_UP)) {
+        *out = lane - given;
+        return (int32_t)*out >= (int32_t)limit;
+    }
+    const cf_shuffle shuffle =
+        cf_has(form, CF_M_BFLY) ? cf_shuffle_xor(given) : (cf_shuffle){segment, given & ~segment};
+    *out = cf_has(form, CF_M_DOWN) ? lane + given : (uint32_t)cf_shuffle_source(shuffle, lane);
+    return *out <= limit;
+}
+
+static bool run_shuffle(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    uint32_t members[CF_LANES];
+    uint64_t values[CF_LANES];
+    if (!collect_members(warp, statement, lanes, members)) return false;
+    collect(warp, statement, lanes, 1, values);
+    CF_EACH_LANE(lane, lanes) {
+        const cf_statement *own = cf_own_statement(warp, statement, lane);
+        uint32_t source;
+        const bool is_inside =
+            find_source(own->form, lane, (uint32_t)cf_raw_value(warp, cf_group(own, 2), lane) % CF_LANES,
+                        (uint32_t)cf_raw_value(warp, cf_group(own, 3), lane), &source);
+        give(warp, statement, lane, values[is_inside ? source : lane], is_inside);
+    }
+    return true;
+}
+
+static uint64_t count_votes(const cf_form *form, uint32_t members, uint32_t ayes) {
+    if (cf_has(form, CF_M_BALLOT)) return ayes;
+    if (cf_has(form, CF_M_ANY)) return ayes != 0;
+    return ayes == members || (cf_has(form, CF_M_UNI) && !ayes);
+}
+
+static bool run_vote(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    uint32_t members[CF_LANES], ayes = 0;
+    uint64_t votes[CF_LANES];
+    if (!collect_members(warp, statement, lanes, members)) return false;
+    collect(warp, statement, lanes, 1, votes);
+    CF_EACH_LANE(lane, lanes) ayes |= (uint32_t)votes[lane] << lane;
+    CF_EACH_LANE(lane, lanes)
+    give(warp, statement, lane, count_votes(statement->form, members[lane], ayes & members[lane]), false);
+    return true;
+}
+
+static bool run_match(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    uint32_t members[CF_LANES];
+    uint64_t values[CF_LANES];
+    if (!collect_members(warp, statement, lanes, members)) return false;
+    collect(warp, statement, lanes, 1, values);
+    CF_EACH_LANE(lane, lanes) {
+        uint32_t equal = 0;
+        CF_EACH_LANE(other, members[lane]) equal |= (uint32_t)(values[other] == values[lane]) << other;
+        const bool all_are = equal == members[lane];
+        give(warp, statement, lane, all_are || cf_has(statement->form, CF_M_ANY) ? equal : 0, all_are);
+    }
+    return true;
+}
+
+static bool run_reduction(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const cf_form *form = statement->form;
+    uint32_t members[CF_LANES];
+    uint64_t values[CF_LANES];
+    if (!collect_members(warp, statement, lanes, members)) return false;
+    collect(warp, statement, lanes, 1, values);
+    CF_EACH_LANE(lane, lanes) {
+        uint32_t total = (uint32_t)values[lane];
+        CF_EACH_LANE(other, members[lane] & ~(1U << lane))
+        total = (uint32_t)cf_combine(form, form->types[0]->dtype, total, (uint32_t)values[other], false);
+        give(warp, statement, lane, total, false);
+    }
+    return true;
+}
+
+static bool run_election(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    uint32_t members[CF_LANES];
+    if (!collect_members(warp, statement, lanes, members)) return false;
+    CF_EACH_LANE(lane, lanes) {
+        const uint32_t leader = (uint32_t)__builtin_ctz(members[lane]);
+        give(warp, statement, lane, leader, lane == leader);
+    }
+    return true;
+}
+
+static bool run_active_mask(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    CF_EACH_LANE(lane, lanes) cf_assign(warp, statement->operands, lane, lanes);
+    return true;
+}
+
+static bool has_operation(cf_form *form, const cf_decoder *decoder) { return form->operation != CF_MODIFIER_COUNT; }
+
+// clang-format off
+const cf_opcode cf_exchange_opcodes[] = {
+    {"shfl",          "b32",         "up down bfly idx",        "d|auu",  .run = run_shuffle},
+    {"shfl",          "b32",         "sync up down bfly idx",   "d|auuu", .run = run_shuffle, CF_OF_MEMBERS},
+    {"vote",          "pred b32",    "all any uni ballot",      "dq",     .run = run_vote},
+    {"vote",          "pred b32",    "sync all any uni ballot", "dqu",    .run = run_vote, CF_OF_MEMBERS},
+    {"match",         "b32 b64",     "sync any all",            "n|au",   .run = run_match, CF_OF_MEMBERS},
+    {"redux.sync",    "u32 s32 b32", "add min max and or xor",  "dau",    .run = run_reduction, CF_OF_MEMBERS, 80, has_operation},
+    {"elect.sync",    NULL,          "",                        "n|u",    .run = run_election, CF_OF_MEMBERS, 90},
+    {"bar.warp.sync", NULL,          "",                        "u",      .run = cf_run_nothing, CF_OF_MEMBERS},
+    {"activemask",    "b32",         "",                        "d",      .run = run_active_mask},
+    {0},
+};
+// clang-format on

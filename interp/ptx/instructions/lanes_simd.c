@@ -1,0 +1,280 @@
+// The commonest instructions, for a whole warp at once. The compiler vectorises each loop over the lanes.
+#include "interp/machine/machine.h"
+#include "interp/numbers/exp2.h"
+#include "interp/simd.h"
+
+#include <math.h>
+
+typedef uint32_t u32;
+typedef int32_t s32;
+typedef uint64_t u64;
+typedef int64_t s64;
+typedef float f32;
+
+#define EACH(lane) for (size_t lane = 0; (lane) < CF_LANES; (lane)++)
+// An operand that the statement lacks stands for its last.
+#define ROW(type, item) ((type *)warp->rows[statement->operands[CF_MIN(item, statement->count - 1)].row])
+
+#define DEFINE_STORE(type)                                                                                             \
+    CF_INLINE void store_##type(void *row, const type *values, uint32_t lanes) {                                       \
+        type blended[CF_LANES];                                                                                        \
+        if (lanes != CF_ALL_LANES) {                                                                                   \
+            memcpy(blended, row, sizeof blended);                                                                      \
+            EACH(i) blended[i] = lanes >> i & 1 ? values[i] : blended[i];                                              \
+            values = blended;                                                                                          \
+        }                                                                                                              \
+        memcpy(row, values, sizeof blended);                                                                           \
+    }
+DEFINE_STORE(u32)
+DEFINE_STORE(u64)
+
+// The result has type D. The expression sees the sources as a and b of type A, and c of type C.
+#define LANEWISE(name, D, A, C, expression)                                                                            \
+    static bool name(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {                                   \
+        const A *all_a = ROW(A, 1U), *all_b = ROW(A, 2U);                                                              \
+        const C *all_c = ROW(C, 3U);                                                                                   \
+        const unsigned accepted __attribute__((unused)) = statement->form->comparison;                                 \
+        const u32 product_sign __attribute__((unused)) = (u32)statement->negates_product << 31;                        \
+        const u32 sum_sign __attribute__((unused)) = (u32)statement->negates_sum << 31;                                \
+        D results[CF_LANES];                                                                                           \
+        EACH(i) {                                                                                                      \
+            const A a = all_a[i], b __attribute__((unused)) = all_b[i];                                                \
+            const C c __attribute__((unused)) = all_c[i];                                                              \
+            results[i] = (D)(expression);                                                                              \
+        }                                                                                                              \
+        store_##D(ROW(D, 0U), results, lanes);                                                                         \
+        return true;                                                                                                   \
+    }
+#define ON_32(name, expression) LANEWISE(name, u32, u32, u32, expression)
+#define ON_64(name, expression) LANEWISE(name, u64, u64, u64, expression)
+
+enum { MAGNITUDE = INT32_MAX, INFINITY_BITS = 0x7f800000, SMALLEST_NORMAL = 0x00800000 };
+
+CF_INLINE bool is_nan(u32 x) { return (s32)(x & MAGNITUDE) > INFINITY_BITS; }
+CF_INLINE u32 canonical(u32 x) { return is_nan(x) ? MAGNITUDE : x; }
+CF_INLINE u32 flush(u32 x) { return x & INFINITY_BITS ? x : x & ~(u32)MAGNITUDE; }
+CF_INLINE f32 real(u32 x) { return cf_f32_from_bits(x); }
+CF_INLINE f32 normal(u32 x) { return real(flush(x)); }
+CF_INLINE u32 kept(f32 x) { return canonical(cf_f32_bits(x)); }
+CF_INLINE u32 flushed(f32 x) { return flush(kept(x)); }
+
+// The exact product decides. An fma gives its distance from the smallest normal the right sign, even if that
+// underflows.
+CF_INLINE u32 flushed_product(f32 a, f32 b) {
+    const u32 product = kept(a * b), is_tiny = cf_f32_bits(fmaf(fabsf(a), fabsf(b), -0x1p-126F)) >> 31;
+    return is_tiny && (product & MAGNITUDE) <= SMALLEST_NORMAL ? product & ~(u32)MAGNITUDE : product;
+}
+
+// Orders floats as signed integers, with -0 below +0.
+CF_INLINE s32 rank(u32 x) { return (s32)(x ^ (u32)((s32)x >> 31) >> 1); }
+CF_INLINE u32 choose(u32 a, u32 b, bool prefers_a) {
+    const bool a_is_nan = is_nan(a), b_is_nan = is_nan(b);
+    return canonical((b_is_nan | (!a_is_nan & prefers_a)) ? a : b);
+}
+CF_INLINE u32 maximum(u32 a, u32 b) { return choose(a, b, rank(a) > rank(b)); }
+CF_INLINE u32 minimum(u32 a, u32 b) { return choose(a, b, rank(a) < rank(b)); }
+
+#define RELATION(a, b) (((a) < (b)) * CF_IS_LESS | ((a) == (b)) * CF_IS_EQUAL | ((a) > (b)) * CF_IS_GREATER)
+CF_INLINE unsigned float_relation(u32 a, u32 b) {
+    return isunordered(real(a), real(b)) ? CF_IS_UNORDERED : RELATION(real(a), real(b));
+}
+
+CF_INLINE u32 to_bf16(u32 x) { return is_nan(x) ? 0x7fff : (x + 0x7fff + (x >> 16 & 1)) >> 16; }
+
+CF_INLINE u32 picked_byte(u32 a, u32 b, u32 digit) {
+    const u32 byte = (digit & 4 ? b : a) >> 8 * (digit & 3) & 0xff;
+    return digit & 8 ? (byte >> 7) * 0xff : byte;
+}
+
+CF_INLINE u32 field(u32 a, u32 place, u32 length) {
+    return place < 32 ? a >> (place & 31) & (length < 32 ? (1U << (length & 31)) - 1 : ~0U) : 0;
+}
+
+ON_32(copy_32, a)
+ON_32(add_32, a + b)
+ON_32(subtract_32, a - b)
+ON_32(multiply_32, a *b)
+ON_32(multiply_add_32, a *b + c)
+ON_32(and_32, a &b)
+ON_32(or_32, a | b)
+ON_32(xor_32, a ^ b)
+ON_32(not_predicate, a ^ 1)
+ON_32(shift_left_32, b < 32 ? a << (b & 31) : 0)
+ON_32(shift_right_32, b < 32 ? a >> (b & 31) : 0)
+ON_32(shift_signed_32, (s32)a >> CF_MIN(b, 31U))
+ON_32(extract_32, field(a, b & 0xff, c & 0xff))
+ON_32(permute, picked_byte(a, b, c) | picked_byte(a, b, c >> 4) << 8 | picked_byte(a, b, c >> 8) << 16 |
+                   picked_byte(a, b, c >> 12) << 24)
+ON_32(minimum_signed, CF_MIN((s32)a, (s32)b))
+ON_32(maximum_signed, CF_MAX((s32)a, (s32)b))
+ON_32(select_32, c ? a : b)
+ON_32(low_half, a & 0xffff)
+ON_32(compare_unsigned_32, (RELATION(a, b) & accepted) != 0)
+ON_32(compare_signed_32, (RELATION((s32)a, (s32)b) & accepted) != 0)
+ON_64(copy_64, a)
+ON_64(add_64, a + b)
+ON_64(subtract_64, a - b)
+ON_64(multiply_64, a *b)
+ON_64(multiply_add_64, a *b + c)
+ON_64(and_64, a &b)
+ON_64(or_64, a | b)
+ON_64(xor_64, a ^ b)
+LANEWISE(select_64, u64, u64, u32, c ? a : b)
+LANEWISE(narrow, u32, u64, u32, a)
+LANEWISE(widen_unsigned, u64, u32, u32, a)
+LANEWISE(widen_signed, u64, s32, u32, (s64)a)
+LANEWISE(multiply_unsigned_wide, u64, u32, u32, (u64)a *b)
+LANEWISE(multiply_signed_wide, u64, s32, u32, (s64)a *b)
+LANEWISE(multiply_add_unsigned_wide, u64, u32, u64, (u64)a *b + c)
+LANEWISE(multiply_add_signed_wide, u64, s32, u64, (u64)((s64)a *b) + c)
+LANEWISE(compare_unsigned_64, u32, u64, u32, (RELATION(a, b) & accepted) != 0)
+LANEWISE(compare_signed_64, u32, s64, u32, (RELATION(a, b) & accepted) != 0)
+
+ON_32(add_floats, kept(real(a) + real(b)))
+ON_32(subtract_floats, kept(real(a) - real(b)))
+ON_32(multiply_floats, kept(real(a) * real(b)))
+ON_32(fuse_floats, kept(fmaf(real(a ^ product_sign), real(b), real(c ^ sum_sign))))
+ON_32(add_flushing, flushed(normal(a) + normal(b)))
+ON_32(subtract_flushing, flushed(normal(a) - normal(b)))
+ON_32(multiply_flushing, flushed_product(normal(a), normal(b)))
+ON_32(fuse_flushing, flushed(fmaf(normal(a ^ product_sign), normal(b), normal(c ^ sum_sign))))
+ON_32(negate_floats, canonical(a ^ ~(u32)MAGNITUDE))
+ON_32(maximum_floats, maximum(a, b))
+ON_32(minimum_floats, minimum(a, b))
+ON_32(maximum_flushing, maximum(flush(a), flush(b)))
+ON_32(compare_floats, (float_relation(a, b) & accepted) != 0)
+ON_32(compare_flushing, (float_relation(flush(a), flush(b)) & accepted) != 0)
+ON_32(float_of_signed, cf_f32_bits((f32)(s32)a))
+ON_32(float_of_bf16, canonical(a << 16))
+ON_32(bf16_of_float, to_bf16(a))
+ON_32(bf16_pair, to_bf16(a) << 16 | to_bf16(b))
+
+ON_32(join_halves, a | b << 16)
+LANEWISE(join_words, u64, u32, u32, a | (u64)b << 32)
+
+#define SPLIT(name, type, bits)                                                                                        \
+    static bool name(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {                                   \
+        const type *whole = ROW(type, 2U);                                                                             \
+        u32 low[CF_LANES], high[CF_LANES];                                                                             \
+        EACH(i) low[i] = (u32)(whole[i] << (bits) >> (bits)), high[i] = (u32)(whole[i] >> (bits));                     \
+        store_u32(ROW(u32, 0U), low, lanes);                                                                           \
+        store_u32(ROW(u32, 1U), high, lanes);                                                                          \
+        return true;                                                                                                   \
+    }
+SPLIT(split_into_halves, u32, 16)
+SPLIT(split_into_words, u64, 32)
+
+static bool shift_left_64(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const u64 *a = ROW(u64, 1U);
+    const u32 *b = ROW(u32, 2U);
+    u64 results[CF_LANES];
+    EACH(i) results[i] = b[i] < 64 ? a[i] << (b[i] & 63) : 0;
+    store_u64(ROW(u64, 0U), results, lanes);
+    return true;
+}
+
+static bool power_of_two(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    f32 values[CF_LANES];
+    u32 results[CF_LANES];
+    memcpy(values, ROW(u32, 1U), sizeof values);
+    CF_OF_THIS_ISA(cf_exp2)
+    (cf_has(statement->form, CF_M_FTZ) ? CF_EXP2_NVIDIA : CF_EXP2_NVIDIA_SUBNORMAL, values, CF_LANES);
+    EACH(i) results[i] = kept(values[i]);
+    store_u32(ROW(u32, 0U), results, lanes);
+    return true;
+}
+
+// With two sources, the first goes into the upper half.
+static bool f16_of_floats(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    u32 results[CF_LANES] = {0};
+    for (uint32_t source = 1; source < statement->count; source++) {
+        uint16_t halves[CF_LANES];
+        for (size_t i = 0; i < CF_LANES; i += LANES)
+            v_store_float(CF_F16, halves + i, *(const vf32 *)(ROW(f32, source) + i), 0x7fff);
+        EACH(i) results[i] = results[i] << 16 | halves[i];
+    }
+    store_u32(ROW(u32, 0U), results, lanes);
+    return true;
+}
+
+static bool float_of_f16(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    u32 results[CF_LANES];
+    for (size_t i = 0; i < CF_LANES; i += LANES)
+        *(vf32 *)(results + i) = v_widen_f16(*(const vu32 *)(ROW(u32, 1U) + i));
+    EACH(i) results[i] = canonical(results[i]);
+    store_u32(ROW(u32, 0U), results, lanes);
+    return true;
+}
+
+// clang-format off
+const cf_fast_path CF_OF_THIS_ISA(cf_fast_paths)[] = {
+    {"mov.?32",                                   "nn",   copy_32},
+    {"mov.?32",                                   "nhh",  join_halves},
+    {"mov.?32",                                   "hhn",  split_into_halves},
+    {"mov.?64",                                   "ww",   copy_64},
+    {"mov.?64",                                   "wvv",  join_words},
+    {"mov.?64",                                   "vvw",  split_into_words},
+    {"mov.?16 mov.pred cvt.u32.u16",              "nn",   copy_32},
+    {"cvta.global.u64 cvta.to.global.u64",        "ww",   copy_64},
+    {"add.[su]32",                                "nnn",  add_32},
+    {"sub.[su]32",                                "nnn",  subtract_32},
+    {"mul.lo.[su]32",                             "nnn",  multiply_32},
+    {"mad.lo.[su]32",                             "nnnn", multiply_add_32},
+    {"and.b32 and.b16 and.pred",                  "nnn",  and_32},
+    {"or.b32 or.b16 or.pred",                     "nnn",  or_32},
+    {"xor.b32 xor.b16 xor.pred",                  "nnn",  xor_32},
+    {"not.pred",                                  "nn",   not_predicate},
+    {"shl.b32",                                   "nnn",  shift_left_32},
+    {"shr.[bu]32",                                "nnn",  shift_right_32},
+    {"shr.s32",                                   "nnn",  shift_signed_32},
+    {"bfe.u32",                                   "nnnn", extract_32},
+    {"prmt.b32",                                  "nnnn", permute},
+    {"min.s32",                                   "nnn",  minimum_signed},
+    {"max.s32",                                   "nnn",  maximum_signed},
+    {"selp.?32 selp.?16",                         "nnnn", select_32},
+    {"cvt.u16.u32",                               "nn",   low_half},
+    {"setp.??.[bu]32 setp.??.[bu]16",             "nnn",  compare_unsigned_32},
+    {"setp.[eng][qet].s32 setp.l[te].s32",        "nnn",  compare_signed_32},
+    {"add.[su]64",                                "www",  add_64},
+    {"sub.[su]64",                                "www",  subtract_64},
+    {"mul.lo.[su]64",                             "www",  multiply_64},
+    {"mad.lo.[su]64",                             "wwww", multiply_add_64},
+    {"and.b64",                                   "www",  and_64},
+    {"or.b64",                                    "www",  or_64},
+    {"xor.b64",                                   "www",  xor_64},
+    {"shl.b64",                                   "wwn",  shift_left_64},
+    {"selp.?64",                                  "wwwn", select_64},
+    {"cvt.[su]32.[su]64",                         "nw",   narrow},
+    {"cvt.[su]64.u32",                            "wn",   widen_unsigned},
+    {"cvt.[su]64.s32",                            "wn",   widen_signed},
+    {"mul.wide.u32",                              "wnn",  multiply_unsigned_wide},
+    {"mul.wide.s32",                              "wnn",  multiply_signed_wide},
+    {"mad.wide.u32",                              "wnnw", multiply_add_unsigned_wide},
+    {"mad.wide.s32",                              "wnnw", multiply_add_signed_wide},
+    {"setp.??.[bu]64",                            "nww",  compare_unsigned_64},
+    {"setp.[eng][qet].s64 setp.l[te].s64",        "nww",  compare_signed_64},
+    {"add.f32 add.rn.f32",                        "nnn",  add_floats},
+    {"sub.f32 sub.rn.f32",                        "nnn",  subtract_floats},
+    {"mul.f32 mul.rn.f32",                        "nnn",  multiply_floats},
+    {"fma.rn.f32",                                "nnnn", fuse_floats},
+    {"add.ftz.f32 add.rn.ftz.f32",                "nnn",  add_flushing},
+    {"sub.ftz.f32 sub.rn.ftz.f32",                "nnn",  subtract_flushing},
+    {"mul.ftz.f32 mul.rn.ftz.f32",                "nnn",  multiply_flushing},
+    {"fma.rn.ftz.f32",                            "nnnn", fuse_flushing},
+    {"neg.f32",                                   "nn",   negate_floats},
+    {"max.f32",                                   "nnn",  maximum_floats},
+    {"min.f32",                                   "nnn",  minimum_floats},
+    {"max.ftz.f32",                               "nnn",  maximum_flushing},
+    {"setp.??.f32 setp.???.f32",                  "nnn",  compare_floats},
+    {"setp.??.ftz.f32 setp.???.ftz.f32",          "nnn",  compare_flushing},
+    {"ex2.approx.f32 ex2.approx.ftz.f32",         "nn",   power_of_two},
+    {"cvt.rn.f32.s32",                            "nn",   float_of_signed},
+    {"cvt.f32.f16",                               "nn",   float_of_f16},
+    {"cvt.f32.bf16",                              "nn",   float_of_bf16},
+    {"cvt.rn.f16.f32",                            "nn",   f16_of_floats},
+    {"cvt.rn.f16x2.f32",                          "nnn",  f16_of_floats},
+    {"cvt.rn.bf16.f32",                           "nn",   bf16_of_float},
+    {"cvt.rn.bf16x2.f32",                         "nnn",  bf16_pair},
+    {0},
+};
+// clang-format on

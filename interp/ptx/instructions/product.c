@@ -1,0 +1,150 @@
+#include "interp/ptx/instructions/product.h"
+
+#include "interp/units/matrix/sparsity.h"
+
+bool cf_prepare_product(cf_form *form, const char *mnemonic, const cf_decoder *decoder) {
+    cf_product_form *detail = cf_alloc(decoder->arena, 1, sizeof *detail, decoder->error);
+    cf_instruction *found = detail ? &detail->instruction : NULL;
+    cf_error why;
+    if (!found) return false;
+    if (!cf_instruction_find(mnemonic, decoder->target, true, found, decoder->where, &why))
+        return cf_instruction_find(mnemonic, cf_targets, false, found, decoder->where, &(cf_error){0}) &&
+               (*decoder->error = why, false);
+    // PTX keeps wmma's layouts private, but kernels rely on this one: two of mma's accumulators, side by side.
+    if (found->flags & CF_OPAQUE && found->tile.m == 16 && found->tile.n == 16) found->tile.c = "n0 m3 n3 | n1-2 m0-2";
+    detail->product = cf_register_product_of(decoder->target, found);
+    if (cf_is_plain_unit(&detail->product.unit)) {
+        detail->has_engine = cf_mma_engine_init(&detail->engine, &detail->product.unit, decoder->isa);
+        detail->on_fragments = cf_fragment_kernel_for(found, &detail->product.unit, decoder->isa);
+    }
+    form->detail = detail;
+    form->evidence = detail->product.unit.rule.evidence;
+    return true;
+}
+
+static void multiply_by_definition(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_matrix c, cf_matrix d,
+                                   cf_product_room *room) {
+    const cf_tile *shape = &form->instruction.tile;
+    const cf_layout *layouts = form->product.layouts;
+    void *const extras[] = {room->a_scale, room->b_scale, room->metadata};
+    cf_matrix matrices[CF_OPERAND_COUNT] = {a, b, c, d};
+    for (cf_operand i = CF_OPERAND_A_SCALE; i < CF_OPERAND_COUNT; i++)
+        if (layouts[i].slots)
+            matrices[i] = (cf_matrix){layouts[i].dtype, extras[i - CF_OPERAND_A_SCALE], layouts[i].columns, 1};
+    const cf_product product = cf_product_of_operands(&form->product, matrices);
+    for (size_t row = 0; row < shape->m; row++)
+        for (size_t column = 0; column < shape->n; column++)
+            cf_store(cf_size(d.dtype), d.data, row * shape->n + column,
+                     cf_product_element(&form->product.unit, &(cf_stages){0}, &product, row, column,
+                                        form->product.unit.k, form->product.nan));
+}
+
+static void multiply_by_tiles(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_matrix c, cf_matrix d,
+                              cf_product_room *room) {
+    const cf_mma_engine *engine = &form->engine;
+    const cf_tile *shape = &form->instruction.tile;
+    const size_t rows = CF_MIN(shape->m, (size_t)CF_TILE_ROWS);
+    cf_packed strips[CF_COUNT(room->strips)];
+    for (size_t i = 0; i < shape->m / rows; i++)
+        strips[i] = cf_pack_strip(engine, cf_matrix_at(a, i * rows, 0), rows, shape->k, room->strips[i]);
+    for (size_t column = 0; column < shape->n; column += CF_TILE_COLUMNS) {
+        const size_t columns = CF_MIN(shape->n - column, (size_t)CF_TILE_COLUMNS);
+        const cf_packed panel = cf_pack_panel(engine, cf_matrix_at(b, 0, column), shape->k, columns, room->panel);
+        for (size_t i = 0; i < shape->m / rows; i++) {
+            if (columns < CF_TILE_COLUMNS) memset(room->tile, 0, CF_TILE_SIZE * cf_size(engine->lane));
+            cf_gather_matrix(engine, cf_matrix_at(c, i * rows, column), rows, columns, engine->lane, room->tile,
+                             CF_TILE_COLUMNS);
+            cf_multiply_tile(engine, &strips[i], &panel, room->tile);
+            cf_scatter_matrix(engine, engine->lane, room->tile, CF_TILE_COLUMNS, rows, columns,
+                              cf_matrix_at(d, i * rows, column), form->product.nan);
+        }
+    }
+}
+
+void cf_multiply_in_room(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_product_room *room) {
+    const cf_mma_unit *unit = &form->product.unit;
+    const cf_tile *shape = &form->instruction.tile;
+    const cf_matrix c = {unit->c, room->c, shape->n, 1}, d = {unit->d, room->d, shape->n, 1};
+    if (form->has_engine)
+        multiply_by_tiles(form, a, b, c, d, room);
+    else
+        multiply_by_definition(form, a, b, c, d, room);
+    for (size_t i = 0; cf_is_float(d.dtype) && !unit->fixes_nan && i < shape->m * shape->n; i++)
+        if (cf_is_nan(d.dtype, cf_load(cf_size(d.dtype), d.data, i)))
+            cf_store(cf_size(d.dtype), d.data, i, cf_ptx_nan(d.dtype));
+}
+
+void cf_registers_to_matrix(const cf_warp *warp, uint32_t lane, const cf_register *items, const cf_layout *layout,
+                            size_t place, void *matrix) {
+    const size_t size = cf_size(layout->dtype), width = layout->slot_bits, register_bits = CF_MAX(width, 32U);
+    const uint64_t mask = cf_all_bits(layout->dtype);
+    for (size_t slot = 0; slot < layout->slots; slot++) {
+        const uint64_t bits = cf_raw_value(warp, &items[slot * width / register_bits], lane);
+        cf_store(size, matrix, cf_layout_position(layout, place, slot),
+                 bits >> (slot * width % register_bits + layout->shift) & mask);
+    }
+}
+
+void cf_matrix_to_registers(cf_warp *warp, uint32_t lane, const cf_register *items, const cf_layout *layout,
+                            size_t place, const void *matrix) {
+    const size_t size = cf_size(layout->dtype), per_register = CF_MAX(4 / size, 1U);
+    for (size_t i = 0; i < layout->slots / per_register; i++) {
+        uint64_t bits = 0;
+        for (size_t j = 0; j < per_register; j++)
+            bits |= cf_load(size, matrix, cf_layout_position(layout, place, i * per_register + j)) << 8 * size * j;
+        cf_assign(warp, &items[i], lane, bits);
+    }
+}
+
+// The operand is one register. Only the lanes that hold this copy of it count, from their slot `first_slot` on.
+static bool take_selected(const cf_warp *warp, const cf_register *item, const cf_layout *layout, size_t first_place,
+                          uint64_t copy, uint64_t first_slot, uint8_t *matrix) {
+    const size_t width = layout->slot_bits;
+    bool found = false;
+    if (first_slot % layout->slots || first_slot >= 32 / width) return false;
+    for (uint32_t lane = 0; lane < CF_LANES; lane++) {
+        if (cf_layout_copy(layout, lane) != copy) continue;
+        found = true;
+        for (size_t slot = 0; slot < layout->slots; slot++)
+            matrix[cf_layout_position(layout, first_place + lane, slot)] =
+                (uint8_t)cf_extend(cf_value(warp, item, lane) >> (first_slot + slot) * width, (unsigned)width, false);
+    }
+    return found;
+}
+
+bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t operand, size_t first_place) {
+    const cf_register_product *product = &((const cf_product_form *)statement->form->detail)->product;
+    const cf_layout *layout = &product->layouts[CF_OPERAND_METADATA];
+    uint8_t *matrix = ((cf_product_room *)warp->block->scratch)->metadata;
+    const uint64_t selector = cf_value(warp, cf_group(statement, operand + 1), 0);
+    if (!take_selected(warp, cf_group(statement, operand), layout, first_place, selector, 0, matrix))
+        return cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "this shape has no sparsity selector %" PRIu64, selector);
+    for (uint32_t lane = 0; lane < CF_LANES; lane++) {
+        for (size_t slot = 0; slot < layout->slots && cf_layout_copy(layout, lane) == selector; slot++) {
+            const uint8_t nibble = matrix[cf_layout_position(layout, first_place + lane, slot)];
+            if (!cf_is_valid_metadata(&product->unit, nibble))
+                return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL,
+                                "nibble %zu of its metadata is %d, but must be %s", slot, nibble,
+                                cf_valid_metadata_text(&product->unit).text);
+        }
+    }
+    return true;
+}
+
+bool cf_take_scales(cf_warp *warp, const cf_statement *statement, size_t operand, cf_operand which) {
+    const cf_layout *layout = &((const cf_product_form *)statement->form->detail)->product.layouts[which];
+    cf_product_room *room = warp->block->scratch;
+    const cf_register *selectors = cf_group(statement, operand + 1);
+    const uint64_t byte = (uint16_t)cf_value(warp, &selectors[0], 0),
+                   thread = (uint16_t)cf_value(warp, &selectors[1], 0);
+    return take_selected(warp, cf_group(statement, operand), layout, 0, thread, byte,
+                         which == CF_OPERAND_A_SCALE ? room->a_scale : room->b_scale) ||
+           cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "the %s has no byte-id %" PRIu64 " with thread-id %" PRIu64,
+                    cf_operand_names[which], byte, thread);
+}
+
+bool cf_require_whole_warp(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    return lanes == CF_ALL_LANES ||
+           cf_fault(warp, statement, (uint32_t)__builtin_ctz(lanes), CF_PTX_ILLEGAL,
+                    "it needs all 32 lanes, but only those of %#" PRIx32 " are running", lanes);
+}

@@ -1,0 +1,199 @@
+// wgmma. The four warps meet, and the last to come computes the product for all.
+#include "interp/ptx/instructions/product.h"
+
+enum { ROWS = 64, K_BYTES = 32, CORE_ROWS = 8 };
+// The operands. For A in registers, there is no TRANSPOSE_A, and B's takes its place.
+enum { SUMS, A, B, KEEPS_SUMS, SIGN_OF_A, SIGN_OF_B, TRANSPOSE_A };
+// A sparse form has its metadata and their selector here, and the later operands follow.
+enum { METADATA = KEEPS_SUMS };
+
+static bool is_sparse(const cf_statement *statement) {
+    return ((const cf_product_form *)statement->form->detail)->instruction.flags & CF_SPARSE;
+}
+static size_t later(const cf_statement *statement, size_t operand) {
+    return is_sparse(statement) ? operand + 2 : operand;
+}
+
+typedef struct {
+    uint32_t start, leading, stride; // In bytes.
+    uint32_t width;                  // Of the swizzle. CF_CHUNK stands for none.
+} descriptor;
+
+// Three fields count chunks in 14 bits, and the top two bits give the swizzle.
+static descriptor decode(uint64_t bits) {
+    static const uint32_t widths[] = {CF_CHUNK, 128, 64, 32};
+    const uint64_t field = 0x3fff;
+    return (descriptor){(uint32_t)(bits & field) * CF_CHUNK, (uint32_t)(bits >> 16 & field) * CF_CHUNK,
+                        (uint32_t)(bits >> 32 & field) * CF_CHUNK, widths[bits >> 62]};
+}
+
+// A line is one row of a K-major operand, or one k of the other kind. `byte` counts along it.
+static uint32_t address_of(descriptor place, bool is_k_major, uint32_t line, uint32_t byte) {
+    const bool swaps_offsets = !is_k_major && place.width == CF_CHUNK;
+    const uint32_t across = swaps_offsets ? place.leading : place.stride,
+                   along = swaps_offsets ? place.stride : place.leading;
+    const uint32_t offset = line % CORE_ROWS * place.width + line / CORE_ROWS * across + (byte & (place.width - 1)) +
+                            (byte >> __builtin_ctz(place.width)) * along;
+    return cf_swizzled(place.start + offset, place.width);
+}
+
+static int64_t number_at(const cf_warp *warp, const cf_statement *statement, size_t operand, int64_t otherwise) {
+    operand = later(statement, operand);
+    return cf_group_size(statement, operand) ? (int32_t)cf_value(warp, cf_group(statement, operand), 0) : otherwise;
+}
+
+// Copies an operand from shared memory, and gives it as [rows][K].
+static bool load_operand(const cf_accessor *by, size_t operand, bool is_k_major, size_t rows, cf_dtype dtype,
+                         uint8_t *to, cf_matrix *out) {
+    const uint64_t bits = cf_value(by->warp, cf_group(by->statement, operand), 0);
+    const descriptor place = decode(bits);
+    const size_t k_bytes = operand == B && is_sparse(by->statement) ? 2 * K_BYTES : K_BYTES,
+                 depth = k_bytes / cf_size(dtype);
+    const size_t lines = is_k_major ? rows : depth, line_bytes = is_k_major ? k_bytes : rows * cf_size(dtype);
+    *out = is_k_major ? (cf_matrix){dtype, to, depth, 1} : (cf_matrix){dtype, to, 1, rows};
+    if (bits >> 49 & 7)
+        cf_doubt(by->warp, by->statement, "has a descriptor with a base offset, which the executor ignores");
+    for (uint32_t line = 0; line < lines; line++) {
+        for (uint32_t byte = 0; byte < line_bytes; byte += CF_CHUNK, to += CF_CHUNK) {
+            const uint8_t *from = cf_read_shared(by, 0, address_of(place, is_k_major, line, byte), CF_CHUNK);
+            if (!from) return false;
+            memcpy(to, from, CF_CHUNK);
+        }
+    }
+    return true;
+}
+
+static void negate(cf_matrix matrix, size_t count) {
+    const size_t size = cf_size(matrix.dtype);
+    for (size_t i = 0; i < count; i++)
+        cf_store(size, matrix.data, i, cf_load(size, matrix.data, i) ^ cf_sign_bit(matrix.dtype));
+}
+
+// Two registers in turn hold the even and the odd columns of an 8 x 8 patch of 32-bit sums.
+static void move_patch(uint32_t *restrict even, uint32_t *restrict odd, uint32_t *restrict patch, size_t stride,
+                       bool to_registers) {
+    for (size_t row = 0; row < 8; row++, even += 4, odd += 4, patch += stride) {
+        for (size_t i = 0; to_registers && i < 4; i++) even[i] = patch[2 * i], odd[i] = patch[2 * i + 1];
+        for (size_t i = 0; !to_registers && i < 4; i++) patch[2 * i] = even[i], patch[2 * i + 1] = odd[i];
+    }
+}
+
+CF_INLINE void move_sums(cf_warp *warp, const cf_statement *statement, void *matrix, bool to_registers) {
+    const cf_product_form *form = statement->form->detail;
+    const cf_layout *layout = &form->product.layouts[CF_OPERAND_D];
+    const cf_register *items = statement->operands;
+    const size_t first = warp->number % CF_WARPGROUP * CF_LANES;
+    if (form->has_engine && cf_size(layout->dtype) == 4) {
+        for (size_t slot = 0; slot < layout->slots; slot += 2)
+            move_patch(warp->rows[items[slot].row], warp->rows[items[slot + 1].row],
+                       (uint32_t *)matrix + cf_layout_position(layout, first, slot), layout->columns, to_registers);
+        return;
+    }
+    for (uint32_t lane = 0; lane < CF_LANES; lane++) {
+        if (to_registers)
+            cf_matrix_to_registers(warp, lane, items, layout, first + lane, matrix);
+        else
+            cf_registers_to_matrix(warp, lane, items, layout, first + lane, matrix);
+    }
+}
+
+// The operands must be ready for each of the four warps.
+static bool load_factors(cf_warp *group, const cf_statement *statement, cf_matrix *a, cf_matrix *b) {
+    const cf_product_form *form = statement->form->detail;
+    const cf_layout *layouts = form->product.layouts;
+    cf_product_room *room = group->block->scratch;
+    const bool a_is_shared = cf_group_size(statement, A) == 1;
+    uint32_t common[CF_AGENT_MASK + 1];
+    for (size_t i = 0; i < group->block->grid->agents; i++)
+        common[i] = CF_MIN(CF_MIN(group[0].known[i], group[1].known[i]), CF_MIN(group[2].known[i], group[3].known[i]));
+    cf_accessor by = cf_accessor_of(group, statement, cf_agent(group, CF_WGMMA_AGENT));
+    by.known = common;
+    by.is_of_whole_warp = true;
+    if (!load_operand(&by, B, !number_at(group, statement, TRANSPOSE_A + a_is_shared, 0), form->instruction.tile.n,
+                      layouts[CF_OPERAND_B].dtype, room->b, b))
+        return false;
+    // A warp reads only its own rows of A, so they need be ready only for some warp.
+    for (size_t i = 0; i < CF_WARPGROUP; i++) cf_join_clocks(group->block, common, group[i].known);
+    for (size_t i = 0; i < CF_WARPGROUP; i++) cf_acquire(&group[i], common);
+    if (a_is_shared)
+        return load_operand(&by, A, !number_at(group, statement, TRANSPOSE_A, 0), ROWS, layouts->dtype, room->a, a);
+    *a = (cf_matrix){layouts->dtype, room->a, layouts->columns, 1};
+    for (uint32_t thread = 0; thread < CF_WARPGROUP * CF_LANES; thread++)
+        cf_registers_to_matrix(&group[thread / CF_LANES], thread % CF_LANES, cf_group(statement, A), layouts, thread,
+                               room->a);
+    return true;
+}
+
+static bool multiply(cf_warp *group, const cf_statement *statement) {
+    const cf_product_form *form = statement->form->detail;
+    const cf_layout *sums = &form->product.layouts[CF_OPERAND_D];
+    cf_product_room *room = group->block->scratch;
+    cf_matrix a, b;
+    if (!load_factors(group, statement, &a, &b)) return false;
+    for (size_t i = 0; is_sparse(statement) && i < CF_WARPGROUP; i++)
+        if (!cf_take_metadata(&group[i], statement, METADATA, i * CF_LANES)) return false;
+    if (number_at(group, statement, SIGN_OF_A, 1) < 0)
+        negate(a, cf_layout_elements(&form->product.layouts[CF_OPERAND_A]));
+    if (number_at(group, statement, SIGN_OF_B, 1) < 0)
+        negate(b, cf_layout_elements(&form->product.layouts[CF_OPERAND_B]));
+    const bool keeps_sums = number_at(group, statement, KEEPS_SUMS, 1);
+    if (!keeps_sums) memset(room->c, 0, cf_layout_elements(sums) * cf_size(sums->dtype));
+    for (size_t i = 0; keeps_sums && i < CF_WARPGROUP; i++) move_sums(&group[i], statement, room->c, false);
+    cf_multiply_in_room(form, a, cf_transposed(b), room);
+    for (cf_warp *warp = group; warp < group + CF_WARPGROUP; warp++) {
+        move_sums(warp, statement, room->d, true);
+        for (size_t i = 0; i < cf_group_size(statement, SUMS); i++)
+            warp->in_flight[statement->operands[i].row] = (uint32_t)warp->block->now;
+        warp->is_blocked = false;
+        warp->product = NULL;
+    }
+    return true;
+}
+
+static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const size_t first = warp->number - warp->number % CF_WARPGROUP;
+    cf_warp *group = &warp->block->warps[first];
+    if (!cf_require_whole_warp(warp, statement, lanes)) return false;
+    if (first + CF_WARPGROUP > warp->block->grid->warps)
+        return cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "it needs a warpgroup of 128 threads");
+    warp->product = statement;
+    for (size_t i = 0; i < CF_WARPGROUP; i++) warp->is_blocked |= group[i].product != statement;
+    return warp->is_blocked || multiply(group, statement);
+}
+
+static bool run_commit(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    cf_commit_group(warp, CF_WGMMA_AGENT);
+    return true;
+}
+
+static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    cf_wait_for_groups(warp, CF_WGMMA_AGENT, cf_value(warp, statement->operands, (uint32_t)__builtin_ctz(lanes)));
+    return true;
+}
+
+static bool prepare_product(cf_form *form, const cf_decoder *decoder) {
+    if (cf_has_word(form, "sp")) form->operands = "Y*x*Uuuxs?s?s?s?";
+    return cf_prepare_product(form, form->text, decoder);
+}
+
+static bool accepts_product(const cf_statement *statement) {
+    const cf_layout *layouts = ((const cf_product_form *)statement->form->detail)->product.layouts;
+    for (size_t i = 0; i < cf_group_size(statement, SUMS); i++)
+        if (statement->operands[i].bits != 32 ||
+            (i % 2 && statement->operands[i].row == statement->operands[i - 1].row))
+            return false;
+    // Only 16-bit operands can be transposed.
+    return cf_group_size(statement, SUMS) == cf_register_count(&layouts[CF_OPERAND_D]) &&
+           (cf_group_size(statement, A) == 1 || cf_group_size(statement, A) == cf_register_count(layouts)) &&
+           (cf_size(layouts->dtype) == 2 || !cf_group_size(statement, later(statement, TRANSPOSE_A)));
+}
+
+// clang-format off
+const cf_opcode cf_warpgroup_opcodes[] = {
+    {"wgmma.mma_async",    NULL, NULL,           "Y*x*Uxs?s?s?s?", .run = run_product, CF_OF_WARP, 90, prepare_product, accepts_product},
+    {"wgmma.fence",        NULL, "sync aligned", "",  .run = cf_run_nothing, CF_OF_WARP, 90},
+    {"wgmma.commit_group", NULL, "sync aligned", "",  .run = run_commit,     CF_OF_WARP, 90},
+    {"wgmma.wait_group",   NULL, "sync aligned", "u", .run = run_wait,       CF_OF_WARP, 90},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,212 @@
+// Compiling a kernel: its rows, its symbols and its routines.
+#include "interp/ptx/compiler.h"
+
+// A gap between shared variables catches an index that runs off one of them.
+enum { SHARED_GAP = 16, SWIZZLE_ALIGNMENT = 1024 };
+
+void *cf_append_item(cf_compiler *compiler, void *array, size_t *count, size_t size) {
+    char *items = cf_grow(compiler->lexer.arena, *(void **)array, *count, size, compiler->lexer.error);
+    if (!items) return NULL;
+    *(void **)array = items;
+    return items + size * (*count)++;
+}
+
+cf_register cf_new_register(cf_compiler *compiler, unsigned bits) {
+    cf_kernel *kernel = compiler->kernel;
+    const cf_register made = {.row = (uint32_t)kernel->row_count, .bits = (uint8_t)bits, .type_bits = (uint8_t)bits};
+    if (kernel->row_count >= CF_MAX_ROWS) {
+        cf_error_set(compiler->lexer.error, compiler->lexer.where, "a kernel has at most %d registers", CF_MAX_ROWS);
+        return (cf_register){0};
+    }
+    for (unsigned half = 0; half < cf_ceil_div(bits, 32); half++) {
+        cf_row *row = CF_APPEND(compiler, kernel->rows, kernel->row_count);
+        if (!row) return (cf_register){0};
+        row->bits = half ? 0 : made.bits;
+    }
+    return made;
+}
+
+cf_register cf_constant(cf_compiler *compiler, uint64_t value, unsigned bits) {
+    const char *width = bits > 32 ? "wide" : "";
+    value &= UINT64_MAX >> (64 - bits);
+    cf_register *known = cf_names_find(&compiler->constants, value, width, strlen(width));
+    if (!known) {
+        known = cf_alloc(compiler->lexer.arena, 1, sizeof *known, compiler->lexer.error);
+        if (known) *known = cf_new_register(compiler, bits > 32 ? 64 : 32);
+        if (!known || !known->bits ||
+            !cf_names_add(&compiler->constants, value, width, known, compiler->lexer.arena, compiler->lexer.error))
+            return (cf_register){0};
+        compiler->kernel->rows[known->row] = (cf_row){CF_CONSTANT_ROW, known->bits, value};
+    }
+    return (cf_register){.row = known->row, .bits = (uint8_t)bits, .type_bits = (uint8_t)bits};
+}
+
+const cf_form *cf_form_named(cf_compiler *compiler, const char *text, size_t length) {
+    const cf_form *form = cf_names_find(&compiler->forms, 0, text, length);
+    if (form) return form;
+    cf_decoder *decoder = &compiler->decoder;
+    const char *kept = cf_arena_format(decoder->arena, decoder->error, "%.*s", (int)length, text);
+    decoder->where = compiler->lexer.where;
+    form = kept ? cf_decode_form(kept, decoder) : NULL;
+    return form && cf_names_add(&compiler->forms, 0, kept, (void *)form, decoder->arena, decoder->error) ? form : NULL;
+}
+
+bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const char *mnemonic, const cf_register *operands,
+                size_t count) {
+    cf_register *copies = cf_alloc(compiler->lexer.arena, count, sizeof *copies, compiler->lexer.error);
+    statement->form = cf_form_named(compiler, mnemonic, strlen(mnemonic));
+    if (!copies || !statement->form) return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!operands[i].bits) return false;
+        copies[i] = operands[i];
+        copies[i].is_written = i == 0;
+        copies[i].is_read = i != 0;
+    }
+    for (size_t i = 0; i <= CF_MAX_GROUPS; i++) statement->starts[i] = (uint16_t)CF_MIN(i, count);
+    statement->operands = copies;
+    statement->count = (uint32_t)count;
+    statement->flow = statement->form->opcode->flow;
+    statement->run = cf_choose_handler(statement);
+    return true;
+}
+
+cf_statement *cf_emit(cf_compiler *compiler, const char *mnemonic, const cf_register *operands, size_t count) {
+    cf_statement *statement = CF_APPEND(compiler, compiler->kernel->code, compiler->kernel->statement_count);
+    if (statement) statement->line = compiler->lexer.where.line;
+    return statement && cf_rewrite(compiler, statement, mnemonic, operands, count) ? statement : NULL;
+}
+
+static bool place_in_frame(cf_compiler *compiler, cf_symbol *symbol) {
+    const cf_declaration *variable = symbol->declaration;
+    cf_routine *routine = cf_routine_in_hand(compiler);
+    symbol->is_in_frame = true;
+    symbol->address = (uint32_t)cf_round_up(routine->frame_bytes, variable->alignment);
+    routine->frame_bytes = symbol->address + (uint32_t)variable->size;
+    routine->frame_alignment = CF_MAX(routine->frame_alignment, (uint32_t)variable->alignment);
+    return routine->frame_bytes <= CF_MAX_LOCAL ||
+           cf_syntax_error(&compiler->lexer, "a thread has at most %d bytes of local memory", CF_MAX_LOCAL);
+}
+
+static bool place_in_shared(cf_compiler *compiler, cf_symbol *symbol) {
+    const cf_declaration *variable = symbol->declaration;
+    cf_kernel *kernel = compiler->kernel;
+    if (variable->is_external) return true;
+    cf_shared_variable *placed = CF_APPEND(compiler, kernel->shared, kernel->shared_count);
+    if (!placed) return false;
+    symbol->address = (uint32_t)cf_round_up(kernel->dynamic_shared_start, CF_MAX(variable->alignment, SHARED_GAP));
+    *placed = (cf_shared_variable){symbol->address, (uint32_t)variable->size};
+    kernel->dynamic_shared_start = placed->address + placed->size + SHARED_GAP;
+    kernel->static_shared_bytes += variable->size;
+    return kernel->dynamic_shared_start <= 2 * CF_MAX_SHARED ||
+           cf_syntax_error(&compiler->lexer, "the shared variables need more than %d bytes", CF_MAX_SHARED);
+}
+
+cf_symbol *cf_declare(cf_compiler *compiler, const cf_declaration *declaration) {
+    cf_arena *arena = compiler->lexer.arena;
+    cf_error *error = compiler->lexer.error;
+    cf_symbol *symbol = cf_alloc(arena, 1, sizeof *symbol, error);
+    // A range goes by its stem and a '<', which no name has.
+    const char *key = declaration->range ? cf_arena_format(arena, error, "%s<", declaration->name) : declaration->name;
+    if (!symbol || !key || !cf_names_add(&compiler->symbols, compiler->scope, key, symbol, arena, error)) return NULL;
+    symbol->declaration = declaration;
+    if (declaration->space == CF_SHARED) return place_in_shared(compiler, symbol) ? symbol : NULL;
+    const bool is_in_frame =
+        declaration->space == CF_LOCAL || (declaration->space == CF_PARAM && !declaration->address);
+    return !is_in_frame || place_in_frame(compiler, symbol) ? symbol : NULL;
+}
+
+cf_symbol *cf_look_up_symbol(const cf_compiler *compiler, uint32_t scope, const char *name, size_t length) {
+    for (;; scope = compiler->parents[scope]) {
+        cf_symbol *symbol = cf_names_find(&compiler->symbols, scope, name, length);
+        if (symbol || !scope) return symbol;
+    }
+}
+
+size_t cf_need_routine(cf_compiler *compiler, const cf_function *function) {
+    cf_kernel *kernel = compiler->kernel;
+    size_t *number = cf_names_find(&compiler->routines, function->index, "", 0);
+    if (number) return *number;
+    number = cf_alloc(compiler->lexer.arena, 1, sizeof *number, compiler->lexer.error);
+    cf_routine *routine = CF_APPEND(compiler, kernel->routines, kernel->routine_count);
+    if (!number || !routine ||
+        !cf_names_add(&compiler->routines, function->index, "", number, compiler->lexer.arena, compiler->lexer.error))
+        return SIZE_MAX;
+    *routine = (cf_routine){function, .frame_alignment = 1};
+    return *number = kernel->routine_count - 1;
+}
+
+// A wgmma's accumulators, and the registers that moves copy them into.
+static bool mark_accumulators(cf_kernel *kernel, cf_arena *arena, cf_error *error) {
+    bool *marked = cf_alloc(arena, kernel->row_count, sizeof *marked, error);
+    enum { LONGEST_CHAIN = 8 }; // Of moves against the order of the text.
+    for (size_t pass = 0; marked && pass < LONGEST_CHAIN; pass++) {
+        for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
+            const bool is_product = cf_is_opcode(at->form, "wgmma.mma_async");
+            for (size_t i = 0; i < at->count; i++) at->touches_accumulator |= marked[at->operands[i].row];
+            const bool spreads = is_product || (at->touches_accumulator && cf_is_opcode(at->form, "mov"));
+            for (size_t i = 0; spreads && i < cf_group_size(at, 0); i++) marked[at->operands[i].row] = true;
+            at->touches_accumulator &= !is_product;
+        }
+    }
+    return marked;
+}
+
+static bool finish(cf_compiler *compiler) {
+    cf_kernel *kernel = compiler->kernel;
+    kernel->dynamic_shared_start = (uint32_t)cf_round_up(kernel->dynamic_shared_start, SWIZZLE_ALIGNMENT);
+    for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
+        kernel->has_fence |= cf_is_opcode(at->form, "fence membar");
+        kernel->has_mbarriers |= strstr(at->form->text, "mbarrier") != NULL;
+        kernel->has_wgmma |= cf_is_opcode(at->form, "wgmma.mma_async");
+        kernel->needs_stack |= cf_is_opcode(at->form, "call alloca");
+    }
+    if (kernel->has_wgmma && !mark_accumulators(kernel, compiler->lexer.arena, compiler->lexer.error)) return false;
+    for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
+        if (!at->doubt) at->doubt = at->form->doubt;
+        at->is_watched = at->doubt || at->form->evidence || at->touches_accumulator;
+    }
+    return true;
+}
+
+static bool compile(cf_compiler *compiler, const cf_function *entry) {
+    cf_kernel *kernel = compiler->kernel;
+    size_t scopes = 0;
+    compiler->items = cf_alloc(compiler->lexer.arena, CF_MAX_ITEMS, sizeof(cf_register), compiler->lexer.error);
+    // Row 0 is the sink, which `_` writes to.
+    if (!compiler->items || !cf_new_register(compiler, 64).bits || !CF_APPEND(compiler, compiler->parents, scopes))
+        return false;
+    compiler->scope_count = 1;
+    kernel->carry = cf_new_register(compiler, 1);
+    if (!kernel->carry.bits || cf_need_routine(compiler, entry) == SIZE_MAX) return false;
+    for (; compiler->routine < kernel->routine_count; compiler->routine++) {
+        if (!cf_routine_in_hand(compiler)->function->body.kind) continue;
+        if (!cf_compile_body(compiler) || !cf_optimise(compiler)) return false;
+        cf_routine_in_hand(compiler)->end_row = (uint32_t)kernel->row_count;
+    }
+    return finish(compiler);
+}
+
+const cf_kernel *cf_compile_kernel(cf_ptx_module *module, const cf_function *entry, const cf_target *target, cf_isa isa,
+                                   cf_error *error) {
+    cf_kernel *kernel = module->compiled;
+    // A target from a file may be gone, and another at its address.
+    if (kernel && kernel->routines->function == entry && kernel->target == target && !target->like &&
+        kernel->isa == isa)
+        return kernel;
+    cf_arena *arena = &module->compiled_arena;
+    module->compiled = NULL;
+    cf_arena_release(arena);
+    kernel = cf_alloc(arena, 1, sizeof *kernel, error);
+    if (!kernel) return NULL;
+    *kernel = (cf_kernel){module, target, isa, .dynamic_shared_start = CF_SHARED_START};
+    cf_compiler compiler = {module, kernel, {target, isa, arena, error}, {.arena = arena, .error = error}};
+    if (compile(&compiler, entry)) module->compiled = kernel;
+    cf_names *const maps[] = {&compiler.symbols, &compiler.forms, &compiler.constants, &compiler.routines};
+    for (size_t i = 0; i < CF_COUNT(maps); i++) cf_names_release(maps[i]);
+    return module->compiled;
+}
+
+cf_text cf_source_of(const cf_kernel *kernel, const cf_statement *statement) {
+    const char *file = cf_names_find(&kernel->module->source_files, statement->source_file, "", 0);
+    return file && statement->source_line ? cf_format("%s:%" PRIu32, file, statement->source_line) : (cf_text){0};
+}

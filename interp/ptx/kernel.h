@@ -1,0 +1,94 @@
+// A kernel and the functions that it calls, compiled for one target.
+//
+// A warp keeps its registers in rows of 32 words, one for each lane. A 64-bit register takes two rows. Literals and
+// special registers have rows too, so that every operand is read in one way.
+#pragma once
+
+#include "interp/ptx/form.h"
+#include "interp/ptx/module.h"
+
+enum { CF_LANES = 32, CF_MAX_ROWS = 1 << 18, CF_MAX_STATEMENTS = 1 << 20, CF_MAX_GROUPS = 10 };
+
+// One item of an operand. An address is a register plus an offset.
+typedef struct {
+    int64_t offset;
+    uint32_t row;
+    uint16_t frame_bytes; // For a call's argument that is a .param variable: its size. The item is then its address.
+    uint8_t bits;         // Of the register. 0 where there is none.
+    uint8_t type_bits;    // Of the type that the instruction takes it for.
+    bool is_signed, is_read, is_written, negated;
+} cf_register;
+
+struct cf_statement {
+    cf_handler *run;
+    const cf_form *form;
+    cf_register *operands; // The items of all operands in turn.
+    uint32_t count;
+    uint32_t target; // Of a branch, a statement. Of a call or a return, a routine.
+    cf_register guard;
+    cf_flow flow;
+    bool is_watched;                    // It has evidence or a doubt to report, or may touch a product in flight.
+    bool touches_accumulator;           // Of a wgmma.
+    bool negates_product, negates_sum;  // For an fma that fusion made. The second negates the addend.
+    uint16_t starts[CF_MAX_GROUPS + 1]; // Where each operand begins among the items.
+    uint32_t line, source_file, source_line;
+    const char *doubt;
+    const uint32_t *targets; // Of brx.idx. `target` is then their number.
+};
+
+static inline const cf_register *cf_group(const cf_statement *statement, size_t operand) {
+    return statement->operands + statement->starts[operand];
+}
+// 0 for an operand that is left out.
+static inline size_t cf_group_size(const cf_statement *statement, size_t operand) {
+    return (size_t)(statement->starts[operand + 1] - statement->starts[operand]);
+}
+
+typedef struct {
+    enum { CF_VARIABLE_ROW, CF_CONSTANT_ROW, CF_SPECIAL_ROW, CF_PARAMETER_ROW } kind;
+    uint8_t bits;
+    uint64_t value; // Of a constant; or the number of a special register.
+} cf_row;
+
+// A function as compiled. No two share registers, so only a call into one that is already running must save any.
+typedef struct {
+    const cf_function *function;
+    uint32_t first_statement, end_statement, first_row, end_row;
+    uint32_t frame_bytes, frame_alignment;
+    cf_register frame,
+        link;           // Its frame's local address, and how it was called: the statement to return to in the low
+                        // word, then the caller's stack top, and in the top bit whether registers were saved there.
+    cf_register *slots; // Its results, and then its parameters.
+    uint32_t result_slots, slot_count;
+} cf_routine;
+
+typedef struct {
+    uint32_t address, size;
+} cf_shared_variable;
+
+typedef struct cf_kernel {
+    const cf_ptx_module *module;
+    const cf_target *target;
+    cf_isa isa;
+    cf_statement *code;
+    size_t statement_count;
+    cf_row *rows;
+    size_t row_count;
+    cf_routine *routines; // The first is the kernel's own.
+    size_t routine_count;
+    cf_shared_variable *shared;
+    size_t shared_count, static_shared_bytes;
+    uint32_t dynamic_shared_start;
+    cf_register carry;
+    bool has_fence, has_mbarriers, has_wgmma, needs_stack, has_reserved_shared;
+} cf_kernel;
+
+// Functions that a module may call without defining them.
+#define CF_BUILT_IN_FUNCTIONS "vprintf __assertfail"
+
+// The kernel stays valid until the module's next one is compiled.
+const cf_kernel *cf_compile_kernel(cf_ptx_module *module, const cf_function *entry, const cf_target *target, cf_isa isa,
+                                   cf_error *error);
+
+// Such as "kernels.py:12", or empty.
+cf_text cf_source_of(const cf_kernel *kernel, const cf_statement *statement);

@@ -1,0 +1,222 @@
+#include "interp/ptx/module.h"
+
+#include <stdlib.h>
+
+enum { MAX_TEXT_BYTES = 256 << 20, MAX_PARAMETERS = 4096 };
+
+static bool take_parameters(cf_lexer *lexer, cf_declarations *list) {
+    *list = (cf_declarations){0};
+    if (!cf_accept(lexer, "(") || cf_accept(lexer, ")")) return true;
+    do {
+        cf_declaration parameter = {.space = cf_token_is(lexer, ".reg") ? CF_REG : CF_PARAM};
+        if (!cf_accept(lexer, ".reg") && !cf_expect(lexer, ".param")) return false;
+        if (!cf_take_attributes(lexer, &parameter) || !cf_take_declarator(lexer, &parameter)) return false;
+        if (parameter.range || parameter.size > CF_MAX_PARAMETER_BYTES || list->count == MAX_PARAMETERS)
+            return cf_syntax_error(lexer, "the parameters are too many or too large");
+        list->items = cf_grow(lexer->arena, list->items, list->count, sizeof parameter, lexer->error);
+        if (!list->items) return false;
+        list->items[list->count++] = parameter;
+    } while (cf_accept(lexer, ","));
+    return cf_expect(lexer, ")");
+}
+
+// Those that only guide ptxas are read and dropped.
+static bool take_tuning(cf_lexer *lexer, cf_function *function) {
+    static const char *const known = ".reqntid .maxntid .reqnctapercluster .maxnreg .minnctapersm .maxnctapersm "
+                                     ".maxclusterrank .explicitcluster .blocksareclusters .noreturn .pragma "
+                                     ".abi_preserve .abi_preserve_control";
+    while (lexer->kind == CF_DIRECTIVE) {
+        const cf_text name = cf_format("%.*s", (int)CF_MIN(lexer->length, 40U), lexer->text);
+        if (!cf_spelled(known, name.text)) return true;
+        cf_next_token(lexer);
+        if (lexer->kind == CF_STRING) {
+            cf_next_token(lexer);
+            cf_accept(lexer, ";");
+        }
+        uint64_t extents[3] = {1, 1, 1};
+        for (size_t i = 0; i < 3 && (i ? cf_accept(lexer, ",") : lexer->kind == CF_NUMBER); i++)
+            if (!cf_take_count(lexer, name.text, UINT16_MAX, &extents[i])) return false;
+        const uint64_t product = extents[0] * extents[1] * extents[2];
+        for (size_t i = 0; i < 3 && cf_spelled(".reqntid", name.text); i++)
+            function->entry.required_block[i] = (uint32_t)extents[i];
+        for (size_t i = 0; i < 3 && cf_spelled(".reqnctapercluster", name.text); i++)
+            function->entry.required_cluster[i] = (uint32_t)extents[i];
+        if (cf_spelled(".maxntid", name.text)) function->most_threads = product;
+        if (cf_spelled(".reqnctapercluster", name.text)) function->cluster_blocks = product;
+    }
+    return true;
+}
+
+static bool describe_kernel(cf_lexer *lexer, cf_function *kernel) {
+    cf_ptx_parameter *described = cf_alloc(lexer->arena, kernel->parameters.count, sizeof *described, lexer->error);
+    if (!described) return false;
+    size_t end = 0;
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        cf_declaration *parameter = &kernel->parameters.items[i];
+        if (parameter->space != CF_PARAM) return cf_syntax_error(lexer, "a kernel's parameter cannot be a register");
+        end = cf_round_up(end, parameter->alignment);
+        parameter->address = CF_KERNEL_PARAMETERS_START + end;
+        end += parameter->size;
+        described[i] = (cf_ptx_parameter){parameter->name, parameter->type->name, parameter->size, parameter->alignment,
+                                          parameter->is_array || parameter->vector > 1};
+    }
+    kernel->entry.parameters = described;
+    kernel->entry.parameter_count = kernel->parameters.count;
+    return end <= CF_MAX_PARAMETER_BYTES ||
+           cf_syntax_error(lexer, "a kernel has at most %d bytes of parameters", CF_MAX_PARAMETER_BYTES);
+}
+
+// The function of that name, which an earlier line may have declared.
+static cf_function *declare_function(cf_ptx_module *module, cf_lexer *lexer, const char *name) {
+    cf_declaration *named = cf_names_find(&module->declarations, 0, name, strlen(name));
+    if (named && named->function) return named->function;
+    named = cf_alloc(&module->arena, 1, sizeof *named, lexer->error);
+    cf_function *function = cf_alloc(&module->arena, 1, sizeof *function, lexer->error);
+    cf_function **all =
+        cf_grow(&module->arena, module->functions, module->function_count, sizeof(void *), lexer->error);
+    if (!named || !function || !all) return NULL;
+    *function = (cf_function){.entry.name = name, .index = module->function_count};
+    *named = (cf_declaration){name, CF_GLOBAL, .address = CF_FUNCTIONS_WINDOW + function->index, .function = function};
+    module->functions = all;
+    all[module->function_count++] = function;
+    return cf_names_add(&module->declarations, 0, name, named, &module->arena, lexer->error) ? function : NULL;
+}
+
+static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel) {
+    cf_function read = {.is_kernel = is_kernel};
+    if (!is_kernel && !take_parameters(lexer, &read.results)) return false;
+    read.entry.name = cf_take_word(lexer, "a name");
+    cf_function *function = read.entry.name ? declare_function(module, lexer, read.entry.name) : NULL;
+    if (!function || !take_parameters(lexer, &read.parameters) || !take_tuning(lexer, &read)) return false;
+    if (is_kernel && !describe_kernel(lexer, &read)) return false;
+    if (!cf_token_is(lexer, "{")) {
+        cf_accept(lexer, ";");
+        return true;
+    }
+    if (function->body.kind) return cf_syntax_error(lexer, "%.200s is defined twice", read.entry.name);
+    read.body = *lexer;
+    read.index = function->index;
+    read.is_in_a_table = function->is_in_a_table;
+    *function = read;
+    return cf_skip_braces(lexer);
+}
+
+static bool take_variables(cf_ptx_module *module, cf_lexer *lexer, cf_space space, bool is_external) {
+    cf_declaration common = {.space = space, .is_external = is_external};
+    cf_next_token(lexer);
+    if (!cf_take_attributes(lexer, &common)) return false;
+    do {
+        cf_declaration *variable = cf_alloc(&module->arena, 1, sizeof *variable, lexer->error);
+        if (!variable) return false;
+        *variable = common;
+        if (!cf_take_declarator(lexer, variable) ||
+            !cf_names_add(&module->declarations, 0, variable->name, variable, &module->arena, lexer->error) ||
+            (space != CF_SHARED && !is_external && !cf_define_variable(module, lexer, variable)))
+            return false;
+    } while (cf_accept(lexer, ","));
+    return cf_expect(lexer, ";");
+}
+
+static bool take_source_file(cf_ptx_module *module, cf_lexer *lexer) {
+    uint64_t number;
+    if (!cf_take_count(lexer, "a file's number", UINT32_MAX, &number)) return false;
+    if (lexer->kind != CF_STRING || lexer->length < 2) return cf_expected(lexer, "a file's name");
+    const char *end = lexer->text + lexer->length - 1, *start = end;
+    while (start > lexer->text + 1 && start[-1] != '/' && start[-1] != '\\') start--;
+    char *name = cf_arena_format(&module->arena, lexer->error, "%.*s", (int)CF_MIN(end - start, 100), start);
+    cf_skip_line(lexer);
+    return name && cf_names_add(&module->source_files, number, "", name, &module->arena, lexer->error);
+}
+
+static bool take_target(cf_ptx_module *module, cf_lexer *lexer) {
+    do {
+        const char *word = cf_take_word(lexer, "a target");
+        if (!word) return false;
+        if (strncmp(word, "sm_", 3) == 0) module->sm = (int)(strtoul(word + 3, NULL, 10) % 1000);
+    } while (cf_accept(lexer, ","));
+    return true;
+}
+
+static bool take_directive(cf_ptx_module *module, cf_lexer *lexer) {
+    cf_literal number;
+    if (cf_accept(lexer, ".version")) return cf_take_literal(lexer, &number);
+    if (cf_accept(lexer, ".target")) return take_target(module, lexer);
+    if (cf_accept(lexer, ".address_size"))
+        return cf_accept(lexer, "64") || cf_syntax_error(lexer, "the executor has only .address_size 64");
+    if (cf_accept(lexer, ".file")) return take_source_file(module, lexer);
+    if (cf_accept(lexer, ".section")) {
+        while (lexer->kind == CF_DIRECTIVE) cf_next_token(lexer);
+        return cf_skip_braces(lexer);
+    }
+    if (cf_token_is(lexer, ".pragma") || cf_token_is(lexer, ".loc")) {
+        cf_skip_line(lexer);
+        return true;
+    }
+    const bool is_external = cf_accept(lexer, ".extern");
+    if (!cf_accept(lexer, ".visible") && !cf_accept(lexer, ".weak")) cf_accept(lexer, ".common");
+    if (cf_accept(lexer, ".entry")) return take_function(module, lexer, true);
+    if (cf_accept(lexer, ".func")) return take_function(module, lexer, false);
+    const cf_space space = lexer->kind == CF_DIRECTIVE ? cf_space_find(lexer->text + 1, lexer->length - 1) : CF_GENERIC;
+    if (space == CF_GLOBAL || space == CF_CONST || space == CF_SHARED)
+        return take_variables(module, lexer, space, is_external);
+    return cf_expected(lexer, "a kernel, a function or a variable");
+}
+
+static bool take_module(cf_ptx_module *module, const char *text, size_t length, cf_error *error) {
+    const cf_location whole = {module->name};
+    while (length && !text[length - 1]) length--; // NVRTC's output is often kept with its terminator.
+    if (length > MAX_TEXT_BYTES) return cf_fail(error, whole, "the PTX is longer than 256 MiB");
+    if (memchr(text, 0, length)) return cf_fail(error, whole, "this is not PTX text; the executor cannot run a cubin");
+    char *copy = cf_alloc(&module->arena, length + 1, 1, error);
+    if (!copy) return false;
+    cf_lexer lexer = cf_lexer_open(memcpy(copy, text, length), module->name, &module->arena, error);
+    while (lexer.kind)
+        if (!take_directive(module, &lexer)) return false;
+    return true;
+}
+
+cf_ptx_module *cf_ptx_module_parse(const char *text, size_t length, const char *name, cf_ptx_options options,
+                                   cf_error *error) {
+    cf_ptx_module *module = calloc(1, sizeof *module);
+    if (!module) {
+        cf_error_set(error, CF_NOWHERE, "out of memory");
+        return NULL;
+    }
+    module->name = name;
+    module->options = options;
+    if (take_module(module, text, length, error)) return module;
+    cf_ptx_module_free(module);
+    return NULL;
+}
+
+void cf_ptx_module_free(cf_ptx_module *module) {
+    cf_names_release(&module->declarations);
+    cf_names_release(&module->source_files);
+    cf_arena_release(&module->compiled_arena);
+    cf_arena_release(&module->arena);
+    free(module);
+}
+
+int cf_ptx_module_sm(const cf_ptx_module *module) { return module->sm; }
+
+const cf_ptx_entry *cf_ptx_entry_find(const cf_ptx_module *module, const char *name, cf_error *error) {
+    const cf_ptx_entry *found = NULL;
+    cf_text names = {0};
+    size_t kernels = 0;
+    for (size_t i = 0; i < module->function_count; i++) {
+        const cf_function *function = module->functions[i];
+        if (!function->is_kernel) continue;
+        cf_append(&names, "%s%s", kernels++ ? ", " : "", function->entry.name);
+        if (!name || strcmp(function->entry.name, name) == 0) found = &function->entry;
+    }
+    if (found && (name || kernels == 1)) return found;
+    const cf_location whole = {module->name};
+    if (!kernels)
+        cf_error_set(error, whole, "the PTX has no kernel");
+    else if (name)
+        cf_error_set(error, whole, "the PTX has no kernel '%.200s'", name);
+    else
+        cf_error_set(error, whole, "the PTX has %zu kernels, so name one", kernels);
+    if (kernels) cf_error_hint(error, "it has %s", names.text);
+    return NULL;
+}

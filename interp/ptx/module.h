@@ -1,0 +1,64 @@
+// A module's declarations. A function's body is only skipped over, until a launch needs it.
+#pragma once
+
+#include "interp/ptx/names.h"
+#include "interp/ptx/ptx.h"
+#include "interp/ptx/types.h"
+
+typedef struct cf_function cf_function;
+
+// A variable, a register, a range of registers such as %r<8>, or a function.
+typedef struct {
+    const char *name;
+    cf_space space;
+    const cf_word_type *type;
+    uint32_t vector; // 1, 2, 4 or 8.
+    uint32_t range;  // 0 unless it is one.
+    uint64_t size;   // In bytes. 0 for an array whose size is left open.
+    uint64_t alignment;
+    uint64_t address; // In its space. A shared or local variable gets one only in a kernel.
+    bool is_array, is_external;
+    cf_function *function; // NULL unless it is one.
+} cf_declaration;
+
+typedef struct {
+    cf_declaration *items;
+    size_t count;
+} cf_declarations;
+
+struct cf_function {
+    cf_ptx_entry entry; // First, so that an entry leads to its function.
+    size_t index;
+    bool is_kernel, is_in_a_table;
+    cf_declarations parameters, results;
+    uint64_t most_threads, cluster_blocks; // 0 if not stated.
+    cf_lexer body;                         // On its opening brace. Without a body, its kind is 0.
+};
+
+struct cf_ptx_module {
+    cf_arena arena;
+    const char *name;
+    cf_ptx_options options;
+    int sm;
+    cf_names declarations, source_files;
+    cf_function **functions;
+    size_t function_count;
+    cf_ptx_region *variables; // The global and constant ones, by their generic addresses.
+    size_t variable_count, variable_bytes, const_bytes;
+    size_t mapped_variables;    // The first ones, which its device has mapped.
+    cf_ptx_module *next;        // Of its device.
+    struct cf_kernel *compiled; // The last one launched, which lives in the next arena.
+    cf_arena compiled_arena;
+};
+
+// Everything between the state space and the name, as in `.align 16 .b8`.
+bool cf_take_attributes(cf_lexer *lexer, cf_declaration *out);
+// The name with its range or its extents.
+bool cf_take_declarator(cf_lexer *lexer, cf_declaration *declaration);
+// Gives a global or constant variable its memory, and reads its initial value if it has one.
+bool cf_define_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *variable);
+
+// The generic address of a global or constant variable, or a function's.
+static inline uint64_t cf_generic_address(const cf_declaration *named) {
+    return cf_window(named->space) + named->address;
+}

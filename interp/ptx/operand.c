@@ -1,0 +1,343 @@
+// Operands: registers, literals, vectors, addresses, and a call's lists.
+#include "interp/ptx/compiler.h"
+#include "interp/ptx/special.h"
+
+#include <ctype.h>
+
+// How an operand is used. Without a type, it is as wide as its register.
+typedef struct {
+    const cf_word_type *type;
+    unsigned bits;
+    bool is_read, is_written;
+} usage;
+
+static const cf_word_type *type_named(const char *name) { return cf_word_type_find(name, strlen(name)); }
+
+static bool add_item(cf_compiler *compiler, cf_register item, usage use) {
+    if (!item.bits) return false;
+    if (compiler->item_count == CF_MAX_ITEMS) return cf_syntax_error(&compiler->lexer, "there are too many operands");
+    const cf_row *row = &compiler->kernel->rows[item.row];
+    if (use.is_written && !item.frame_bytes && (row->kind == CF_CONSTANT_ROW || row->kind == CF_SPECIAL_ROW))
+        return cf_syntax_error(&compiler->lexer, "the result must go to a register");
+    item.type_bits = (uint8_t)(use.bits ? CF_MIN(use.bits, 64U) : item.bits);
+    item.is_signed = use.type && cf_is_signed(use.type->dtype) && !use.type->is_pair;
+    item.is_read = use.is_read;
+    item.is_written = use.is_written;
+    compiler->items[compiler->item_count++] = item;
+    return true;
+}
+
+// The member of a range such as %r<8>, which becomes a symbol when it is first used.
+static cf_symbol *find_in_range(cf_compiler *compiler, uint32_t scope, const char *name, size_t length) {
+    enum { MOST_DIGITS = 9 };
+    cf_arena *arena = compiler->lexer.arena;
+    cf_text key;
+    uint64_t number = 0, weight = 1;
+    for (size_t stem = length - 1; length < sizeof key && stem && length - stem <= MOST_DIGITS; stem--, weight *= 10) {
+        if (!isdigit((unsigned char)name[stem])) break;
+        number += weight * (uint64_t)(name[stem] - '0');
+        memcpy(key.text, name, stem);
+        key.text[stem] = '<';
+        const cf_symbol *range = cf_names_find(&compiler->symbols, scope, key.text, stem + 1);
+        if (!range || number >= range->declaration->range) continue;
+        cf_symbol *member = cf_alloc(arena, 1, sizeof *member, compiler->lexer.error);
+        char *kept = cf_alloc(arena, length + 1, 1, compiler->lexer.error);
+        if (!member || !kept) return NULL;
+        member->declaration = range->declaration;
+        memcpy(kept, name, length);
+        return cf_names_add(&compiler->symbols, scope, kept, member, arena, compiler->lexer.error) ? member : NULL;
+    }
+    return NULL;
+}
+
+static cf_symbol *find_symbol(cf_compiler *compiler, const char *name, size_t length) {
+    const uint32_t current = compiler->scope;
+    for (uint32_t scope = current;; scope = compiler->parents[scope]) {
+        cf_symbol *symbol = cf_names_find(&compiler->symbols, scope, name, length);
+        if (!symbol) symbol = find_in_range(compiler, scope, name, length);
+        if (symbol) return symbol->declaration ? symbol : NULL;
+        if (!scope) break;
+    }
+    const cf_declaration *of_module = cf_names_find(&compiler->module->declarations, 0, name, length);
+    compiler->scope = 0;
+    cf_symbol *symbol = of_module ? cf_declare(compiler, of_module) : NULL;
+    compiler->scope = current;
+    return symbol;
+}
+
+// A vector is as many registers, and a .b128 two of 64 bits.
+static size_t parts_of(const cf_declaration *declared) {
+    return declared->vector * cf_ceil_div(declared->type->bits, 64);
+}
+
+static cf_register part_of(cf_compiler *compiler, cf_symbol *symbol, size_t part) {
+    const unsigned bits = CF_MIN(symbol->declaration->type->bits, 64);
+    for (size_t i = 0, is_new = !symbol->row; is_new && i < parts_of(symbol->declaration); i++) {
+        const cf_register made = cf_new_register(compiler, bits);
+        if (!made.bits) return made;
+        if (!i) symbol->row = made.row;
+    }
+    return (cf_register){.row = symbol->row + (uint32_t)(part * cf_ceil_div(bits, 32)), .bits = (uint8_t)bits};
+}
+
+static cf_register special_register(cf_compiler *compiler, size_t number) {
+    cf_register *known = cf_names_find(&compiler->constants, number, "special", strlen("special"));
+    if (known) return *known;
+    known = cf_alloc(compiler->lexer.arena, 1, sizeof *known, compiler->lexer.error);
+    if (known) *known = cf_new_register(compiler, cf_special_bits(number));
+    if (!known || !known->bits ||
+        !cf_names_add(&compiler->constants, number, "special", known, compiler->lexer.arena, compiler->lexer.error))
+        return (cf_register){0};
+    compiler->kernel->rows[known->row] = (cf_row){CF_SPECIAL_ROW, known->bits, number};
+    return *known;
+}
+
+// Where a variable or a function is, in its own space. Without a base, the register has no bits.
+static bool locate(cf_compiler *compiler, const cf_symbol *symbol, cf_register *out) {
+    const cf_declaration *named = symbol->declaration;
+    *out = (cf_register){.offset = (int64_t)(named->address + symbol->address)};
+    if (named->function) return cf_need_routine(compiler, named->function) != SIZE_MAX;
+    if (named->is_external && named->space != CF_SHARED)
+        return cf_syntax_error(&compiler->lexer, "'%.200s' is defined in another module", named->name);
+    if (named->is_external) {
+        *out = special_register(compiler, cf_special_find(CF_DYNAMIC_SHARED_START, strlen(CF_DYNAMIC_SHARED_START)));
+        return out->bits;
+    }
+    if (symbol->is_in_frame && compiler->routine) { // The kernel's own frame is at 0.
+        *out = cf_routine_in_hand(compiler)->frame;
+        out->offset = symbol->address;
+    }
+    return true;
+}
+
+static bool take_offset(cf_lexer *lexer, const cf_declaration *array, cf_register *address) {
+    cf_literal literal = {0};
+    if (array && cf_accept(lexer, "[")) {
+        if (!cf_take_literal(lexer, &literal) || !cf_expect(lexer, "]")) return false;
+        literal.bits *= array->vector * cf_ceil_div(array->type->bits, 8);
+    } else if ((cf_token_is(lexer, "+") || cf_token_is(lexer, "-")) && !cf_take_literal(lexer, &literal)) {
+        return false;
+    }
+    address->offset = (int64_t)((uint64_t)address->offset + literal.bits);
+    return true;
+}
+
+// A register that holds the sum of an address's two parts.
+static cf_register evaluate(cf_compiler *compiler, cf_register address, unsigned bits) {
+    if (!address.bits) return cf_constant(compiler, (uint64_t)address.offset, bits);
+    if (!address.offset) return address;
+    address.type_bits = address.bits;
+    const cf_register operands[] = {cf_new_register(compiler, address.bits), address,
+                                    cf_constant(compiler, (uint64_t)address.offset, address.bits)};
+    return cf_emit(compiler, address.bits > 32 ? "add.u64" : "add.u32", operands, 3) ? operands[0] : (cf_register){0};
+}
+
+static bool take_special(cf_compiler *compiler, usage use) {
+    cf_lexer *lexer = &compiler->lexer;
+    const cf_text name = cf_format("%.*s", (int)CF_MIN(lexer->length, 200U), lexer->text);
+    const size_t special = cf_special_find(lexer->text, lexer->length);
+    const bool is_clock = cf_spelled("%clock %clock64 %globaltimer %globaltimer_lo", name.text);
+    if (special == SIZE_MAX && !is_clock)
+        return cf_syntax_error(lexer, "'%s' is not declared, and is no special register that the executor has",
+                               name.text);
+    compiler->kernel->has_reserved_shared |= strstr(name.text, "%reserved_smem") != NULL;
+    const cf_register value = is_clock ? cf_new_register(compiler, 64) : special_register(compiler, special);
+    if (is_clock && !cf_emit(compiler, "clock.u64", &value, 1)) return false;
+    cf_next_token(lexer);
+    return add_item(compiler, value, use);
+}
+
+static bool take_name(cf_compiler *compiler, usage use, bool negated) {
+    cf_lexer *lexer = &compiler->lexer;
+    const char *dot = memchr(lexer->text, '.', lexer->length);
+    const size_t length = dot ? (size_t)(dot - lexer->text) : lexer->length;
+    cf_symbol *symbol = find_symbol(compiler, lexer->text, length);
+    if (!symbol) return take_special(compiler, use);
+    const cf_declaration *named = symbol->declaration;
+    size_t first = 0, end = named->space == CF_REG ? parts_of(named) : 0;
+    if (dot) {
+        const char *const components = "xyzwrgba", *component = strchr(components, dot[1]);
+        first = component && lexer->length == length + 2 ? (size_t)(component - components) % 4 : SIZE_MAX;
+        if (end < 2 || first >= end) return cf_expected(lexer, "a component of a vector register");
+        end = first + 1;
+    }
+    cf_next_token(lexer);
+    cf_register item;
+    if (named->space != CF_REG)
+        return locate(compiler, symbol, &item) && take_offset(lexer, named, &item) &&
+               add_item(compiler, evaluate(compiler, item, use.bits ? CF_MIN(use.bits, 64U) : 64), use);
+    for (size_t part = first; part < end; part++) {
+        item = part_of(compiler, symbol, part);
+        item.negated = negated;
+        if (!item.bits || (use.is_read && !take_offset(lexer, NULL, &item))) return false;
+        if (!add_item(compiler, evaluate(compiler, item, 0), use)) return false;
+    }
+    return true;
+}
+
+static bool take_item(cf_compiler *compiler, usage use) {
+    cf_lexer *lexer = &compiler->lexer, next = *lexer;
+    cf_next_token(&next);
+    const bool negated = next.kind == CF_WORD && use.is_read && cf_accept(lexer, "!");
+    if (use.is_written && cf_accept(lexer, "_")) return add_item(compiler, (cf_register){.bits = 64}, use);
+    if (lexer->kind == CF_WORD && !cf_token_is(lexer, "WARP_SZ")) return take_name(compiler, use, negated);
+    cf_literal literal;
+    if (!cf_take_literal(lexer, &literal)) return false;
+    const cf_word_type *type = use.type ? use.type : type_named(literal.kind == CF_F32_LITERAL ? "b32" : "b64");
+    const unsigned bits = CF_MIN(use.bits ? use.bits : type->bits, 64U);
+    return add_item(compiler, cf_constant(compiler, cf_literal_bits(literal, type), bits), use);
+}
+
+static bool take_vector(cf_compiler *compiler, usage use) {
+    if (!cf_accept(&compiler->lexer, "{")) return take_item(compiler, use);
+    do {
+        if (!take_item(compiler, use)) return false;
+    } while (cf_accept(&compiler->lexer, ","));
+    return cf_expect(&compiler->lexer, "}");
+}
+
+// The first item is the address. A tensor's coordinates may follow it.
+static bool take_address(cf_compiler *compiler, const cf_form *form) {
+    const cf_space space = form->spaces[0];
+    const bool has_coordinates = strstr(form->text, ".tensor");
+    cf_lexer *lexer = &compiler->lexer;
+    const bool has_brackets = cf_accept(lexer, "[");
+    cf_register address = {0};
+    cf_literal literal;
+    if (lexer->kind != CF_WORD) {
+        if (!has_brackets) return cf_expected(lexer, "an address");
+        if (!cf_take_literal(lexer, &literal)) return false;
+        address.offset = (int64_t)literal.bits;
+    } else {
+        cf_symbol *symbol = find_symbol(compiler, lexer->text, lexer->length);
+        if (!symbol) return cf_expected(lexer, "a register or a variable that is declared");
+        const cf_declaration *named = symbol->declaration;
+        cf_next_token(lexer);
+        if (named->space == CF_REG ? !(address = part_of(compiler, symbol, 0)).bits
+                                   : !locate(compiler, symbol, &address))
+            return false;
+        if (space == CF_GENERIC) address.offset += (int64_t)cf_window(named->space);
+        if (!take_offset(lexer, named, &address)) return false;
+    }
+    const int64_t offset = address.offset;
+    if (!address.bits) address = cf_constant(compiler, 0, 64);
+    address.offset = offset;
+    if (!add_item(compiler, address, (usage){.is_read = true})) return false;
+    if (has_brackets && has_coordinates && cf_accept(lexer, ",") &&
+        !take_vector(compiler, (usage){type_named("s32"), 32, true}))
+        return false;
+    return !has_brackets || cf_expect(lexer, "]");
+}
+
+static bool take_label_use(cf_compiler *compiler) {
+    cf_label_use *use = CF_APPEND(compiler, compiler->label_uses, compiler->label_use_count);
+    if (!use) return false;
+    // A label is the last operand, so no other statement comes before its own.
+    *use = (cf_label_use){cf_take_word(&compiler->lexer, "a label"), compiler->scope,
+                          (uint32_t)compiler->kernel->statement_count};
+    return use->name;
+}
+
+static usage usage_of(const cf_form *form, char letter) {
+    usage use = {.is_read = !strchr("dDpnX", letter), .is_written = strchr("dDpnXY", letter)};
+    if (strchr("dDaw", letter)) use.type = form->types[0];
+    if (strchr("bc", letter)) use.type = form->types[letter - 'a'];
+    if (strchr("pq", letter)) use.type = type_named("pred");
+    if (strchr("nu", letter)) use.type = type_named("u32");
+    if (strchr("sU", letter)) use.type = type_named(letter == 's' ? "s32" : "u64");
+    if (use.type) use.bits = use.type->bits << (strchr("Dw", letter) && cf_has(form, CF_M_WIDE));
+    return use;
+}
+
+// `marks` is what follows the operand's letter.
+static bool take_operand(cf_compiler *compiler, const cf_form *form, char letter, const char *marks) {
+    const size_t first = compiler->item_count;
+    const usage use = usage_of(form, letter);
+    if (letter == 'l') return take_label_use(compiler);
+    if (!(letter == 'm' ? take_address(compiler, form) : take_vector(compiler, use))) return false;
+    const size_t wanted = (*marks == '#' ? form->vector : 1) * cf_ceil_div(CF_MAX(use.bits, 1U), 64);
+    if (*marks != '*' && letter != 'm' && compiler->item_count - first != wanted)
+        return cf_syntax_error(&compiler->lexer, "this operand of %s takes %zu registers, not %zu", form->text, wanted,
+                               compiler->item_count - first);
+    return *marks != '|' || !cf_accept(&compiler->lexer, "|") || take_item(compiler, usage_of(form, 'p'));
+}
+
+bool cf_add_slots(cf_compiler *compiler, cf_symbol *symbol) {
+    const cf_declaration *declared = symbol->declaration;
+    for (size_t part = 0; declared->space == CF_REG && part < parts_of(declared); part++)
+        if (!add_item(compiler, part_of(compiler, symbol, part), (usage){0})) return false;
+    if (declared->space == CF_REG) return true;
+    if (!declared->size || declared->size > CF_MAX_PARAMETER_BYTES)
+        return cf_syntax_error(&compiler->lexer, "the executor cannot pass '%.200s'", declared->name);
+    cf_register slot = cf_routine_in_hand(compiler)->frame;
+    slot.offset = symbol->address;
+    slot.frame_bytes = (uint16_t)declared->size;
+    return add_item(compiler, slot, (usage){0});
+}
+
+static bool take_list(cf_compiler *compiler, usage use) {
+    cf_lexer *lexer = &compiler->lexer;
+    if (cf_accept(lexer, ")")) return true;
+    do {
+        cf_symbol *symbol = lexer->kind == CF_WORD ? find_symbol(compiler, lexer->text, lexer->length) : NULL;
+        const bool is_variable = symbol && symbol->is_in_frame && symbol->declaration->space == CF_PARAM;
+        if (!(is_variable ? cf_add_slots(compiler, symbol) : take_item(compiler, use))) return false;
+        if (is_variable) cf_next_token(lexer);
+    } while (cf_accept(lexer, ","));
+    return cf_expect(lexer, ")");
+}
+
+static bool check_callee(cf_compiler *compiler) {
+    cf_lexer *lexer = &compiler->lexer;
+    const cf_symbol *symbol = lexer->kind == CF_WORD ? find_symbol(compiler, lexer->text, lexer->length) : NULL;
+    if (!symbol) return cf_expected(lexer, "a function that is declared");
+    const cf_function *function = symbol->declaration->function;
+    if (function)
+        return function->body.kind || cf_spelled(CF_BUILT_IN_FUNCTIONS, function->entry.name) ||
+               cf_syntax_error(lexer, "the executor has no function %.200s", function->entry.name);
+    for (size_t i = 0; i < compiler->module->function_count; i++) {
+        function = compiler->module->functions[i];
+        if (function->is_in_a_table && cf_need_routine(compiler, function) == SIZE_MAX) return false;
+    }
+    return true;
+}
+
+// The operands are the results, the function's address, and the arguments.
+static bool take_call(cf_compiler *compiler, cf_statement *call) {
+    cf_lexer *lexer = &compiler->lexer;
+    if (cf_accept(lexer, "(") && !(take_list(compiler, (usage){.is_written = true}) && cf_expect(lexer, ",")))
+        return false;
+    call->starts[1] = (uint16_t)compiler->item_count;
+    if (!check_callee(compiler) || !take_item(compiler, (usage){.is_read = true})) return false;
+    call->starts[2] = (uint16_t)compiler->item_count;
+    while (cf_accept(lexer, ","))
+        if (!(cf_accept(lexer, "(") ? take_list(compiler, (usage){.is_read = true})
+                                    : cf_take_word(lexer, "a prototype") != NULL))
+            return false;
+    for (size_t i = 3; i <= CF_MAX_GROUPS; i++) call->starts[i] = (uint16_t)compiler->item_count;
+    return true;
+}
+
+bool cf_take_operands(cf_compiler *compiler, cf_statement *statement) {
+    cf_lexer *lexer = &compiler->lexer;
+    const cf_form *form = statement->form;
+    size_t group = 0;
+    compiler->item_count = 0;
+    if (cf_is_opcode(form, "call")) return take_call(compiler, statement);
+    for (const char *at = form->operands; *at; group++) {
+        const char letter = *at++, *marks = at;
+        at += strspn(at, "#*|?");
+        if (cf_token_is(lexer, ";") && at[-1] == '?') break;
+        if ((group && !cf_expect(lexer, ",")) || !take_operand(compiler, form, letter, marks)) return false;
+        statement->starts[group + 1] = (uint16_t)compiler->item_count;
+    }
+    for (; group < CF_MAX_GROUPS; group++) statement->starts[group + 1] = (uint16_t)compiler->item_count;
+    return true;
+}
+
+bool cf_take_guard(cf_compiler *compiler, cf_register *out) {
+    compiler->item_count = 0;
+    if (!take_item(compiler, (usage){type_named("pred"), 1, true})) return false;
+    *out = compiler->items[0];
+    return out->bits == 1 || cf_syntax_error(&compiler->lexer, "a guard must be a predicate");
+}
