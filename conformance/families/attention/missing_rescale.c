@@ -1,8 +1,8 @@
 // A kernel that does not rescale its state when the maximum grows. Each key then keeps the weight that it had against
 // the maximum of its own tile and the earlier ones. That is worked out here in f64, so it fits only up to rounding.
 #include "conformance/families/attention/attention.h"
+#include "interp/units/matrix/tuned/tile.h"
 #include "ops/attention/row_judge.h"
-#include "ops/mma/tuned/tile.h"
 
 // The error depends on the tiles and their order, which a dump does not state. A tile of 0 means the call's own.
 static const struct {
