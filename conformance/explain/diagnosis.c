@@ -31,7 +31,7 @@ typedef struct {
     cf_residual residual;                    // Of the interpreter's own result.
     unsigned absent;                         // Flags whose rows are not worth trying.
     const cf_family *family;                 // Whose fault it is; NULL for a fault of any op.
-    const cf_fault *fault;
+    const cf_known_fault *fault;
 } examination;
 
 static bool concerns(const examination *exam, const cf_call *call) {
@@ -209,7 +209,7 @@ static void examine_errors(examination *exam) {
         exam->absent &= ~(unsigned)CF_DIFFUSE;
 }
 
-static bool is_worth_trying(const examination *exam, const cf_fault *fault) {
+static bool is_worth_trying(const examination *exam, const cf_known_fault *fault) {
     const cf_symptoms *symptoms = exam->symptoms;
     if (fault->flags & exam->absent) return false;
     if (!symptoms->allowed) return true;
@@ -218,7 +218,7 @@ static bool is_worth_trying(const examination *exam, const cf_fault *fault) {
 }
 
 // Keeps only fits of the best kind, the very best in front, and each fault once.
-static void note_fit(json_t *faults, const cf_fault *fault, const fit *found, fit *best) {
+static void note_fit(json_t *faults, const cf_known_fault *fault, const fit *found, fit *best) {
     static const char *const kinds[] = {NULL, "nans", "rounding", "allowed", "bits"};
     const bool leads = is_better(found, best);
     if (!found->kind || found->kind < best->kind) return;
@@ -240,7 +240,7 @@ typedef struct {
     fit best;
 } search;
 
-static void try_table(examination *exam, const cf_fault *table, search *state) {
+static void try_table(examination *exam, const cf_known_fault *table, search *state) {
     for (exam->fault = table; exam->fault->id; exam->fault++) {
         const bool selected = !exam->selection.flags || exam->fault->flags & exam->selection.flags;
         if (exam->fault->vagueness != state->vagueness || !selected || !is_worth_trying(exam, exam->fault)) continue;
@@ -258,7 +258,8 @@ json_t *cf_fitting_faults(cf_inquiry *inquiry, const cf_symptoms *symptoms, cf_s
     examine_errors(&exam);
     for (; state.vagueness <= selection.vaguest && !state.best.kind; state.vagueness++) {
         for (size_t i = 0; (exam.family = cf_families[i]); i++)
-            for (const cf_fault *const *table = exam.family->faults; *table; table++) try_table(&exam, *table, &state);
+            for (const cf_known_fault *const *table = exam.family->faults; *table; table++)
+                try_table(&exam, *table, &state);
         try_table(&exam, cf_rounding_faults, &state);
         try_table(&exam, cf_saving_faults, &state);
     }

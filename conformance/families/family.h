@@ -6,7 +6,7 @@
 
 struct cf_dimension;
 struct cf_dump;
-struct cf_fault;
+struct cf_known_fault;
 struct cf_job;
 struct cf_terms;
 
@@ -41,10 +41,10 @@ typedef struct {
 enum { CF_MAX_FAULT_TABLES = 4 };
 
 typedef struct {
-    const cf_planner *planners;                             // One for each op of the family, then a zeroed row.
-    const struct cf_fault *faults[CF_MAX_FAULT_TABLES + 1]; // What `explain` tries. Ends with NULL.
-    const struct cf_dimension *dimensions;                  // What `explain` searches; NULL if nothing.
-    const struct cf_terms *terms;                           // What `explain` fits; NULL if nothing.
+    const cf_planner *planners;                                   // One for each op of the family, then a zeroed row.
+    const struct cf_known_fault *faults[CF_MAX_FAULT_TABLES + 1]; // What `explain` tries. Ends with NULL.
+    const struct cf_dimension *dimensions;                        // What `explain` searches; NULL if nothing.
+    const struct cf_terms *terms;                                 // What `explain` fits; NULL if nothing.
     // Optional. Beside the matrix unit, all that the dimensions change about a prepared call's bits.
     cf_text (*arithmetic)(const cf_call *call);
     // Optional. A plural for an axis of a result that the op leaves unnamed, because it cannot be cut; or NULL.

@@ -26,7 +26,7 @@ enum {
     CF_COSTLY = 1 << 10, // With that flag: large inputs are left to the inference alone.
 };
 
-typedef struct cf_fault {
+typedef struct cf_known_fault {
     const char *id;
     const char *ops; // Which of the family's ops; NULL for all.
     const char *text;
@@ -36,12 +36,12 @@ typedef struct cf_fault {
     int parameter;
     unsigned flags;
     int vagueness; // A vaguer fault is tried only if no sharper one fits.
-} cf_fault;
+} cf_known_fault;
 
 enum { CF_MOST_VAGUE = 2 };
 
 // Faults that any op can have. Each table ends with a zeroed row.
-extern const cf_fault cf_rounding_faults[], cf_saving_faults[];
+extern const cf_known_fault cf_rounding_faults[], cf_saving_faults[];
 
 // The tile sizes whose tails kernels get wrong. Variant 0 stands for a tail of one element.
 enum { CF_TAIL_VARIANTS = 10 };

@@ -123,6 +123,6 @@ static bool leave_poison(cf_suspect *suspect) {
     return count;
 }
 
-const cf_fault cf_rounding_faults[] = {{"flushed_subnormals", NULL, CF_FLUSH_TEXT, flush_subnormals, 6},
-                                       {"unwritten", NULL, "elements that were never written", leave_poison, 1},
-                                       {0}};
+const cf_known_fault cf_rounding_faults[] = {{"flushed_subnormals", NULL, CF_FLUSH_TEXT, flush_subnormals, 6},
+                                             {"unwritten", NULL, "elements that were never written", leave_poison, 1},
+                                             {0}};

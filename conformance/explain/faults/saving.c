@@ -63,5 +63,5 @@ bool cf_widen_to_save(cf_suspect *suspect) {
     return call->in[0]->dtype == dtype && follow_output_dtype(suspect, output);
 }
 
-const cf_fault cf_saving_faults[] = {
+const cf_known_fault cf_saving_faults[] = {
     {"mistyped", NULL, "", mistype, 3, .flags = CF_OF_SAVING | CF_GROSS, .vagueness = 1}, {0}};

@@ -7,4 +7,4 @@
 
 void cf_plan_alu(cf_job *job);
 
-extern const cf_fault cf_alu_faults[];
+extern const cf_known_fault cf_alu_faults[];

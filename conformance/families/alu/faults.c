@@ -26,7 +26,7 @@ static bool truncate_arithmetic(cf_suspect *suspect) {
     return true;
 }
 
-const cf_fault cf_alu_faults[] = {
+const cf_known_fault cf_alu_faults[] = {
     {"truncation", "alu", CF_TRUNCATION_TEXT, change_mnemonic, 1, CF_TRUNCATES},
     {"truncation", "alu", CF_TRUNCATION_TEXT, truncate_arithmetic, 1, .flags = CF_EXACT_ONLY},
     {"flushed_subnormals", "alu", CF_FLUSH_TEXT, change_mnemonic, 1, CF_FLUSHES},

@@ -8,5 +8,5 @@
 
 void cf_plan_arg_compare(cf_job *job);
 
-extern const cf_fault cf_arg_compare_faults[];
+extern const cf_known_fault cf_arg_compare_faults[];
 extern const cf_terms cf_arg_compare_term_table[];

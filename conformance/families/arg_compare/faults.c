@@ -47,7 +47,7 @@ static bool ignore_index_base(cf_suspect *suspect) {
     return cf_attribute(suspect->call, "index_base") && cf_attempt_set(suspect->call, "index_base: ~");
 }
 
-const cf_fault cf_arg_compare_faults[] = {
+const cf_known_fault cf_arg_compare_faults[] = {
     {"tie_rule", "arg_compare", "the other tie rule: the last of equal values wins", let_last_tie_win, 1,
      .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"nan_rule", "arg_compare", "the other rule for NaN", other_nan_rule, 1, .flags = CF_OF_NANS},

@@ -20,7 +20,7 @@ const char *cf_assumed_attention_layout(const cf_call *call, const char **out_na
 enum { CF_RESCALE_VARIANTS = 3 * 11 };
 bool cf_forget_rescale(cf_suspect *suspect);
 
-extern const cf_fault cf_attention_faults[], cf_attention_operand_faults[], cf_backward_faults[];
+extern const cf_known_fault cf_attention_faults[], cf_attention_operand_faults[], cf_backward_faults[];
 extern const cf_terms cf_attention_term_table[];
 extern const cf_dimension cf_attention_dimensions[];
 const char *cf_attention_axis_noun(const cf_call *call, size_t result, size_t axis);

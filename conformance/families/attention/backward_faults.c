@@ -125,7 +125,7 @@ static bool fit_sums(cf_suspect *suspect) {
 
 #define BACKWARD "attention_backward"
 #define UNSUMMED "dK and dV are not summed over the query heads of a group"
-const cf_fault cf_backward_faults[] = {
+const cf_known_fault cf_backward_faults[] = {
     {"unsummed_group", BACKWARD, UNSUMMED, keep_one_head, 2},
     {"unsummed_group", BACKWARD, UNSUMMED ", but averaged", average_group, 1},
     {"unscaled_gradient", BACKWARD, "", forget_scale, 3},

@@ -271,7 +271,7 @@ static bool use_other_layout(cf_suspect *suspect) {
 
 #define BOTH "attention online_attention"
 #define ALL BOTH " attention_backward"
-const cf_fault cf_attention_faults[] = {
+const cf_known_fault cf_attention_faults[] = {
     {"unmasked_tail", BOTH, "an unmasked tail", mishandle_tail, CF_TAIL_VARIANTS, true, CF_INFERRED},
     {"dropped_tail", BOTH, "a dropped tail", mishandle_tail, CF_TAIL_VARIANTS, false, CF_INFERRED},
     {"causal_alignment", ALL, "the other causal alignment", change_causal, 2, true},

@@ -159,7 +159,7 @@ static bool read_from_first_key(cf_suspect *suspect) {
 
 #define WITH_BACKWARD "attention attention_backward"
 #define BOUNDARIES "the boundaries of the sequences are ignored"
-const cf_fault cf_attention_operand_faults[] = {
+const cf_known_fault cf_attention_operand_faults[] = {
     {"wrong_sinks", "attention", "", misuse_sinks, 2},
     {"ignored_alibi", WITH_BACKWARD, "the ALiBi slopes are ignored", ignore_input, 1, CF_ALIBI_SLOPES},
     {"wrong_alibi", WITH_BACKWARD, "", misuse_slopes, 3},

@@ -8,4 +8,4 @@
 void cf_plan_convert(cf_job *job);
 void cf_plan_bitcast(cf_job *job);
 
-extern const cf_fault cf_convert_faults[];
+extern const cf_known_fault cf_convert_faults[];

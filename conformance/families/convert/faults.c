@@ -7,7 +7,8 @@ static bool convert_wrongly(cf_suspect *suspect) {
     return cf_attempt_set(suspect->call, "%s", changes[suspect->parameter]);
 }
 
-const cf_fault cf_convert_faults[] = {{"truncation", "convert", CF_TRUNCATION_TEXT, convert_wrongly, 1, CF_TRUNCATES},
-                                      {"ties_away", "convert", CF_TIES_AWAY_TEXT, convert_wrongly, 1, CF_TIES_AWAY},
-                                      CF_NOT_CONTIGUOUS_FAULT("convert"),
-                                      {0}};
+const cf_known_fault cf_convert_faults[] = {
+    {"truncation", "convert", CF_TRUNCATION_TEXT, convert_wrongly, 1, CF_TRUNCATES},
+    {"ties_away", "convert", CF_TIES_AWAY_TEXT, convert_wrongly, 1, CF_TIES_AWAY},
+    CF_NOT_CONTIGUOUS_FAULT("convert"),
+    {0}};

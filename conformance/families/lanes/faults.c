@@ -71,7 +71,7 @@ static bool drop_terms(cf_suspect *suspect) {
 }
 
 #define REDUCTIONS "quad_reduce subgroup_reduce"
-const cf_fault cf_lanes_faults[] = {
+const cf_known_fault cf_lanes_faults[] = {
     {"nan_rule", REDUCTIONS, "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"quad_direction", "quad_swap", "another quad direction", other_direction, 3},
     {"other_lane", "quad_broadcast shuffle_xor", "another lane is read", other_partner, 64},

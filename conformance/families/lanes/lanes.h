@@ -10,7 +10,7 @@
 void cf_plan_lanes(cf_job *job);
 void cf_plan_axis_reduce(cf_job *job);
 
-extern const cf_fault cf_lanes_faults[];
+extern const cf_known_fault cf_lanes_faults[];
 extern const cf_terms cf_lanes_term_table[];
 extern const cf_dimension cf_lanes_dimensions[];
 cf_text cf_lanes_arithmetic(const cf_call *call);

@@ -170,7 +170,7 @@ static bool narrow_before_storing(cf_suspect *suspect) {
     return applies;
 }
 
-const cf_fault cf_mma_faults[] = {
+const cf_known_fault cf_mma_faults[] = {
     {"dropped_tail", "matmul", "a dropped tail of K", drop_k_tail, CF_TAIL_VARIANTS, .flags = CF_INFERRED | CF_COSTLY},
     {"descending_k", "matmul", "K runs in descending order", descend_k, 6, .flags = CF_EXACT_ONLY | CF_LEGAL},
     {"16_bit_accumulator", "matmul", "a 16-bit accumulator", accumulate_narrowly, 1,

@@ -12,7 +12,7 @@ void cf_plan_matmul(cf_job *job);
 void cf_plan_mma(cf_job *job);
 void cf_plan_fragment(cf_job *job);
 
-extern const cf_fault cf_mma_faults[], cf_scale_faults[];
+extern const cf_known_fault cf_mma_faults[], cf_scale_faults[];
 extern const cf_terms cf_mma_term_table[];
 extern const cf_dimension cf_mma_dimensions[];
 extern const cf_foreign_argument cf_product_arguments[];

@@ -200,7 +200,7 @@ static bool ignore_metadata(cf_suspect *suspect) {
     return metadata;
 }
 
-const cf_fault cf_scale_faults[] = {
+const cf_known_fault cf_scale_faults[] = {
     {"ignored_scale", "matmul", "", misuse_scales, SIDES, IGNORED},
     {"ignored_scale", "matmul", "", misuse_alpha, 1, IGNORED},
     {"inverted_scale", "matmul", "", misuse_scales, SIDES, INVERTED},

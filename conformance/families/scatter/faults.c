@@ -67,7 +67,7 @@ static bool ignore_mask_region(cf_suspect *suspect) {
     return cf_attribute(suspect->call, "mask") && cf_attempt_set(suspect->call, "mask: ~");
 }
 
-const cf_fault cf_scatter_faults[] = {
+const cf_known_fault cf_scatter_faults[] = {
     {"nan_rule", "scatter", "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"dropped_tail", "scatter", "a dropped tail", drop_updates, CF_TAIL_VARIANTS},
     {"out_of_range", "scatter", "an index that is out of range is not dropped", keep_out_of_range, 2},

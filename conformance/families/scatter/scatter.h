@@ -10,7 +10,7 @@
 void cf_plan_scatter(cf_job *job);
 void cf_plan_map_scatter(cf_job *job);
 
-extern const cf_fault cf_scatter_faults[];
+extern const cf_known_fault cf_scatter_faults[];
 extern const cf_terms cf_scatter_term_table[];
 
 bool cf_lose_updates(cf_suspect *suspect), cf_race_in_groups(cf_suspect *suspect),
