@@ -116,11 +116,11 @@ bool cf_begin_strong(cf_accessor *by, const cf_register *address, uint32_t lanes
         if (cf_space_of(generic) == CF_GLOBAL && !cf_take_turn(warp)) return false;
     }
     by->stamp.who |= CF_STRONG;
-    warp->has_polled |= reads && (synchronises || !cf_is_opcode(form, "red"));
+    warp->has_polled |= reads && (synchronises || form->opcode != CF_OP_RED);
     if (synchronises || warp->block->grid->kernel->has_fence || cf_has(form, CF_M_ACQUIRE) ||
         cf_has(form, CF_M_RELEASE) || cf_has(form, CF_M_ACQ_REL)) {
         uint32_t *clock = cf_clock(warp->block, CF_ATOMIC_CLOCK);
-        if (!cf_is_opcode(form, "ld")) cf_release(warp, clock);
+        if (form->opcode != CF_OP_LD) cf_release(warp, clock);
         if (reads) cf_acquire(warp, clock);
     }
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interp/machine/machine.h"
+#include "interp/units/alu/instruction.h"
 
 // The generic address of one in the space. Narrow spaces see only the low 32 bits, as on a GPU.
 static inline uint64_t cf_to_generic(cf_space space, uint64_t address) {
@@ -43,6 +44,6 @@ bool cf_shared_address(const cf_accessor *by, uint32_t lane, const cf_register *
 bool cf_begin_strong(cf_accessor *by, const cf_register *address, uint32_t lanes, bool reads, bool synchronises);
 
 // The atomic operation of the form's modifier, on one element.
-uint64_t cf_combine(const cf_form *form, cf_dtype dtype, uint64_t old, uint64_t given, bool flushes);
+uint64_t cf_atomic_result(const cf_form *form, cf_dtype dtype, uint64_t old, uint64_t given, bool flushes);
 
 #define CF_ORDER_OF_FLOATS "adds floats in an order that a GPU does not fix; a seed chooses another"

@@ -68,7 +68,7 @@ static void fill_rows(cf_warp *warp) {
     memcpy(place.block, warp->block->coordinates, sizeof place.block);
     memset(warp->rows, 0, register_bytes(grid));
     for (uint32_t number = 0; number < grid->kernel->row_count; number++) {
-        const cf_row *row = &grid->kernel->rows[number];
+        const cf_register_row *row = &grid->kernel->rows[number];
         if (row->kind != CF_CONSTANT_ROW && row->kind != CF_SPECIAL_ROW) continue;
         for (uint32_t lane = 0; lane < CF_LANES; lane++) {
             place.thread = warp->number * CF_LANES + lane;

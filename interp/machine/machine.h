@@ -125,7 +125,7 @@ void cf_wait_for_groups(cf_warp *warp, cf_agent_kind kind, uint64_t pending);
 static inline uint64_t cf_raw_value(const cf_warp *warp, const cf_register *item, uint32_t lane) {
     return item->bits > 32 ? ((const uint64_t *)warp->rows[item->row])[lane] : warp->rows[item->row][lane];
 }
-static inline uint64_t cf_value(const cf_warp *warp, const cf_register *item, uint32_t lane) {
+static inline uint64_t cf_lane_value(const cf_warp *warp, const cf_register *item, uint32_t lane) {
     return cf_extend(cf_raw_value(warp, item, lane) ^ item->negated, item->type_bits, item->is_signed);
 }
 static inline uint64_t cf_address(const cf_warp *warp, const cf_register *item, uint32_t lane) {

@@ -22,7 +22,7 @@ static bool check_accumulators(cf_warp *warp, const cf_statement *statement, uin
     uint32_t issued = 0;
     for (size_t i = 0; i < statement->count; i++)
         if (statement->operands[i].is_read) issued = CF_MAX(issued, warp->in_flight[statement->operands[i].row]);
-    if (issued > done && warp->block->shared.is_checked && !cf_is_opcode(statement->form, "mov"))
+    if (issued > done && warp->block->shared.is_checked && statement->form->opcode != CF_OP_MOV)
         return cf_fault(warp, statement, (uint32_t)__builtin_ctz(lanes), CF_PTX_MISSING_WAIT,
                         "a missing wait: a register that wgmma writes is read before wgmma.wait_group has covered it");
     for (size_t i = 0; i < statement->count; i++)
@@ -45,7 +45,7 @@ static bool run_together(cf_warp *warp, const cf_statement *statement, uint32_t 
 
 // Lanes may meet at different statements of one form, unless it computes on the whole warp's registers.
 static bool can_meet(const cf_statement *a, const cf_statement *b) {
-    if (cf_is_opcode(a->form, "bar barrier")) return cf_is_opcode(b->form, "bar barrier");
+    if (cf_item_count(a, CF_O_BARRIER)) return cf_item_count(b, CF_O_BARRIER);
     return a == b || (a->flow == CF_OF_MEMBERS && a->form == b->form);
 }
 
@@ -56,7 +56,7 @@ static bool meet(cf_warp *warp, const cf_statement *statement, uint32_t arriving
     CF_EACH_LANE(lane, present) {
         const cf_statement *own = &code[warp->next[lane]];
         const uint32_t members =
-            own->flow == CF_OF_WARP ? CF_ALL_LANES : (uint32_t)cf_value(warp, &own->operands[own->count - 1], lane);
+            own->flow == CF_OF_WARP ? CF_ALL_LANES : (uint32_t)cf_lane_value(warp, cf_items(own, CF_O_MEMBERS), lane);
         ready |= (uint32_t) !(members & warp->live & ~present) << lane;
     }
     warp->waiting = (warp->waiting | arriving) & ~ready;

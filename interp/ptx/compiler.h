@@ -30,7 +30,8 @@ typedef struct {
     size_t routine;
     cf_label_use *label_uses;
     size_t label_use_count;
-    uint32_t source_file, source_line;
+    const cf_source *source;
+    cf_names sources;   // The latest of each position, for the code that is inlined there.
     cf_register *items; // Of the statement in hand.
     size_t item_count;
 } cf_compiler;
@@ -49,12 +50,12 @@ void *cf_append_item(cf_compiler *compiler, void *array, size_t *count, size_t s
 cf_register cf_new_register(cf_compiler *compiler, unsigned bits);
 cf_register cf_constant(cf_compiler *compiler, uint64_t value, unsigned bits);
 
-const cf_form *cf_form_named(cf_compiler *compiler, const char *text, size_t length);
+const cf_form *cf_form_named(cf_compiler *compiler, const char *text);
 // Appends a statement that the text does not have. It writes the first operand, and reads the others.
-cf_statement *cf_emit(cf_compiler *compiler, const char *mnemonic, const cf_register *operands, size_t count);
-// Gives the statement another form, with the same rule for its operands.
-bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const char *mnemonic, const cf_register *operands,
-                size_t count);
+cf_statement *cf_emit(cf_compiler *compiler, const cf_mnemonic *mnemonic, const cf_register *operands, size_t count);
+// Gives the statement another form, with one item for each of its first operands.
+bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const cf_mnemonic *mnemonic,
+                const cf_register *operands, size_t count);
 
 // Adds it to the current scope, and gives a variable its place.
 cf_symbol *cf_declare(cf_compiler *compiler, const cf_declaration *declaration);

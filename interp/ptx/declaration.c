@@ -25,7 +25,7 @@ bool cf_take_attributes(cf_lexer *lexer, cf_declaration *out) {
                 out->vector = (uint32_t)(lexer->text[2] - '0');
             else if (cf_token_is(lexer, ".ptr"))
                 is_pointer = true;
-            else if (!is_pointer || !cf_space_find(lexer->text + 1, lexer->length - 1))
+            else if (!is_pointer || !cf_space_directive(lexer))
                 return cf_syntax_error(lexer, "the executor has no variables of the kind '%.*s'",
                                        (int)CF_MIN(lexer->length, 40U), lexer->text);
             cf_next_token(lexer);

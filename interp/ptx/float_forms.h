@@ -3,8 +3,8 @@
 
 #include "interp/ptx/kernel.h"
 
-// Makes the op alu define the form, if it knows that mnemonic.
-bool cf_take_from_alu(cf_form *form, const char *mnemonic, const cf_decoder *decoder);
+// Makes the op alu define the form.
+void cf_take_from_alu(cf_form *form, const cf_decoder *decoder);
 cf_definition cf_define_by_alu;
 
 // ptxas ends div.full, div.approx and rcp.approx without .ftz in a multiplication, which may fuse as a mul does.

@@ -39,27 +39,26 @@ typedef struct {
 } analysis;
 
 static bool is_pure(const cf_statement *statement) {
-    return statement->form->define && statement->count && !statement->form->opcode->flow;
+    return statement->form->define && statement->count && !statement->form->flow;
 }
 
-static bool is_plain(const cf_statement *statement, const char *opcodes) {
-    const cf_form *form = statement->form;
-    return form->alu.to && cf_is_opcode(form, opcodes) && !form->rounding && !cf_has(form, CF_M_RN);
+static bool is_plain(const cf_statement *statement, cf_opcode opcode) {
+    return statement->form->is_of_alu && statement->form->opcode == opcode && !statement->form->rounding;
 }
 
 static bool is_product(const cf_statement *statement) {
-    return !statement->guard.bits &&
-           ((is_plain(statement, "mul") && !cf_has(statement->form, CF_M_SAT)) || cf_ends_in_product(statement->form));
+    return !statement->guard.bits && ((is_plain(statement, CF_OP_MUL) && !cf_has(statement->form, CF_M_SAT)) ||
+                                      cf_ends_in_product(statement->form));
 }
 
 static bool is_copy(const cf_statement *statement) {
     return statement->count == 2 && !statement->guard.bits && statement->form->vector == 1 &&
-           cf_is_opcode(statement->form, "mov neg") &&
-           (statement->form->alu.to || cf_is_opcode(statement->form, "mov"));
+           (statement->form->opcode == CF_OP_MOV || is_plain(statement, CF_OP_NEG));
 }
 
 static bool falls_through(const cf_statement *statement) {
-    const bool leaves = statement->flow == CF_BRANCH || statement->targets || cf_is_opcode(statement->form, "ret exit");
+    const bool leaves = statement->flow == CF_BRANCH || statement->targets || statement->form->opcode == CF_OP_RET ||
+                        statement->form->opcode == CF_OP_EXIT;
     return !leaves || statement->guard.bits;
 }
 
@@ -129,12 +128,12 @@ static uint32_t writer_in_trace(const analysis *work, uint32_t reader, const cf_
 }
 
 static bool constant_of(const analysis *work, uint32_t reader, const cf_register *item, uint64_t *out) {
-    const cf_row *rows = work->compiler->kernel->rows;
+    const cf_register_row *rows = work->compiler->kernel->rows;
     uint32_t row = item->row;
     if (rows[row].kind == CF_VARIABLE_ROW) {
         const uint32_t writer =
             work->registers[row].writes == 1 ? work->registers[row].writer : writer_in_trace(work, reader, item);
-        if (writer == NONE || !is_copy(&work->code[writer]) || !cf_is_opcode(work->code[writer].form, "mov"))
+        if (writer == NONE || !is_copy(&work->code[writer]) || work->code[writer].form->opcode != CF_OP_MOV)
             return false;
         row = work->code[writer].operands[1].row;
     }
@@ -142,7 +141,8 @@ static bool constant_of(const analysis *work, uint32_t reader, const cf_register
     return rows[row].kind == CF_CONSTANT_ROW;
 }
 
-static bool replace(analysis *work, uint32_t at, const char *mnemonic, const cf_register *operands, size_t count) {
+static bool replace(analysis *work, uint32_t at, const cf_mnemonic *mnemonic, const cf_register *operands,
+                    size_t count) {
     count_mentions(work, &work->code[at], (uint32_t)-1);
     if (!cf_rewrite(work->compiler, &work->code[at], mnemonic, operands, count)) return false;
     count_mentions(work, &work->code[at], 1);
@@ -151,34 +151,35 @@ static bool replace(analysis *work, uint32_t at, const char *mnemonic, const cf_
 
 static bool replace_by_move(analysis *work, uint32_t at, cf_register source) {
     cf_register result = work->code[at].operands[0];
-    const cf_text mnemonic = result.bits == 1 ? cf_format("mov.pred") : cf_format("mov.b%d", result.bits);
+    const cf_mnemonic mnemonic = {CF_OP_MOV, .types = {cf_type_of_bits(result.bits)}};
     result.type_bits = source.type_bits = result.bits;
     result.is_signed = source.is_signed = false;
-    return replace(work, at, mnemonic.text, (cf_register[]){result, source}, 2);
+    return replace(work, at, &mnemonic, (cf_register[]){result, source}, 2);
 }
 
 static bool fold(analysis *work, uint32_t at) {
     const cf_statement *statement = &work->code[at];
     const cf_form *form = statement->form;
     const cf_register *operands = statement->operands;
-    const bool is_lanewise = form->run == cf_run_lanewise || (form->define && cf_group_size(statement, 0) == 1 &&
-                                                              statement->count <= 3 + (form->comparison != 0));
+    const bool is_lanewise = form->run == cf_run_lanewise ||
+                             (form->define && cf_item_count(statement, CF_O_D) == 1 &&
+                              !cf_item_count(statement, CF_O_P) && statement->count <= 3 + (form->comparison != 0));
     if (!is_pure(statement) || !is_lanewise || operands->bits < operands->type_bits || operands->bits == 8 ||
         !operands->row)
         return true;
-    if (cf_is_opcode(form, "mov") &&
+    if (form->opcode == CF_OP_MOV &&
         (statement->count > 2 || work->compiler->kernel->rows[operands[1].row].kind == CF_CONSTANT_ROW))
         return true;
     uint64_t in[CF_MAX_SOURCES] = {0}, value;
     unsigned known = 0;
     for (size_t i = 1; i < statement->count; i++)
         known |= (unsigned)constant_of(work, at, &operands[i], &in[i - 1]) << i;
-    if (cf_is_opcode(form, "selp") && known >> 3 & 1) return replace_by_move(work, at, operands[in[2] ? 1 : 2]);
+    if (form->opcode == CF_OP_SELP && known >> 3 & 1) return replace_by_move(work, at, operands[in[2] ? 1 : 2]);
     if (cf_ends_in_product(form) && statement->count == 3 && known >> 2 & 1) {
         const float divisor = cf_f32_from_bits((uint32_t)in[1]);
         const cf_register reciprocal = cf_constant(work->compiler, cf_f32_bits(1 / divisor), 32);
         if (!isnormal(divisor) || !isnormal(1 / divisor)) return true;
-        return replace(work, at, cf_has(form, CF_M_FTZ) ? "mul.ftz.f32" : "mul.f32",
+        return replace(work, at, &(cf_mnemonic){CF_OP_MUL, {cf_kept(form, CF_M_FTZ)}, {form->to}},
                        (cf_register[]){operands[0], operands[1], reciprocal}, 3) &&
                fold(work, at);
     }
@@ -199,7 +200,8 @@ static void note_writes(analysis *work, uint32_t at) {
 }
 
 static bool can_take(const cf_statement *addition, const cf_statement *product) {
-    return is_plain(addition, "add sub") && addition->form->types[0] == product->form->types[0] &&
+    return (is_plain(addition, CF_OP_ADD) || is_plain(addition, CF_OP_SUB)) &&
+           addition->form->types[0] == product->form->types[0] &&
            cf_has(addition->form, CF_M_FTZ) == cf_has(product->form, CF_M_FTZ);
 }
 
@@ -215,9 +217,9 @@ static void follow_products(analysis *work, uint32_t at) {
         // A guarded write leaves a mixture of the product and something else.
         if (product == NONE || !(item->is_read || statement->guard.bits)) continue;
         if (item->is_read && is_copy(statement) &&
-            (!statement->form->alu.to || statement->form->types[0] == work->code[product].form->types[0])) {
+            (!statement->form->is_of_alu || statement->form->types[0] == work->code[product].form->types[0])) {
             own->product = product;
-            own->negated = work->of[writer].negated != cf_is_opcode(statement->form, "neg");
+            own->negated = work->of[writer].negated != (statement->form->opcode == CF_OP_NEG);
         } else if (item->is_read && can_take(statement, &work->code[product]) &&
                    (i == 1 || own->sources[0] == NONE || work->of[own->sources[0]].product != product)) {
             own->sources[i - 1] = writer;
@@ -292,8 +294,10 @@ static bool keep_factors(analysis *work, cf_statement *product) {
     if (!operands) return false;
     product->operands = memcpy(operands, product->operands, product->count * sizeof *operands);
     product->run = cf_run_keeping_factors;
-    for (size_t i = 0; i < 2; i++)
-        operands[product->count++] = cf_new_register(compiler, product->form->types[0]->bits);
+    for (size_t i = 0; i < 2; i++) {
+        operands[product->count] = cf_new_register(compiler, product->form->types[0]->bits);
+        operands[product->count++].is_written = true;
+    }
     return operands[product->count - 2].bits && operands[product->count - 1].bits;
 }
 
@@ -307,14 +311,13 @@ static bool fuse(analysis *work, uint32_t at, size_t side) {
         (cf_ends_in_product(product->form) || loses_factors(work, source->product, at)) && !keep_factors(work, product))
         return false;
     const cf_register *factors = product->operands + product->count - 2;
-    const bool subtracts = cf_is_opcode(form, "sub");
+    const bool subtracts = form->opcode == CF_OP_SUB;
     addition->negates_product = source->negated != (subtracts && side == 1);
     addition->negates_sum = subtracts && side == 0;
     if (own->sources[!side] != NONE) work->of[work->of[own->sources[!side]].product].is_closed = true;
     own->sources[0] = own->sources[1] = NONE;
-    const cf_text mnemonic = cf_format("fma.rn%s%s.%s", cf_has(form, CF_M_FTZ) ? ".ftz" : "",
-                                       cf_has(form, CF_M_SAT) ? ".sat" : "", form->types[0]->name);
-    return cf_rewrite(work->compiler, addition, mnemonic.text,
+    const cf_mnemonic mnemonic = {CF_OP_FMA, {CF_M_RN, cf_kept(form, CF_M_FTZ), cf_kept(form, CF_M_SAT)}, {form->to}};
+    return cf_rewrite(work->compiler, addition, &mnemonic,
                       (cf_register[]){addition->operands[0], factors[0], factors[1], addition->operands[2 - side]}, 4);
 }
 
@@ -325,15 +328,18 @@ static uint32_t uses_of(const analysis *work, uint32_t at, size_t side) {
     return product && !product->is_closed ? product->uses : NONE;
 }
 
-// Products with one use go first. The rest of the additions then take the product with the fewer uses.
-static bool choose_fusions(analysis *work, uint32_t count) {
-    for (uint32_t most_uses = 1; most_uses; most_uses = most_uses == 1 ? NONE - 1 : 0) {
-        for (const uint32_t *at = work->order; at < work->order + count; at++) {
-            const uint32_t left = uses_of(work, *at, 0), right = uses_of(work, *at, 1);
-            if (CF_MIN(left, right) <= most_uses && !fuse(work, *at, right < left)) return false;
-        }
+static bool fuse_products_used_at_most(analysis *work, uint32_t count, uint32_t most_uses) {
+    for (const uint32_t *at = work->order; at < work->order + count; at++) {
+        const uint32_t left = uses_of(work, *at, 0), right = uses_of(work, *at, 1);
+        if (CF_MIN(left, right) <= most_uses && !fuse(work, *at, right < left)) return false;
     }
     return true;
+}
+
+// Products with one use go first. The rest of the additions then take the product with the fewer uses.
+static bool choose_fusions(analysis *work, uint32_t count) {
+    enum { ANY_NUMBER = INT32_MAX };
+    return fuse_products_used_at_most(work, count, 1) && fuse_products_used_at_most(work, count, ANY_NUMBER);
 }
 
 static void forget_writers(analysis *work) {

@@ -19,7 +19,7 @@ cf_register cf_new_register(cf_compiler *compiler, unsigned bits) {
         return (cf_register){0};
     }
     for (unsigned half = 0; half < cf_ceil_div(bits, 32); half++) {
-        cf_row *row = CF_APPEND(compiler, kernel->rows, kernel->row_count);
+        cf_register_row *row = CF_APPEND(compiler, kernel->rows, kernel->row_count);
         if (!row) return (cf_register){0};
         row->bits = half ? 0 : made.bits;
     }
@@ -36,25 +36,60 @@ cf_register cf_constant(cf_compiler *compiler, uint64_t value, unsigned bits) {
         if (!known || !known->bits ||
             !cf_names_add(&compiler->constants, value, width, known, compiler->lexer.arena, compiler->lexer.error))
             return (cf_register){0};
-        compiler->kernel->rows[known->row] = (cf_row){CF_CONSTANT_ROW, known->bits, value};
+        compiler->kernel->rows[known->row] = (cf_register_row){CF_CONSTANT_ROW, known->bits, value};
     }
     return (cf_register){.row = known->row, .bits = (uint8_t)bits, .type_bits = (uint8_t)bits};
 }
 
-const cf_form *cf_form_named(cf_compiler *compiler, const char *text, size_t length) {
-    const cf_form *form = cf_names_find(&compiler->forms, 0, text, length);
-    if (form) return form;
-    cf_decoder *decoder = &compiler->decoder;
-    const char *kept = cf_arena_format(decoder->arena, decoder->error, "%.*s", (int)length, text);
-    decoder->where = compiler->lexer.where;
-    form = kept ? cf_decode_form(kept, decoder) : NULL;
-    return form && cf_names_add(&compiler->forms, 0, kept, (void *)form, decoder->arena, decoder->error) ? form : NULL;
+static bool refuse_mnemonic(const cf_decoder *decoder, const char *text, const cf_mnemonic *mnemonic) {
+    cf_text syntax = {0};
+    for (const cf_syntax *const *table = cf_syntax_tables; mnemonic && *table; table++)
+        cf_append_syntax(&syntax, *table, mnemonic);
+    cf_error_set(decoder->error, decoder->where, "the executor has no instruction %.200s", text);
+    return syntax.text[0] && cf_hint(decoder->error, "it has %s", syntax.text);
 }
 
-bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const char *mnemonic, const cf_register *operands,
-                size_t count) {
+static bool check_target(const cf_compiler *compiler, const cf_form *form) {
+    const cf_decoder *decoder = &compiler->decoder;
+    return decoder->target->sm >= form->min_sm ||
+           cf_fail(decoder->error, decoder->where, "%.200s needs sm_%d or later, but the target is %s", form->text,
+                   form->min_sm, decoder->target->name);
+}
+
+// Each form is decoded once, and then found by its text.
+static const cf_form *add_form(cf_compiler *compiler, const char *text, const cf_mnemonic *mnemonic) {
+    cf_decoder *decoder = &compiler->decoder;
+    decoder->where = compiler->lexer.where;
+    cf_form *form = cf_alloc(decoder->arena, 1, sizeof *form, decoder->error);
+    if (!form) return NULL;
+    if (!mnemonic || !cf_decode_form(mnemonic, form)) {
+        refuse_mnemonic(decoder, text, mnemonic);
+        return NULL;
+    }
+    form->text = cf_arena_format(decoder->arena, decoder->error, "%s", text);
+    const bool is_added = form->text && check_target(compiler, form) && cf_bind_form(form, decoder) &&
+                          cf_names_add(&compiler->forms, 0, form->text, form, decoder->arena, decoder->error);
+    return is_added ? form : NULL;
+}
+
+const cf_form *cf_form_named(cf_compiler *compiler, const char *text) {
+    const cf_form *form = cf_names_find(&compiler->forms, 0, text, strlen(text));
+    if (form) return form;
+    cf_mnemonic mnemonic;
+    const char *unknown_word = cf_read_mnemonic(text, false, &mnemonic);
+    return add_form(compiler, text, unknown_word ? NULL : &mnemonic);
+}
+
+static const cf_form *form_of(cf_compiler *compiler, const cf_mnemonic *mnemonic) {
+    const cf_text text = cf_spell(mnemonic);
+    const cf_form *form = cf_names_find(&compiler->forms, 0, text.text, strlen(text.text));
+    return form ? form : add_form(compiler, text.text, mnemonic);
+}
+
+bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const cf_mnemonic *mnemonic,
+                const cf_register *operands, size_t count) {
     cf_register *copies = cf_alloc(compiler->lexer.arena, count, sizeof *copies, compiler->lexer.error);
-    statement->form = cf_form_named(compiler, mnemonic, strlen(mnemonic));
+    statement->form = form_of(compiler, mnemonic);
     if (!copies || !statement->form) return false;
     for (size_t i = 0; i < count; i++) {
         if (!operands[i].bits) return false;
@@ -62,17 +97,17 @@ bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const char *mnem
         copies[i].is_written = i == 0;
         copies[i].is_read = i != 0;
     }
-    for (size_t i = 0; i <= CF_MAX_GROUPS; i++) statement->starts[i] = (uint16_t)CF_MIN(i, count);
+    for (size_t i = 0; i < CF_COUNT(statement->starts); i++) statement->starts[i] = (uint16_t)CF_MIN(i, count);
     statement->operands = copies;
     statement->count = (uint32_t)count;
-    statement->flow = statement->form->opcode->flow;
+    statement->flow = statement->form->flow;
     statement->run = cf_choose_handler(statement);
     return true;
 }
 
-cf_statement *cf_emit(cf_compiler *compiler, const char *mnemonic, const cf_register *operands, size_t count) {
+cf_statement *cf_emit(cf_compiler *compiler, const cf_mnemonic *mnemonic, const cf_register *operands, size_t count) {
     cf_statement *statement = CF_APPEND(compiler, compiler->kernel->code, compiler->kernel->statement_count);
-    if (statement) statement->line = compiler->lexer.where.line;
+    if (statement) *statement = (cf_statement){.line = compiler->lexer.where.line, .source = compiler->source};
     return statement && cf_rewrite(compiler, statement, mnemonic, operands, count) ? statement : NULL;
 }
 
@@ -94,7 +129,7 @@ static bool place_in_shared(cf_compiler *compiler, cf_symbol *symbol) {
     cf_shared_variable *placed = CF_APPEND(compiler, kernel->shared, kernel->shared_count);
     if (!placed) return false;
     symbol->address = (uint32_t)cf_round_up(kernel->dynamic_shared_start, CF_MAX(variable->alignment, SHARED_GAP));
-    *placed = (cf_shared_variable){symbol->address, (uint32_t)variable->size};
+    *placed = (cf_shared_variable){variable->name, symbol->address, (uint32_t)variable->size};
     kernel->dynamic_shared_start = placed->address + placed->size + SHARED_GAP;
     kernel->static_shared_bytes += variable->size;
     return kernel->dynamic_shared_start <= 2 * CF_MAX_SHARED ||
@@ -141,10 +176,10 @@ static bool mark_accumulators(cf_kernel *kernel, cf_arena *arena, cf_error *erro
     enum { LONGEST_CHAIN = 8 }; // Of moves against the order of the text.
     for (size_t pass = 0; marked && pass < LONGEST_CHAIN; pass++) {
         for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
-            const bool is_product = cf_is_opcode(at->form, "wgmma.mma_async");
+            const bool is_product = at->form->opcode == CF_OP_WGMMA_MMA_ASYNC;
             for (size_t i = 0; i < at->count; i++) at->touches_accumulator |= marked[at->operands[i].row];
-            const bool spreads = is_product || (at->touches_accumulator && cf_is_opcode(at->form, "mov"));
-            for (size_t i = 0; spreads && i < cf_group_size(at, 0); i++) marked[at->operands[i].row] = true;
+            const bool spreads = is_product || (at->touches_accumulator && at->form->opcode == CF_OP_MOV);
+            for (size_t i = 0; spreads && i < cf_item_count(at, CF_O_D); i++) marked[at->operands[i].row] = true;
             at->touches_accumulator &= !is_product;
         }
     }
@@ -155,10 +190,11 @@ static bool finish(cf_compiler *compiler) {
     cf_kernel *kernel = compiler->kernel;
     kernel->dynamic_shared_start = (uint32_t)cf_round_up(kernel->dynamic_shared_start, SWIZZLE_ALIGNMENT);
     for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
-        kernel->has_fence |= cf_is_opcode(at->form, "fence membar");
-        kernel->has_mbarriers |= strstr(at->form->text, "mbarrier") != NULL;
-        kernel->has_wgmma |= cf_is_opcode(at->form, "wgmma.mma_async");
-        kernel->needs_stack |= cf_is_opcode(at->form, "call alloca");
+        kernel->has_fence |= at->form->opcode == CF_OP_FENCE || at->form->opcode == CF_OP_MEMBAR ||
+                             at->form->opcode == CF_OP_MEMBAR_PROXY;
+        kernel->has_mbarriers |= cf_item_count(at, CF_O_MBARRIER) != 0;
+        kernel->has_wgmma |= at->form->opcode == CF_OP_WGMMA_MMA_ASYNC;
+        kernel->needs_stack |= at->form->opcode == CF_OP_CALL || at->form->opcode == CF_OP_ALLOCA;
     }
     if (kernel->has_wgmma && !mark_accumulators(kernel, compiler->lexer.arena, compiler->lexer.error)) return false;
     for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
@@ -188,25 +224,45 @@ static bool compile(cf_compiler *compiler, const cf_function *entry) {
 
 const cf_kernel *cf_compile_kernel(cf_ptx_module *module, const cf_function *entry, const cf_target *target, cf_isa isa,
                                    cf_error *error) {
-    cf_kernel *kernel = module->compiled;
+    cf_function *keeper = module->functions[entry->index];
+    cf_kernel *kernel = keeper->compiled;
     // A target from a file may be gone, and another at its address.
-    if (kernel && kernel->routines->function == entry && kernel->target == target && !target->like &&
-        kernel->isa == isa)
-        return kernel;
-    cf_arena *arena = &module->compiled_arena;
-    module->compiled = NULL;
+    if (kernel && kernel->target == target && !target->like && kernel->isa == isa) return kernel;
+    cf_arena *arena = &keeper->compiled_arena;
+    keeper->compiled = NULL;
     cf_arena_release(arena);
     kernel = cf_alloc(arena, 1, sizeof *kernel, error);
     if (!kernel) return NULL;
-    *kernel = (cf_kernel){module, target, isa, .dynamic_shared_start = CF_SHARED_START};
-    cf_compiler compiler = {module, kernel, {target, isa, arena, error}, {.arena = arena, .error = error}};
-    if (compile(&compiler, entry)) module->compiled = kernel;
-    cf_names *const maps[] = {&compiler.symbols, &compiler.forms, &compiler.constants, &compiler.routines};
+    *kernel = (cf_kernel){.module = module, .target = target, .isa = isa, .dynamic_shared_start = CF_SHARED_START};
+    cf_compiler compiler = {.module = module,
+                            .kernel = kernel,
+                            .decoder = {.target = target, .isa = isa, .arena = arena, .error = error},
+                            .lexer = {.arena = arena, .error = error}};
+    if (compile(&compiler, entry)) keeper->compiled = kernel;
+    cf_names *const maps[] = {&compiler.symbols, &compiler.forms, &compiler.constants, &compiler.routines,
+                              &compiler.sources};
     for (size_t i = 0; i < CF_COUNT(maps); i++) cf_names_release(maps[i]);
-    return module->compiled;
+    return keeper->compiled;
 }
 
+static cf_text source_line(const cf_ptx_module *module, const cf_source *source) {
+    const char *file = cf_names_find(&module->source_files, source->file, "", 0);
+    return file && source->line ? cf_format("%s:%" PRIu32, file, source->line) : (cf_text){0};
+}
+
+// The outermost line is the one that the kernel's author knows, so a long chain loses its middle.
 cf_text cf_source_of(const cf_kernel *kernel, const cf_statement *statement) {
-    const char *file = cf_names_find(&kernel->module->source_files, statement->source_file, "", 0);
-    return file && statement->source_line ? cf_format("%s:%" PRIu32, file, statement->source_line) : (cf_text){0};
+    enum { ROOM_FOR_INNER_LINES = 120 }; // The rest of a cf_text holds a last line, whose file has up to 100 letters.
+    cf_text text = {0};
+    bool has_gap = false;
+    for (const cf_source *source = statement->source; source; source = source->caller) {
+        const cf_text line = source_line(kernel->module, source);
+        if (!line.text[0]) continue;
+        const char *joint = text.text[0] ? ", called from " : "";
+        if (source->caller && (has_gap || strlen(text.text) + strlen(joint) + strlen(line.text) > ROOM_FOR_INNER_LINES))
+            has_gap = true;
+        else
+            cf_append(&text, "%s%s%s", has_gap ? ", ..." : "", joint, line.text);
+    }
+    return text;
 }

@@ -4,10 +4,10 @@
 // special registers have rows too, so that every operand is read in one way.
 #pragma once
 
-#include "interp/ptx/form.h"
+#include "interp/ptx/binding.h"
 #include "interp/ptx/module.h"
 
-enum { CF_LANES = 32, CF_MAX_ROWS = 1 << 18, CF_MAX_STATEMENTS = 1 << 20, CF_MAX_GROUPS = 10 };
+enum { CF_LANES = 32, CF_MAX_ROWS = 1 << 18, CF_MAX_STATEMENTS = 1 << 20 };
 
 // One item of an operand. An address is a register plus an offset.
 typedef struct {
@@ -19,6 +19,12 @@ typedef struct {
     bool is_signed, is_read, is_written, negated;
 } cf_register;
 
+// A line of the source that the PTX was compiled from.
+typedef struct cf_source {
+    uint32_t file, line;
+    const struct cf_source *caller; // Where its function was inlined, or NULL.
+} cf_source;
+
 struct cf_statement {
     cf_handler *run;
     const cf_form *form;
@@ -27,28 +33,31 @@ struct cf_statement {
     uint32_t target; // Of a branch, a statement. Of a call or a return, a routine.
     cf_register guard;
     cf_flow flow;
-    bool is_watched;                    // It has evidence or a doubt to report, or may touch a product in flight.
-    bool touches_accumulator;           // Of a wgmma.
-    bool negates_product, negates_sum;  // For an fma that fusion made. The second negates the addend.
-    uint16_t starts[CF_MAX_GROUPS + 1]; // Where each operand begins among the items.
-    uint32_t line, source_file, source_line;
+    bool is_watched;                   // It has evidence or a doubt to report, or may touch a product in flight.
+    bool touches_accumulator;          // Of a wgmma.
+    bool negates_product, negates_sum; // For an fma that fusion made. The second negates the addend.
+    // Where each of the form's operands begins among the items. The last two are for an operand that it lacks.
+    uint16_t starts[CF_MAX_RULES + 2];
+    uint32_t line;
+    const cf_source *source; // NULL if the PTX does not say.
     const char *doubt;
     const uint32_t *targets; // Of brx.idx. `target` is then their number.
 };
 
-static inline const cf_register *cf_group(const cf_statement *statement, size_t operand) {
-    return statement->operands + statement->starts[operand];
+// The items of an operand. There are none if the form lacks it, or the statement leaves it out.
+static inline const cf_register *cf_items(const cf_statement *statement, cf_operand_name name) {
+    return statement->operands + statement->starts[statement->form->place_of[name]];
 }
-// 0 for an operand that is left out.
-static inline size_t cf_group_size(const cf_statement *statement, size_t operand) {
-    return (size_t)(statement->starts[operand + 1] - statement->starts[operand]);
+static inline size_t cf_item_count(const cf_statement *statement, cf_operand_name name) {
+    const uint16_t *start = &statement->starts[statement->form->place_of[name]];
+    return (size_t)(start[1] - start[0]);
 }
 
 typedef struct {
     enum { CF_VARIABLE_ROW, CF_CONSTANT_ROW, CF_SPECIAL_ROW, CF_PARAMETER_ROW } kind;
     uint8_t bits;
     uint64_t value; // Of a constant; or the number of a special register.
-} cf_row;
+} cf_register_row;
 
 // A function as compiled. No two share registers, so only a call into one that is already running must save any.
 typedef struct {
@@ -63,6 +72,7 @@ typedef struct {
 } cf_routine;
 
 typedef struct {
+    const char *name;
     uint32_t address, size;
 } cf_shared_variable;
 
@@ -72,7 +82,7 @@ typedef struct cf_kernel {
     cf_isa isa;
     cf_statement *code;
     size_t statement_count;
-    cf_row *rows;
+    cf_register_row *rows;
     size_t row_count;
     cf_routine *routines; // The first is the kernel's own.
     size_t routine_count;
@@ -83,12 +93,9 @@ typedef struct cf_kernel {
     bool has_fence, has_mbarriers, has_wgmma, needs_stack, has_reserved_shared;
 } cf_kernel;
 
-// Functions that a module may call without defining them.
-#define CF_BUILT_IN_FUNCTIONS "vprintf __assertfail"
-
-// The kernel stays valid until the module's next one is compiled.
+// The module keeps the kernel. It stays valid until the same entry is compiled for another target or ISA.
 const cf_kernel *cf_compile_kernel(cf_ptx_module *module, const cf_function *entry, const cf_target *target, cf_isa isa,
                                    cf_error *error);
 
-// Such as "kernels.py:12", or empty.
+// Such as "kernels.py:12", "inner.cuh:3, called from kernel.cu:12", or empty.
 cf_text cf_source_of(const cf_kernel *kernel, const cf_statement *statement);

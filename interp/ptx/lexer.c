@@ -1,5 +1,6 @@
 #include "interp/ptx/lexer.h"
 
+#include "interp/numbers/conversion.h"
 #include "interp/numbers/number_text.h"
 
 #include <ctype.h>
@@ -213,4 +214,18 @@ bool cf_take_count(cf_lexer *lexer, const char *what, uint64_t limit, uint64_t *
     *out = literal.bits;
     return (!literal.kind && *out <= limit) ||
            cf_syntax_error(lexer, "%s must be a whole number up to %" PRIu64, what, limit);
+}
+
+uint64_t cf_literal_bits(cf_literal literal, const cf_word_type *type) {
+    if (type->dtype == CF_BOOL) return literal.bits != 0;
+    cf_conversion conversion = {literal.kind == CF_F32_LITERAL ? CF_F32 : CF_F64, type->bits == 64 ? CF_F64 : CF_F32};
+    if (cf_is_float(type->dtype) && type->lanes == 1)
+        conversion.to = type->dtype;
+    else if (literal.kind == CF_F32_LITERAL)
+        return literal.bits;
+    if (literal.kind == CF_INTEGER_LITERAL) {
+        if (type->dtype != conversion.to || type->bits < 32) return literal.bits;
+        conversion.from = CF_I64;
+    }
+    return cf_convert_one(&conversion, literal.bits);
 }

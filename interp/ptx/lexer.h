@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interp/base/arena.h"
+#include "interp/ptx/syntax/types.h"
 
 typedef enum { CF_END_OF_TEXT, CF_WORD, CF_DIRECTIVE, CF_NUMBER, CF_STRING, CF_MARK } cf_token_kind;
 
@@ -38,6 +39,8 @@ typedef struct {
     uint64_t bits;
 } cf_literal;
 
+// The literal's pattern as an operand of the type.
+uint64_t cf_literal_bits(cf_literal literal, const cf_word_type *type);
 // A number, or an expression of numbers.
 bool cf_take_literal(cf_lexer *lexer, cf_literal *out);
 bool cf_take_count(cf_lexer *lexer, const char *what, uint64_t limit, uint64_t *out);

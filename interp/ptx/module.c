@@ -66,6 +66,16 @@ static bool describe_kernel(cf_lexer *lexer, cf_function *kernel) {
            cf_syntax_error(lexer, "a kernel has at most %d bytes of parameters", CF_MAX_PARAMETER_BYTES);
 }
 
+static cf_built_in built_in_named(const char *name) {
+    static const char *const names[] = {[CF_CALLS_PRINTF] = "vprintf",
+                                        [CF_CALLS_ASSERT] = "__assertfail",
+                                        [CF_CALLS_MALLOC] = "malloc",
+                                        [CF_CALLS_FREE] = "free"};
+    for (cf_built_in function = CF_CALLS_PRINTF; function < CF_COUNT(names); function++)
+        if (strcmp(names[function], name) == 0) return function;
+    return CF_NOT_BUILT_IN;
+}
+
 // The function of that name, which an earlier line may have declared.
 static cf_function *declare_function(cf_ptx_module *module, cf_lexer *lexer, const char *name) {
     cf_declaration *named = cf_names_find(&module->declarations, 0, name, strlen(name));
@@ -75,11 +85,46 @@ static cf_function *declare_function(cf_ptx_module *module, cf_lexer *lexer, con
     cf_function **all =
         cf_grow(&module->arena, module->functions, module->function_count, sizeof(void *), lexer->error);
     if (!named || !function || !all) return NULL;
-    *function = (cf_function){.entry.name = name, .index = module->function_count};
+    *function = (cf_function){.entry.name = name, .index = module->function_count, .built_in = built_in_named(name)};
     *named = (cf_declaration){name, CF_GLOBAL, .address = CF_FUNCTIONS_WINDOW + function->index, .function = function};
     module->functions = all;
     all[module->function_count++] = function;
     return cf_names_add(&module->declarations, 0, name, named, &module->arena, lexer->error) ? function : NULL;
+}
+
+static bool take_variables_in_body(cf_ptx_module *module, cf_lexer *lexer) {
+    cf_declarations *list = cf_alloc(&module->arena, 1, sizeof *list, lexer->error);
+    cf_declaration common = {.space = cf_space_directive(lexer)};
+    if (!list ||
+        !cf_names_add(&module->variables_in_bodies, (uintptr_t)lexer->text, "", list, &module->arena, lexer->error))
+        return false;
+    cf_next_token(lexer);
+    if (!cf_take_attributes(lexer, &common)) return false;
+    do {
+        list->items = cf_grow(&module->arena, list->items, list->count, sizeof common, lexer->error);
+        if (!list->items) return false;
+        cf_declaration *variable = &list->items[list->count++];
+        *variable = common;
+        if (!cf_take_declarator(lexer, variable) || !cf_define_variable(module, lexer, variable)) return false;
+    } while (cf_accept(lexer, ","));
+    return true;
+}
+
+// A body's global and constant variables last as long as the module, so they are defined now.
+static bool skip_body(cf_ptx_module *module, cf_lexer *lexer) {
+    const cf_location opening = lexer->where;
+    size_t depth = 0;
+    bool may_declare = false;
+    do {
+        if (!lexer->kind) return cf_fail(lexer->error, opening, "this brace is never closed");
+        const cf_space space = may_declare && lexer->kind == CF_DIRECTIVE ? cf_space_directive(lexer) : CF_GENERIC;
+        if ((space == CF_GLOBAL || space == CF_CONST) && !take_variables_in_body(module, lexer)) return false;
+        depth += cf_token_is(lexer, "{");
+        depth -= cf_token_is(lexer, "}");
+        may_declare = lexer->kind == CF_MARK || lexer->kind == CF_NUMBER; // A .loc ends with a number.
+        cf_next_token(lexer);
+    } while (depth);
+    return true;
 }
 
 static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel) {
@@ -98,7 +143,7 @@ static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel
     read.index = function->index;
     read.is_in_a_table = function->is_in_a_table;
     *function = read;
-    return cf_skip_braces(lexer);
+    return skip_body(module, lexer);
 }
 
 static bool take_variables(cf_ptx_module *module, cf_lexer *lexer, cf_space space, bool is_external) {
@@ -132,7 +177,13 @@ static bool take_target(cf_ptx_module *module, cf_lexer *lexer) {
     do {
         const char *word = cf_take_word(lexer, "a target");
         if (!word) return false;
-        if (strncmp(word, "sm_", 3) == 0) module->sm = (int)(strtoul(word + 3, NULL, 10) % 1000);
+        module->is_debug |= strcmp(word, "debug") == 0;
+        if (strncmp(word, "sm_", strlen("sm_")) != 0) continue;
+        char *suffix;
+        module->sm = (int)(strtoul(word + strlen("sm_"), &suffix, 10) % 1000);
+        module->sm_suffix = *suffix;
+        if (*suffix && strcmp(suffix, "a") != 0 && strcmp(suffix, "f") != 0)
+            return cf_syntax_error(lexer, "there is no target '%.40s'", word);
     } while (cf_accept(lexer, ","));
     return true;
 }
@@ -156,7 +207,7 @@ static bool take_directive(cf_ptx_module *module, cf_lexer *lexer) {
     if (!cf_accept(lexer, ".visible") && !cf_accept(lexer, ".weak")) cf_accept(lexer, ".common");
     if (cf_accept(lexer, ".entry")) return take_function(module, lexer, true);
     if (cf_accept(lexer, ".func")) return take_function(module, lexer, false);
-    const cf_space space = lexer->kind == CF_DIRECTIVE ? cf_space_find(lexer->text + 1, lexer->length - 1) : CF_GENERIC;
+    const cf_space space = cf_space_directive(lexer);
     if (space == CF_GLOBAL || space == CF_CONST || space == CF_SHARED)
         return take_variables(module, lexer, space, is_external);
     return cf_expected(lexer, "a kernel, a function or a variable");
@@ -192,12 +243,25 @@ cf_ptx_module *cf_ptx_module_parse(const char *text, size_t length, const char *
 void cf_ptx_module_free(cf_ptx_module *module) {
     cf_names_release(&module->declarations);
     cf_names_release(&module->source_files);
-    cf_arena_release(&module->compiled_arena);
+    cf_names_release(&module->variables_in_bodies);
+    for (size_t i = 0; i < module->function_count; i++) cf_arena_release(&module->functions[i]->compiled_arena);
     cf_arena_release(&module->arena);
     free(module);
 }
 
 int cf_ptx_module_sm(const cf_ptx_module *module) { return module->sm; }
+
+// A plain target runs on all later GPUs, one with 'f' on the later ones of its generation, and one with 'a' on no
+// other.
+bool cf_check_module_target(const cf_ptx_module *module, const cf_target *target, cf_error *error) {
+    bool loads = target->sm >= module->sm;
+    if (module->sm_suffix == 'f') loads &= target->sm / 10 == module->sm / 10;
+    if (module->sm_suffix == 'a') loads = target->sm == module->sm;
+    if (loads) return true;
+    cf_error_set(error, (cf_location){module->name}, "the PTX is for sm_%d%.1s, which the target %s cannot load",
+                 module->sm, &module->sm_suffix, target->name);
+    return cf_hint(error, "compile it for sm_%d, or choose the target sm_%d", target->sm, module->sm);
+}
 
 const cf_ptx_entry *cf_ptx_entry_find(const cf_ptx_module *module, const char *name, cf_error *error) {
     const cf_ptx_entry *found = NULL;

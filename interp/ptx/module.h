@@ -3,7 +3,7 @@
 
 #include "interp/ptx/names.h"
 #include "interp/ptx/ptx.h"
-#include "interp/ptx/types.h"
+#include "interp/ptx/spaces.h"
 
 typedef struct cf_function cf_function;
 
@@ -26,6 +26,9 @@ typedef struct {
     size_t count;
 } cf_declarations;
 
+// The functions that a module may call without defining them.
+typedef enum { CF_NOT_BUILT_IN, CF_CALLS_PRINTF, CF_CALLS_ASSERT, CF_CALLS_MALLOC, CF_CALLS_FREE } cf_built_in;
+
 struct cf_function {
     cf_ptx_entry entry; // First, so that an entry leads to its function.
     size_t index;
@@ -33,23 +36,30 @@ struct cf_function {
     cf_declarations parameters, results;
     uint64_t most_threads, cluster_blocks; // 0 if not stated.
     cf_lexer body;                         // On its opening brace. Without a body, its kind is 0.
+    cf_built_in built_in;
+    struct cf_kernel *compiled; // As it was last launched, or NULL. It lives in the arena below.
+    cf_arena compiled_arena;
 };
 
 struct cf_ptx_module {
     cf_arena arena;
     const char *name;
     cf_ptx_options options;
-    int sm;
+    int sm;         // From `.target`,
+    char sm_suffix; // with the 'a' of sm_90a or the 'f' of sm_100f, or 0,
+    bool is_debug;  // and whether it says "debug", as after nvcc -G.
     cf_names declarations, source_files;
+    cf_names variables_in_bodies; // The cf_declarations of each .global or .const statement, by its text's address.
     cf_function **functions;
     size_t function_count;
     cf_ptx_region *variables; // The global and constant ones, by their generic addresses.
     size_t variable_count, variable_bytes, const_bytes;
-    size_t mapped_variables;    // The first ones, which its device has mapped.
-    cf_ptx_module *next;        // Of its device.
-    struct cf_kernel *compiled; // The last one launched, which lives in the next arena.
-    cf_arena compiled_arena;
+    size_t mapped_variables; // The first ones, which its device has mapped.
+    cf_ptx_module *next;     // Of its device.
 };
+
+// Whether a driver would load the module on that GPU.
+bool cf_check_module_target(const cf_ptx_module *module, const cf_target *target, cf_error *error);
 
 // Everything between the state space and the name, as in `.align 16 .b8`.
 bool cf_take_attributes(cf_lexer *lexer, cf_declaration *out);

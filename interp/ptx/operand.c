@@ -11,16 +11,14 @@ typedef struct {
     bool is_read, is_written;
 } usage;
 
-static const cf_word_type *type_named(const char *name) { return cf_word_type_find(name, strlen(name)); }
-
 static bool add_item(cf_compiler *compiler, cf_register item, usage use) {
     if (!item.bits) return false;
     if (compiler->item_count == CF_MAX_ITEMS) return cf_syntax_error(&compiler->lexer, "there are too many operands");
-    const cf_row *row = &compiler->kernel->rows[item.row];
+    const cf_register_row *row = &compiler->kernel->rows[item.row];
     if (use.is_written && !item.frame_bytes && (row->kind == CF_CONSTANT_ROW || row->kind == CF_SPECIAL_ROW))
         return cf_syntax_error(&compiler->lexer, "the result must go to a register");
     item.type_bits = (uint8_t)(use.bits ? CF_MIN(use.bits, 64U) : item.bits);
-    item.is_signed = use.type && cf_is_signed(use.type->dtype) && !use.type->is_pair;
+    item.is_signed = use.type && cf_is_signed(use.type->dtype) && use.type->lanes == 1;
     item.is_read = use.is_read;
     item.is_written = use.is_written;
     compiler->items[compiler->item_count++] = item;
@@ -88,7 +86,7 @@ static cf_register special_register(cf_compiler *compiler, size_t number) {
     if (!known || !known->bits ||
         !cf_names_add(&compiler->constants, number, "special", known, compiler->lexer.arena, compiler->lexer.error))
         return (cf_register){0};
-    compiler->kernel->rows[known->row] = (cf_row){CF_SPECIAL_ROW, known->bits, number};
+    compiler->kernel->rows[known->row] = (cf_register_row){CF_SPECIAL_ROW, known->bits, number};
     return *known;
 }
 
@@ -129,7 +127,8 @@ static cf_register evaluate(cf_compiler *compiler, cf_register address, unsigned
     address.type_bits = address.bits;
     const cf_register operands[] = {cf_new_register(compiler, address.bits), address,
                                     cf_constant(compiler, (uint64_t)address.offset, address.bits)};
-    return cf_emit(compiler, address.bits > 32 ? "add.u64" : "add.u32", operands, 3) ? operands[0] : (cf_register){0};
+    const cf_mnemonic add = {CF_OP_ADD, .types = {cf_type(address.bits > 32 ? CF_T_U64 : CF_T_U32)}};
+    return cf_emit(compiler, &add, operands, 3) ? operands[0] : (cf_register){0};
 }
 
 static bool take_special(cf_compiler *compiler, usage use) {
@@ -142,7 +141,8 @@ static bool take_special(cf_compiler *compiler, usage use) {
                                name.text);
     compiler->kernel->has_reserved_shared |= strstr(name.text, "%reserved_smem") != NULL;
     const cf_register value = is_clock ? cf_new_register(compiler, 64) : special_register(compiler, special);
-    if (is_clock && !cf_emit(compiler, "clock.u64", &value, 1)) return false;
+    if (is_clock && !cf_emit(compiler, &(cf_mnemonic){CF_OP_READ_CLOCK, .types = {cf_type(CF_T_U64)}}, &value, 1))
+        return false;
     cf_next_token(lexer);
     return add_item(compiler, value, use);
 }
@@ -183,7 +183,7 @@ static bool take_item(cf_compiler *compiler, usage use) {
     if (lexer->kind == CF_WORD && !cf_token_is(lexer, "WARP_SZ")) return take_name(compiler, use, negated);
     cf_literal literal;
     if (!cf_take_literal(lexer, &literal)) return false;
-    const cf_word_type *type = use.type ? use.type : type_named(literal.kind == CF_F32_LITERAL ? "b32" : "b64");
+    const cf_word_type *type = use.type ? use.type : cf_type(literal.kind == CF_F32_LITERAL ? CF_T_B32 : CF_T_B64);
     const unsigned bits = CF_MIN(use.bits ? use.bits : type->bits, 64U);
     return add_item(compiler, cf_constant(compiler, cf_literal_bits(literal, type), bits), use);
 }
@@ -196,10 +196,8 @@ static bool take_vector(cf_compiler *compiler, usage use) {
     return cf_expect(&compiler->lexer, "}");
 }
 
-// The first item is the address. A tensor's coordinates may follow it.
-static bool take_address(cf_compiler *compiler, const cf_form *form) {
-    const cf_space space = form->spaces[0];
-    const bool has_coordinates = strstr(form->text, ".tensor");
+// With `stays_open`, the closing bracket is left to a later operand.
+static bool take_address(cf_compiler *compiler, cf_space space, bool stays_open) {
     cf_lexer *lexer = &compiler->lexer;
     const bool has_brackets = cf_accept(lexer, "[");
     cf_register address = {0};
@@ -223,10 +221,7 @@ static bool take_address(cf_compiler *compiler, const cf_form *form) {
     if (!address.bits) address = cf_constant(compiler, 0, 64);
     address.offset = offset;
     if (!add_item(compiler, address, (usage){.is_read = true})) return false;
-    if (has_brackets && has_coordinates && cf_accept(lexer, ",") &&
-        !take_vector(compiler, (usage){type_named("s32"), 32, true}))
-        return false;
-    return !has_brackets || cf_expect(lexer, "]");
+    return !has_brackets || stays_open || cf_expect(lexer, "]");
 }
 
 static bool take_label_use(cf_compiler *compiler) {
@@ -238,28 +233,54 @@ static bool take_label_use(cf_compiler *compiler) {
     return use->name;
 }
 
-static usage usage_of(const cf_form *form, char letter) {
-    usage use = {.is_read = !strchr("dDpnX", letter), .is_written = strchr("dDpnXY", letter)};
-    if (strchr("dDaw", letter)) use.type = form->types[0];
-    if (strchr("bc", letter)) use.type = form->types[letter - 'a'];
-    if (strchr("pq", letter)) use.type = type_named("pred");
-    if (strchr("nu", letter)) use.type = type_named("u32");
-    if (strchr("sU", letter)) use.type = type_named(letter == 's' ? "s32" : "u64");
-    if (use.type) use.bits = use.type->bits << (strchr("Dw", letter) && cf_has(form, CF_M_WIDE));
-    return use;
+static usage usage_of(cf_operand_rule rule) {
+    const cf_word_type *type = rule.type == CF_ANY_TYPE ? NULL : cf_type(rule.type);
+    return (usage){.type = type,
+                   .bits = type ? type->bits : 0,
+                   .is_read = rule.traits & CF_IS_READ,
+                   .is_written = rule.traits & CF_IS_WRITTEN};
 }
 
-// `marks` is what follows the operand's letter.
-static bool take_operand(cf_compiler *compiler, const cf_form *form, char letter, const char *marks) {
+static bool take_operand(cf_compiler *compiler, const cf_form *form, size_t place) {
+    const cf_operand_rule rule = form->operands[place];
+    const usage use = usage_of(rule);
     const size_t first = compiler->item_count;
-    const usage use = usage_of(form, letter);
-    if (letter == 'l') return take_label_use(compiler);
-    if (!(letter == 'm' ? take_address(compiler, form) : take_vector(compiler, use))) return false;
-    const size_t wanted = (*marks == '#' ? form->vector : 1) * cf_ceil_div(CF_MAX(use.bits, 1U), 64);
-    if (*marks != '*' && letter != 'm' && compiler->item_count - first != wanted)
+    if (rule.traits & CF_IS_LABEL) return take_label_use(compiler);
+    if (rule.traits & CF_IS_ADDRESS)
+        return take_address(compiler, form->spaces[0],
+                            place + 1 < form->operand_count && form->operands[place + 1].traits & CF_IS_IN_BRACKETS);
+    if (!take_vector(compiler, use)) return false;
+    const size_t wanted = (rule.traits & CF_IS_VECTOR ? form->vector : 1) * cf_ceil_div(CF_MAX(use.bits, 1U), 64);
+    if (!(rule.traits & CF_IS_LIST) && compiler->item_count - first != wanted)
         return cf_syntax_error(&compiler->lexer, "this operand of %s takes %zu registers, not %zu", form->text, wanted,
                                compiler->item_count - first);
-    return *marks != '|' || !cf_accept(&compiler->lexer, "|") || take_item(compiler, usage_of(form, 'p'));
+    return !(rule.traits & CF_IS_IN_BRACKETS) || cf_expect(&compiler->lexer, "]");
+}
+
+// Whether the text has more operands from here on than the form requires. A form has at most one optional operand
+// after a comma.
+static bool gives_optional(cf_lexer lexer, const cf_form *form, size_t place) {
+    const size_t required = form->operand_count - place - 1;
+    size_t given = 0, depth = 0;
+    for (; lexer.kind && !cf_token_is(&lexer, ";"); cf_next_token(&lexer)) {
+        depth += cf_token_is(&lexer, "{");
+        depth -= cf_token_is(&lexer, "}");
+        given += !depth && cf_token_is(&lexer, ",");
+    }
+    return given > required;
+}
+
+static bool take_operand_if_given(cf_compiler *compiler, const cf_form *form, size_t place) {
+    cf_lexer *lexer = &compiler->lexer;
+    const cf_operand_rule rule = form->operands[place];
+    const bool follows_bar = rule.traits & CF_FOLLOWS_BAR;
+    if (rule.traits & CF_IS_CARRY) return add_item(compiler, compiler->kernel->carry, usage_of(rule));
+    if (rule.traits & CF_IS_OPTIONAL && !(follows_bar ? cf_token_is(lexer, "|") : gives_optional(*lexer, form, place)))
+        return true;
+    if (place && !cf_expect(lexer, follows_bar ? "|" : ",")) return false;
+    if (compiler->decoder.target->sm < rule.min_sm)
+        return cf_syntax_error(lexer, "%s has this operand only from sm_%d on", form->text, rule.min_sm);
+    return take_operand(compiler, form, place);
 }
 
 bool cf_add_slots(cf_compiler *compiler, cf_symbol *symbol) {
@@ -293,7 +314,7 @@ static bool check_callee(cf_compiler *compiler) {
     if (!symbol) return cf_expected(lexer, "a function that is declared");
     const cf_function *function = symbol->declaration->function;
     if (function)
-        return function->body.kind || cf_spelled(CF_BUILT_IN_FUNCTIONS, function->entry.name) ||
+        return function->body.kind || function->built_in ||
                cf_syntax_error(lexer, "the executor has no function %.200s", function->entry.name);
     for (size_t i = 0; i < compiler->module->function_count; i++) {
         function = compiler->module->functions[i];
@@ -314,30 +335,24 @@ static bool take_call(cf_compiler *compiler, cf_statement *call) {
         if (!(cf_accept(lexer, "(") ? take_list(compiler, (usage){.is_read = true})
                                     : cf_take_word(lexer, "a prototype") != NULL))
             return false;
-    for (size_t i = 3; i <= CF_MAX_GROUPS; i++) call->starts[i] = (uint16_t)compiler->item_count;
+    for (size_t i = 3; i < CF_COUNT(call->starts); i++) call->starts[i] = (uint16_t)compiler->item_count;
     return true;
 }
 
 bool cf_take_operands(cf_compiler *compiler, cf_statement *statement) {
-    cf_lexer *lexer = &compiler->lexer;
     const cf_form *form = statement->form;
-    size_t group = 0;
     compiler->item_count = 0;
-    if (cf_is_opcode(form, "call")) return take_call(compiler, statement);
-    for (const char *at = form->operands; *at; group++) {
-        const char letter = *at++, *marks = at;
-        at += strspn(at, "#*|?");
-        if (cf_token_is(lexer, ";") && at[-1] == '?') break;
-        if ((group && !cf_expect(lexer, ",")) || !take_operand(compiler, form, letter, marks)) return false;
-        statement->starts[group + 1] = (uint16_t)compiler->item_count;
+    if (form->opcode == CF_OP_CALL) return take_call(compiler, statement);
+    for (size_t place = 0; place + 1 < CF_COUNT(statement->starts); place++) {
+        if (place < form->operand_count && !take_operand_if_given(compiler, form, place)) return false;
+        statement->starts[place + 1] = (uint16_t)compiler->item_count;
     }
-    for (; group < CF_MAX_GROUPS; group++) statement->starts[group + 1] = (uint16_t)compiler->item_count;
     return true;
 }
 
 bool cf_take_guard(cf_compiler *compiler, cf_register *out) {
     compiler->item_count = 0;
-    if (!take_item(compiler, (usage){type_named("pred"), 1, true})) return false;
+    if (!take_item(compiler, (usage){cf_type(CF_T_PRED), 1, true})) return false;
     *out = compiler->items[0];
     return out->bits == 1 || cf_syntax_error(&compiler->lexer, "a guard must be a predicate");
 }

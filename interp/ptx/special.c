@@ -31,6 +31,8 @@ static const struct {
     {"%cluster_ctarank", FIXED, 0}, {"%cluster_nctarank", FIXED, 1}, {"%is_explicit_cluster", FIXED, 0},
     {"%laneid", LANE}, {"%warpid", WARP}, {"%nwarpid", FIXED, 64}, {"%smid", FIXED, 0}, {"%nsmid", FIXED, 1},
     {"%gridid", FIXED, 1},
+    // The driver puts the address of a cooperative launch's barrier into these. Other launches have none.
+    {"%envreg1", FIXED, 0}, {"%envreg2", FIXED, 0},
     {"%lanemask_eq", LANES_BY, CF_IS_EQUAL}, {"%lanemask_lt", LANES_BY, CF_IS_LESS}, {"%lanemask_gt", LANES_BY, CF_IS_GREATER},
     {"%lanemask_le", LANES_BY, CF_IS_LESS | CF_IS_EQUAL}, {"%lanemask_ge", LANES_BY, CF_IS_GREATER | CF_IS_EQUAL},
     {"%reserved_smem_offset_begin", FIXED, CF_RESERVED_SHARED}, {"%reserved_smem_offset_end", FIXED, CF_SHARED_START},

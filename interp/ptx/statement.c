@@ -14,6 +14,8 @@ static bool open_scope(cf_compiler *compiler) {
 
 static bool take_declarations(cf_compiler *compiler, cf_space space, bool is_external) {
     cf_lexer *lexer = &compiler->lexer;
+    if ((space == CF_GLOBAL || space == CF_CONST) && !is_external)
+        return cf_expected(lexer, "the start of a statement");
     cf_declaration common = {.space = space, .is_external = is_external};
     cf_next_token(lexer);
     if (!cf_take_attributes(lexer, &common)) return false;
@@ -22,30 +24,49 @@ static bool take_declarations(cf_compiler *compiler, cf_space space, bool is_ext
         if (!declared) return false;
         *declared = common;
         if (!cf_take_declarator(lexer, declared) || !cf_declare(compiler, declared)) return false;
-        if ((space == CF_GLOBAL || space == CF_CONST) && !cf_define_variable(compiler->module, lexer, declared))
-            return false;
+
     } while (cf_accept(lexer, ","));
     return cf_expect(lexer, ";");
 }
 
-static bool take_position(cf_compiler *compiler) {
+typedef struct {
     uint64_t file, line, column;
-    cf_lexer *lexer = &compiler->lexer;
-    if (!cf_take_count(lexer, "a file's number", UINT32_MAX, &file) ||
-        !cf_take_count(lexer, "a line", UINT32_MAX, &line) || !cf_take_count(lexer, "a column", UINT32_MAX, &column))
-        return false;
-    compiler->source_file = (uint32_t)file;
-    compiler->source_line = (uint32_t)line;
-    return true;
+} position;
+
+static bool take_position(cf_lexer *lexer, position *out) {
+    return cf_take_count(lexer, "a file's number", UINT32_MAX, &out->file) &&
+           cf_take_count(lexer, "a line", UINT32_MAX, &out->line) &&
+           cf_take_count(lexer, "a column", UINT32_MAX, &out->column);
 }
 
-// Code that was inlined counts as the line that called it, which is nearer to what the user wrote.
+// Any collision of two columns only merges two places in one line.
+static uint64_t key_of(position at) { return at.file << 44 ^ at.line << 12 ^ at.column % (1 << 12); }
+
+static const cf_source *add_source(cf_compiler *compiler, position at, const cf_source *caller) {
+    const cf_source *latest = cf_names_find(&compiler->sources, key_of(at), "", 0);
+    if (latest && latest->caller == caller) return latest;
+    cf_lexer *lexer = &compiler->lexer;
+    cf_source *source = cf_alloc(lexer->arena, 1, sizeof *source, lexer->error);
+    if (!source || !cf_names_add(&compiler->sources, key_of(at), "", source, lexer->arena, lexer->error)) return NULL;
+    *source = (cf_source){(uint32_t)at.file, (uint32_t)at.line, caller};
+    return source;
+}
+
+// `inlined_at` names the position of an earlier .loc, which may have been inlined itself.
 static bool take_location(cf_compiler *compiler) {
     cf_lexer *lexer = &compiler->lexer;
-    if (!take_position(compiler)) return false;
-    if (!cf_accept(lexer, ",")) return true;
-    while (lexer->kind && !cf_accept(lexer, "inlined_at")) cf_next_token(lexer);
-    return take_position(compiler);
+    position own, call;
+    const cf_source *caller = NULL;
+    if (!take_position(lexer, &own)) return false;
+    if (cf_accept(lexer, ",")) {
+        while (lexer->kind && !cf_accept(lexer, "inlined_at")) cf_next_token(lexer);
+        if (!take_position(lexer, &call)) return false;
+        caller = cf_names_find(&compiler->sources, key_of(call), "", 0);
+        if (!caller) caller = add_source(compiler, call, NULL);
+        if (!caller) return false;
+    }
+    compiler->source = add_source(compiler, own, caller);
+    return compiler->source;
 }
 
 static bool skip_to_semicolon(cf_lexer *lexer) {
@@ -58,7 +79,12 @@ static bool take_directive(cf_compiler *compiler) {
     if (cf_accept(lexer, ".loc")) return take_location(compiler);
     if (cf_accept(lexer, ".pragma")) return skip_to_semicolon(lexer);
     const bool is_external = cf_accept(lexer, ".extern");
-    const cf_space space = lexer->kind == CF_DIRECTIVE ? cf_space_find(lexer->text + 1, lexer->length - 1) : CF_GENERIC;
+    const cf_space space = cf_space_directive(lexer);
+    const cf_declarations *defined =
+        cf_names_find(&compiler->module->variables_in_bodies, (uintptr_t)lexer->text, "", 0);
+    for (size_t i = 0; defined && i < defined->count; i++)
+        if (!cf_declare(compiler, &defined->items[i])) return false;
+    if (defined) return skip_to_semicolon(lexer);
     return space ? take_declarations(compiler, space, is_external) : cf_expected(lexer, "a statement");
 }
 
@@ -104,7 +130,7 @@ static const cf_form *take_mnemonic(cf_compiler *compiler) {
         cf_append(&text, "%.*s", (int)CF_MIN(next.length, sizeof text), next.text);
         cf_next_token(&next);
     } while (next.kind == CF_DIRECTIVE);
-    const cf_form *form = cf_form_named(compiler, text.text, strlen(text.text));
+    const cf_form *form = cf_form_named(compiler, text.text);
     *lexer = next;
     return form;
 }
@@ -112,8 +138,7 @@ static const cf_form *take_mnemonic(cf_compiler *compiler) {
 static bool take_instruction(cf_compiler *compiler) {
     cf_lexer *lexer = &compiler->lexer;
     const cf_location where = lexer->where;
-    cf_statement read = {
-        .line = where.line, .source_file = compiler->source_file, .source_line = compiler->source_line};
+    cf_statement read = {.line = where.line, .source = compiler->source};
     if (cf_accept(lexer, "@") && !cf_take_guard(compiler, &read.guard)) return false;
     if (lexer->kind != CF_WORD) return cf_expected(lexer, "an instruction");
     read.form = take_mnemonic(compiler);
@@ -121,11 +146,11 @@ static bool take_instruction(cf_compiler *compiler) {
         !keep_items(compiler, &read.operands))
         return false;
     read.count = (uint32_t)compiler->item_count;
-    read.flow = read.form->opcode->flow;
-    if (read.form->opcode->accepts && !read.form->opcode->accepts(&read))
+    read.flow = read.form->flow;
+    if (read.form->accepts && !read.form->accepts(&read))
         return cf_fail(lexer->error, where, "these operands do not fit %s", read.form->text);
     read.run = cf_choose_handler(&read);
-    if (cf_is_opcode(read.form, "ret")) complete_return(compiler, &read);
+    if (read.form->opcode == CF_OP_RET) complete_return(compiler, &read);
     if (compiler->kernel->statement_count >= CF_MAX_STATEMENTS)
         return cf_fail(lexer->error, where, "a kernel has at most %d instructions", CF_MAX_STATEMENTS);
     cf_statement *statement = CF_APPEND(compiler, compiler->kernel->code, compiler->kernel->statement_count);
@@ -210,7 +235,8 @@ bool cf_compile_body(cf_compiler *compiler) {
     compiler->lexer = routine->function->body;
     compiler->lexer.arena = earlier.arena;
     compiler->lexer.error = earlier.error;
-    compiler->scope = compiler->source_line = 0;
+    compiler->scope = 0;
+    compiler->source = NULL;
     compiler->label_use_count = 0;
     routine->first_statement = (uint32_t)kernel->statement_count;
     routine->first_row = (uint32_t)kernel->row_count;
@@ -219,7 +245,7 @@ bool cf_compile_body(cf_compiler *compiler) {
     if (!routine->frame.bits || !routine->link.bits || !open_scope(compiler) || !declare_signature(compiler) ||
         !take_statements(compiler))
         return false;
-    cf_statement *last = cf_emit(compiler, "ret", NULL, 0);
+    cf_statement *last = cf_emit(compiler, &(cf_mnemonic){CF_OP_RET}, NULL, 0);
     if (!last) return false;
     complete_return(compiler, last);
     for (size_t i = 0; i < compiler->label_use_count; i++)

@@ -6,11 +6,11 @@
 #include <sleef.h>
 
 typedef struct {
-    cf_ptx_instruction instruction;
+    cf_form instruction;
     cf_expression plain; // The same operation as a region, where there is one: that has a vector path.
 } alu_plan;
 
-static size_t register_size(const cf_ptx_type *type) { return cf_ptx_lane_bits(type) * type->lanes / 8; }
+static size_t register_size(const cf_word_type *type) { return type->bits / 8U; }
 
 static bool check_target(cf_call *call, const char *mnemonic, int min_sm) {
     const cf_target *target = call->target;
@@ -22,16 +22,15 @@ static bool check_target(cf_call *call, const char *mnemonic, int min_sm) {
                              target->name);
 }
 
-static bool check_operands(cf_call *call, const char *mnemonic, const cf_ptx_instruction *instruction,
-                           cf_shape *shape) {
-    const cf_ptx_type *type = instruction->from;
+static bool check_operands(cf_call *call, const char *mnemonic, const cf_form *instruction, cf_shape *shape) {
+    const cf_word_type *type = instruction->from;
     for (size_t i = 0; i < 3; i++) {
         const cf_tensor *operand = call->in[i];
         const char *name = call->op->operands[i];
-        if (!operand != (i >= instruction->operands))
+        if (!operand != (i >= cf_ptx_source_count(instruction)))
             return cf_fail(call->error, operand ? operand->where : call->where, "%s takes %zu operand%s, so '%s' %s",
-                           mnemonic, instruction->operands, instruction->operands == 1 ? "" : "s", name,
-                           operand ? "is one too many" : "is missing");
+                           mnemonic, cf_ptx_source_count(instruction), cf_ptx_source_count(instruction) == 1 ? "" : "s",
+                           name, operand ? "is one too many" : "is missing");
         if (!operand) continue;
         const bool typed = type->lanes == 1 && operand->dtype == type->dtype;
         if (!typed && !(cf_is_integer(operand->dtype) && cf_size(operand->dtype) == register_size(type)))
@@ -48,13 +47,15 @@ static bool check_operands(cf_call *call, const char *mnemonic, const cf_ptx_ins
 
 static bool prepare_plain(cf_call *call, alu_plan *plan) {
     static const char *const variables[] = {"a", "b", NULL};
-    static const char *const regions[CF_PTX_CVT + 1] = {"a + b", "a - b",  "a * b",     NULL,
-                                                        "-a",    "abs(a)", "min(a, b)", "max(a, b)"};
-    const cf_ptx_instruction *instruction = &plan->instruction;
+    static const char *const regions[CF_OPCODE_COUNT] = {
+        [CF_OP_ADD] = "a + b",  [CF_OP_SUB] = "a - b",     [CF_OP_MUL] = "a * b",    [CF_OP_NEG] = "-a",
+        [CF_OP_ABS] = "abs(a)", [CF_OP_MIN] = "min(a, b)", [CF_OP_MAX] = "max(a, b)"};
+    const cf_form *instruction = &plan->instruction;
     const cf_dtype dtype = instruction->to->dtype;
-    if (!regions[instruction->opcode] || instruction->modifiers & ~(unsigned)CF_RN || call->isa == CF_ISA_SCALAR)
+    if (!regions[instruction->opcode] || !cf_modifiers_fit(&instruction->mnemonic, "{.rn}", &(int){0}) ||
+        call->isa == CF_ISA_SCALAR)
         return true;
-    for (size_t i = 0; i < instruction->operands; i++)
+    for (size_t i = 0; i < cf_ptx_source_count(instruction); i++)
         if (call->in[i]->count != call->out[0]->count) return true;
     if (!cf_expression_parse(&plan->plain, NULL, &(cf_node){.text = regions[instruction->opcode]},
                              &(cf_region_type){"instr", variables, dtype, dtype}, call->arena, call->error))
@@ -65,21 +66,21 @@ static bool prepare_plain(cf_call *call, alu_plan *plan) {
 
 static bool prepare(cf_call *call) {
     alu_plan *plan = call->plan;
-    const cf_ptx_instruction *instruction = &plan->instruction;
+    const cf_form *instruction = &plan->instruction;
     const char *mnemonic = NULL;
     cf_shape shape = {0};
     if (!cf_attribute_required(call, "instr") || !cf_attribute_text(call, "instr", &mnemonic) ||
         !cf_ptx_parse(mnemonic, &plan->instruction, cf_attribute_location(call, "instr"), call->error) ||
         !check_target(call, mnemonic, instruction->min_sm) || !check_operands(call, mnemonic, instruction, &shape))
         return false;
-    const cf_ptx_type *to = instruction->to;
+    const cf_word_type *to = instruction->to;
     cf_dtype dtype = call->in[0]->dtype;
-    if (instruction->opcode == CF_PTX_CVT) dtype = to->lanes == 1 ? to->dtype : cf_unsigned_of_size(register_size(to));
-    const bool narrows = instruction->opcode == CF_PTX_CVT && instruction->from->dtype == CF_F32 &&
-                         (cf_is_narrow_float(to->dtype) || instruction->modifiers & CF_RNA);
-    const bool unspecified = instruction->opcode == CF_PTX_CVT
+    if (instruction->opcode == CF_OP_CVT) dtype = to->lanes == 1 ? to->dtype : cf_unsigned_of_size(register_size(to));
+    const bool narrows = instruction->opcode == CF_OP_CVT && instruction->from->dtype == CF_F32 &&
+                         (cf_is_narrow_float(to->dtype) || cf_has(instruction, CF_M_RNA));
+    const bool unspecified = instruction->opcode == CF_OP_CVT
                                  ? !narrows
-                                 : instruction->opcode == CF_PTX_NEG || instruction->opcode == CF_PTX_ABS;
+                                 : instruction->opcode == CF_OP_NEG || instruction->opcode == CF_OP_ABS;
     call->out[0]->loose_nans = !call->target->sm || to->dtype == CF_F64 || unspecified;
     cf_call_rests_on(call, cf_ptx_evidence(call->target, instruction));
     return cf_call_result(call, 0, dtype, &shape) && prepare_plain(call, plan);
@@ -94,7 +95,7 @@ static size_t source_of(const cf_call *call, size_t operand, size_t element) {
 static void execute_elements(void *context, size_t begin, size_t end, size_t worker) {
     const cf_call *call = context;
     const alu_plan *plan = call->plan;
-    const size_t operands = plan->instruction.operands;
+    const size_t operands = cf_ptx_source_count(&plan->instruction);
     if (plan->plain.terms) {
         const cf_run_argument arguments[] = {{cf_element(call->in[0], begin)},
                                              {cf_element(call->in[operands - 1], begin)}};
@@ -131,9 +132,9 @@ static bool within_ex2_bound(cf_dtype dtype, uint64_t input, uint64_t result) {
 
 // Only the 16-bit ex2 forms leave any freedom.
 static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
-    const cf_ptx_instruction *instruction = call->plan;
+    const cf_form *instruction = call->plan;
     const cf_dtype dtype = instruction->to->dtype;
-    if (instruction->opcode != CF_PTX_EX2 || dtype == CF_F32) return true;
+    if (instruction->opcode != CF_OP_EX2 || dtype == CF_F32) return true;
     for (size_t element = 0; element < call->out[0]->count; element++) {
         bool fits = true;
         for (size_t lane = 0; rejected[element] && lane < instruction->to->lanes; lane++) {

@@ -17,8 +17,7 @@ static mpfr_t values[PATTERNS];
 static uint16_t patterns[PATTERNS];
 
 // The operations commute, so one result of MPFR's judges both orders of a pair.
-static size_t count_errors(const cf_ptx_instruction *instruction, const cf_expression *region, size_t operation,
-                           size_t a) {
+static size_t count_errors(const cf_form *instruction, const cf_expression *region, size_t operation, size_t a) {
     const bool f16 = instruction->to->dtype == CF_F16;
     uint16_t forward[PATTERNS], backward[PATTERNS];
     const cf_run_argument one = {&patterns[a], true}, all = {patterns};
@@ -45,7 +44,7 @@ START_TEST(all_pairs_equal_mpfr) {
     static const char *const variables[] = {"a", "b", NULL};
     const cf_dtype dtype = _i % 2 ? CF_BF16 : CF_F16;
     const size_t operation = (size_t)_i / 2;
-    cf_ptx_instruction instruction;
+    cf_form instruction;
     cf_expression region;
     cf_error error;
     ck_assert(cf_ptx_parse(test_format("%s.%s", operations[operation].opcode, cf_dtype_name(dtype)), &instruction,

@@ -5,7 +5,7 @@
 
 static const char *const types[] = {"f16", "bf16", "f32", "f64"}, *const modes[] = {"rn", "rz", "rp", "rm"};
 
-static void exact_result(mpfr_t out, const cf_ptx_instruction *instruction, const uint64_t in[3]) {
+static void exact_result(mpfr_t out, const cf_form *instruction, const uint64_t in[3]) {
     MPFR_DECL_INIT(a, 53);
     MPFR_DECL_INIT(b, 53);
     MPFR_DECL_INIT(c, 53);
@@ -14,11 +14,11 @@ static void exact_result(mpfr_t out, const cf_ptx_instruction *instruction, cons
     oracle_decode(c, instruction->to->dtype, in[2]);
     const mpfr_rnd_t mode = oracle_mode(instruction->mode); // It only gives an exact zero its sign.
     switch (instruction->opcode) {
-    case CF_PTX_ADD: mpfr_add(out, a, b, mode); break;
-    case CF_PTX_SUB: mpfr_sub(out, a, b, mode); break;
-    case CF_PTX_MUL: mpfr_mul(out, a, b, mode); break;
-    case CF_PTX_FMA: mpfr_fma(out, a, b, c, mode); break;
-    case CF_PTX_MIN: mpfr_min(out, a, b, mode); break;
+    case CF_OP_ADD: mpfr_add(out, a, b, mode); break;
+    case CF_OP_SUB: mpfr_sub(out, a, b, mode); break;
+    case CF_OP_MUL: mpfr_mul(out, a, b, mode); break;
+    case CF_OP_FMA: mpfr_fma(out, a, b, c, mode); break;
+    case CF_OP_MIN: mpfr_min(out, a, b, mode); break;
     default: mpfr_max(out, a, b, mode);
     }
 }
@@ -41,7 +41,7 @@ START_TEST(arithmetic_equals_mpfr) {
     for (size_t mode = 0; mode < (rounds && _i % 4 >= 2 ? 4U : 1U); mode++) {
         const char *mnemonic =
             rounds ? test_format("%s.%s.%s", opcode, modes[mode], type) : test_format("%s.%s", opcode, type);
-        cf_ptx_instruction instruction;
+        cf_form instruction;
         ck_assert(cf_ptx_parse(mnemonic, &instruction, CF_NOWHERE, &(cf_error){0}));
         const cf_dtype dtype = instruction.to->dtype;
         for (int round = 0; round < 30000; round++) {

@@ -5,14 +5,14 @@
 #include "tests/fuzz/fuzz.h"
 
 static void read_as_alu(const char *text, uint64_t seed) {
-    cf_ptx_instruction instruction, again;
+    cf_form instruction, again;
     cf_error error = {0};
     if (!cf_ptx_parse(text, &instruction, CF_NOWHERE, &error)) {
         require_cause(&error);
         return;
     }
-    require(cf_ptx_parse(cf_ptx_text(&instruction).text, &again, CF_NOWHERE, &error));
-    const size_t width = 8 * instruction.from->lanes * cf_size(instruction.from->dtype);
+    require(cf_ptx_parse(cf_spell(&instruction.mnemonic).text, &again, CF_NOWHERE, &error));
+    const size_t width = instruction.from->bits;
     uint64_t registers[3];
     for (size_t i = 0; i < CF_COUNT(registers); i++) registers[i] = cf_random_word(seed, i, 0) >> (64 - width);
     require(cf_ptx_execute(&instruction, registers) == cf_ptx_execute(&again, registers));

@@ -51,7 +51,7 @@ static void audit_kernel(cf_ptx_module *module, const cf_function *entry, const 
     for (const cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
         const bool fuses = strstr(code, cf_format(" %u:FFMA ", at->line).text);
         if (at->doubt || (!fuses && !strstr(code, cf_format(" %u:FADD ", at->line).text))) continue;
-        ck_assert_msg(fuses == cf_is_opcode(at->form, "fma"), "%s: ptxas %s line %u", name,
+        ck_assert_msg(fuses == at->form->opcode == CF_OP_FMA, "%s: ptxas %s line %u", name,
                       fuses ? "fuses" : "does not fuse", at->line);
         counts->additions++;
         counts->fusions += fuses;

@@ -1,8 +1,6 @@
 // Single instructions, with answers worked out from the PTX manual, and the fast paths against their definitions.
-#include "interp/ptx/form.h"
+#include "interp/ptx/instructions/handlers.h"
 #include "tests/kernels/snippet.h"
-
-#include <fnmatch.h>
 
 #define ONE 0x3f800000
 #define TWO 0x40000000
@@ -170,7 +168,8 @@ END_TEST
 
 // Each is `mnemonic result sources`, where r, d, h and p stand for registers of 32, 64 and 16 bits and for predicates.
 static const char *const common =
-    "cvta.global.u64 dd,mov.b32 rr,mov.b64 dd,add.s32 rrr,sub.u32 rrr,mul.lo.s32 rrr,mad.lo.s32 rrrr,and.b32 "
+    "cvta.global.u64 dd,mov.b32 rr,mov.b16 hh,mov.b64 dd,add.s32 rrr,sub.u32 rrr,mul.lo.s32 rrr,mad.lo.s32 "
+    "rrrr,and.b32 "
     "rrr,or.b16 hhh,xor.pred ppp,"
     "not.pred pp,shl.b32 rrr,shr.u32 rrr,shr.s32 rrr,bfe.u32 rrrr,prmt.b32 rrrr,min.s32 rrr,max.s32 rrr,selp.b32 rrrp,"
     "selp.b16 hhhp,cvt.u16.u32 hr,cvt.u32.u16 rh,setp.lo.u32 prr,setp.ne.b16 phh,setp.ge.s32 prr,setp.lt.s32 prr,"
@@ -199,12 +198,14 @@ static const char *guarded_body(const char *mnemonic, const char *registers) {
 }
 
 static void assert_all_are_tried(const cf_fast_path *paths, const char *const *mnemonics, size_t count) {
-    for (; paths && paths->patterns; paths++) {
+    for (; paths && paths->opcode; paths++) {
         bool is_tried = false;
-        char *patterns = test_format("%s", paths->patterns);
-        for (const char *pattern; (pattern = strsep(&patterns, " "));)
-            for (size_t i = 0; i < count; i++) is_tried |= fnmatch(pattern, mnemonics[i], 0) == 0;
-        ck_assert_msg(is_tried, "try the fast path of %s too", paths->patterns);
+        for (size_t i = 0; i < count; i++) {
+            cf_mnemonic mnemonic;
+            is_tried |= !cf_read_mnemonic(mnemonics[i], false, &mnemonic) && cf_fast_path_fits(paths, &mnemonic);
+        }
+        ck_assert_msg(is_tried, "try the fast path of %s%s%s too", cf_opcode_name(paths->opcode), paths->modifiers,
+                      paths->types);
     }
 }
 

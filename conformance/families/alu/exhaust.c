@@ -8,7 +8,7 @@
 enum { PIECE = 1 << 24, PROGRESS_INTERVAL = 16 * PIECE, SHOWN = 4 };
 
 typedef struct {
-    cf_ptx_instruction instruction;
+    cf_form instruction;
     const uint32_t *inputs, *outputs;
     uint64_t mismatches;
 } comparison;

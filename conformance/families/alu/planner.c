@@ -7,7 +7,7 @@ void cf_plan_alu(cf_job *job) {
     static const char *const tables[] = {"A_PLACES", "B_PLACES", "C_PLACES"};
     const cf_call *call = job->call;
     const cf_tensor *d = call->out[0];
-    cf_ptx_instruction instruction;
+    cf_form instruction;
     cf_ptx_parse(cf_setting_of(call, "instr").text, &instruction, CF_NOWHERE, &(cf_error){0});
     cf_define_dtype(job, "SOURCE_T", cf_unsigned_of_size(cf_size(call->in[0]->dtype)));
     cf_define_dtype(job, "RESULT_T", cf_unsigned_of_size(cf_size(d->dtype)));

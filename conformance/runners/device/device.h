@@ -3,7 +3,7 @@
 
 #include "conformance/runners/device/plan.h"
 
-struct cf_ptx_instruction;
+struct cf_form;
 struct cf_tiling;
 
 // What differs between CUDA and Vulkan when a case is planned and run.
@@ -13,7 +13,7 @@ typedef struct {
     // Defines the kernel function `product` by the matrix unit, for a target that has one.
     void (*define_product)(cf_job *job, struct cf_tiling *tiling);
     // Defines the kernel function `execute` as one arithmetic instruction.
-    void (*define_instruction)(cf_job *job, const struct cf_ptx_instruction *instruction);
+    void (*define_instruction)(cf_job *job, const struct cf_form *instruction);
     // Copies the job's memory to the device, runs the launches in order, and copies it back.
     bool (*execute)(const cf_device *device, cf_job *job);
     // For a device that follows NVIDIA's targets: becomes this one, or its usual one if the target is another vendor's.

@@ -5,5 +5,5 @@
 
 bool cf_vulkan_plan(cf_job *job);
 void cf_vulkan_define_product(cf_job *job, struct cf_tiling *tiling);
-void cf_vulkan_define_instruction(cf_job *job, const struct cf_ptx_instruction *instruction);
+void cf_vulkan_define_instruction(cf_job *job, const struct cf_form *instruction);
 bool cf_vulkan_execute(const cf_device *device, cf_job *job);

@@ -1,5 +1,6 @@
 // A block's sixteen barriers, and the one of its cluster.
 #include "interp/machine/machine.h"
+#include "interp/ptx/instructions/handlers.h"
 
 // The warp stands just after its barrier.
 static void give_votes(cf_warp *warp, const cf_barrier *barrier) {
@@ -9,7 +10,7 @@ static void give_votes(cf_warp *warp, const cf_barrier *barrier) {
         uint32_t outcome = barrier->true_votes;
         if (own->form->operation == CF_M_AND) outcome = outcome == barrier->votes;
         if (own->form->operation == CF_M_OR) outcome = outcome != 0;
-        cf_assign(warp, own->operands, lane, outcome);
+        cf_assign(warp, cf_items(own, CF_O_D), lane, outcome);
     }
 }
 
@@ -51,23 +52,22 @@ static bool arrive(cf_warp *warp, const cf_statement *statement, uint32_t number
     return true;
 }
 
-// The operands are a result for bar.red, the barrier, perhaps a count of threads, and a vote for bar.red.
 static bool run_barrier(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const uint32_t first = (uint32_t)__builtin_ctz(lanes), all_threads = warp->block->grid->warps * CF_LANES;
-    const bool votes = cf_has(statement->form, CF_M_RED), has_count = statement->count == (votes ? 4 : 2);
-    const uint64_t number = cf_value(warp, statement->operands + votes, first);
-    const uint64_t count = has_count ? cf_value(warp, statement->operands + votes + 1, first) : all_threads;
+    const bool votes = cf_has(statement->form, CF_M_RED), has_count = cf_item_count(statement, CF_O_COUNT);
+    const uint64_t number = cf_lane_value(warp, cf_items(statement, CF_O_BARRIER), first);
+    const uint64_t count = has_count ? cf_lane_value(warp, cf_items(statement, CF_O_COUNT), first) : all_threads;
     if (number >= CF_BARRIERS || !count || count % CF_LANES || count > CF_MAX_THREADS)
         return cf_fault(warp, statement, first, CF_PTX_ILLEGAL,
                         "there is no barrier %" PRIu64 " for %" PRIu64 " threads: it must be below 16, for whole warps",
                         number, count);
     CF_EACH_LANE(lane, votes || warp->is_mixed ? lanes : 0) {
         const cf_statement *own = cf_own_statement(warp, statement, lane);
-        if (cf_has(own->form, CF_M_RED) != votes || cf_value(warp, own->operands + votes, lane) != number)
+        if (cf_has(own->form, CF_M_RED) != votes || cf_lane_value(warp, cf_items(own, CF_O_BARRIER), lane) != number)
             return cf_fault(warp, own, lane, CF_PTX_DEADLOCK,
                             "a deadlock: lanes of one warp wait at different barriers");
         warp->block->barriers[number].votes += votes;
-        warp->block->barriers[number].true_votes += votes && cf_value(warp, &own->operands[own->count - 1], lane);
+        warp->block->barriers[number].true_votes += votes && cf_lane_value(warp, cf_items(own, CF_O_C), lane);
     }
     return arrive(warp, statement, (uint32_t)number, (uint32_t)count, !cf_has(statement->form, CF_M_ARRIVE));
 }
@@ -90,17 +90,12 @@ static bool run_cluster_wait(cf_warp *warp, const cf_statement *statement, uint3
     return true;
 }
 
-static bool prepare_barrier(cf_form *form, const cf_decoder *decoder) {
-    if (cf_has(form, CF_M_RED)) form->operands = form->operation == CF_M_POPC ? "nuxx?" : "puxx?";
-    return cf_has(form, CF_M_RED) == (form->operation != CF_MODIFIER_COUNT);
-}
-
-#define BARRIER "cta sync arrive red popc and or aligned u32 pred"
-
-const cf_opcode cf_barrier_opcodes[] = {
-    {"barrier.cluster.arrive", NULL, "release relaxed aligned", "", .run = run_cluster_arrival, CF_OF_WARP, 90},
-    {"barrier.cluster.wait", NULL, "acquire aligned", "", .run = run_cluster_wait, CF_JUMP, 90},
-    {"bar", NULL, BARRIER, "uu?", .run = run_barrier, CF_OF_WARP, .prepare = prepare_barrier},
-    {"barrier", NULL, BARRIER, "uu?", .run = run_barrier, CF_OF_WARP, .prepare = prepare_barrier},
+// clang-format off
+const cf_binding cf_barrier_bindings[] = {
+    {CF_OP_BAR, .run = run_barrier, .flow = CF_OF_WARP},
+    {CF_OP_BARRIER, .run = run_barrier, .flow = CF_OF_WARP},
+    {CF_OP_BARRIER_CLUSTER_ARRIVE, .run = run_cluster_arrival, .flow = CF_OF_WARP},
+    {CF_OP_BARRIER_CLUSTER_WAIT, .run = run_cluster_wait, .flow = CF_JUMP},
     {0},
 };
+// clang-format on

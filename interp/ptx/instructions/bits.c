@@ -1,5 +1,6 @@
 // Logic, shifts and bit fields.
 #include "interp/machine/machine.h"
+#include "interp/ptx/instructions/handlers.h"
 
 static unsigned width_of(const cf_statement *s) { return s->form->types[0]->bits; }
 static bool is_signed(const cf_statement *s) { return cf_is_signed(s->form->types[0]->dtype); }
@@ -88,8 +89,7 @@ static uint64_t permute(const cf_statement *s, const uint64_t *in) {
                                           {0x0000, 0x1111, 0x2222, 0x3333}, {0x3210, 0x3211, 0x3222, 0x3333},
                                           {0x0000, 0x1110, 0x2210, 0x3210}, {0x1010, 0x3232, 0x1010, 0x3232}};
     uint64_t selector = in[2], result = 0;
-    for (cf_modifier mode = CF_M_F4E; mode <= CF_M_RC16; mode++)
-        if (cf_has(s->form, mode)) selector = by_mode[mode - CF_M_F4E][in[2] % 4];
+    if (s->form->pattern) selector = by_mode[s->form->pattern - CF_M_F4E][in[2] % 4];
     for (unsigned i = 0; i < 4; i++, selector >>= 4) {
         const uint64_t byte = (in[1] << 32 | in[0]) >> 8 * (selector & 7) & 0xff;
         result |= (selector & 8 ? (byte >> 7) * 0xff : byte) << 8 * i;
@@ -97,30 +97,27 @@ static uint64_t permute(const cf_statement *s, const uint64_t *in) {
     return result;
 }
 
-#define BITS "b16 b32 b64"
-#define INTEGERS "u16 u32 u64 s16 s32 s64"
-
 // clang-format off
-const cf_opcode cf_bit_opcodes[] = {
-    {"and",   BITS " pred",      "",                         "daa",   and_of},
-    {"or",    BITS " pred",      "",                         "daa",   or_of},
-    {"xor",   BITS " pred",      "",                         "daa",   xor_of},
-    {"not",   BITS " pred",      "",                         "da",    not_of},
-    {"cnot",  BITS,              "",                         "da",    is_zero},
-    {"lop3",  "b32",             "",                         "daaau", look_up},
-    {"shl",   BITS,              "",                         "dau",   shift_left},
-    {"shr",   BITS " " INTEGERS, "",                         "dau",   shift_right},
-    {"shf",   "b32",             "l r clamp wrap",           "daau",  funnel_shift},
-    {"bmsk",  "b32",             "clamp wrap",               "daa",   make_mask},
-    {"szext", "u32 s32",         "clamp wrap",               "dau",   extend_field},
-    {"popc",  "b32 b64",         "",                         "na",    count_ones},
-    {"clz",   "b32 b64",         "",                         "na",    leading_zeros},
-    {"bfind", "u32 u64 s32 s64", "shiftamt",                 "na",    find_highest},
-    {"fns",   "b32",             "",                         "daus",  find_nth},
-    {"brev",  "b32 b64",         "",                         "da",    reverse},
-    {"bfe",   "u32 u64 s32 s64", "",                         "dauu",  extract},
-    {"bfi",   "b32 b64",         "",                         "daauu", insert},
-    {"prmt",  "b32",             "f4e b4e rc8 ecl ecr rc16", "daaa",  permute},
+const cf_binding cf_bit_bindings[] = {
+    {CF_OP_AND, and_of},
+    {CF_OP_OR, or_of},
+    {CF_OP_XOR, xor_of},
+    {CF_OP_NOT, not_of},
+    {CF_OP_CNOT, is_zero},
+    {CF_OP_LOP3, look_up},
+    {CF_OP_SHL, shift_left},
+    {CF_OP_SHR, shift_right},
+    {CF_OP_SHF, funnel_shift},
+    {CF_OP_BMSK, make_mask},
+    {CF_OP_SZEXT, extend_field},
+    {CF_OP_POPC, count_ones},
+    {CF_OP_CLZ, leading_zeros},
+    {CF_OP_BFIND, find_highest},
+    {CF_OP_FNS, find_nth},
+    {CF_OP_BREV, reverse},
+    {CF_OP_BFE, extract},
+    {CF_OP_BFI, insert},
+    {CF_OP_PRMT, permute},
     {0},
 };
 // clang-format on

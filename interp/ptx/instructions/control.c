@@ -1,10 +1,11 @@
 // Branches, calls and the stack, and the instructions that do nothing on a CPU.
 #include "interp/machine/access.h"
+#include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/printing.h"
 
 static bool run_indexed_branch(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     CF_EACH_LANE(lane, lanes) {
-        const uint64_t index = cf_value(warp, statement->operands, lane);
+        const uint64_t index = cf_lane_value(warp, statement->operands, lane);
         if (index >= statement->target)
             return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "the index %" PRIu64 " is past the list of targets",
                             index);
@@ -70,7 +71,7 @@ static bool deliver(const cf_accessor *by, uint32_t lane, const cf_register *to,
 static size_t move_registers(cf_warp *warp, uint32_t lane, const cf_routine *routine, uint8_t *memory, bool saves) {
     size_t size = 0;
     for (uint32_t number = routine->first_row; number < routine->end_row; number++) {
-        const cf_row *row = &warp->block->grid->kernel->rows[number];
+        const cf_register_row *row = &warp->block->grid->kernel->rows[number];
         if (!row->bits || row->kind == CF_CONSTANT_ROW || row->kind == CF_SPECIAL_ROW) continue;
         const size_t bytes = row->bits > 32 ? 8 : 4;
         uint8_t *own = (uint8_t *)warp->rows[number] + lane * bytes;
@@ -82,29 +83,30 @@ static size_t move_registers(cf_warp *warp, uint32_t lane, const cf_routine *rou
 
 static const cf_routine *callee_of(const cf_warp *warp, const cf_statement *call, uint32_t lane) {
     const cf_kernel *kernel = warp->block->grid->kernel;
-    const uint64_t address = cf_value(warp, cf_group(call, 1), lane);
+    const uint64_t address = cf_lane_value(warp, cf_items(call, CF_O_CALLEE), lane);
     for (const cf_routine *routine = kernel->routines; routine < kernel->routines + kernel->routine_count; routine++)
         if (address == CF_FUNCTIONS_WINDOW + routine->function->index && !routine->function->is_kernel) return routine;
     return NULL;
 }
 
-static bool call_built_in(const cf_accessor *by, uint32_t lane, const char *name) {
+static bool call_built_in(const cf_accessor *by, uint32_t lane, const cf_function *function) {
     enum { MOST_ARGUMENTS = 5 };
     static const cf_register words[MOST_ARGUMENTS] = {
         {.bits = 64}, {.bits = 64}, {.bits = 64}, {.bits = 64}, {.bits = 64}};
     const cf_statement *call = by->statement;
-    const size_t count = CF_MIN(cf_group_size(call, 2), (size_t)MOST_ARGUMENTS);
+    const size_t count = CF_MIN(cf_item_count(call, CF_O_ARGUMENTS), (size_t)MOST_ARGUMENTS);
     uint64_t arguments[MOST_ARGUMENTS] = {0};
-    if (!cf_spelled(CF_BUILT_IN_FUNCTIONS, name))
-        return cf_fault(by->warp, call, lane, CF_PTX_ILLEGAL, "the executor has no function %.200s", name);
-    if (!gather(by, lane, cf_group(call, 2), words, count)) return false;
+    if (function->built_in != CF_CALLS_PRINTF && function->built_in != CF_CALLS_ASSERT)
+        return cf_fault(by->warp, call, lane, CF_PTX_ILLEGAL, "the executor has no function %.200s",
+                        function->entry.name);
+    if (!gather(by, lane, cf_items(call, CF_O_ARGUMENTS), words, count)) return false;
     memcpy(arguments, by->warp->block->scratch, count * sizeof *arguments);
     by->warp->next[lane]++;
-    if (!cf_spelled("vprintf", name))
+    if (function->built_in == CF_CALLS_ASSERT)
         return cf_fail_assertion(by, lane, arguments[0], arguments[1], (uint32_t)arguments[2]);
     if (!cf_print(by, lane, arguments[0], arguments[1])) return false;
     memset(by->warp->block->scratch, 0, CF_MAX_PARAMETER_BYTES);
-    return deliver(by, lane, call->operands, CF_MIN(cf_group_size(call, 0), 1U));
+    return deliver(by, lane, call->operands, CF_MIN(cf_item_count(call, CF_O_D), 1U));
 }
 
 static bool call_lane(const cf_accessor *by, uint32_t lane) {
@@ -112,16 +114,17 @@ static bool call_lane(const cf_accessor *by, uint32_t lane) {
     const cf_statement *call = by->statement;
     const cf_routine *callee = callee_of(warp, call, lane);
     if (!callee) return cf_fault(warp, call, lane, CF_PTX_ILLEGAL, "the address that is called is no function's");
-    if (!callee->function->body.kind) return call_built_in(by, lane, callee->function->entry.name);
+    if (!callee->function->body.kind) return call_built_in(by, lane, callee->function);
     const cf_register *parameters = callee->slots + callee->result_slots;
     const size_t count = callee->slot_count - callee->result_slots;
-    if (cf_group_size(call, 2) != count || (cf_group_size(call, 0) && cf_group_size(call, 0) != callee->result_slots))
+    if (cf_item_count(call, CF_O_ARGUMENTS) != count ||
+        (cf_item_count(call, CF_O_D) && cf_item_count(call, CF_O_D) != callee->result_slots))
         return cf_fault(warp, call, lane, CF_PTX_ILLEGAL, "the arguments or results do not match those of %.200s",
                         callee->function->entry.name);
-    const bool is_running = cf_value(warp, &callee->link, lane);
+    const bool is_running = cf_lane_value(warp, &callee->link, lane);
     const uint32_t base = warp->stack_top[lane];
     uint32_t saved = 0, frame = 0;
-    if (!gather(by, lane, cf_group(call, 2), parameters, count) ||
+    if (!gather(by, lane, cf_items(call, CF_O_ARGUMENTS), parameters, count) ||
         !push(warp, call, lane, is_running ? move_registers(warp, lane, callee, NULL, true) : 0, 1, &saved) ||
         !push(warp, call, lane, callee->frame_bytes, callee->frame_alignment, &frame))
         return false;
@@ -137,25 +140,25 @@ static bool return_lane(const cf_accessor *by, uint32_t lane) {
     cf_warp *warp = by->warp;
     const cf_kernel *kernel = warp->block->grid->kernel;
     const cf_routine *routine = &kernel->routines[by->statement->target];
-    const uint64_t link = cf_value(warp, &routine->link, lane);
+    const uint64_t link = cf_lane_value(warp, &routine->link, lane);
     const uint32_t next = (uint32_t)link, base = (uint32_t)(link >> 32) & INT32_MAX;
     const size_t saved = link >> 63 ? move_registers(warp, lane, routine, NULL, false) : 0;
     // The link of an outer call was saved on the stack, which the kernel can overwrite.
-    if (next - 1 >= kernel->statement_count || !cf_is_opcode(kernel->code[next - 1].form, "call") ||
-        cf_group_size(&kernel->code[next - 1], 0) > routine->result_slots || base + saved > warp->stack_top[lane])
+    if (next - 1 >= kernel->statement_count || kernel->code[next - 1].form->opcode != CF_OP_CALL ||
+        cf_item_count(&kernel->code[next - 1], CF_O_D) > routine->result_slots || base + saved > warp->stack_top[lane])
         return cf_fault(warp, by->statement, lane, CF_PTX_ILLEGAL, "the stack was overwritten");
     const cf_statement *call = &kernel->code[next - 1];
-    if (!gather(by, lane, routine->slots, call->operands, cf_group_size(call, 0))) return false;
+    if (!gather(by, lane, routine->slots, call->operands, cf_item_count(call, CF_O_D))) return false;
     cf_assign(warp, &routine->link, lane, 0);
     if (saved) move_registers(warp, lane, routine, stack_of(warp, lane) + base, false);
     warp->stack_top[lane] = base;
     warp->next[lane] = next;
-    return deliver(by, lane, call->operands, cf_group_size(call, 0));
+    return deliver(by, lane, call->operands, cf_item_count(call, CF_O_D));
 }
 
 static bool run_call_or_return(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    const bool calls = cf_is_opcode(statement->form, "call");
+    const bool calls = statement->form->opcode == CF_OP_CALL;
     CF_EACH_LANE(lane, lanes)
     if (!(calls ? call_lane : return_lane)(&by, lane)) return false;
     return true;
@@ -163,9 +166,11 @@ static bool run_call_or_return(cf_warp *warp, const cf_statement *statement, uin
 
 static bool run_allocate(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     CF_EACH_LANE(lane, lanes) {
-        const uint64_t alignment = statement->count == 3 ? cf_value(warp, &statement->operands[2], lane) : 8;
+        const uint64_t alignment = cf_item_count(statement, CF_O_ALIGNMENT)
+                                       ? cf_lane_value(warp, cf_items(statement, CF_O_ALIGNMENT), lane)
+                                       : 8;
         uint32_t address;
-        if (!push(warp, statement, lane, cf_value(warp, &statement->operands[1], lane),
+        if (!push(warp, statement, lane, cf_lane_value(warp, cf_items(statement, CF_O_SIZE), lane),
                   (uint32_t)CF_MAX(CF_MIN(alignment, CF_MAX_LOCAL), 1U), &address))
             return false;
         cf_assign(warp, statement->operands, lane, address);
@@ -180,7 +185,7 @@ static bool run_save_stack(cf_warp *warp, const cf_statement *statement, uint32_
 
 static bool run_restore_stack(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     CF_EACH_LANE(lane, lanes)
-    warp->stack_top[lane] = (uint32_t)CF_MIN(warp->stack_top[lane], cf_value(warp, statement->operands, lane));
+    warp->stack_top[lane] = (uint32_t)CF_MIN(warp->stack_top[lane], cf_lane_value(warp, statement->operands, lane));
     return true;
 }
 
@@ -193,34 +198,32 @@ static bool run_sleep(cf_warp *warp, const cf_statement *statement, uint32_t lan
     return true;
 }
 
-#define PREFETCHES "global local const param L1 L2 tensormap L2::evict_last L2::evict_normal"
-#define PROXIES "alias async global shared::cta shared::cluster tensormap::generic async::generic acquire release "
-
+// Every access is done at once and in order, and there is no cache to steer, so many instructions do nothing.
 // clang-format off
-const cf_opcode cf_control_opcodes[] = {
-    {"bra",          NULL,      "uni",   "l",   .flow = CF_BRANCH},
-    {"brx.idx",      NULL,      "uni",   "ul",  .run = run_indexed_branch, CF_JUMP},
-    {"call",         NULL,      "uni",   "",    .run = run_call_or_return, CF_JUMP},
-    {"ret",          NULL,      "uni",   "",    .run = run_call_or_return, CF_JUMP},
-    {"exit",         NULL,      "",      "",    .flow = CF_EXIT},
-    {"trap",         NULL,      "",      "",    .run = run_trap},
-    {"brkpt",        NULL,      "",      "",    .run = run_trap},
-    {"alloca",       "u32 u64", "local", "dau?", .run = run_allocate},
-    {"stacksave",    "u32 u64", "",      "d",   .run = run_save_stack},
-    {"stackrestore", "u32 u64", "",      "a",   .run = run_restore_stack},
-    {"nanosleep",    "u32",     "",      "a",   .run = run_sleep},
-    // Every access is done at once and in order, and there is no cache to steer.
-    {"fence.proxy",         NULL, PROXIES CF_SCOPES " sync_restrict::shared::cta sync_restrict::shared::cluster", "m?u?", .run = cf_run_nothing},
-    {"fence.mbarrier_init", NULL, "release cluster",                   "",    .run = cf_run_nothing},
-    {"fence",               NULL, "sc acq_rel acquire release " CF_SCOPES, "", .run = cf_run_nothing},
-    {"membar",              NULL, "cta gl sys proxy alias",            "",    .run = cf_run_nothing},
-    {"prefetch",            NULL, PREFETCHES,                          "m",   .run = cf_run_nothing},
-    {"prefetchu",           NULL, "L1",                                "m",   .run = cf_run_nothing},
-    {"applypriority",       NULL, "global L2::evict_normal",           "mu",  .run = cf_run_nothing},
-    {"discard",             NULL, "global L2",                         "mu",  .run = cf_run_nothing},
-    {"griddepcontrol",      NULL, "wait launch_dependents",            "",    .run = cf_run_nothing},
-    {"setmaxnreg",          NULL, "inc dec sync aligned u32",          "u",   .run = cf_run_nothing},
-    {"pmevent",             NULL, "mask",                              "u",   .run = cf_run_nothing},
+const cf_binding cf_control_bindings[] = {
+    {CF_OP_BRA, .flow = CF_BRANCH},
+    {CF_OP_BRX_IDX, .run = run_indexed_branch, .flow = CF_JUMP},
+    {CF_OP_CALL, .run = run_call_or_return, .flow = CF_JUMP},
+    {CF_OP_RET, .run = run_call_or_return, .flow = CF_JUMP},
+    {CF_OP_EXIT, .flow = CF_EXIT},
+    {CF_OP_TRAP, .run = run_trap},
+    {CF_OP_BRKPT, .run = run_trap},
+    {CF_OP_ALLOCA, .run = run_allocate},
+    {CF_OP_STACKSAVE, .run = run_save_stack},
+    {CF_OP_STACKRESTORE, .run = run_restore_stack},
+    {CF_OP_NANOSLEEP, .run = run_sleep},
+    {CF_OP_FENCE, .run = cf_run_nothing},
+    {CF_OP_FENCE_PROXY, .run = cf_run_nothing},
+    {CF_OP_FENCE_MBARRIER_INIT, .run = cf_run_nothing},
+    {CF_OP_MEMBAR, .run = cf_run_nothing},
+    {CF_OP_MEMBAR_PROXY, .run = cf_run_nothing},
+    {CF_OP_PREFETCH, .run = cf_run_nothing},
+    {CF_OP_PREFETCHU, .run = cf_run_nothing},
+    {CF_OP_APPLYPRIORITY, .run = cf_run_nothing},
+    {CF_OP_DISCARD, .run = cf_run_nothing},
+    {CF_OP_GRIDDEPCONTROL, .run = cf_run_nothing},
+    {CF_OP_SETMAXNREG, .run = cf_run_nothing},
+    {CF_OP_PMEVENT, .run = cf_run_nothing},
     {0},
 };
 // clang-format on

@@ -8,4 +8,4 @@
 bool cf_store_chunk(const cf_accessor *by, uint32_t lane, uint32_t from, uint64_t to, size_t size, cf_dtype dtype);
 
 // A multicast may reach only this block.
-bool cf_check_multicast(const cf_accessor *by, uint32_t lane, size_t operand);
+bool cf_check_multicast(const cf_accessor *by, uint32_t lane);

@@ -1,13 +1,14 @@
 // What the lanes of a warp do together: shuffles, votes, matches and reductions.
 #include "interp/machine/access.h"
+#include "interp/ptx/instructions/handlers.h"
 #include "interp/units/shuffle.h"
 
 // Each lane's value of an operand.
-static void collect(const cf_warp *warp, const cf_statement *statement, uint32_t lanes, size_t operand,
+static void collect(const cf_warp *warp, const cf_statement *statement, uint32_t lanes, cf_operand_name operand,
                     uint64_t out[CF_LANES]) {
     for (uint32_t lane = 0; lane < CF_LANES; lane++)
-        out[lane] = cf_value(
-            warp, cf_group(lanes >> lane & 1 ? cf_own_statement(warp, statement, lane) : statement, operand), lane);
+        out[lane] = cf_lane_value(
+            warp, cf_items(lanes >> lane & 1 ? cf_own_statement(warp, statement, lane) : statement, operand), lane);
 }
 
 // The lanes that each lane names and that are here. The forms without .sync take whichever are.
@@ -15,7 +16,7 @@ static bool collect_members(cf_warp *warp, const cf_statement *statement, uint32
     CF_EACH_LANE(lane, lanes) {
         const cf_statement *own = cf_own_statement(warp, statement, lane);
         const uint32_t named =
-            own->flow == CF_OF_MEMBERS ? (uint32_t)cf_raw_value(warp, &own->operands[own->count - 1], lane) : lanes;
+            own->flow == CF_OF_MEMBERS ? (uint32_t)cf_raw_value(warp, cf_items(own, CF_O_MEMBERS), lane) : lanes;
         if (!(named >> lane & 1))
             return cf_fault(warp, own, lane, CF_PTX_ILLEGAL, "the thread is not in its own member mask, %#" PRIx32,
                             named);
@@ -26,8 +27,8 @@ static bool collect_members(cf_warp *warp, const cf_statement *statement, uint32
 
 static void give(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t value, bool predicate) {
     const cf_statement *own = cf_own_statement(warp, statement, lane);
-    cf_assign(warp, own->operands, lane, value);
-    if (cf_group_size(own, 0) == 2) cf_assign(warp, own->operands + 1, lane, predicate);
+    cf_assign(warp, cf_items(own, CF_O_D), lane, value);
+    if (cf_item_count(own, CF_O_P)) cf_assign(warp, cf_items(own, CF_O_P), lane, predicate);
 }
 
 // `control` has the last lane of a segment in bits 0 to 4, and the bits that tell segments apart from bit 8 on.
@@ -47,13 +48,13 @@ static bool run_shuffle(cf_warp *warp, const cf_statement *statement, uint32_t l
     uint32_t members[CF_LANES];
     uint64_t values[CF_LANES];
     if (!collect_members(warp, statement, lanes, members)) return false;
-    collect(warp, statement, lanes, 1, values);
+    collect(warp, statement, lanes, CF_O_A, values);
     CF_EACH_LANE(lane, lanes) {
         const cf_statement *own = cf_own_statement(warp, statement, lane);
         uint32_t source;
         const bool is_inside =
-            find_source(own->form, lane, (uint32_t)cf_raw_value(warp, cf_group(own, 2), lane) % CF_LANES,
-                        (uint32_t)cf_raw_value(warp, cf_group(own, 3), lane), &source);
+            find_source(own->form, lane, (uint32_t)cf_raw_value(warp, cf_items(own, CF_O_B), lane) % CF_LANES,
+                        (uint32_t)cf_raw_value(warp, cf_items(own, CF_O_C), lane), &source);
         give(warp, statement, lane, values[is_inside ? source : lane], is_inside);
     }
     return true;
@@ -69,7 +70,7 @@ static bool run_vote(cf_warp *warp, const cf_statement *statement, uint32_t lane
     uint32_t members[CF_LANES], ayes = 0;
     uint64_t votes[CF_LANES];
     if (!collect_members(warp, statement, lanes, members)) return false;
-    collect(warp, statement, lanes, 1, votes);
+    collect(warp, statement, lanes, CF_O_A, votes);
     CF_EACH_LANE(lane, lanes) ayes |= (uint32_t)votes[lane] << lane;
     CF_EACH_LANE(lane, lanes)
     give(warp, statement, lane, count_votes(statement->form, members[lane], ayes & members[lane]), false);
@@ -80,7 +81,7 @@ static bool run_match(cf_warp *warp, const cf_statement *statement, uint32_t lan
     uint32_t members[CF_LANES];
     uint64_t values[CF_LANES];
     if (!collect_members(warp, statement, lanes, members)) return false;
-    collect(warp, statement, lanes, 1, values);
+    collect(warp, statement, lanes, CF_O_A, values);
     CF_EACH_LANE(lane, lanes) {
         uint32_t equal = 0;
         CF_EACH_LANE(other, members[lane]) equal |= (uint32_t)(values[other] == values[lane]) << other;
@@ -95,11 +96,11 @@ static bool run_reduction(cf_warp *warp, const cf_statement *statement, uint32_t
     uint32_t members[CF_LANES];
     uint64_t values[CF_LANES];
     if (!collect_members(warp, statement, lanes, members)) return false;
-    collect(warp, statement, lanes, 1, values);
+    collect(warp, statement, lanes, CF_O_A, values);
     CF_EACH_LANE(lane, lanes) {
         uint32_t total = (uint32_t)values[lane];
         CF_EACH_LANE(other, members[lane] & ~(1U << lane))
-        total = (uint32_t)cf_combine(form, form->types[0]->dtype, total, (uint32_t)values[other], false);
+        total = (uint32_t)cf_atomic_result(form, form->types[0]->dtype, total, (uint32_t)values[other], false);
         give(warp, statement, lane, total, false);
     }
     return true;
@@ -120,19 +121,20 @@ static bool run_active_mask(cf_warp *warp, const cf_statement *statement, uint32
     return true;
 }
 
-static bool has_operation(cf_form *form, const cf_decoder *decoder) { return form->operation != CF_MODIFIER_COUNT; }
+static bool prepare_flow(cf_form *form, const cf_decoder *decoder) {
+    if (cf_has(form, CF_M_SYNC)) form->flow = CF_OF_MEMBERS;
+    return true;
+}
 
 // clang-format off
-const cf_opcode cf_exchange_opcodes[] = {
-    {"shfl",          "b32",         "up down bfly idx",        "d|auu",  .run = run_shuffle},
-    {"shfl",          "b32",         "sync up down bfly idx",   "d|auuu", .run = run_shuffle, CF_OF_MEMBERS},
-    {"vote",          "pred b32",    "all any uni ballot",      "dq",     .run = run_vote},
-    {"vote",          "pred b32",    "sync all any uni ballot", "dqu",    .run = run_vote, CF_OF_MEMBERS},
-    {"match",         "b32 b64",     "sync any all",            "n|au",   .run = run_match, CF_OF_MEMBERS},
-    {"redux.sync",    "u32 s32 b32", "add min max and or xor",  "dau",    .run = run_reduction, CF_OF_MEMBERS, 80, has_operation},
-    {"elect.sync",    NULL,          "",                        "n|u",    .run = run_election, CF_OF_MEMBERS, 90},
-    {"bar.warp.sync", NULL,          "",                        "u",      .run = cf_run_nothing, CF_OF_MEMBERS},
-    {"activemask",    "b32",         "",                        "d",      .run = run_active_mask},
+const cf_binding cf_exchange_bindings[] = {
+    {CF_OP_SHFL, .run = run_shuffle, .prepare = prepare_flow},
+    {CF_OP_VOTE, .run = run_vote, .prepare = prepare_flow},
+    {CF_OP_MATCH, .run = run_match, .flow = CF_OF_MEMBERS},
+    {CF_OP_REDUX, .run = run_reduction, .flow = CF_OF_MEMBERS},
+    {CF_OP_ELECT, .run = run_election, .flow = CF_OF_MEMBERS},
+    {CF_OP_BAR_WARP_SYNC, .run = cf_run_nothing, .flow = CF_OF_MEMBERS},
+    {CF_OP_ACTIVEMASK, .run = run_active_mask},
     {0},
 };
 // clang-format on

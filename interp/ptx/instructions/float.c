@@ -3,6 +3,8 @@
 #include "interp/ptx/float_forms.h"
 
 #include "interp/numbers/mufu.h"
+#include "interp/ptx/instructions/handlers.h"
+#include "interp/units/alu/instruction.h"
 
 #include <math.h>
 #include <sleef.h>
@@ -20,42 +22,32 @@ static uint64_t f32_result(const cf_form *form, float value) { return result(for
 static bool is_tiny(float x) { return fabsf(x) < 0x1p-126F; }
 
 uint64_t cf_define_by_alu(const cf_statement *statement, const uint64_t *in) {
-    if (!statement->negates_product && !statement->negates_sum) return cf_ptx_execute(&statement->form->alu, in);
+    if (!statement->negates_product && !statement->negates_sum) return cf_ptx_execute(statement->form, in);
     const cf_word_type *type = statement->form->types[0];
     const uint64_t signs = cf_sign_bit(type->dtype) | UINT64_C(1) << (type->bits - 1);
-    return cf_ptx_execute(&statement->form->alu, (uint64_t[]){in[0] ^ (statement->negates_product ? signs : 0), in[1],
-                                                              in[2] ^ (statement->negates_sum ? signs : 0)});
+    return cf_ptx_execute(statement->form, (uint64_t[]){in[0] ^ (statement->negates_product ? signs : 0), in[1],
+                                                        in[2] ^ (statement->negates_sum ? signs : 0)});
 }
 
-bool cf_take_from_alu(cf_form *form, const char *mnemonic, const cf_decoder *decoder) {
-    if (!cf_ptx_parse(mnemonic, &form->alu, CF_NOWHERE, &(cf_error){0})) {
-        form->alu = (cf_ptx_instruction){0};
-        return false;
-    }
+void cf_take_from_alu(cf_form *form, const cf_decoder *decoder) {
     form->define = cf_define_by_alu;
-    form->evidence = cf_ptx_evidence(decoder->target, &form->alu);
-    if (form->alu.opcode == CF_PTX_EX2 && dtype_of(form) != CF_F32) form->doubt = "has no exact model";
-    return true;
+    form->evidence = cf_ptx_evidence(decoder->target, form);
+    if (form->opcode == CF_OP_EX2 && dtype_of(form) != CF_F32) form->doubt = "has no exact model";
 }
 
 static bool prepare_by_alu(cf_form *form, const cf_decoder *decoder) {
-    return cf_take_from_alu(form, form->text, decoder);
-}
-
-// Early PTX left its rounding out.
-static bool prepare_mad(cf_form *form, const cf_decoder *decoder) {
-    const bool has_rounding = form->rounding || cf_has(form, CF_M_RN);
-    return cf_take_from_alu(form, cf_format("fma%s%s", has_rounding ? "" : ".rn", form->text + 3).text, decoder);
+    cf_take_from_alu(form, decoder);
+    return true;
 }
 
 static uint64_t extreme(const cf_statement *statement, const uint64_t *in) {
-    const uint64_t first = cf_ptx_execute(&statement->form->alu, in);
-    return statement->count == 3 ? first : cf_ptx_execute(&statement->form->alu, (uint64_t[]){first, in[2], 0});
+    const uint64_t first = cf_ptx_execute(statement->form, in);
+    return statement->count == 3 ? first : cf_ptx_execute(statement->form, (uint64_t[]){first, in[2], 0});
 }
 static bool prepare_extreme(cf_form *form, const cf_decoder *decoder) {
-    const bool is_known = prepare_by_alu(form, decoder);
+    cf_take_from_alu(form, decoder);
     form->define = extreme;
-    return is_known;
+    return true;
 }
 
 // With its top bit at that place.
@@ -68,10 +60,10 @@ static cf_real normalised(cf_real value, int top) {
 
 // The host's arithmetic settles zeros, Inf and NaN, and the rounding to nearest.
 static bool needs_exact(const cf_form *form, double a, double b) {
-    return form->rounding != CF_NEAREST_EVEN && isfinite(a) && isfinite(b) && a != 0 && b != 0;
+    return form->mode != CF_NEAREST_EVEN && isfinite(a) && isfinite(b) && a != 0 && b != 0;
 }
 static uint64_t rounded(const cf_form *form, cf_real value) {
-    return result(form, cf_round(dtype_of(form), value, (cf_rounding){form->rounding}));
+    return result(form, cf_round(dtype_of(form), value, (cf_rounding){form->mode}));
 }
 
 // An f64 quotient or root of f32 values is never so near an f32 tie that rounding twice matters.
@@ -103,7 +95,7 @@ static uint64_t root_exactly(const cf_statement *statement, const uint64_t *in) 
 
 // The unit flushes, so ptxas scales a divisor whose reciprocal would be out of its range.
 static void factors_of_quotient(const cf_form *form, float a, float b, float out[2]) {
-    const bool is_full = cf_has(form, CF_M_FULL) || cf_is_opcode(form, "rcp");
+    const bool is_full = cf_has(form, CF_M_FULL) || form->opcode == CF_OP_RCP;
     float scale = is_full && fabsf(b) > 0x1p126F ? 0.25F : 1;
     if (is_tiny(b) && !cf_has(form, CF_M_FTZ)) scale = 0x1p24F;
     out[0] = source(form, cf_f32_bits(a * scale));
@@ -121,7 +113,7 @@ static uint64_t divide_roughly(const cf_statement *statement, const uint64_t *in
 bool cf_ends_in_product(const cf_form *form) {
     if (!form->type_count || dtype_of(form) != CF_F32) return false;
     return form->define == divide_roughly ||
-           (cf_is_opcode(form, "rcp") && cf_has(form, CF_M_APPROX) && !cf_has(form, CF_M_FTZ));
+           (form->opcode == CF_OP_RCP && cf_has(form, CF_M_APPROX) && !cf_has(form, CF_M_FTZ));
 }
 
 bool cf_run_keeping_factors(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
@@ -129,7 +121,7 @@ bool cf_run_keeping_factors(cf_warp *warp, const cf_statement *statement, uint32
     const cf_register *kept = statement->operands + statement->count - 2;
     const bool is_quotient = cf_ends_in_product(form), is_reciprocal = statement->count == 4;
     CF_EACH_LANE(lane, lanes) {
-        uint64_t in[3] = {cf_value(warp, &statement->operands[1], lane), cf_value(warp, kept - 1, lane)};
+        uint64_t in[3] = {cf_lane_value(warp, &statement->operands[1], lane), cf_lane_value(warp, kept - 1, lane)};
         cf_assign(warp, statement->operands, lane, form->define(statement, in));
         if (is_quotient) {
             float factors[2];
@@ -171,17 +163,18 @@ static uint64_t hyperbolic_tangent(const cf_statement *s, const uint64_t *in) {
 static uint64_t rough_f64(const cf_statement *s, const uint64_t *in) {
     const uint64_t kept = cf_has(s->form, CF_M_FTZ) ? ~(uint64_t)UINT32_MAX : UINT64_MAX;
     const double x = cf_f64_from_bits(flushed(s->form, in[0]) & kept),
-                 y = 1 / (cf_is_opcode(s->form, "rcp") ? x : sqrt(x));
+                 y = 1 / (s->form->opcode == CF_OP_RCP ? x : sqrt(x));
     return isnan(y) && cf_has(s->form, CF_M_FTZ) ? 0x7fffffff00000000 : result(s->form, cf_f64_bits(y)) & kept;
 }
 
 bool cf_fold_function(const cf_form *form, uint64_t bits, uint64_t *out) {
-    if (!cf_is_opcode(form, "ex2 lg2 rcp rsqrt") || dtype_of(form) != CF_F32 || !cf_has(form, CF_M_APPROX))
-        return false;
+    const bool folds = form->opcode == CF_OP_EX2 || form->opcode == CF_OP_LG2 || form->opcode == CF_OP_RCP ||
+                       form->opcode == CF_OP_RSQRT;
+    if (!folds || dtype_of(form) != CF_F32 || !cf_has(form, CF_M_APPROX)) return false;
     const double x = source(form, bits);
-    double y = 1 / (cf_is_opcode(form, "rcp") ? x : sqrt(x));
-    if (cf_is_opcode(form, "ex2")) y = Sleef_exp2_u10(x);
-    if (cf_is_opcode(form, "lg2")) y = Sleef_log2_u10(x);
+    double y = 1 / (form->opcode == CF_OP_RCP ? x : sqrt(x));
+    if (form->opcode == CF_OP_EX2) y = Sleef_exp2_u10(x);
+    if (form->opcode == CF_OP_LG2) y = Sleef_log2_u10(x);
     *out = f32_result(form, (float)y);
     return true;
 }
@@ -196,51 +189,60 @@ static uint64_t test_kind(const cf_statement *s, const uint64_t *in) {
     const double x = cf_to_double(dtype, in[0]);
     const bool is_subnormal = cf_flush_subnormal(dtype, in[0]) != in[0];
     const bool kinds[] = {isfinite(x), isinf(x), !isnan(x), isnan(x), isfinite(x) && !is_subnormal, is_subnormal};
-    for (cf_modifier kind = CF_M_FINITE; kind <= CF_M_SUBNORMAL; kind++)
-        if (cf_has(s->form, kind)) return kinds[kind - CF_M_FINITE];
-    return false;
+    return kinds[s->form->test - CF_M_FINITE];
 }
 
 static bool is_modelled(cf_form *form, const cf_decoder *decoder) {
     form->evidence = CF_PUBLISHED;
-    return cf_has(form, CF_M_APPROX) || cf_has(form, CF_M_FULL);
+    return true;
 }
 static bool is_not_modelled(cf_form *form, const cf_decoder *decoder) {
     form->doubt = "has no exact model";
-    return cf_has(form, CF_M_APPROX);
+    return true;
 }
 
-#define ALL "f32 f64 f16 f16x2 bf16 bf16x2 f32x2"
-#define ROUNDINGS "rn rz rp rm "
-#define ARITHMETIC ROUNDINGS "ftz sat relu"
+static bool prepare_reciprocal(cf_form *form, const cf_decoder *decoder) {
+    if (form->is_of_alu) return prepare_by_alu(form, decoder);
+    form->define = form->accuracy ? rough_f64 : invert_exactly;
+    return !form->accuracy || is_not_modelled(form, decoder);
+}
+
+static bool prepare_division(cf_form *form, const cf_decoder *decoder) {
+    form->define = form->accuracy ? divide_roughly : divide_exactly;
+    return !form->accuracy || is_modelled(form, decoder);
+}
+
+static bool prepare_root(cf_form *form, const cf_decoder *decoder) {
+    return !form->accuracy || is_not_modelled(form, decoder);
+}
+
+static bool prepare_inverse_root(cf_form *form, const cf_decoder *decoder) {
+    form->define = dtype_of(form) == CF_F32 ? inverse_root : rough_f64;
+    return dtype_of(form) == CF_F32 ? is_modelled(form, decoder) : is_not_modelled(form, decoder);
+}
 
 // clang-format off
-const cf_opcode cf_float_opcodes[] = {
-    {"add",      ALL,       ARITHMETIC,             "daa",   .prepare = prepare_by_alu},
-    {"sub",      ALL,       ARITHMETIC,             "daa",   .prepare = prepare_by_alu},
-    {"mul",      ALL,       ARITHMETIC,             "daa",   .prepare = prepare_by_alu},
-    {"fma",      ALL,       ARITHMETIC,             "daaa",  .prepare = prepare_by_alu},
-    {"mad",      "f32 f64", ARITHMETIC,             "daaa",  .prepare = prepare_mad},
-    {"neg",      ALL,       "ftz",                  "da",    .prepare = prepare_by_alu},
-    {"abs",      ALL,       "ftz",                  "da",    .prepare = prepare_by_alu},
-    {"min",      ALL,       "ftz NaN xorsign abs",  "daaa?", .prepare = prepare_extreme},
-    {"max",      ALL,       "ftz NaN xorsign abs",  "daaa?", .prepare = prepare_extreme},
-    {"ex2",      ALL,       "approx ftz",           "da",    .prepare = prepare_by_alu},
-    {"rcp",      "f32",     ROUNDINGS "approx ftz", "da",    .prepare = prepare_by_alu},
-    {"rcp",      "f64",     ROUNDINGS,              "da",    invert_exactly},
-    {"rcp",      "f64",     "approx ftz",           "da",    rough_f64, .prepare = is_not_modelled},
-    {"div",      "f32 f64", ROUNDINGS "ftz",        "daa",   divide_exactly},
-    {"div",      "f32",     "approx full ftz",      "daa",   divide_roughly, .prepare = is_modelled},
-    {"sqrt",     "f32 f64", ROUNDINGS "ftz",        "da",    root_exactly},
-    {"sqrt",     "f32",     "approx ftz",           "da",    root_exactly, .prepare = is_not_modelled},
-    {"rsqrt",    "f32",     "approx ftz",           "da",    inverse_root, .prepare = is_modelled},
-    {"rsqrt",    "f64",     "approx ftz",           "da",    rough_f64, .prepare = is_not_modelled},
-    {"lg2",      "f32",     "approx ftz",           "da",    logarithm, .prepare = is_modelled},
-    {"sin",      "f32",     "approx ftz",           "da",    sine, .prepare = is_modelled},
-    {"cos",      "f32",     "approx ftz",           "da",    cosine, .prepare = is_modelled},
-    {"tanh",     "f32 f16 f16x2 bf16 bf16x2", "approx", "da", hyperbolic_tangent, .prepare = is_not_modelled},
-    {"copysign", "f32 f64", "",                     "daa",   copy_sign},
-    {"testp",    "f32 f64", "finite infinite number notanumber normal subnormal", "pa", test_kind},
+const cf_binding cf_float_bindings[] = {
+    {CF_OP_ADD, .prepare = prepare_by_alu},
+    {CF_OP_SUB, .prepare = prepare_by_alu},
+    {CF_OP_MUL, .prepare = prepare_by_alu},
+    {CF_OP_FMA, .prepare = prepare_by_alu},
+    {CF_OP_MAD, .prepare = prepare_by_alu},
+    {CF_OP_NEG, .prepare = prepare_by_alu},
+    {CF_OP_ABS, .prepare = prepare_by_alu},
+    {CF_OP_EX2, .prepare = prepare_by_alu},
+    {CF_OP_MIN, .prepare = prepare_extreme},
+    {CF_OP_MAX, .prepare = prepare_extreme},
+    {CF_OP_RCP, .prepare = prepare_reciprocal},
+    {CF_OP_DIV, .prepare = prepare_division},
+    {CF_OP_SQRT, root_exactly, .prepare = prepare_root},
+    {CF_OP_RSQRT, .prepare = prepare_inverse_root},
+    {CF_OP_LG2, logarithm, .prepare = is_modelled},
+    {CF_OP_SIN, sine, .prepare = is_modelled},
+    {CF_OP_COS, cosine, .prepare = is_modelled},
+    {CF_OP_TANH, hyperbolic_tangent, .prepare = is_not_modelled},
+    {CF_OP_COPYSIGN, copy_sign},
+    {CF_OP_TESTP, test_kind},
     {0},
 };
 // clang-format on

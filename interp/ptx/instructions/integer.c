@@ -1,5 +1,6 @@
 // Integer arithmetic. Sources come extended to 64 bits, and a result is cut to its type when it is assigned.
 #include "interp/machine/machine.h"
+#include "interp/ptx/instructions/handlers.h"
 
 typedef __int128 wide;
 
@@ -21,7 +22,7 @@ static int64_t field(const cf_word_type *type, uint64_t word, unsigned bits, uns
 
 // Applies the definition to each half, for the x2 types.
 static uint64_t by_halves(const cf_statement *statement, const uint64_t *in, cf_definition *define) {
-    if (!type_of(statement)->is_pair) return define(statement, in);
+    if (type_of(statement)->lanes == 1) return define(statement, in);
     uint64_t result = 0;
     for (unsigned half = 0; half < 2; half++) {
         const uint64_t halves[] = {(uint64_t)field(type_of(statement), in[0], 16, half),
@@ -42,7 +43,7 @@ static uint64_t negate(const cf_statement *s, const uint64_t *in) { return -in[0
 static uint64_t absolute(const cf_statement *s, const uint64_t *in) { return (int64_t)in[0] < 0 ? -in[0] : in[0]; }
 
 static uint64_t extreme_one(const cf_statement *s, const uint64_t *in) {
-    const bool is_minimum = s->form->opcode->name[1] == 'i';
+    const bool is_minimum = s->form->opcode == CF_OP_MIN;
     const uint64_t chosen = (value_of(s, in[0]) < value_of(s, in[1])) == is_minimum ? in[0] : in[1];
     return has(s, CF_M_RELU) && (int64_t)chosen < 0 ? 0 : chosen;
 }
@@ -94,40 +95,53 @@ static uint64_t dot_of_two(const cf_statement *s, const uint64_t *in) {
 // A subtraction adds the complement, so its carry means that there was no borrow. That shows when the two are mixed.
 static bool run_with_carry(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
-    const cf_register *carry = &warp->block->grid->kernel->carry, *operands = statement->operands;
-    const bool subtracts = cf_is_opcode(form, "sub subc"), takes_carry = cf_is_opcode(form, "addc subc madc");
+    const cf_register *a = cf_items(statement, CF_O_A), *b = cf_items(statement, CF_O_B);
+    const bool subtracts = form->opcode == CF_OP_SUB || form->opcode == CF_OP_SUBC,
+               takes_carry = cf_item_count(statement, CF_O_CARRY_IN), multiplies = cf_item_count(statement, CF_O_C);
     const unsigned bits = form->types[0]->bits;
     CF_EACH_LANE(lane, lanes) {
-        const uint64_t in[] = {cf_value(warp, &operands[1], lane), cf_value(warp, &operands[2], lane)};
-        const uint64_t left = statement->count == 4 ? multiply(statement, in) : in[0];
-        const uint64_t right = cf_value(warp, &operands[statement->count - 1], lane);
+        const uint64_t in[] = {cf_lane_value(warp, a, lane), cf_lane_value(warp, b, lane)};
+        const uint64_t left = multiplies ? multiply(statement, in) : in[0];
+        const uint64_t right = cf_lane_value(warp, multiplies ? cf_items(statement, CF_O_C) : b, lane);
         const cf_u128 sum = (cf_u128)cf_extend(left, bits, false) + cf_extend(subtracts ? ~right : right, bits, false) +
-                            (takes_carry ? cf_value(warp, carry, lane) : subtracts);
-        cf_assign(warp, operands, lane, (uint64_t)sum);
-        if (cf_has(form, CF_M_CC)) cf_assign(warp, carry, lane, (uint64_t)(sum >> bits));
+                            (takes_carry ? cf_lane_value(warp, cf_items(statement, CF_O_CARRY_IN), lane) : subtracts);
+        cf_assign(warp, cf_items(statement, CF_O_D), lane, (uint64_t)sum);
+        if (cf_has(form, CF_M_CC)) cf_assign(warp, cf_items(statement, CF_O_CARRY_OUT), lane, (uint64_t)(sum >> bits));
     }
     return true;
 }
 
 static wide video_operation(const cf_statement *s, wide a, wide b) {
-    const char *name = s->form->opcode->name;
+
     const unsigned shift = has(s, CF_M_WRAP) ? (unsigned)b % 32 : (unsigned)CF_MIN(b, 32);
-    if (strstr(name, "vadd")) return a + b;
-    if (strstr(name, "vsub")) return a - b;
-    if (strstr(name, "vabsdiff")) return a < b ? b - a : a - b;
-    if (strstr(name, "vmin")) return CF_MIN(a, b);
-    if (strstr(name, "vmax")) return CF_MAX(a, b);
-    return strstr(name, "vshr") ? a >> (shift & 63) : a * ((wide)1 << (shift & 63));
+    switch (s->form->opcode) {
+    case CF_OP_VADD:
+    case CF_OP_VADD2:
+    case CF_OP_VADD4: return a + b;
+    case CF_OP_VSUB:
+    case CF_OP_VSUB2:
+    case CF_OP_VSUB4: return a - b;
+    case CF_OP_VABSDIFF:
+    case CF_OP_VABSDIFF2:
+    case CF_OP_VABSDIFF4: return a < b ? b - a : a - b;
+    case CF_OP_VMIN:
+    case CF_OP_VMIN2:
+    case CF_OP_VMIN4: return CF_MIN(a, b);
+    case CF_OP_VMAX:
+    case CF_OP_VMAX2:
+    case CF_OP_VMAX4: return CF_MAX(a, b);
+    case CF_OP_VSHR: return a >> (shift & 63);
+    default: return a * ((wide)1 << (shift & 63));
+    }
 }
 
 // The video instructions, on whole words or on their 2 or 4 fields. The executor has no selectors.
-static uint64_t video(const cf_statement *s, const uint64_t *in) {
+static uint64_t video(const cf_statement *s, const uint64_t *in, unsigned fields) {
     const cf_form *form = s->form;
-    const char last = form->opcode->name[strlen(form->opcode->name) - 1];
-    const unsigned fields = last == '2' || last == '4' ? (unsigned)(last - '0') : 1, bits = 32 / fields;
+    const unsigned bits = 32 / fields;
     const wide lowest = cf_is_signed(form->types[0]->dtype) ? -((wide)1 << (bits - 1)) : 0;
     const wide third = value_of(s, cf_extend(in[2], 32, lowest < 0));
-    wide result = form->operation == CF_MODIFIER_COUNT ? 0 : third;
+    wide result = !form->operation ? 0 : third;
     for (unsigned i = 0; i < fields; i++) {
         wide value = video_operation(s, field(form->types[1], in[0], bits, i), field(form->types[2], in[1], bits, i));
         if (has(s, CF_M_SAT)) value = CF_MAX(CF_MIN(value, lowest + ((wide)1 << bits) - 1), lowest);
@@ -140,47 +154,55 @@ static uint64_t video(const cf_statement *s, const uint64_t *in) {
     }
     return (uint64_t)result;
 }
+static uint64_t video_on_word(const cf_statement *s, const uint64_t *in) { return video(s, in, 1); }
+static uint64_t video_on_halves(const cf_statement *s, const uint64_t *in) { return video(s, in, 2); }
+static uint64_t video_on_bytes(const cf_statement *s, const uint64_t *in) { return video(s, in, 4); }
 
-static bool has_part(cf_form *form, const cf_decoder *decoder) {
-    const int parts = cf_has(form, CF_M_LO) + cf_has(form, CF_M_HI) + cf_has(form, CF_M_WIDE);
-    return parts == 1 && !(cf_has(form, CF_M_WIDE) && form->types[0]->bits == 64);
+static bool prepare_carry(cf_form *form, const cf_decoder *decoder) {
+    form->is_lanewise = true;
+    if (form->define && !cf_has(form, CF_M_CC)) return true;
+    form->define = NULL;
+    form->run = run_with_carry;
+    return true;
 }
 
-#define SIGNED "s16 s32 s64"
-#define INTEGERS "u16 u32 u64 " SIGNED
-#define WORDS "u32 s32"
-#define LONG_ONES "u32 s32 u64 s64"
-#define SCALAR_VIDEO(name, more)                                                                                       \
-    { name, WORDS, "sat add min max " more, "dbcu?", video }
-#define PACKED_VIDEO(name)                                                                                             \
-    {name "2", WORDS, "sat add", "dbcu", video}, { name "4", WORDS, "sat add", "dbcu", video }
-
 // clang-format off
-const cf_opcode cf_integer_opcodes[] = {
-    {"add",   INTEGERS " u16x2 s16x2", "sat",            "daa",  add},
-    {"sub",   INTEGERS,                "sat",            "daa",  subtract},
-    {"mul",   INTEGERS,                "lo hi wide",     "Daa",  multiply, .prepare = has_part},
-    {"mad",   INTEGERS,                "lo hi wide sat", "Daaw", multiply_add, .prepare = has_part},
-    {"mul24", WORDS,                   "lo hi",          "daa",  multiply_24, .prepare = has_part},
-    {"mad24", WORDS,                   "lo hi sat",      "daaa", multiply_add_24, .prepare = has_part},
-    {"sad",   INTEGERS,                "",               "daaa", add_distance},
-    {"div",   INTEGERS,                "",               "daa",  divide},
-    {"rem",   INTEGERS,                "",               "daa",  remainder_of},
-    {"abs",   SIGNED,                  "",               "da",   absolute},
-    {"neg",   SIGNED,                  "",               "da",   negate},
-    {"min",   INTEGERS " u16x2 s16x2", "relu",           "daa",  extreme},
-    {"max",   INTEGERS " u16x2 s16x2", "relu",           "daa",  extreme},
-    {"dp4a",  WORDS,                   "",               "nabu", dot_of_four},
-    {"dp2a",  WORDS,                   "lo hi",          "nabu", dot_of_two, .prepare = has_part},
-    {"add",   LONG_ONES,               "cc",             "daa",  .run = run_with_carry},
-    {"addc",  LONG_ONES,               "cc",             "daa",  .run = run_with_carry},
-    {"sub",   LONG_ONES,               "cc",             "daa",  .run = run_with_carry},
-    {"subc",  LONG_ONES,               "cc",             "daa",  .run = run_with_carry},
-    {"mad",   LONG_ONES,               "lo hi cc",       "daaa", .run = run_with_carry, .prepare = has_part},
-    {"madc",  LONG_ONES,               "lo hi cc",       "daaa", .run = run_with_carry, .prepare = has_part},
-    SCALAR_VIDEO("vadd", ""), SCALAR_VIDEO("vsub", ""), SCALAR_VIDEO("vabsdiff", ""), SCALAR_VIDEO("vmin", ""),
-    SCALAR_VIDEO("vmax", ""), SCALAR_VIDEO("vshl", "clamp wrap"), SCALAR_VIDEO("vshr", "clamp wrap"),
-    PACKED_VIDEO("vadd"), PACKED_VIDEO("vsub"), PACKED_VIDEO("vabsdiff"), PACKED_VIDEO("vmin"), PACKED_VIDEO("vmax"),
+const cf_binding cf_integer_bindings[] = {
+    {CF_OP_ADD, add, .prepare = prepare_carry},
+    {CF_OP_SUB, subtract, .prepare = prepare_carry},
+    {CF_OP_MUL, multiply},
+    {CF_OP_MAD, multiply_add, .prepare = prepare_carry},
+    {CF_OP_MUL24, multiply_24},
+    {CF_OP_MAD24, multiply_add_24},
+    {CF_OP_SAD, add_distance},
+    {CF_OP_DIV, divide},
+    {CF_OP_REM, remainder_of},
+    {CF_OP_ABS, absolute},
+    {CF_OP_NEG, negate},
+    {CF_OP_MIN, extreme},
+    {CF_OP_MAX, extreme},
+    {CF_OP_DP4A, dot_of_four},
+    {CF_OP_DP2A, dot_of_two},
+    {CF_OP_ADDC, .prepare = prepare_carry},
+    {CF_OP_SUBC, .prepare = prepare_carry},
+    {CF_OP_MADC, .prepare = prepare_carry},
+    {CF_OP_VADD, video_on_word},
+    {CF_OP_VSUB, video_on_word},
+    {CF_OP_VABSDIFF, video_on_word},
+    {CF_OP_VMIN, video_on_word},
+    {CF_OP_VMAX, video_on_word},
+    {CF_OP_VSHL, video_on_word},
+    {CF_OP_VSHR, video_on_word},
+    {CF_OP_VADD2, video_on_halves},
+    {CF_OP_VSUB2, video_on_halves},
+    {CF_OP_VABSDIFF2, video_on_halves},
+    {CF_OP_VMIN2, video_on_halves},
+    {CF_OP_VMAX2, video_on_halves},
+    {CF_OP_VADD4, video_on_bytes},
+    {CF_OP_VSUB4, video_on_bytes},
+    {CF_OP_VABSDIFF4, video_on_bytes},
+    {CF_OP_VMIN4, video_on_bytes},
+    {CF_OP_VMAX4, video_on_bytes},
     {0},
 };
 // clang-format on

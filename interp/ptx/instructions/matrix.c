@@ -1,4 +1,5 @@
 // A warp's matrix instructions: mma.sync, wmma, and those that move 8 x 8 matrices.
+#include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/product.h"
 
 enum { SIDE = 8, ROW_BYTES = 16 }; // Of a matrix of 16-bit elements. One register of each lane holds it, row by row.
@@ -7,12 +8,12 @@ static const cf_product_form *detail_of(const cf_statement *statement) { return 
 
 static bool multiply_fragments(cf_warp *warp, const cf_statement *statement) {
     const cf_product_form *form = detail_of(statement);
-    cf_fragments fragments = {.b_count = cf_group_size(statement, 2)};
+    cf_fragments fragments = {.b_count = cf_item_count(statement, CF_O_B)};
     for (size_t i = 0; i < 4; i++) {
-        fragments.d[i] = (float *)warp->rows[cf_group(statement, 0)[i].row];
-        fragments.a[i] = warp->rows[cf_group(statement, 1)[i % (2 * fragments.b_count)].row];
-        fragments.b[i % 2] = warp->rows[cf_group(statement, 2)[i % fragments.b_count].row];
-        fragments.c[i] = (const float *)warp->rows[cf_group(statement, 3)[i].row];
+        fragments.d[i] = (float *)warp->rows[cf_items(statement, CF_O_D)[i].row];
+        fragments.a[i] = warp->rows[cf_items(statement, CF_O_A)[i % (2 * fragments.b_count)].row];
+        fragments.b[i % 2] = warp->rows[cf_items(statement, CF_O_B)[i % fragments.b_count].row];
+        fragments.c[i] = (const float *)warp->rows[cf_items(statement, CF_O_C)[i].row];
     }
     return form->on_fragments(&form->product.unit, &fragments);
 }
@@ -22,16 +23,11 @@ static uint32_t lane_at(const cf_layout *layout, size_t product, size_t place) {
     return (uint32_t)(layout->lanes == CF_LANES ? place : 4 * product + place % 4 + place / 4 * 16);
 }
 
-// After d, a, b and c come the metadata and the two scales, if the form has them, each followed by its selector.
-enum { FIRST_EXTRA = 4 };
-
-static size_t first_scale(const cf_mma_unit *unit) { return unit->flags & CF_SPARSE ? FIRST_EXTRA + 2 : FIRST_EXTRA; }
-
 static bool take_extras(cf_warp *warp, const cf_statement *statement) {
     const cf_mma_unit *unit = &detail_of(statement)->product.unit;
-    if (unit->flags & CF_SPARSE && !cf_take_metadata(warp, statement, FIRST_EXTRA, 0)) return false;
-    return !unit->scale || (cf_take_scales(warp, statement, first_scale(unit), CF_OPERAND_A_SCALE) &&
-                            cf_take_scales(warp, statement, first_scale(unit) + 2, CF_OPERAND_B_SCALE));
+    if (unit->flags & CF_SPARSE && !cf_take_metadata(warp, statement, 0)) return false;
+    return !unit->scale ||
+           (cf_take_scales(warp, statement, CF_OPERAND_A_SCALE) && cf_take_scales(warp, statement, CF_OPERAND_B_SCALE));
 }
 
 static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
@@ -45,8 +41,8 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     for (size_t product = 0; product * a->lanes < CF_LANES; product++) {
         for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_C; i++)
             for (size_t place = 0; place < a->lanes; place++)
-                cf_registers_to_matrix(warp, lane_at(a, product, place), cf_group(statement, i + 1), &layouts[i], place,
-                                       matrices[i]);
+                cf_registers_to_matrix(warp, lane_at(a, product, place), cf_items(statement, CF_O_A + i), &layouts[i],
+                                       place, matrices[i]);
         cf_multiply_in_room(form, (cf_matrix){a->dtype, room->a, a->columns, 1},
                             (cf_matrix){b->dtype, room->b, b->columns, 1}, room);
         for (size_t place = 0; place < a->lanes; place++)
@@ -56,35 +52,38 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     return true;
 }
 
-static bool prepare_product(cf_form *form, const cf_decoder *decoder) {
-    static const char *const operands[2][2] = {{"n*u*u*u*", "n*u*u*u*u*x*u*x*"},
-                                               {"n*u*u*u*u*u", "n*u*u*u*u*uu*x*u*x*"}};
-    if (!cf_prepare_product(form, form->text, decoder)) return false;
-    const cf_mma_unit *unit = &((const cf_product_form *)form->detail)->product.unit;
-    form->operands =
-        unit->a == CF_F64 ? "X*U*U*U*" : operands[(unit->flags & CF_SPARSE) != 0][unit->scale != CF_NO_DTYPE];
-    return true;
-}
-
-static bool fits(const cf_statement *statement, size_t operand, const cf_layout *layout) {
-    for (size_t i = 0; i < cf_group_size(statement, operand); i++)
-        if ((cf_group(statement, operand)[i].bits > 32) != (cf_size(layout->dtype) == 8)) return false;
-    return cf_group_size(statement, operand) == cf_register_count(layout);
+static bool fits(const cf_statement *statement, cf_operand_name operand, const cf_layout *layout) {
+    for (size_t i = 0; i < cf_item_count(statement, operand); i++)
+        if ((cf_items(statement, operand)[i].bits > 32) != (cf_size(layout->dtype) == 8)) return false;
+    return cf_item_count(statement, operand) == cf_register_count(layout);
 }
 
 static bool accepts_product(const cf_statement *statement) {
     const cf_layout *layouts = detail_of(statement)->product.layouts;
     const cf_mma_unit *unit = &detail_of(statement)->product.unit;
-    if (unit->flags & CF_SPARSE && cf_group_size(statement, FIRST_EXTRA) != 1) return false;
-    for (size_t i = 0; unit->scale && i < 4; i++)
-        if (cf_group_size(statement, first_scale(unit) + i) != 1 + i % 2) return false;
-    return fits(statement, 0, &layouts[CF_OPERAND_D]) && fits(statement, 1, &layouts[CF_OPERAND_A]) &&
-           fits(statement, 2, &layouts[CF_OPERAND_B]) && fits(statement, 3, &layouts[CF_OPERAND_C]);
+    if (unit->scale &&
+        (cf_item_count(statement, CF_O_SCALE_OF_A) != 1 || cf_item_count(statement, CF_O_SCALE_OF_B) != 1 ||
+         cf_item_count(statement, CF_O_SELECTORS_OF_A) != 2 || cf_item_count(statement, CF_O_SELECTORS_OF_B) != 2))
+        return false;
+    return fits(statement, CF_O_D, &layouts[CF_OPERAND_D]) && fits(statement, CF_O_A, &layouts[CF_OPERAND_A]) &&
+           fits(statement, CF_O_B, &layouts[CF_OPERAND_B]) && fits(statement, CF_O_C, &layouts[CF_OPERAND_C]);
+}
+
+static cf_operand_name moved_operand(const cf_statement *statement) {
+    return cf_item_count(statement, CF_O_D) ? CF_O_D : CF_O_A;
+}
+
+static cf_operand fragment_of(const cf_form *form) {
+    switch (form->opcode) {
+    case CF_OP_WMMA_LOAD_A: return CF_OPERAND_A;
+    case CF_OP_WMMA_LOAD_B: return CF_OPERAND_B;
+    case CF_OP_WMMA_LOAD_C: return CF_OPERAND_C;
+    default: return CF_OPERAND_D;
+    }
 }
 
 static const cf_layout *moved_layout(const cf_statement *statement) {
-    const char *name = statement->form->opcode->name;
-    return &detail_of(statement)->product.layouts[CF_OPERAND_A + (name[strlen(name) - 1] - 'a')];
+    return &detail_of(statement)->product.layouts[fragment_of(statement->form)];
 }
 
 // wmma.load and wmma.store.
@@ -92,14 +91,15 @@ static bool run_fragment_move(cf_warp *warp, const cf_statement *statement, uint
     const cf_layout *layout = moved_layout(statement);
     const bool loads = statement->operands->is_written, by_columns = cf_has(statement->form, CF_M_COL);
     const size_t size = cf_size(layout->dtype), line = by_columns ? layout->rows : layout->columns;
-    const uint64_t start = cf_address(warp, cf_group(statement, loads), 0);
-    const uint64_t stride = cf_group_size(statement, 2) ? cf_value(warp, cf_group(statement, 2), 0) : line;
+    const uint64_t start = cf_address(warp, cf_items(statement, CF_O_ADDRESS), 0);
+    const uint64_t stride =
+        cf_item_count(statement, CF_O_STRIDE) ? cf_lane_value(warp, cf_items(statement, CF_O_STRIDE), 0) : line;
     uint8_t *matrix = warp->block->scratch;
     cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     by.is_of_whole_warp = true;
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
     for (uint32_t lane = 0; !loads && lane < CF_LANES; lane++)
-        cf_registers_to_matrix(warp, lane, cf_group(statement, 1), layout, lane, matrix);
+        cf_registers_to_matrix(warp, lane, cf_items(statement, CF_O_A), layout, lane, matrix);
     for (size_t i = 0; i < cf_layout_elements(layout); i++) {
         const size_t row = i / layout->columns, column = i % layout->columns;
         const uint64_t offset = by_columns ? column * stride + row : row * stride + column;
@@ -113,26 +113,26 @@ static bool run_fragment_move(cf_warp *warp, const cf_statement *statement, uint
     return true;
 }
 
-// The layouts are those of a product that takes such a fragment.
+static bool takes_fragment(const cf_intrinsic *row, const cf_form *form) {
+    const cf_dtype dtypes[] = {row->a, row->b, row->c, row->d};
+    const cf_mnemonic *shape = &form->mnemonic;
+    return row->flags & CF_OPAQUE && row->tile->m == shape->m && row->tile->n == shape->n && row->tile->k == shape->k &&
+           dtypes[fragment_of(form)] == form->to->dtype;
+}
+
+// The layouts are those of a wmma that takes such a fragment.
 static bool prepare_fragment_move(cf_form *form, const cf_decoder *decoder) {
-    static const char *const shapes[] = {"m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4"};
-    static const char *const products[][2] = {
-        {"m16n16k8", "f32.tf32.tf32.f32"}, {"f64", "f64.f64.f64.f64"}, {"f16", "f16.f16"},
-        {"bf16", "f32.bf16.bf16.f32"},     {"u8", "s32.u8.u8.s32"},    {"s8", "s32.s8.s8.s32"},
-        {"s32", "s32.s8.s8.s32"},          {"f32", "f32.f32"}};
-    size_t shape = 0, product = 0;
-    while (shape < CF_COUNT(shapes) && !cf_has_word(form, shapes[shape])) shape++;
-    while (product < CF_COUNT(products) && !cf_has_word(form, products[product][0])) product++;
-    const bool is_known =
-        shape < CF_COUNT(shapes) && product < CF_COUNT(products) &&
-        cf_prepare_product(
-            form, cf_format("wmma.mma.sync.aligned.row.col.%s.%s", shapes[shape], products[product][1]).text, decoder);
-    form->evidence = CF_DEFINED;
-    return is_known;
+    for (const cf_intrinsic *row = cf_intrinsics; row->name; row++) {
+        if (!cf_target_has(decoder->target, row) || !takes_fragment(row, form)) continue;
+        const bool is_bound = cf_bind_product(form, (cf_instruction){row, *row->tile, row->flags}, decoder);
+        form->evidence = CF_DEFINED;
+        return is_bound;
+    }
+    return false;
 }
 
 static bool accepts_fragment_move(const cf_statement *statement) {
-    return fits(statement, !statement->operands->is_written, moved_layout(statement));
+    return fits(statement, moved_operand(statement), moved_layout(statement));
 }
 
 static void copy_matrix(const cf_form *form, const void *from, void *to) {
@@ -150,7 +150,8 @@ static void copy_matrix(const cf_form *form, const void *from, void *to) {
 static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
     const bool loads = statement->operands->is_written;
-    const cf_register *matrices = cf_group(statement, !loads), *addresses = cf_group(statement, loads);
+    const cf_register *matrices = cf_items(statement, moved_operand(statement)),
+                      *addresses = cf_items(statement, CF_O_ADDRESS);
     _Alignas(64) uint8_t rows[CF_LANES][ROW_BYTES];
     cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     by.is_of_whole_warp = true;
@@ -176,31 +177,23 @@ static bool run_transpose(cf_warp *warp, const cf_statement *statement, uint32_t
 
 // The sink is as wide as any register.
 static bool accepts_matrices(const cf_statement *statement) {
-    const size_t group = !statement->operands->is_written;
-    for (size_t i = 0; i < cf_group_size(statement, group); i++)
-        if (cf_group(statement, group)[i].bits != 32 && cf_group(statement, group)[i].row) return false;
+    const cf_operand_name moved = moved_operand(statement);
+    for (size_t i = 0; i < cf_item_count(statement, moved); i++)
+        if (cf_items(statement, moved)[i].bits != 32 && cf_items(statement, moved)[i].row) return false;
     return true;
 }
 
-#define MATRICES "sync aligned m8n8 b16 trans x1 x2 x4 shared shared::cta"
-#define FRAGMENTS                                                                                                      \
-    "sync aligned row col global shared shared::cta m16n16k16 m32n8k16 m8n32k16 m16n16k8 m8n8k4 f16 bf16 tf32 f32 "    \
-    "f64 s8 u8 s32"
-#define FRAGMENT_MOVE(name, operands)                                                                                  \
-    {                                                                                                                  \
-        name, NULL, FRAGMENTS, operands, .run = run_fragment_move, CF_OF_WARP, 70, prepare_fragment_move,              \
-                                         accepts_fragment_move                                                         \
-    }
-
 // clang-format off
-const cf_opcode cf_matrix_opcodes[] = {
-    {"mma",       NULL, NULL,     "n*u*u*u*", .run = run_product,     CF_OF_WARP, 70, prepare_product, accepts_product},
-    {"wmma.mma",  NULL, NULL,     "n*u*u*u*", .run = run_product,     CF_OF_WARP, 70, prepare_product, accepts_product},
-    {"ldmatrix",  NULL, MATRICES, "n#m",      .run = run_matrix_move, CF_OF_WARP, 75, .accepts = accepts_matrices},
-    {"stmatrix",  NULL, MATRICES, "mu#",      .run = run_matrix_move, CF_OF_WARP, 90, .accepts = accepts_matrices},
-    {"movmatrix", NULL, "sync aligned m8n8 b16 trans", "nu", .run = run_transpose, CF_OF_WARP, 75, .accepts = accepts_matrices},
-    FRAGMENT_MOVE("wmma.load.a", "X*mu?"), FRAGMENT_MOVE("wmma.load.b", "X*mu?"), FRAGMENT_MOVE("wmma.load.c", "X*mu?"),
-    FRAGMENT_MOVE("wmma.store.d", "mx*u?"),
+const cf_binding cf_matrix_bindings[] = {
+    {CF_OP_MMA, .run = run_product, .flow = CF_OF_WARP, .prepare = cf_prepare_product, .accepts = accepts_product},
+    {CF_OP_WMMA_MMA, .run = run_product, .flow = CF_OF_WARP, .prepare = cf_prepare_product, .accepts = accepts_product},
+    {CF_OP_LDMATRIX, .run = run_matrix_move, .flow = CF_OF_WARP, .accepts = accepts_matrices},
+    {CF_OP_STMATRIX, .run = run_matrix_move, .flow = CF_OF_WARP, .accepts = accepts_matrices},
+    {CF_OP_MOVMATRIX, .run = run_transpose, .flow = CF_OF_WARP, .accepts = accepts_matrices},
+    {CF_OP_WMMA_LOAD_A, .run = run_fragment_move, .flow = CF_OF_WARP, .prepare = prepare_fragment_move, .accepts = accepts_fragment_move},
+    {CF_OP_WMMA_LOAD_B, .run = run_fragment_move, .flow = CF_OF_WARP, .prepare = prepare_fragment_move, .accepts = accepts_fragment_move},
+    {CF_OP_WMMA_LOAD_C, .run = run_fragment_move, .flow = CF_OF_WARP, .prepare = prepare_fragment_move, .accepts = accepts_fragment_move},
+    {CF_OP_WMMA_STORE_D, .run = run_fragment_move, .flow = CF_OF_WARP, .prepare = prepare_fragment_move, .accepts = accepts_fragment_move},
     {0},
 };
 // clang-format on

@@ -1,5 +1,6 @@
 // mbarrier: a barrier in shared memory, which counts arrivals and the bytes of asynchronous copies.
 #include "interp/ptx/instructions/mbarrier.h"
+#include "interp/ptx/instructions/handlers.h"
 
 enum { MOST_COUNTED = (1 << 20) - 1 };
 
@@ -72,27 +73,25 @@ bool cf_complete_transaction(cf_warp *warp, const cf_statement *statement, uint3
 
 typedef bool lane_action(const cf_accessor *by, uint32_t lane, uint32_t address);
 
-// The address is the first operand that is read.
 static bool for_lanes(cf_warp *warp, const cf_statement *statement, uint32_t lanes, lane_action *act) {
     const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     CF_EACH_LANE(lane, lanes) {
         uint32_t address;
-        if (!cf_shared_address(&by, lane, statement->operands + statement->operands->is_written, &address) ||
-            !act(&by, lane, address))
+        if (!cf_shared_address(&by, lane, cf_items(statement, CF_O_MBARRIER), &address) || !act(&by, lane, address))
             return false;
     }
     return true;
 }
 
-static uint64_t operand_or(const cf_accessor *by, uint32_t lane, size_t operand, uint64_t otherwise) {
-    return cf_group_size(by->statement, operand) ? cf_value(by->warp, cf_group(by->statement, operand), lane)
+static uint64_t operand_or(const cf_accessor *by, uint32_t lane, cf_operand_name operand, uint64_t otherwise) {
+    return cf_item_count(by->statement, operand) ? cf_lane_value(by->warp, cf_items(by->statement, operand), lane)
                                                  : otherwise;
 }
 
 // Without a count, this is mbarrier.inval.
 static bool initialise(const cf_accessor *by, uint32_t lane, uint32_t address) {
-    const uint64_t count = operand_or(by, lane, 1, 1);
-    const state fresh = {.expected = count, .pending = count, .is_valid = cf_group_size(by->statement, 1)};
+    const uint64_t count = operand_or(by, lane, CF_O_COUNT, 1);
+    const state fresh = {.expected = count, .pending = count, .is_valid = cf_item_count(by->statement, CF_O_COUNT)};
     if (!count || count > MOST_COUNTED)
         return cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL, "an mbarrier cannot count %" PRIu64 " arrivals",
                         count);
@@ -102,19 +101,19 @@ static bool initialise(const cf_accessor *by, uint32_t lane, uint32_t address) {
 static bool arrive(const cf_accessor *by, uint32_t lane, uint32_t address) {
     const cf_form *form = by->statement->form;
     const bool expects = cf_has(form, CF_M_EXPECT_TX);
-    const int64_t number = (int64_t)operand_or(by, lane, 2, 1);
+    const int64_t number = (int64_t)operand_or(by, lane, expects ? CF_O_SIZE : CF_O_COUNT, 1);
     state before;
     cf_release(by->warp, arrivals_of(by->warp->block, address));
     if (!update(by, lane, address, expects ? 1 : number, expects ? number : 0,
-                cf_is_opcode(form, "mbarrier.arrive_drop"), &before))
+                form->opcode == CF_OP_MBARRIER_ARRIVE_DROP, &before))
         return false;
     cf_assign(by->warp, by->statement->operands, lane, before.bits);
     return true;
 }
 
 static bool count_bytes(const cf_accessor *by, uint32_t lane, uint32_t address) {
-    const int64_t bytes = (int64_t)operand_or(by, lane, 1, 0);
-    return update(by, lane, address, 0, cf_is_opcode(by->statement->form, "mbarrier.expect_tx") ? bytes : -bytes, false,
+    const int64_t bytes = (int64_t)operand_or(by, lane, CF_O_SIZE, 0);
+    return update(by, lane, address, 0, by->statement->form->opcode == CF_OP_MBARRIER_EXPECT_TX ? bytes : -bytes, false,
                   &(state){0});
 }
 
@@ -129,9 +128,10 @@ static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lane
     const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     uint32_t address, acquired = 0;
     CF_EACH_LANE(lane, lanes) {
-        const state given = {operand_or(&by, lane, 2, 0)};
+        const state given = {operand_or(&by, lane, CF_O_PHASE, 0)};
         state now;
-        if (!cf_shared_address(&by, lane, cf_group(statement, 1), &address) || !load(&by, lane, address, &now))
+        if (!cf_shared_address(&by, lane, cf_items(statement, CF_O_MBARRIER), &address) ||
+            !load(&by, lane, address, &now))
             return false;
         const bool is_complete = now.phase != (cf_has(statement->form, CF_M_PARITY) ? given.bits & 1 : given.phase);
         if (is_complete && address != acquired) {
@@ -155,21 +155,18 @@ FOR_LANES(arrive)
 FOR_LANES(count_bytes)
 FOR_LANES(arrive_after_copies)
 
-#define COMMON "b64 relaxed cta cluster " CF_SHARED_SPACES
-#define ARRIVAL COMMON " release expect_tx noComplete"
-
 // clang-format off
-const cf_opcode cf_mbarrier_opcodes[] = {
-    {"mbarrier.init",            NULL, COMMON,                   "mu",    .run = run_initialise, .min_sm = 80},
-    {"mbarrier.inval",           NULL, COMMON,                   "m",     .run = run_initialise, .min_sm = 80},
-    {"mbarrier.arrive",          NULL, ARRIVAL,                  "Xmu?",  .run = run_arrive, .min_sm = 80},
-    {"mbarrier.arrive_drop",     NULL, ARRIVAL,                  "Xmu?",  .run = run_arrive, .min_sm = 80},
-    {"mbarrier.expect_tx",       NULL, COMMON,                   "mu",    .run = run_count_bytes, .min_sm = 90},
-    {"mbarrier.complete_tx",     NULL, COMMON,                   "mu",    .run = run_count_bytes, .min_sm = 90},
-    {"mbarrier.test_wait",       NULL, COMMON " acquire parity", "pmx",   .run = run_wait, .min_sm = 80},
-    {"mbarrier.try_wait",        NULL, COMMON " acquire parity", "pmxu?", .run = run_wait, .min_sm = 90},
-    {"mbarrier.pending_count",   NULL, "b64",                    "nU",    pending_count, .min_sm = 80},
-    {"cp.async.mbarrier.arrive", NULL, COMMON " noinc",          "m",     .run = run_arrive_after_copies, .min_sm = 80},
+const cf_binding cf_mbarrier_bindings[] = {
+    {CF_OP_MBARRIER_INIT, .run = run_initialise},
+    {CF_OP_MBARRIER_INVAL, .run = run_initialise},
+    {CF_OP_MBARRIER_ARRIVE, .run = run_arrive},
+    {CF_OP_MBARRIER_ARRIVE_DROP, .run = run_arrive},
+    {CF_OP_MBARRIER_EXPECT_TX, .run = run_count_bytes},
+    {CF_OP_MBARRIER_COMPLETE_TX, .run = run_count_bytes},
+    {CF_OP_MBARRIER_TEST_WAIT, .run = run_wait},
+    {CF_OP_MBARRIER_TRY_WAIT, .run = run_wait},
+    {CF_OP_MBARRIER_PENDING_COUNT, pending_count},
+    {CF_OP_CP_ASYNC_MBARRIER_ARRIVE, .run = run_arrive_after_copies},
     {0},
 };
 // clang-format on

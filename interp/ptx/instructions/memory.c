@@ -1,5 +1,6 @@
 // Loads and stores.
 #include "interp/machine/access.h"
+#include "interp/ptx/instructions/handlers.h"
 
 enum { WIDEST_ACCESS = 32 };
 
@@ -25,8 +26,8 @@ CF_INLINE bool read_lane(const cf_accessor *by, cf_space space, uint32_t lane, u
 CF_INLINE bool load_lanes(const cf_accessor *by, uint32_t lanes, size_t size) {
     const cf_statement *statement = by->statement;
     const cf_form *form = statement->form;
-    const cf_register *address = cf_group(statement, 1), *results = statement->operands;
-    const size_t count = cf_group_size(statement, 0), bytes = item_bytes(form);
+    const cf_register *address = cf_items(statement, CF_O_ADDRESS), *results = cf_items(statement, CF_O_D);
+    const size_t count = cf_item_count(statement, CF_O_D), bytes = item_bytes(form);
     _Alignas(8) uint8_t loaded[CF_LANES][WIDEST_ACCESS];
     CF_EACH_LANE(lane, lanes)
     if (!read_lane(by, form->spaces[0], lane, cf_address(by->warp, address, lane), size, loaded[lane])) return false;
@@ -42,7 +43,8 @@ CF_INLINE bool load_lanes(const cf_accessor *by, uint32_t lanes, size_t size) {
 
 static bool run_load(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    if (is_strong(statement->form) && !cf_begin_strong(&by, cf_group(statement, 1), lanes, true, true)) return false;
+    if (is_strong(statement->form) && !cf_begin_strong(&by, cf_items(statement, CF_O_ADDRESS), lanes, true, true))
+        return false;
     switch (access_bytes(statement->form)) {
     case 2: return load_lanes(&by, lanes, 2);
     case 4: return load_lanes(&by, lanes, 4);
@@ -55,17 +57,18 @@ static bool run_load(cf_warp *warp, const cf_statement *statement, uint32_t lane
 // Of lanes that store to one address, the last one's value stays. A seed chooses which that is.
 static bool run_store(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
-    const cf_register *sources = cf_group(statement, 1);
+    const cf_register *sources = cf_items(statement, CF_O_A);
     const size_t size = access_bytes(form), bytes = item_bytes(form);
     const uint32_t order = cf_lane_order(warp);
     cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    if (is_strong(form)) cf_begin_strong(&by, statement->operands, lanes, false, true);
+    if (is_strong(form)) cf_begin_strong(&by, cf_items(statement, CF_O_ADDRESS), lanes, false, true);
     for (uint32_t turn = 0; turn < CF_LANES; turn++) {
         const uint32_t lane = turn ^ order;
         _Alignas(8) uint8_t stored[WIDEST_ACCESS];
         if (!(lanes >> lane & 1)) continue;
         for (size_t i = 0; i < size / bytes; i++) cf_store(bytes, stored, i, cf_raw_value(warp, &sources[i], lane));
-        const uint64_t address = cf_to_generic(form->spaces[0], cf_address(warp, statement->operands, lane));
+        const uint64_t address =
+            cf_to_generic(form->spaces[0], cf_address(warp, cf_items(statement, CF_O_ADDRESS), lane));
         if (!cf_write_memory(&by, lane, address, size, stored)) return false;
     }
     return true;
@@ -73,15 +76,11 @@ static bool run_store(cf_warp *warp, const cf_statement *statement, uint32_t lan
 
 static bool is_narrow_enough(cf_form *form, const cf_decoder *decoder) { return access_bytes(form) <= WIDEST_ACCESS; }
 
-#define TYPES "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64"
-#define COMMON                                                                                                         \
-    "v2 v4 v8 global local param param::func weak volatile relaxed mmio " CF_SHARED_SPACES " " CF_SCOPES               \
-    " " CF_CACHE_HINTS
-
-const cf_opcode cf_memory_opcodes[] = {
-    {"ld", TYPES, COMMON " const param::entry acquire nc ca cg cs lu cv", "d#mU?", .run = run_load,
-     .prepare = is_narrow_enough},
-    {"ldu", TYPES, "v2 v4 global", "d#m", .run = run_load, .prepare = is_narrow_enough},
-    {"st", TYPES, COMMON " release wb cg cs wt", "ma#U?", .run = run_store, .prepare = is_narrow_enough},
+// clang-format off
+const cf_binding cf_memory_bindings[] = {
+    {CF_OP_LD, .run = run_load, .prepare = is_narrow_enough},
+    {CF_OP_LDU, .run = run_load, .prepare = is_narrow_enough},
+    {CF_OP_ST, .run = run_store, .prepare = is_narrow_enough},
     {0},
 };
+// clang-format on

@@ -2,14 +2,22 @@
 
 #include "interp/units/matrix/sparsity.h"
 
-bool cf_prepare_product(cf_form *form, const char *mnemonic, const cf_decoder *decoder) {
-    cf_product_form *detail = cf_alloc(decoder->arena, 1, sizeof *detail, decoder->error);
-    cf_instruction *found = detail ? &detail->instruction : NULL;
+bool cf_prepare_product(cf_form *form, const cf_decoder *decoder) {
+    cf_instruction found;
     cf_error why;
-    if (!found) return false;
-    if (!cf_instruction_find(mnemonic, decoder->target, true, found, decoder->where, &why))
-        return cf_instruction_find(mnemonic, cf_targets, false, found, decoder->where, &(cf_error){0}) &&
-               (*decoder->error = why, false);
+    if (cf_instruction_find(form->text, decoder->target, true, &found, decoder->where, &why))
+        return cf_bind_product(form, found, decoder);
+    const bool is_on_another_target =
+        cf_instruction_find(form->text, cf_targets, false, &found, decoder->where, &(cf_error){0});
+    if (is_on_another_target) *decoder->error = why;
+    return false;
+}
+
+bool cf_bind_product(cf_form *form, cf_instruction instruction, const cf_decoder *decoder) {
+    cf_product_form *detail = cf_alloc(decoder->arena, 1, sizeof *detail, decoder->error);
+    if (!detail) return false;
+    detail->instruction = instruction;
+    cf_instruction *found = &detail->instruction;
     // PTX keeps wmma's layouts private, but kernels rely on this one: two of mma's accumulators, side by side.
     if (found->flags & CF_OPAQUE && found->tile.m == 16 && found->tile.n == 16) found->tile.c = "n0 m3 n3 | n1-2 m0-2";
     detail->product = cf_register_product_of(decoder->target, found);
@@ -106,18 +114,18 @@ static bool take_selected(const cf_warp *warp, const cf_register *item, const cf
         if (cf_layout_copy(layout, lane) != copy) continue;
         found = true;
         for (size_t slot = 0; slot < layout->slots; slot++)
-            matrix[cf_layout_position(layout, first_place + lane, slot)] =
-                (uint8_t)cf_extend(cf_value(warp, item, lane) >> (first_slot + slot) * width, (unsigned)width, false);
+            matrix[cf_layout_position(layout, first_place + lane, slot)] = (uint8_t)cf_extend(
+                cf_lane_value(warp, item, lane) >> (first_slot + slot) * width, (unsigned)width, false);
     }
     return found;
 }
 
-bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t operand, size_t first_place) {
+bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place) {
     const cf_register_product *product = &((const cf_product_form *)statement->form->detail)->product;
     const cf_layout *layout = &product->layouts[CF_OPERAND_METADATA];
     uint8_t *matrix = ((cf_product_room *)warp->block->scratch)->metadata;
-    const uint64_t selector = cf_value(warp, cf_group(statement, operand + 1), 0);
-    if (!take_selected(warp, cf_group(statement, operand), layout, first_place, selector, 0, matrix))
+    const uint64_t selector = cf_lane_value(warp, cf_items(statement, CF_O_SELECTOR), 0);
+    if (!take_selected(warp, cf_items(statement, CF_O_METADATA), layout, first_place, selector, 0, matrix))
         return cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "this shape has no sparsity selector %" PRIu64, selector);
     for (uint32_t lane = 0; lane < CF_LANES; lane++) {
         for (size_t slot = 0; slot < layout->slots && cf_layout_copy(layout, lane) == selector; slot++) {
@@ -131,13 +139,15 @@ bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t opera
     return true;
 }
 
-bool cf_take_scales(cf_warp *warp, const cf_statement *statement, size_t operand, cf_operand which) {
+bool cf_take_scales(cf_warp *warp, const cf_statement *statement, cf_operand which) {
     const cf_layout *layout = &((const cf_product_form *)statement->form->detail)->product.layouts[which];
     cf_product_room *room = warp->block->scratch;
-    const cf_register *selectors = cf_group(statement, operand + 1);
-    const uint64_t byte = (uint16_t)cf_value(warp, &selectors[0], 0),
-                   thread = (uint16_t)cf_value(warp, &selectors[1], 0);
-    return take_selected(warp, cf_group(statement, operand), layout, 0, thread, byte,
+    const cf_register *scales = cf_items(statement, which == CF_OPERAND_A_SCALE ? CF_O_SCALE_OF_A : CF_O_SCALE_OF_B);
+    const cf_register *selectors =
+        cf_items(statement, which == CF_OPERAND_A_SCALE ? CF_O_SELECTORS_OF_A : CF_O_SELECTORS_OF_B);
+    const uint64_t byte = (uint16_t)cf_lane_value(warp, &selectors[0], 0),
+                   thread = (uint16_t)cf_lane_value(warp, &selectors[1], 0);
+    return take_selected(warp, scales, layout, 0, thread, byte,
                          which == CF_OPERAND_A_SCALE ? room->a_scale : room->b_scale) ||
            cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "the %s has no byte-id %" PRIu64 " with thread-id %" PRIu64,
                     cf_operand_names[which], byte, thread);

@@ -14,7 +14,8 @@ typedef struct {
 } cf_product_form;
 
 // Sets the form's detail and its evidence.
-bool cf_prepare_product(cf_form *form, const char *mnemonic, const cf_decoder *decoder);
+bool cf_prepare_product(cf_form *form, const cf_decoder *decoder);
+bool cf_bind_product(cf_form *form, cf_instruction instruction, const cf_decoder *decoder);
 
 // A block's scratch memory, large enough for wgmma's 64 x 256 sums and its 32 bytes of K, or 64 if it is sparse.
 typedef struct {
@@ -38,10 +39,10 @@ void cf_registers_to_matrix(const cf_warp *warp, uint32_t lane, const cf_registe
 void cf_matrix_to_registers(cf_warp *warp, uint32_t lane, const cf_register *items, const cf_layout *layout,
                             size_t place, const void *matrix);
 
-// Moves the warp's metadata to the room. It is the statement's operand of this number, and its selector the next.
+// Moves the warp's metadata to the room.
 // `first_place` is the number of the warp's first lane in the layout.
-bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t operand, size_t first_place);
-// The same for the scales of A or B, whose next operand selects bytes and lanes.
-bool cf_take_scales(cf_warp *warp, const cf_statement *statement, size_t operand, cf_operand which);
+bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place);
+// The same for the scales of A or B.
+bool cf_take_scales(cf_warp *warp, const cf_statement *statement, cf_operand which);
 
 bool cf_require_whole_warp(cf_warp *warp, const cf_statement *statement, uint32_t lanes);

@@ -1,5 +1,6 @@
 // Comparisons and selections.
 #include "interp/machine/machine.h"
+#include "interp/ptx/instructions/handlers.h"
 
 static unsigned relation(const cf_form *form, cf_dtype dtype, uint64_t a, uint64_t b) {
     if (cf_is_float(dtype)) {
@@ -16,8 +17,8 @@ static unsigned relation(const cf_form *form, cf_dtype dtype, uint64_t a, uint64
 
 // The sources have the mnemonic's last type. `half` picks one of a pair.
 static bool compares(const cf_form *form, const uint64_t *in, unsigned half) {
-    const cf_word_type *type = form->types[form->type_count - 1];
-    const uint64_t mask = type->is_pair ? UINT16_MAX : UINT64_MAX;
+    const cf_word_type *type = form->from;
+    const uint64_t mask = type->lanes == 2 ? UINT16_MAX : UINT64_MAX;
     return form->comparison & relation(form, type->dtype, in[0] >> 16 * half & mask, in[1] >> 16 * half & mask);
 }
 
@@ -34,12 +35,13 @@ static bool combined(const cf_form *form, bool outcome, bool other) {
 static bool run_set_predicates(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
     CF_EACH_LANE(lane, lanes) {
-        const uint64_t in[] = {cf_value(warp, cf_group(statement, 1), lane),
-                               cf_value(warp, cf_group(statement, 2), lane)};
-        const bool other = cf_group_size(statement, 3) && cf_value(warp, cf_group(statement, 3), lane);
-        const bool first = compares(form, in, 0), second = form->types[0]->is_pair ? compares(form, in, 1) : !first;
-        for (size_t i = 0; i < cf_group_size(statement, 0); i++)
-            cf_assign(warp, statement->operands + i, lane, combined(form, i ? second : first, other));
+        const uint64_t in[] = {cf_lane_value(warp, cf_items(statement, CF_O_A), lane),
+                               cf_lane_value(warp, cf_items(statement, CF_O_B), lane)};
+        const bool other = cf_item_count(statement, CF_O_C) && cf_lane_value(warp, cf_items(statement, CF_O_C), lane);
+        const bool first = compares(form, in, 0), second = form->types[0]->lanes == 2 ? compares(form, in, 1) : !first;
+        cf_assign(warp, cf_items(statement, CF_O_D), lane, combined(form, first, other));
+        if (cf_item_count(statement, CF_O_P))
+            cf_assign(warp, cf_items(statement, CF_O_P), lane, combined(form, second, other));
     }
     return true;
 }
@@ -52,7 +54,7 @@ static uint64_t set_predicate(const cf_statement *s, const uint64_t *in) {
 static uint64_t set(const cf_statement *s, const uint64_t *in) {
     const cf_form *form = s->form;
     const cf_dtype dtype = form->types[0]->dtype;
-    const bool is_pair = form->types[1]->is_pair;
+    const bool is_pair = form->types[1]->lanes == 2;
     const uint64_t truth = cf_is_float(dtype) ? cf_from_int64(dtype, 1) : UINT32_MAX >> 16 * is_pair;
     uint64_t result = 0;
     for (unsigned half = 0; half <= is_pair; half++)
@@ -66,19 +68,12 @@ static uint64_t select_by_sign(const cf_statement *s, const uint64_t *in) {
     return relation(s->form, s->form->types[1]->dtype, in[2], 0) & (CF_IS_EQUAL | CF_IS_GREATER) ? in[0] : in[1];
 }
 
-static bool prepare_comparison(cf_form *form, const cf_decoder *decoder) {
-    if (form->operation != CF_MODIFIER_COUNT) form->operands = form->type_count == 2 ? "dbbq" : "p|aaq";
-    return form->comparison;
-}
-
-#define PLAIN "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64"
-#define NUMBERS PLAIN " f16 f16x2 bf16 bf16x2"
-#define COMPARISONS "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan and or xor ftz"
-
-const cf_opcode cf_selection_opcodes[] = {
-    {"setp", NUMBERS, COMPARISONS, "p|aa", set_predicate, run_set_predicates, .prepare = prepare_comparison},
-    {"set", NUMBERS, COMPARISONS, "dbb", set, .prepare = prepare_comparison},
-    {"selp", PLAIN " f16", "", "daaq", select_by_predicate},
-    {"slct", PLAIN, "ftz", "daab", select_by_sign},
+// clang-format off
+const cf_binding cf_selection_bindings[] = {
+    {CF_OP_SETP, set_predicate, run_set_predicates},
+    {CF_OP_SET, set},
+    {CF_OP_SELP, select_by_predicate},
+    {CF_OP_SLCT, select_by_sign},
     {0},
 };
+// clang-format on

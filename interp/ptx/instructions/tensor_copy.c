@@ -1,5 +1,6 @@
 // TMA: tensor maps, and the copies of boxes that they describe.
 #include "interp/ptx/instructions/copy.h"
+#include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/mbarrier.h"
 #include "interp/ptx/instructions/tensor_map.h"
 
@@ -86,29 +87,30 @@ static uint8_t host_type(uint64_t code) {
 }
 
 static void replace_field(const cf_form *form, stored_map *map, size_t axis, uint64_t value) {
-    if (cf_has_word(form, "global_address")) map->address = value;
-    if (cf_has_word(form, "rank")) map->last_axis = narrow(value);
-    if (cf_has_word(form, "box_dim")) map->box[axis] = (uint32_t)value;
-    if (cf_has_word(form, "global_dim")) map->sizes[axis] = (uint32_t)value;
-    if (cf_has_word(form, "global_stride") && axis < RANK - 1) map->strides[axis] = value;
-    if (cf_has_word(form, "element_stride")) map->element_strides[axis] = narrow(value);
-    if (cf_has_word(form, "elemtype")) map->type = host_type(value);
-    if (cf_has_word(form, "interleave_layout")) map->interleave = narrow(value);
-    if (cf_has_word(form, "swizzle_mode")) map->swizzle = narrow(value);
-    if (cf_has_word(form, "fill_mode")) map->fills_nan = value != 0;
+    if (form->field == CF_M_GLOBAL_ADDRESS) map->address = value;
+    if (form->field == CF_M_RANK) map->last_axis = narrow(value);
+    if (form->field == CF_M_BOX_DIM) map->box[axis] = (uint32_t)value;
+    if (form->field == CF_M_GLOBAL_DIM) map->sizes[axis] = (uint32_t)value;
+    if (form->field == CF_M_GLOBAL_STRIDE && axis < RANK - 1) map->strides[axis] = value;
+    if (form->field == CF_M_ELEMENT_STRIDE) map->element_strides[axis] = narrow(value);
+    if (form->field == CF_M_ELEMTYPE) map->type = host_type(value);
+    if (form->field == CF_M_INTERLEAVE_LAYOUT) map->interleave = narrow(value);
+    if (form->field == CF_M_SWIZZLE_MODE) map->swizzle = narrow(value);
+    if (form->field == CF_M_FILL_MODE) map->fills_nan = value != 0;
 }
 
 static bool run_replace(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     CF_EACH_LANE(lane, lanes) {
-        const uint64_t address = cf_to_generic(statement->form->spaces[0], cf_address(warp, statement->operands, lane));
-        const uint64_t axis = cf_group_size(statement, 2) ? cf_value(warp, cf_group(statement, 1), lane) : 0;
+        const uint64_t address =
+            cf_to_generic(statement->form->spaces[0], cf_address(warp, cf_items(statement, CF_O_MAP), lane));
+        const uint64_t axis =
+            cf_item_count(statement, CF_O_AXIS) ? cf_lane_value(warp, cf_items(statement, CF_O_AXIS), lane) : 0;
         map_bytes stored;
         if (axis >= RANK)
             return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "a tensor map has no axis %" PRIu64, axis);
         if (!read_map(&by, lane, address, &stored)) return false;
-        replace_field(statement->form, &stored.map, axis,
-                      cf_value(warp, &statement->operands[statement->count - 1], lane));
+        replace_field(statement->form, &stored.map, axis, cf_lane_value(warp, cf_items(statement, CF_O_A), lane));
         if (!write_map(&by, lane, address, &stored)) return false;
     }
     return true;
@@ -118,8 +120,9 @@ static bool run_publish(cf_warp *warp, const cf_statement *statement, uint32_t l
     const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     const uint32_t lane = (uint32_t)__builtin_ctz(lanes);
     map_bytes stored;
-    return read_map(&by, lane, cf_to_generic(CF_SHARED, cf_address(warp, cf_group(statement, 1), lane)), &stored) &&
-           write_map(&by, lane, cf_address(warp, statement->operands, lane), &stored);
+    return read_map(&by, lane, cf_to_generic(CF_SHARED, cf_address(warp, cf_items(statement, CF_O_FROM), lane)),
+                    &stored) &&
+           write_map(&by, lane, cf_address(warp, cf_items(statement, CF_O_TO), lane), &stored);
 }
 
 typedef struct {
@@ -185,22 +188,24 @@ static bool copy_box(transfer *copy, size_t axis, uint64_t address, bool is_insi
 }
 
 static bool copy_for_lane(cf_warp *warp, const cf_statement *statement, uint32_t lane, bool loads) {
-    const cf_register *place = cf_group(statement, loads);
-    const uint32_t mbarrier = loads ? (uint32_t)cf_address(warp, cf_group(statement, 2), lane) : 0;
+    const cf_register *place = cf_items(statement, CF_O_MAP);
+    const uint32_t mbarrier = loads ? (uint32_t)cf_address(warp, cf_items(statement, CF_O_MBARRIER), lane) : 0;
     map_bytes stored;
     transfer copy = {cf_accessor_of(warp, statement,
                                     loads ? cf_mbarrier_agent(warp->block, mbarrier) : cf_agent(warp, CF_BULK_AGENT)),
-                     lane, &stored.map, .shared = (uint32_t)cf_address(warp, cf_group(statement, !loads), lane),
+                     lane, &stored.map,
+                     .shared = (uint32_t)cf_address(warp, cf_items(statement, loads ? CF_O_TO : CF_O_FROM), lane),
                      .loads = loads};
     if (!read_map(&copy.by, lane, cf_address(warp, place, lane), &stored) ||
-        !cf_check_alignment(&copy.by, lane, copy.shared, BOX_ALIGNMENT) || !cf_check_multicast(&copy.by, lane, 3))
+        !cf_check_alignment(&copy.by, lane, copy.shared, BOX_ALIGNMENT) || !cf_check_multicast(&copy.by, lane))
         return false;
     const char *defect = defect_of(copy.map);
-    if (!defect && cf_group_size(statement, loads) != copy.map->last_axis + 2U) defect = "has another number of axes";
+    if (!defect && cf_item_count(statement, CF_O_COORDINATES) != copy.map->last_axis + 1U)
+        defect = "has another number of axes";
     if (defect) return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "the tensor map %s", defect);
     copy.dtype = element_types[copy.map->type];
     for (size_t axis = 0; axis <= copy.map->last_axis; axis++)
-        copy.corner[axis] = (int64_t)cf_value(warp, place + 1 + axis, lane);
+        copy.corner[axis] = (int64_t)cf_lane_value(warp, cf_items(statement, CF_O_COORDINATES) + axis, lane);
     if (copy.corner[0] * (int64_t)cf_size(copy.dtype) % CF_CHUNK)
         return cf_fault(warp, statement, lane, CF_PTX_MISALIGNED,
                         "the box is misaligned: its rows start at element %" PRId64
@@ -211,33 +216,18 @@ static bool copy_for_lane(cf_warp *warp, const cf_statement *statement, uint32_t
 }
 
 static bool run_tensor_copy(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    if (statement->form->operation != CF_MODIFIER_COUNT && !cf_take_turn(warp)) return false;
+    if (statement->form->operation && !cf_take_turn(warp)) return false;
     CF_EACH_LANE(lane, lanes)
     if (!copy_for_lane(warp, statement, lane, statement->form->spaces[0] == CF_SHARED)) return false;
     return true;
 }
 
-static bool prepare_copy(cf_form *form, const cf_decoder *decoder) {
-    const bool loads = form->spaces[0] == CF_SHARED;
-    if (loads) form->operands = "mmmx?x?";
-    return form->spaces[1] == (loads ? CF_GLOBAL : CF_SHARED) &&
-           loads == cf_has_word(form, "mbarrier::complete_tx::bytes");
-}
-
-#define COPY "1d 2d 3d 4d 5d tile global " CF_SHARED_SPACES " L2::cache_hint bulk_group "
-#define FIELDS                                                                                                         \
-    "global_address rank box_dim global_dim global_stride element_stride elemtype interleave_layout swizzle_mode "     \
-    "fill_mode"
-
 // clang-format off
-const cf_opcode cf_tensor_opcodes[] = {
-    {"cp.async.bulk.tensor", NULL, COPY "mbarrier::complete_tx::bytes multicast::cluster", "mmU?",
-     .run = run_tensor_copy, .min_sm = 90, prepare_copy},
-    {"cp.reduce.async.bulk.tensor", NULL, COPY "add and or xor min max inc dec", "mmU?",
-     .run = run_tensor_copy, .min_sm = 90, prepare_copy},
-    {"tensormap.replace", NULL, "tile global shared::cta b1024 b32 b64 " FIELDS, "mxx?", .run = run_replace, .min_sm = 90},
-    {"tensormap.cp_fenceproxy", NULL, "global shared::cta tensormap::generic release sync aligned " CF_SCOPES, "mmu",
-     .run = run_publish, CF_OF_WARP, 90},
+const cf_binding cf_tensor_bindings[] = {
+    {CF_OP_CP_ASYNC_BULK_TENSOR, .run = run_tensor_copy},
+    {CF_OP_CP_REDUCE_ASYNC_BULK_TENSOR, .run = run_tensor_copy},
+    {CF_OP_TENSORMAP_REPLACE, .run = run_replace},
+    {CF_OP_TENSORMAP_CP_FENCEPROXY, .run = run_publish, .flow = CF_OF_WARP},
     {0},
 };
 // clang-format on

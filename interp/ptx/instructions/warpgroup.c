@@ -1,17 +1,11 @@
 // wgmma. The four warps meet, and the last to come computes the product for all.
+#include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/product.h"
 
 enum { ROWS = 64, K_BYTES = 32, CORE_ROWS = 8 };
-// The operands. For A in registers, there is no TRANSPOSE_A, and B's takes its place.
-enum { SUMS, A, B, KEEPS_SUMS, SIGN_OF_A, SIGN_OF_B, TRANSPOSE_A };
-// A sparse form has its metadata and their selector here, and the later operands follow.
-enum { METADATA = KEEPS_SUMS };
 
 static bool is_sparse(const cf_statement *statement) {
     return ((const cf_product_form *)statement->form->detail)->instruction.flags & CF_SPARSE;
-}
-static size_t later(const cf_statement *statement, size_t operand) {
-    return is_sparse(statement) ? operand + 2 : operand;
 }
 
 typedef struct {
@@ -37,17 +31,19 @@ static uint32_t address_of(descriptor place, bool is_k_major, uint32_t line, uin
     return cf_swizzled(place.start + offset, place.width);
 }
 
-static int64_t number_at(const cf_warp *warp, const cf_statement *statement, size_t operand, int64_t otherwise) {
-    operand = later(statement, operand);
-    return cf_group_size(statement, operand) ? (int32_t)cf_value(warp, cf_group(statement, operand), 0) : otherwise;
+static int64_t number_at(const cf_warp *warp, const cf_statement *statement, cf_operand_name operand,
+                         int64_t otherwise) {
+
+    return cf_item_count(statement, operand) ? (int32_t)cf_lane_value(warp, cf_items(statement, operand), 0)
+                                             : otherwise;
 }
 
 // Copies an operand from shared memory, and gives it as [rows][K].
-static bool load_operand(const cf_accessor *by, size_t operand, bool is_k_major, size_t rows, cf_dtype dtype,
+static bool load_operand(const cf_accessor *by, cf_operand_name operand, bool is_k_major, size_t rows, cf_dtype dtype,
                          uint8_t *to, cf_matrix *out) {
-    const uint64_t bits = cf_value(by->warp, cf_group(by->statement, operand), 0);
+    const uint64_t bits = cf_lane_value(by->warp, cf_items(by->statement, operand), 0);
     const descriptor place = decode(bits);
-    const size_t k_bytes = operand == B && is_sparse(by->statement) ? 2 * K_BYTES : K_BYTES,
+    const size_t k_bytes = operand == CF_O_B && is_sparse(by->statement) ? 2 * K_BYTES : K_BYTES,
                  depth = k_bytes / cf_size(dtype);
     const size_t lines = is_k_major ? rows : depth, line_bytes = is_k_major ? k_bytes : rows * cf_size(dtype);
     *out = is_k_major ? (cf_matrix){dtype, to, depth, 1} : (cf_matrix){dtype, to, 1, rows};
@@ -102,25 +98,26 @@ static bool load_factors(cf_warp *group, const cf_statement *statement, cf_matri
     const cf_product_form *form = statement->form->detail;
     const cf_layout *layouts = form->product.layouts;
     cf_product_room *room = group->block->scratch;
-    const bool a_is_shared = cf_group_size(statement, A) == 1;
+    const bool a_is_shared = cf_item_count(statement, CF_O_A) == 1;
     uint32_t common[CF_AGENT_MASK + 1];
     for (size_t i = 0; i < group->block->grid->agents; i++)
         common[i] = CF_MIN(CF_MIN(group[0].known[i], group[1].known[i]), CF_MIN(group[2].known[i], group[3].known[i]));
     cf_accessor by = cf_accessor_of(group, statement, cf_agent(group, CF_WGMMA_AGENT));
     by.known = common;
     by.is_of_whole_warp = true;
-    if (!load_operand(&by, B, !number_at(group, statement, TRANSPOSE_A + a_is_shared, 0), form->instruction.tile.n,
+    if (!load_operand(&by, CF_O_B, !number_at(group, statement, CF_O_TRANSPOSE_B, 0), form->instruction.tile.n,
                       layouts[CF_OPERAND_B].dtype, room->b, b))
         return false;
     // A warp reads only its own rows of A, so they need be ready only for some warp.
     for (size_t i = 0; i < CF_WARPGROUP; i++) cf_join_clocks(group->block, common, group[i].known);
     for (size_t i = 0; i < CF_WARPGROUP; i++) cf_acquire(&group[i], common);
     if (a_is_shared)
-        return load_operand(&by, A, !number_at(group, statement, TRANSPOSE_A, 0), ROWS, layouts->dtype, room->a, a);
+        return load_operand(&by, CF_O_A, !number_at(group, statement, CF_O_TRANSPOSE_A, 0), ROWS, layouts->dtype,
+                            room->a, a);
     *a = (cf_matrix){layouts->dtype, room->a, layouts->columns, 1};
     for (uint32_t thread = 0; thread < CF_WARPGROUP * CF_LANES; thread++)
-        cf_registers_to_matrix(&group[thread / CF_LANES], thread % CF_LANES, cf_group(statement, A), layouts, thread,
-                               room->a);
+        cf_registers_to_matrix(&group[thread / CF_LANES], thread % CF_LANES, cf_items(statement, CF_O_A), layouts,
+                               thread, room->a);
     return true;
 }
 
@@ -131,18 +128,18 @@ static bool multiply(cf_warp *group, const cf_statement *statement) {
     cf_matrix a, b;
     if (!load_factors(group, statement, &a, &b)) return false;
     for (size_t i = 0; is_sparse(statement) && i < CF_WARPGROUP; i++)
-        if (!cf_take_metadata(&group[i], statement, METADATA, i * CF_LANES)) return false;
-    if (number_at(group, statement, SIGN_OF_A, 1) < 0)
+        if (!cf_take_metadata(&group[i], statement, i * CF_LANES)) return false;
+    if (number_at(group, statement, CF_O_SIGN_OF_A, 1) < 0)
         negate(a, cf_layout_elements(&form->product.layouts[CF_OPERAND_A]));
-    if (number_at(group, statement, SIGN_OF_B, 1) < 0)
+    if (number_at(group, statement, CF_O_SIGN_OF_B, 1) < 0)
         negate(b, cf_layout_elements(&form->product.layouts[CF_OPERAND_B]));
-    const bool keeps_sums = number_at(group, statement, KEEPS_SUMS, 1);
+    const bool keeps_sums = number_at(group, statement, CF_O_KEEPS_SUMS, 1);
     if (!keeps_sums) memset(room->c, 0, cf_layout_elements(sums) * cf_size(sums->dtype));
     for (size_t i = 0; keeps_sums && i < CF_WARPGROUP; i++) move_sums(&group[i], statement, room->c, false);
     cf_multiply_in_room(form, a, cf_transposed(b), room);
     for (cf_warp *warp = group; warp < group + CF_WARPGROUP; warp++) {
         move_sums(warp, statement, room->d, true);
-        for (size_t i = 0; i < cf_group_size(statement, SUMS); i++)
+        for (size_t i = 0; i < cf_item_count(statement, CF_O_D); i++)
             warp->in_flight[statement->operands[i].row] = (uint32_t)warp->block->now;
         warp->is_blocked = false;
         warp->product = NULL;
@@ -167,33 +164,28 @@ static bool run_commit(cf_warp *warp, const cf_statement *statement, uint32_t la
 }
 
 static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    cf_wait_for_groups(warp, CF_WGMMA_AGENT, cf_value(warp, statement->operands, (uint32_t)__builtin_ctz(lanes)));
+    cf_wait_for_groups(warp, CF_WGMMA_AGENT, cf_lane_value(warp, statement->operands, (uint32_t)__builtin_ctz(lanes)));
     return true;
-}
-
-static bool prepare_product(cf_form *form, const cf_decoder *decoder) {
-    if (cf_has_word(form, "sp")) form->operands = "Y*x*Uuuxs?s?s?s?";
-    return cf_prepare_product(form, form->text, decoder);
 }
 
 static bool accepts_product(const cf_statement *statement) {
     const cf_layout *layouts = ((const cf_product_form *)statement->form->detail)->product.layouts;
-    for (size_t i = 0; i < cf_group_size(statement, SUMS); i++)
+    for (size_t i = 0; i < cf_item_count(statement, CF_O_D); i++)
         if (statement->operands[i].bits != 32 ||
             (i % 2 && statement->operands[i].row == statement->operands[i - 1].row))
             return false;
-    // Only 16-bit operands can be transposed.
-    return cf_group_size(statement, SUMS) == cf_register_count(&layouts[CF_OPERAND_D]) &&
-           (cf_group_size(statement, A) == 1 || cf_group_size(statement, A) == cf_register_count(layouts)) &&
-           (cf_size(layouts->dtype) == 2 || !cf_group_size(statement, later(statement, TRANSPOSE_A)));
+    const bool a_is_shared = cf_item_count(statement, CF_O_A) == 1;
+    return cf_item_count(statement, CF_O_D) == cf_register_count(&layouts[CF_OPERAND_D]) &&
+           (a_is_shared || cf_item_count(statement, CF_O_A) == cf_register_count(layouts)) &&
+           cf_item_count(statement, CF_O_TRANSPOSE_A) == (a_is_shared && cf_item_count(statement, CF_O_TRANSPOSE_B));
 }
 
 // clang-format off
-const cf_opcode cf_warpgroup_opcodes[] = {
-    {"wgmma.mma_async",    NULL, NULL,           "Y*x*Uxs?s?s?s?", .run = run_product, CF_OF_WARP, 90, prepare_product, accepts_product},
-    {"wgmma.fence",        NULL, "sync aligned", "",  .run = cf_run_nothing, CF_OF_WARP, 90},
-    {"wgmma.commit_group", NULL, "sync aligned", "",  .run = run_commit,     CF_OF_WARP, 90},
-    {"wgmma.wait_group",   NULL, "sync aligned", "u", .run = run_wait,       CF_OF_WARP, 90},
+const cf_binding cf_warpgroup_bindings[] = {
+    {CF_OP_WGMMA_MMA_ASYNC, .run = run_product, .flow = CF_OF_WARP, .prepare = cf_prepare_product, .accepts = accepts_product},
+    {CF_OP_WGMMA_FENCE, .run = cf_run_nothing, .flow = CF_OF_WARP},
+    {CF_OP_WGMMA_COMMIT_GROUP, .run = run_commit, .flow = CF_OF_WARP},
+    {CF_OP_WGMMA_WAIT_GROUP, .run = run_wait, .flow = CF_OF_WARP},
     {0},
 };
 // clang-format on

@@ -1,24 +1,10 @@
-// PTX's types and state spaces, and where each space lies among the generic addresses.
+// Where each state space lies among the generic addresses.
 #pragma once
 
-#include "interp/numbers/dtype.h"
 #include "interp/ptx/lexer.h"
 
-typedef struct {
-    const char *name;
-    uint8_t bits;
-    cf_dtype dtype; // Of an element. The b types have none.
-    bool is_pair;   // Two elements, the first in the low bits.
-} cf_word_type;
-
-const cf_word_type *cf_word_type_find(const char *name, size_t length);
-// The literal's pattern as an operand of the type.
-uint64_t cf_literal_bits(cf_literal literal, const cf_word_type *type);
-
-typedef enum { CF_GENERIC, CF_SHARED, CF_LOCAL, CF_CONST, CF_PARAM, CF_GLOBAL, CF_REG, CF_SPACE_COUNT } cf_space;
-
-// CF_GENERIC if the word, without its dot, names no space.
-cf_space cf_space_find(const char *word, size_t length);
+// The space that the token declares, or CF_GENERIC.
+cf_space cf_space_directive(const cf_lexer *lexer);
 
 // The spaces from CF_SHARED to CF_PARAM have 32-bit addresses, and a window each above the caller's regions. The
 // module's own global variables and its functions come next.
@@ -43,8 +29,3 @@ enum {
     CF_MAX_PARAMETER_BYTES = 32764,
     CF_CONST_START = 256,
 };
-
-static inline uint64_t cf_extend(uint64_t value, unsigned bits, bool is_signed) {
-    const unsigned unused = (64 - bits) & 63;
-    return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value << unused >> unused;
-}
