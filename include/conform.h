@@ -90,7 +90,7 @@ const char *conform_json(const conform_call *call);
 // Parsed PTX, with its global variables. One thread uses it at a time. Only an error in the text sticks to it.
 typedef struct conform_ptx conform_ptx;
 
-enum { CONFORM_NO_FMAD = 1 }; // As ptxas's --fmad=false.
+enum { CONFORM_NO_FMAD = 1, CONFORM_NO_OPTIMISATION = 2 }; // As ptxas's --fmad=false and -O0.
 
 // `name` stands for the text in messages, and may be NULL. The result is NULL only if memory ran out, and every
 // function takes that as PTX with an error.

@@ -8,6 +8,9 @@ target_compile_definitions(test_support PUBLIC CONFORM_PROGRAM="$<TARGET_FILE:co
 
 add_subdirectory(fuzz)
 
+add_executable(print_choices ptxas/print_choices.c)
+target_link_libraries(print_choices PRIVATE core)
+
 # In each subject's folder, test_NAME.c is a quick test, and slow_NAME.c an exhaustive one. Status 77 reports a skip.
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c */slow_*.c)
 foreach(source ${test_sources})

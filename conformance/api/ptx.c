@@ -55,12 +55,14 @@ conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags
         free(ptx);
         return NULL;
     }
+    const cf_ptx_options options = {.no_fmad = flags & CONFORM_NO_FMAD,
+                                    .no_optimisation = flags & CONFORM_NO_OPTIMISATION};
     if (!text)
         cf_error_set(&ptx->error, CF_NOWHERE, "the PTX is NULL");
-    else if (flags & ~(unsigned)CONFORM_NO_FMAD)
+    else if (flags & ~(unsigned)(CONFORM_NO_FMAD | CONFORM_NO_OPTIMISATION))
         cf_error_set(&ptx->error, CF_NOWHERE, "the flags %#x are unknown", flags);
     else
-        cf_run_isolated(parse, &(parse_job){ptx, text, {.no_fmad = flags & CONFORM_NO_FMAD}}, &ptx->error);
+        cf_run_isolated(parse, &(parse_job){ptx, text, options}, &ptx->error);
     if (!ptx->module) refuse(ptx);
     return ptx;
 }

@@ -18,7 +18,7 @@ static const char *const forms[] = {"ieee",  "fma",    "integer",    "nvidia",  
                                     "rdna4", "c_last", "nvidia_fp4", NULL};
 static const char *const roundings[] = {"toward_zero", "nearest_even", NULL};
 static const char *const subnormals[] = {"kept", "inputs_flushed", "sums_flushed", "flushed", NULL};
-static const char *const evidences[] = {"measured", "software", "published", "executed", "assumed", NULL};
+static const char *const evidences[] = {"measured", "software", "published", "modelled", "executed", "assumed", NULL};
 
 static bool is_aligned_form(cf_rule_kind kind) {
     return kind == CF_RULE_NVIDIA || kind == CF_RULE_NVIDIA_FP8_AS_F16 || kind == CF_RULE_NVIDIA_FP4;

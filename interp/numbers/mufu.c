@@ -63,6 +63,33 @@ float cf_nvidia_rsqrt(float x) {
     return assemble(sum >> 16, -half - 1);
 }
 
+float cf_nvidia_sqrt(float x) {
+    if (is_flushed(x)) return copysignf(0, x);
+    if (isnan(x) || x < 0) return nvidia_nan();
+    if (isinf(x)) return x;
+    // The rows are chosen as for rsqrt.
+    const int64_t odd = exponent_of(x) & 1, half = (exponent_of(x) - odd) / 2;
+    const int64_t place = odd * FRACTION + fraction_of(x), u = place & U_MASK;
+    const int64_t sum = interpolate(cf_nvidia_sqrt_table[place >> U_BITS], 15, u, 2 * squarer(u)) + 0x7fff;
+    return assemble(sum >> 17, half);
+}
+
+float cf_nvidia_tanh(float x) {
+    // Each binade from 2^-8 to 8 has 2^bits rows of its own. The unit reads U_BITS more bits of the fraction.
+    static const struct {
+        uint8_t first_row, bits;
+    } binades[] = {{0, 0}, {1, 0}, {2, 0}, {3, 1}, {5, 1}, {7, 2}, {11, 2}, {15, 2}, {19, 3}, {27, 4}, {43, 3}};
+    if (isnan(x)) return nvidia_nan();
+    if (fabsf(x) < 0x1p-8F) return x;
+    if (fabsf(x) >= 8) return copysignf(1, x);
+    const size_t binade = (size_t)(exponent_of(x) + 8);
+    const int64_t place = fraction_of(x) >> (23 - U_BITS - binades[binade].bits), u = place & U_MASK;
+    const int32_t *row = cf_nvidia_tanh_table[binades[binade].first_row + (place >> U_BITS)];
+    // The sum has 40 bits below the binade's first power of two, which is 2^(binade - 8).
+    const int64_t sum = interpolate(row, 15, u, 2 * squarer(u));
+    return copysignf(cut_to_f32((double)(sum << binade) * 0x1p-48), x);
+}
+
 float cf_nvidia_lg2(float x) {
     if (is_flushed(x)) return -INFINITY;
     if (isnan(x) || x < 0) return nvidia_nan();

@@ -1,8 +1,8 @@
-// NVIDIA's special function unit, which SASS calls MUFU. Each function takes a subnormal input for zero, and gives
-// 0x7fffffff for NaN. cf_nvidia_rcp, which attention uses too, is declared in exp2.h.
+// NVIDIA's special function unit, which SASS calls MUFU. Each function but tanh takes a subnormal input for zero,
+// and all give 0x7fffffff for NaN. cf_nvidia_rcp is declared in exp2.h.
 //
-// Measured: ex2 and rcp hash to whole dumps of an RTX 4090. The other four equal the 40 results of each that SFU-Sim
-// recorded on an A100, most of them special values; their coefficients are those of the first CUDA GPUs.
+// Measured: ex2, rcp, rsqrt, sqrt and tanh hash to whole dumps of sm_89 GPUs. lg2, sin and cos equal the 40 results of
+// each that SFU-Sim recorded on an A100, most of them special values.
 #pragma once
 
 #include "interp/numbers/exp2.h"
@@ -10,6 +10,8 @@
 float cf_nvidia_ex2(float x);   // ex2.approx.ftz.f32
 float cf_nvidia_lg2(float x);   // lg2.approx.ftz.f32
 float cf_nvidia_rsqrt(float x); // rsqrt.approx.ftz.f32
+float cf_nvidia_sqrt(float x);  // sqrt.approx.ftz.f32
+float cf_nvidia_tanh(float x);  // tanh.approx.f32
 // sin.approx.f32 and cos.approx.f32, on which .ftz has no effect. They take radians: ptxas's scaling is included.
 float cf_nvidia_sin(float x);
 float cf_nvidia_cos(float x);
@@ -21,3 +23,4 @@ typedef struct {
 
 extern const cf_nvidia_columns cf_nvidia_ex2_columns;
 extern const int32_t cf_nvidia_lg2_table[64][3], cf_nvidia_rsqrt_table[128][3], cf_nvidia_sin_table[64][3];
+extern const int32_t cf_nvidia_sqrt_table[128][3], cf_nvidia_tanh_table[51][3];

@@ -1,4 +1,4 @@
-// What the parts of the compiler share: statement.c reads bodies, operand.c operands, and fusion.c does what ptxas
+// What the parts of the compiler share: statement.c reads bodies, operand.c operands, and ptxas/ does what ptxas
 // would.
 #pragma once
 
@@ -31,8 +31,9 @@ typedef struct {
     cf_label_use *label_uses;
     size_t label_use_count;
     const cf_source *source;
-    cf_names sources;   // The latest of each position, for the code that is inlined there.
-    cf_register *items; // Of the statement in hand.
+    size_t not_unrolled; // 1 more than the number of the statement after the latest .pragma "nounroll".
+    cf_names sources;    // The latest of each position, for the code that is inlined there.
+    cf_register *items;  // Of the statement in hand.
     size_t item_count;
 } cf_compiler;
 
@@ -70,5 +71,7 @@ bool cf_take_guard(cf_compiler *compiler, cf_register *out);
 bool cf_add_slots(cf_compiler *compiler, cf_symbol *symbol);
 
 bool cf_compile_body(cf_compiler *compiler);
-// Folds constants and fuses products in the routine in hand.
+// Replaces the latest statement by several, if it is an f32x2 instruction that the target lacks.
+bool cf_split_pairs(cf_compiler *compiler);
+// Does to the routine in hand what ptxas would do to its bits.
 bool cf_optimise(cf_compiler *compiler);

@@ -36,12 +36,15 @@ struct cf_statement {
     bool is_watched;                   // It has evidence or a doubt to report, or may touch a product in flight.
     bool touches_accumulator;          // Of a wgmma.
     bool negates_product, negates_sum; // For an fma that fusion made. The second negates the addend.
+    bool is_not_unrolled;              // It follows .pragma "nounroll".
+    bool is_half_of_pair;              // Of an f32x2 instruction that was split.
     // Where each of the form's operands begins among the items. The last two are for an operand that it lacks.
     uint16_t starts[CF_MAX_RULES + 2];
     uint32_t line;
     const cf_source *source; // NULL if the PTX does not say.
     const char *doubt;
-    const uint32_t *targets; // Of brx.idx. `target` is then their number.
+    struct cf_choice *choice; // NULL unless the model of ptxas has something to say of it.
+    const uint32_t *targets;  // Of brx.idx. `target` is then their number.
 };
 
 // The items of an operand. There are none if the form lacks it, or the statement leaves it out.

@@ -10,6 +10,7 @@ typedef struct cf_ptx_module cf_ptx_module;
 typedef struct {
     bool no_fmad;            // --fmad=false: no multiplication is fused with an addition.
     bool has_host_addresses; // A global variable's address is that of its bytes, and so differs from run to run.
+    bool no_optimisation;    // -O0 or -g: nothing is fused, and no constant is folded.
 } cf_ptx_options;
 
 // The text is copied and needs no terminator. `name` is not copied: it must outlive the module and its errors.

@@ -77,7 +77,10 @@ static bool skip_to_semicolon(cf_lexer *lexer) {
 static bool take_directive(cf_compiler *compiler) {
     cf_lexer *lexer = &compiler->lexer;
     if (cf_accept(lexer, ".loc")) return take_location(compiler);
-    if (cf_accept(lexer, ".pragma")) return skip_to_semicolon(lexer);
+    if (cf_accept(lexer, ".pragma")) {
+        if (cf_token_is(lexer, "\"nounroll\"")) compiler->not_unrolled = compiler->kernel->statement_count + 1;
+        return skip_to_semicolon(lexer);
+    }
     const bool is_external = cf_accept(lexer, ".extern");
     const cf_space space = cf_space_directive(lexer);
     const cf_declarations *defined =
@@ -155,7 +158,9 @@ static bool take_instruction(cf_compiler *compiler) {
         return cf_fail(lexer->error, where, "a kernel has at most %d instructions", CF_MAX_STATEMENTS);
     cf_statement *statement = CF_APPEND(compiler, compiler->kernel->code, compiler->kernel->statement_count);
     if (statement) *statement = read;
-    return statement;
+    if (!statement || !cf_split_pairs(compiler)) return false;
+    if (compiler->not_unrolled) compiler->kernel->code[compiler->not_unrolled - 1].is_not_unrolled = true;
+    return true;
 }
 
 static bool is_at_label(cf_lexer lexer) {

@@ -131,7 +131,8 @@ const cf_target *cf_target_find(const char *name, cf_location where, cf_error *e
 }
 
 const char *cf_evidence_name(cf_evidence evidence) {
-    static const char *const names[] = {"defined", "measured", "software", "published", "executed", "assumed"};
+    static const char *const names[] = {"defined",  "measured", "software", "published",
+                                        "modelled", "executed", "assumed"};
     return names[evidence];
 }
 

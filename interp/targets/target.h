@@ -10,6 +10,7 @@ typedef enum {
     CF_MEASURED,          // Reproduces recordings made on the hardware.
     CF_SOFTWARE_MEASURED, // Reproduces a software driver, for a target that is one.
     CF_PUBLISHED,         // Follows the vendor's own code, or a published model that was tested on the hardware.
+    CF_MODELLED,          // Rests on the model of ptxas, which has been compared with its machine code.
     CF_EXECUTED,          // A recipe that equals the real kernel's PTX, as the executor runs it.
     CF_ASSUMED,           // None of these: only results that involve no rounding can be trusted bit for bit.
 } cf_evidence;

@@ -101,9 +101,11 @@ static void execute_elements(void *context, size_t begin, size_t end, size_t wor
                                              {cf_element(call->in[operands - 1], begin)}};
         cf_expression_run(call->isa, &plan->plain, arguments, (end - begin) * plan->instruction.to->lanes,
                           cf_element(call->out[0], begin));
-        return;
+        if (plan->instruction.to->dtype != CF_F64) return;
     }
     for (size_t element = begin; element < end; element++) {
+        // A region has one pattern for NaN, but f64 passes an operand's on.
+        if (plan->plain.terms && !cf_is_nan(CF_F64, cf_get(call->out[0], element))) continue;
         uint64_t registers[3] = {0};
         for (size_t i = 0; i < operands; i++) registers[i] = cf_get(call->in[i], source_of(call, i, element));
         cf_set(call->out[0], element, cf_ptx_execute(&plan->instruction, registers));
@@ -130,7 +132,7 @@ static bool within_ex2_bound(cf_dtype dtype, uint64_t input, uint64_t result) {
            fabs(cf_to_double(dtype, result) - exact) <= exact * Sleef_exp2_u10(dtype == CF_F16 ? -9.9 : -7);
 }
 
-// Only the 16-bit ex2 forms leave any freedom.
+// Only the 16-bit ex2 forms are given any freedom.
 static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     const cf_form *instruction = call->plan;
     const cf_dtype dtype = instruction->to->dtype;

@@ -10,7 +10,7 @@ enum { SNIPPET_THREADS = 1024, WORDS_PER_THREAD = 8 };
 // to %h3, and whether %r3 is odd in %p3. It leaves %r0 and %d0 in its first and its last two words. %t is its number in
 // the block, %b is the block's, and %all points at the first thread's words. The body starts at line 10.
 #define SNIPPET_FRAME                                                                                                  \
-    ".version 8.3\n.target sm_90a\n.address_size 64\n%s\n"                                                             \
+    ".version 8.8\n.target %s\n.address_size 64\n%s\n"                                                                 \
     ".entry k(.param .u64 words) {\n"                                                                                  \
     ".reg .pred %%p<8>; .reg .b16 %%h<8>; .reg .b32 %%t, %%b, %%r<32>; .reg .b64 %%all, %%mine, %%d<8>;\n"             \
     ".shared .align 128 .b32 s[256]; mov.u32 %%t, %%tid.x; mov.u32 %%b, %%ctaid.x; mov.u32 %%r0, %%ntid.x; "           \
@@ -26,6 +26,7 @@ typedef struct {
     cf_isa isa;
     uint64_t seed, budget;
     bool no_fmad;
+    const char *target; // NULL for sm_90a.
 
     _Alignas(64) uint32_t words[SNIPPET_THREADS][WORDS_PER_THREAD];
     cf_ptx_report report;
@@ -33,7 +34,8 @@ typedef struct {
 } snippet;
 
 static inline bool run_snippet(snippet *run) {
-    const char *text = test_format(SNIPPET_FRAME, run->declarations ? run->declarations : "", run->body);
+    const char *target = run->target ? run->target : "sm_90a";
+    const char *text = test_format(SNIPPET_FRAME, target, run->declarations ? run->declarations : "", run->body);
     const uint32_t threads = CF_MAX(run->threads, 1U), blocks = CF_MAX(run->blocks, 1U);
     const cf_ptx_region region = {"words", 1 << 20, run->words, sizeof *run->words * threads * blocks};
     cf_ptx_device *device = cf_ptx_device_open(&run->error);
@@ -50,7 +52,7 @@ static inline bool run_snippet(snippet *run) {
                                   .argument_count = 1,
                                   .regions = &region,
                                   .region_count = 1,
-                                  .target = cf_target_find("sm_90", CF_NOWHERE, &run->error),
+                                  .target = cf_target_find(target, CF_NOWHERE, &run->error),
                                   .isa = run->isa,
                                   .seed = run->seed,
                                   .budget = run->budget};

@@ -179,7 +179,7 @@ static const char *const common =
     "add.ftz.f32 rrr,sub.ftz.f32 rrr,mul.ftz.f32 rrr,fma.rn.ftz.f32 rrrr,neg.f32 rr,max.f32 rrr,min.f32 rrr,"
     "max.ftz.f32 rrr,setp.geu.f32 prr,setp.eq.f32 prr,setp.lt.ftz.f32 prr,ex2.approx.f32 rr,ex2.approx.ftz.f32 rr,"
     "cvt.rn.f32.s32 rr,cvt.f32.f16 rh,cvt.f32.bf16 rh,cvt.rn.f16.f32 hr,cvt.rn.f16x2.f32 rrr,cvt.rn.bf16.f32 hr,"
-    "cvt.rn.bf16x2.f32 rrr,div.full.f32 rrr";
+    "cvt.rn.bf16x2.f32 rrr,div.full.f32 rrr,add.f32x2 ddd,sub.f32x2 ddd,mul.f32x2 ddd,fma.rn.f32x2 dddd";
 
 // Small numbers, values at the edges of f32, and any bits.
 static uint64_t hard_word(stream *random) {
@@ -215,7 +215,7 @@ START_TEST(fast_paths_equal_their_definitions) {
     stream random = {1};
     for (char *rest = test_format("%s", common), *registers; (registers = strsep(&rest, ",")); count++) {
         mnemonics[count] = strsep(&registers, " ");
-        snippet given = {guarded_body(mnemonics[count], registers), .threads = SNIPPET_THREADS};
+        snippet given = {guarded_body(mnemonics[count], registers), .target = "sm_100a", .threads = SNIPPET_THREADS};
         for (size_t i = 0; i < sizeof given.words / 8; i++) cf_store(8, given.words, i, hard_word(&random));
         snippet scalar = given;
         assert_runs(&scalar);

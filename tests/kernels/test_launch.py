@@ -44,8 +44,8 @@ def test_a_missing_barrier_is_a_race() -> None:
 
 
 def test_uncertain_bits_warn() -> None:
-    ptx = ROW_SUMS.replace("st.f32 [address], sum;", "tanh.approx.f32 sum, sum; st.f32 [address], sum;")
-    with pytest.warns(conform.UncertainBits, match="tanh.approx.f32"):
+    ptx = ROW_SUMS.replace("st.f32 [address], sum;", "red.add.f32 [address], sum;")
+    with pytest.warns(conform.UncertainBits, match="red.add.f32"):
         launch = conform.launch(ptx, block=64, args=[np.zeros(64, np.float32), np.zeros(1, np.float32)])
     assert launch.evidence == "assumed"
 

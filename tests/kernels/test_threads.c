@@ -141,10 +141,8 @@ START_TEST(what_cannot_run_is_refused_by_name_and_line) {
 END_TEST
 
 static const char *const doubts[][2] = {
-    {"tanh.approx.f32 %r0, %r1;", "no exact model"},
-    {"sqrt.approx.f32 %r0, %r1;", "no exact model"},
+    {"mov.u32 %r0, %clock;", "counts time"},
     {"red.add.f32 [%all+4], %r1;", "order"},
-    {"L: add.f32 %r0, %r0, %r5; mul.f32 %r5, %r0, %r1; @%p3 bra L;", "unrolls"},
 };
 
 START_TEST(an_uncertain_line_is_named_if_it_ran) {

@@ -1,4 +1,4 @@
-// NVIDIA's lg2, rsqrt, sin and cos against an A100's results, and against MPFR within the PTX ISA's error bounds.
+// NVIDIA's special functions against GPUs' results, and against MPFR within the PTX ISA's error bounds.
 #include "interp/numbers/mufu.h"
 #include "tests/support/oracle.h"
 #include "tests/support/support.h"
@@ -10,11 +10,11 @@ enum { NO = 0x7fffffff };
 static const struct {
     float (*model)(float);
     int (*exact)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
-} functions[] = {
-    {cf_nvidia_lg2, mpfr_log2}, {cf_nvidia_rsqrt, mpfr_rec_sqrt}, {cf_nvidia_sin, mpfr_sin}, {cf_nvidia_cos, mpfr_cos}};
-enum { LG2, RSQRT, SIN, COS };
+} functions[] = {{cf_nvidia_lg2, mpfr_log2}, {cf_nvidia_rsqrt, mpfr_rec_sqrt}, {cf_nvidia_sin, mpfr_sin},
+                 {cf_nvidia_cos, mpfr_cos},  {cf_nvidia_sqrt, mpfr_sqrt},      {cf_nvidia_tanh, mpfr_tanh}};
+enum { LG2, RSQRT, SIN, COS, SQRT, TANH };
 
-// An input, then the four results, as the SFU-Sim project recorded them.
+// An input, then the first four functions' results, as the SFU-Sim project recorded them.
 static const uint32_t recorded[][5] = {
     {0x00000000, 0xff800000, 0x7f800000, 0x00000000, 0x3f800000},
     {0x80000000, 0xff800000, 0xff800000, 0x80000000, 0x3f800000},
@@ -75,15 +75,10 @@ static const struct {
     bool relative;
     double power;
 } bounds[] = {
-    {LG2, 0.5F, 2, false, -22},
-    {LG2, 0x1p-126F, 0.5F, true, -22},
-    {LG2, 2, 0x1p127F, true, -22},
-    {RSQRT, 1, 4, true, -22.9},
-    {RSQRT, 0x1p-126F, 0x1p127F, true, -22.9},
-    {SIN, 0x1p-30F, 2 * PI, false, -20.5},
-    {COS, 0x1p-30F, 2 * PI, false, -20.4},
-    {SIN, 1, 100 * PI, false, -14.7},
-    {COS, 1, 100 * PI, false, -14.7},
+    {LG2, 0.5F, 2, false, -22},       {LG2, 0x1p-126F, 0.5F, true, -22},         {LG2, 2, 0x1p127F, true, -22},
+    {RSQRT, 1, 4, true, -22.9},       {RSQRT, 0x1p-126F, 0x1p127F, true, -22.9}, {SQRT, 0x1p-126F, 0x1p127F, true, -23},
+    {TANH, 0x1p-12F, 16, true, -11},  {SIN, 0x1p-30F, 2 * PI, false, -20.5},     {COS, 0x1p-30F, 2 * PI, false, -20.4},
+    {SIN, 1, 100 * PI, false, -14.7}, {COS, 1, 100 * PI, false, -14.7},
 };
 
 START_TEST(stays_within_the_documented_bound) {
@@ -106,7 +101,7 @@ START_TEST(stays_within_the_documented_bound) {
 END_TEST
 
 bool add_tests(TCase *tests) {
-    ADD_TABLE_TEST(tests, equals_an_a100, functions);
+    tcase_add_loop_test(tests, equals_an_a100, LG2, COS + 1);
     ADD_TABLE_TEST(tests, stays_within_the_documented_bound, bounds);
     return true;
 }

@@ -3,10 +3,9 @@
 
 #include "interp/machine/access.h"
 #include "interp/machine/machine.h"
-#include "interp/ptx/float_forms.h"
+#include "interp/ptx/instructions/float.h"
 #include "interp/ptx/instructions/handlers.h"
-
-#include <math.h>
+#include "interp/units/alu/instruction.h"
 
 static uint64_t copy(const cf_statement *s, const uint64_t *in) { return in[0]; }
 
@@ -35,32 +34,35 @@ static bool accepts_move(const cf_statement *statement) {
     return true;
 }
 
-static bool rounds_to_integer(const cf_form *form) {
-    return cf_has(form, CF_M_RNI) || cf_has(form, CF_M_RZI) || cf_has(form, CF_M_RPI) || cf_has(form, CF_M_RMI);
-}
-
+// Between integers, or between an integer and a float.
 static uint64_t convert(const cf_statement *statement, const uint64_t *in) {
-    static double (*const to_integer[])(double) = {nearbyint, trunc, ceil, floor};
     const cf_form *form = statement->form;
-    const cf_dtype to = form->types[0]->dtype, from = form->types[1]->dtype;
-    const bool flushes = cf_has(form, CF_M_FTZ), saturates = cf_has(form, CF_M_SAT);
+    const cf_dtype to = form->to->dtype, from = form->from->dtype;
+    const bool saturates = cf_has(form, CF_M_SAT);
     if (!cf_is_float(from) && !cf_is_float(to) && !saturates) return in[0];
     uint64_t bits = in[0] & cf_all_bits(from);
-    if (flushes && from == CF_F32) bits = cf_flush_subnormal(from, bits);
-    if (cf_is_float(from) && cf_is_nan(from, bits)) {
-        if (cf_is_float(to)) return saturates ? 0 : cf_ptx_nan(to);
+    if (cf_has(form, CF_M_FTZ) && from == CF_F32) bits = cf_flush_subnormal(from, bits);
+    if (cf_is_float(from) && cf_is_nan(from, bits))
         return from == CF_F64 || cf_bit_width(to) == 64 ? UINT64_C(1) << (cf_bit_width(to) - 1) : 0;
-    }
-    const cf_real value = cf_is_float(from) && rounds_to_integer(form)
-                              ? cf_real_from_double(to_integer[form->mode](cf_to_double(from, bits)))
-                              : cf_decode(from, bits);
-    bits = cf_round(to, value, (cf_rounding){form->mode, flushes && to == CF_F32 ? CF_FLUSH_AFTER_ROUNDING : 0});
+    bits = cf_round(to, cf_decode(from, bits), (cf_rounding){form->mode});
     if (!saturates || !cf_is_float(to)) return bits;
     return bits & cf_sign_bit(to) ? 0 : CF_MIN(bits, cf_from_int64(to, 1));
 }
 
+static uint64_t convert_stochastically(const cf_statement *statement, const uint64_t *in) {
+    return cf_convert_stochastically(statement->form, in);
+}
+
+static bool has_source_for_each_element(const cf_statement *statement) {
+    return cf_item_count(statement, CF_O_A) + cf_item_count(statement, CF_O_B) == statement->form->to->lanes;
+}
+
 static bool prepare_conversion(cf_form *form, const cf_decoder *decoder) {
-    if (form->is_of_alu) cf_take_from_alu(form, decoder);
+    if (cf_is_float(form->to->dtype) && cf_is_float(form->from->dtype)) cf_take_from_alu(form, decoder);
+    if (form->rounding == CF_M_RS) {
+        form->define = convert_stochastically;
+        form->accepts = has_source_for_each_element;
+    }
     return true;
 }
 

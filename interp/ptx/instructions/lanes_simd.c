@@ -49,7 +49,7 @@ DEFINE_STORE(u64)
 #define ON_32(name, expression) LANEWISE(name, u32, u32, u32, expression)
 #define ON_64(name, expression) LANEWISE(name, u64, u64, u64, expression)
 
-enum { MAGNITUDE = INT32_MAX, INFINITY_BITS = 0x7f800000, SMALLEST_NORMAL = 0x00800000 };
+enum { MAGNITUDE = INT32_MAX, INFINITY_BITS = 0x7f800000 };
 
 CF_INLINE bool is_nan(u32 x) { return (s32)(x & MAGNITUDE) > INFINITY_BITS; }
 CF_INLINE u32 canonical(u32 x) { return is_nan(x) ? MAGNITUDE : x; }
@@ -59,12 +59,12 @@ CF_INLINE f32 normal(u32 x) { return real(flush(x)); }
 CF_INLINE u32 kept(f32 x) { return canonical(cf_f32_bits(x)); }
 CF_INLINE u32 flushed(f32 x) { return flush(kept(x)); }
 
-// The exact product decides. An fma gives its distance from the smallest normal the right sign, even if that
-// underflows.
-CF_INLINE u32 flushed_product(f32 a, f32 b) {
-    const u32 product = kept(a * b), is_tiny = cf_f32_bits(fmaf(fabsf(a), fabsf(b), -0x1p-126F)) >> 31;
-    return is_tiny && (product & MAGNITUDE) <= SMALLEST_NORMAL ? product & ~(u32)MAGNITUDE : product;
+// As CF_FLUSH_UNBOUNDED. Twice the result has all 24 bits wherever that matters.
+CF_INLINE u32 flushed_by(f32 x, f32 doubled) {
+    return fabsf(doubled) < 0x1p-125F ? cf_f32_bits(x) & ~(u32)MAGNITUDE : kept(x);
 }
+CF_INLINE u32 flushed_product(f32 a, f32 b) { return flushed_by(a * b, (a + a) * b); }
+CF_INLINE u32 flushed_fma(f32 a, f32 b, f32 c) { return flushed_by(fmaf(a, b, c), fmaf(a + a, b, c + c)); }
 
 // Orders floats as signed integers, with -0 below +0.
 CF_INLINE s32 rank(u32 x) { return (s32)(x ^ (u32)((s32)x >> 31) >> 1); }
@@ -138,7 +138,7 @@ ON_32(fuse_floats, kept(fmaf(real(a ^ product_sign), real(b), real(c ^ sum_sign)
 ON_32(add_flushing, flushed(normal(a) + normal(b)))
 ON_32(subtract_flushing, flushed(normal(a) - normal(b)))
 ON_32(multiply_flushing, flushed_product(normal(a), normal(b)))
-ON_32(fuse_flushing, flushed(fmaf(normal(a ^ product_sign), normal(b), normal(c ^ sum_sign))))
+ON_32(fuse_flushing, flushed_fma(normal(a ^ product_sign), normal(b), normal(c ^ sum_sign)))
 ON_32(negate_floats, canonical(a ^ ~(u32)MAGNITUDE))
 ON_32(maximum_floats, maximum(a, b))
 ON_32(minimum_floats, minimum(a, b))
@@ -146,9 +146,19 @@ ON_32(maximum_flushing, maximum(flush(a), flush(b)))
 ON_32(compare_floats, (float_relation(a, b) & accepted) != 0)
 ON_32(compare_flushing, (float_relation(flush(a), flush(b)) & accepted) != 0)
 ON_32(float_of_signed, cf_f32_bits((f32)(s32)a))
-ON_32(float_of_bf16, canonical(a << 16))
+ON_32(float_of_bf16, a << 16)
 ON_32(bf16_of_float, to_bf16(a))
 ON_32(bf16_pair, to_bf16(a) << 16 | to_bf16(b))
+
+// The same on both halves of an f32x2.
+#define ON_PAIRS(name, expression)                                                                                     \
+    CF_INLINE u64 name##_half(u32 a, u32 b, u32 c, u32 product_sign, u32 sum_sign) { return expression; }              \
+    ON_64(name, name##_half((u32)a, (u32)b, (u32)c, product_sign, sum_sign) |                                          \
+                    name##_half((u32)(a >> 32), (u32)(b >> 32), (u32)(c >> 32), product_sign, sum_sign) << 32)
+ON_PAIRS(add_pairs, kept(real(a) + real(b)))
+ON_PAIRS(subtract_pairs, kept(real(a) - real(b)))
+ON_PAIRS(multiply_pairs, kept(real(a) * real(b)))
+ON_PAIRS(fuse_pairs, kept(fmaf(real(a ^ product_sign), real(b), real(c ^ sum_sign))))
 
 ON_32(join_halves, a | b << 16)
 LANEWISE(join_words, u64, u32, u32, a | (u64)b << 32)
@@ -267,6 +277,10 @@ const cf_fast_path CF_OF_THIS_ISA(cf_fast_paths)[] = {
     {CF_OP_SUB,  "{.rn}.ftz",      ".f32",                          "nnn",  subtract_flushing},
     {CF_OP_MUL,  "{.rn}.ftz",      ".f32",                          "nnn",  multiply_flushing},
     {CF_OP_FMA,  ".rn.ftz",        ".f32",                          "nnnn", fuse_flushing},
+    {CF_OP_ADD,  "{.rn}",          ".f32x2",                        "www",  add_pairs},
+    {CF_OP_SUB,  "{.rn}",          ".f32x2",                        "www",  subtract_pairs},
+    {CF_OP_MUL,  "{.rn}",          ".f32x2",                        "www",  multiply_pairs},
+    {CF_OP_FMA,  ".rn",            ".f32x2",                        "wwww", fuse_pairs},
     {CF_OP_NEG,  "",               ".f32",                          "nn",   negate_floats},
     {CF_OP_MAX,  "",               ".f32",                          "nnn",  maximum_floats},
     {CF_OP_MIN,  "",               ".f32",                          "nnn",  minimum_floats},

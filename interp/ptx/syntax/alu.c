@@ -36,6 +36,13 @@ const cf_syntax cf_alu_syntax[] = {
     {{CF_OP_EX2}, ".approx",                      HALVES,       {D, A}, 75},
     {{CF_OP_EX2}, ".approx.ftz",                  BRAIN_HALVES, {D, A}, 90},
     {{CF_OP_RCP}, ROUNDING "|approx{.ftz}",       ".f32",       {D, A}},
+    {{CF_OP_RCP}, ROUNDING,                       ".f64",       {D, A}},
+    {{CF_OP_RCP}, ".approx.ftz",                  ".f64",       {D, A}},
+    {{CF_OP_SQRT}, ROUNDING "|approx{.ftz}",      ".f32",       {D, A}},
+    {{CF_OP_SQRT}, ROUNDING,                      ".f64",       {D, A}},
+    {{CF_OP_RSQRT}, ".approx{.ftz}",              ".f32|f64",   {D, A}},
+    {{CF_OP_LG2, CF_OP_SIN, CF_OP_COS}, ".approx{.ftz}", ".f32", {D, A}},
+    {{CF_OP_TANH}, ".approx",  HALVES "|f32|bf16@90|bf16x2@90", {D, A}, 75},
 
     {{CF_OP_CVT}, ROUNDING "{.ftz}{.sat}",         ".f16.f32",           CONVERTS},
     {{CF_OP_CVT}, ROUNDING "{.ftz}{.sat}",         ".f32.f64",           CONVERTS},

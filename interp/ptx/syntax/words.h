@@ -60,7 +60,7 @@
 #define CF_GROUPED_MODIFIERS(X)                                                                                        \
     X(rounding, CF_M_RN, "rn") X(rounding, CF_M_RZ, "rz") X(rounding, CF_M_RP, "rp") X(rounding, CF_M_RM, "rm")        \
     X(rounding, CF_M_RNI, "rni") X(rounding, CF_M_RZI, "rzi") X(rounding, CF_M_RPI, "rpi")                             \
-    X(rounding, CF_M_RMI, "rmi") X(rounding, CF_M_RNA, "rna")                                                          \
+    X(rounding, CF_M_RMI, "rmi") X(rounding, CF_M_RNA, "rna") X(rounding, CF_M_RS, "rs")                               \
     X(accuracy, CF_M_APPROX, "approx") X(accuracy, CF_M_FULL, "full")                                                  \
     X(part, CF_M_LO, "lo") X(part, CF_M_HI, "hi") X(part, CF_M_WIDE, "wide")                                           \
     X(test, CF_M_EQ, "eq") X(test, CF_M_NE, "ne") X(test, CF_M_LT, "lt") X(test, CF_M_LE, "le") X(test, CF_M_GT, "gt") \

@@ -1,6 +1,6 @@
 // The definition of each PTX instruction.
 #include "interp/attributes/expression.h"
-#include "interp/numbers/exp2.h"
+#include "interp/units/alu/approximate.h"
 #include "interp/units/alu/instruction.h"
 
 #include <math.h>
@@ -10,17 +10,11 @@ static bool flushes(const cf_form *instruction, cf_dtype dtype) {
     return cf_has(instruction, CF_M_FTZ) && (instruction->opcode != CF_OP_CVT || dtype == CF_F32);
 }
 
-// Two sources say that mul.rn.ftz.f32 judges its exact product. Nothing says so of the other forms.
-static bool flushes_before_rounding(const cf_form *instruction) {
-    return instruction->opcode == CF_OP_MUL && instruction->to->dtype == CF_F32 && instruction->mode == CF_NEAREST_EVEN;
-}
-
 static uint64_t round_result(const cf_form *instruction, cf_real exact) {
     const cf_dtype dtype = instruction->to->dtype;
     cf_rounding rounding = {instruction->mode, .saturate = cf_has(instruction, CF_M_SATFINITE),
                             .dropped_bits = instruction->to->dropped_bits};
-    if (flushes(instruction, dtype))
-        rounding.flush = flushes_before_rounding(instruction) ? CF_FLUSH_BEFORE_ROUNDING : CF_FLUSH_AFTER_ROUNDING;
+    if (flushes(instruction, dtype)) rounding.flush = CF_FLUSH_UNBOUNDED;
     return cf_round(dtype, exact, rounding);
 }
 
@@ -32,26 +26,51 @@ static uint64_t min_or_max(const cf_form *instruction, uint64_t a, uint64_t b) {
     return cf_apply(op, dtype, cf_magnitude(dtype, a), cf_magnitude(dtype, b)) | ((a ^ b) & cf_sign_bit(dtype));
 }
 
-static uint64_t ex2(const cf_form *instruction, uint64_t a) {
-    const cf_dtype dtype = instruction->to->dtype;
-    if (dtype != CF_F32) { // No exact model is known: this is the nearest value, and `allowed` applies the bounds.
-        const uint64_t nearest = cf_apply(CF_EXP2, dtype, a, 0);
-        return cf_has(instruction, CF_M_FTZ) ? cf_flush_subnormal(dtype, nearest) : nearest;
-    }
-    const cf_exp2_kind kind = cf_has(instruction, CF_M_FTZ) ? CF_EXP2_NVIDIA : CF_EXP2_NVIDIA_SUBNORMAL;
-    return cf_f32_bits(cf_exp2(kind, cf_f32_from_bits((uint32_t)a)));
+// With its top bit at that place.
+static cf_real normalised(double number, int top) {
+    cf_real value = cf_real_from_double(number);
+    const int shift = top - (63 - __builtin_clzll((uint64_t)value.significand));
+    value.significand <<= shift;
+    value.exponent -= shift;
+    return value;
 }
 
-static uint64_t rcp(const cf_form *instruction, uint64_t a) {
-    const float x = cf_f32_from_bits((uint32_t)a);
-    // An f64 quotient is never so near an f32 value or tie that it rounds differently from the exact one.
-    if (!cf_has(instruction, CF_M_APPROX)) return round_result(instruction, cf_real_from_double(1 / (double)x));
-    if (cf_has(instruction, CF_M_FTZ)) return cf_f32_bits(cf_nvidia_rcp(x));
-    // The unit always flushes, so ptxas scales where the input or the result would be subnormal.
-    float scale = 1;
-    if (fabsf(x) > 0x1p126F) scale = 0.25F;
-    if (fabsf(x) < 0x1p-126F) scale = 0x1p24F;
-    return cf_f32_bits(cf_nvidia_rcp(x * scale) * scale);
+// The host's f64 arithmetic settles zeros, Inf and NaN, and the rounding to nearest. An f64 quotient or root of f32
+// values is never so near an f32 tie that rounding twice matters.
+static bool host_suffices(cf_rounding_mode mode, double a, double b) {
+    return mode == CF_NEAREST_EVEN || !isfinite(a) || !isfinite(b) || a == 0 || b == 0;
+}
+
+static cf_real quotient(double a, double b, cf_rounding_mode mode) {
+    if (host_suffices(mode, a, b)) return cf_real_from_double(a / b);
+    const cf_real top = normalised(a, 126), bottom = normalised(b, 52);
+    const bool is_inexact = top.significand % bottom.significand != 0;
+    return (cf_real){.significand = top.significand / bottom.significand | is_inexact,
+                     .exponent = top.exponent - bottom.exponent,
+                     .negative = top.negative != bottom.negative};
+}
+
+static cf_real square_root(double a, cf_rounding_mode mode) {
+    if (host_suffices(mode, a, a) || a < 0) return cf_real_from_double(sqrt(a));
+    cf_real square = normalised(a, 124);
+    if (square.exponent % 2) square = normalised(a, 125);
+    cf_u128 root = 0;
+    for (cf_u128 bit = (cf_u128)1 << 62; bit; bit >>= 1)
+        if ((root | bit) * (root | bit) <= square.significand) root |= bit;
+    const bool is_inexact = root * root != square.significand;
+    return (cf_real){.significand = root << 2 | is_inexact, .exponent = square.exponent / 2 - 2};
+}
+
+// cvt.rni and its kin round to an integer first.
+static cf_real converted(const cf_form *instruction, uint64_t a) {
+    const cf_dtype dtype = instruction->from->dtype;
+    switch (instruction->rounding) {
+    case CF_M_RNI: return cf_real_from_double(nearbyint(cf_to_double(dtype, a)));
+    case CF_M_RZI: return cf_real_from_double(trunc(cf_to_double(dtype, a)));
+    case CF_M_RPI: return cf_real_from_double(ceil(cf_to_double(dtype, a)));
+    case CF_M_RMI: return cf_real_from_double(floor(cf_to_double(dtype, a)));
+    default: return cf_decode(dtype, a);
+    }
 }
 
 static uint64_t compute(const cf_form *instruction, const uint64_t in[3]) {
@@ -72,9 +91,11 @@ static uint64_t compute(const cf_form *instruction, const uint64_t in[3]) {
     }
     case CF_OP_NEG: return in[0] ^ cf_sign_bit(dtype);
     case CF_OP_ABS: return cf_magnitude(dtype, in[0]);
-    case CF_OP_EX2: return ex2(instruction, in[0]);
-    case CF_OP_RCP: return rcp(instruction, in[0]);
-    case CF_OP_CVT: return round_result(instruction, cf_decode(dtype, in[0]));
+    case CF_OP_DIV:
+        return round_result(instruction, quotient(cf_to_double(dtype, in[0]), cf_to_double(dtype, in[1]), mode));
+    case CF_OP_RCP: return round_result(instruction, quotient(1, cf_to_double(dtype, in[0]), mode));
+    case CF_OP_SQRT: return round_result(instruction, square_root(cf_to_double(dtype, in[0]), mode));
+    case CF_OP_CVT: return round_result(instruction, converted(instruction, in[0]));
     default: return min_or_max(instruction, in[0], in[1]);
     }
 }
@@ -87,7 +108,35 @@ static uint64_t tf32_ties_away(const cf_form *instruction, uint64_t a) {
     return cf_has(instruction, CF_M_SATFINITE) && cf_magnitude(CF_F32, masked) >= infinity ? masked - step : masked;
 }
 
+// A NaN keeps its sign and the top bits of its payload, and becomes quiet.
+static uint64_t convert_nan(cf_dtype from, cf_dtype to, uint64_t nan) {
+    const uint64_t fraction = nan << (64 - cf_dtypes[from].fraction_bits) | UINT64_C(1) << 63;
+    const uint64_t sign = nan & cf_sign_bit(from) ? cf_sign_bit(to) : 0;
+    return sign | cf_dtypes[to].infinity | fraction >> (64 - cf_dtypes[to].fraction_bits);
+}
+
+// Only the f64 unit passes an operand's NaN on.
+static uint64_t nan_result(const cf_form *instruction, const uint64_t in[3]) {
+    const cf_dtype from = instruction->from->dtype, to = instruction->to->dtype;
+    if (from != CF_F64 && to != CF_F64) return cf_ptx_nan(to);
+    // ptxas flushes an f32 by multiplying it by 1, which makes a NaN canonical.
+    if (flushes(instruction, from)) return convert_nan(from, to, cf_ptx_nan(from));
+    for (size_t i = 0; i < cf_ptx_source_count(instruction); i++)
+        if (cf_is_nan(from, in[i])) return convert_nan(from, to, in[i]);
+    return cf_ptx_nan(to);
+}
+
+// ptxas makes a copy or a shift of these conversions, so a NaN keeps all its bits.
+static bool only_moves_bits(const cf_form *instruction) {
+    const cf_dtype from = instruction->from->dtype, to = instruction->to->dtype;
+    if (instruction->opcode != CF_OP_CVT || instruction->rounding) return false;
+    if (cf_has(instruction, CF_M_FTZ) || cf_has(instruction, CF_M_SAT)) return false;
+    return (to == CF_F64 && from == CF_F64) || (to == CF_F32 && (from == CF_F32 || from == CF_BF16));
+}
+
 static uint64_t execute_element(const cf_form *instruction, uint64_t in[3]) {
+    if (instruction->accuracy) return cf_approximate(instruction, in[0], in[1], CF_BY_UNIT);
+    if (only_moves_bits(instruction)) return in[0] << (instruction->to->bits - instruction->from->bits);
     if (cf_has(instruction, CF_M_RNA)) return tf32_ties_away(instruction, in[0]);
     const cf_dtype from = instruction->from->dtype, to = instruction->to->dtype;
     // cvt.ftz.f16.f32 does not flush its input, as ptx_tests observed.
@@ -96,7 +145,7 @@ static uint64_t execute_element(const cf_form *instruction, uint64_t in[3]) {
     // ue8m0 has no sign and no zero. As in CUDA's host code, it takes the magnitude, and at least its smallest value.
     if (to == CF_E8M0) in[0] = CF_MAX(cf_magnitude(from, in[0]), cf_from_double(from, cf_to_double(to, 0)));
     const uint64_t result = compute(instruction, in);
-    if (cf_is_nan(to, result)) return cf_has(instruction, CF_M_SAT) ? 0 : cf_ptx_nan(to);
+    if (cf_is_nan(to, result)) return cf_has(instruction, CF_M_SAT) ? 0 : nan_result(instruction, in);
     if ((cf_has(instruction, CF_M_SAT) || cf_has(instruction, CF_M_RELU)) && result & cf_sign_bit(to)) return 0;
     return cf_has(instruction, CF_M_SAT) ? CF_MIN(result, cf_from_int64(to, 1)) : result;
 }
@@ -114,15 +163,4 @@ uint64_t cf_ptx_execute(const cf_form *instruction, const uint64_t registers[3])
         result |= execute_element(instruction, in) << (cf_element_bits(to) * lane);
     }
     return result;
-}
-
-cf_evidence cf_ptx_evidence(const cf_target *target, const cf_form *instruction) {
-    if (instruction->to->dtype == CF_E8M0) return CF_PUBLISHED;
-    if (!cf_has(instruction, CF_M_APPROX))
-        return cf_has(instruction, CF_M_FTZ) || cf_has(instruction, CF_M_RELU) ? CF_ASSUMED : CF_DEFINED;
-    if (instruction->to->dtype != CF_F32) return CF_ASSUMED;
-    // The reciprocal has been dumped on an RTX 4090 only.
-    const bool dumped =
-        instruction->opcode == CF_OP_EX2 ? cf_native_exp2_evidence(target) == CF_MEASURED : target->sm == 89;
-    return dumped && cf_has(instruction, CF_M_FTZ) ? CF_MEASURED : CF_PUBLISHED;
 }

@@ -16,7 +16,8 @@ bool cf_ptx_parse(const char *text, cf_form *out, cf_location where, cf_error *e
         cf_error_set(error, where, "unexpected '%.*s' in the instruction '%.80s'",
                      (int)CF_MIN(strcspn(unknown, "."), 40U), unknown, text);
         return cf_hint(
-            error, "alu has add, sub, mul, fma, neg, abs, min, max, ex2, rcp and cvt on floats, as in fma.rn.f16x2");
+            error, "alu has add, sub, mul, fma, neg, abs, min, max, cvt, rcp, sqrt, rsqrt, ex2, lg2, sin, cos and tanh "
+                   "on floats, as in fma.rn.f16x2");
     }
     if (!mnemonic.types[0]) return cf_fail(error, where, "the instruction '%.80s' names no type", text);
     if (cf_decode_form(&mnemonic, out) && out->is_of_alu) return true;
