@@ -40,6 +40,10 @@ static bool concerns(const examination *exam, const cf_call *call) {
 }
 
 // Near means a few roundings from the outputs, and clearly nearer than the interpreter's own result is.
+enum { NEAR_ROUNDINGS = 16, TIMES_NEARER = 3 };
+// Misread memory gives errors as large as the values. A tenth of them is the least that counts as gross.
+static const double GROSS_ERROR = 0.1;
+
 static bool is_near(const examination *exam, cf_attempt *attempt, double *out_misfit) {
     const cf_program *program = &exam->inquiry->test->program;
     const cf_call *call = &attempt->calls[program->step_count - 1];
@@ -52,8 +56,8 @@ static bool is_near(const examination *exam, cf_attempt *attempt, double *out_mi
     *out_misfit = left.squares;
     const double roundoff =
         cf_pow2(-CF_MIN(cf_dtypes[call->in[0]->dtype].fraction_bits, cf_dtypes[theirs->dtype].fraction_bits) - 1);
-    return !left.unpaired && left.largest <= 16 * roundoff * left.largest_size &&
-           left.largest < exam->residual.largest / 3;
+    return !left.unpaired && left.largest <= NEAR_ROUNDINGS * roundoff * left.largest_size &&
+           left.largest < exam->residual.largest / TIMES_NEARER;
 }
 
 static bool is_gross(const examination *exam) {
@@ -61,15 +65,13 @@ static bool is_gross(const examination *exam) {
         &(cf_signal){.error_squares = exam->residual.squares, .exact_squares = exam->residual.size_squares});
 }
 
-// The judge costs as much as a check. This spares it an attempt that brings the wrong elements no nearer.
+// The judge costs as much as a check. This spares it an attempt that does not halve their squared error.
 static bool comes_nearer(const examination *exam, const cf_attempt *attempt) {
-    // As for an inferred cause: a fault that holds only where the errors are largest could fit the tail of noise.
-    const double least_fall = exam->selection.in_region ? 36 : 2;
     const cf_expectation *wrong = exam->symptoms->wrong;
     const size_t output = (size_t)(wrong - exam->inquiry->outputs);
     const cf_tensor *tried = cf_attempt_result(attempt, output), *theirs = &attempt->outputs[output];
     if (tried->dtype != wrong->tensor.dtype || theirs->dtype != tried->dtype || tried->count != theirs->count)
-        return !exam->selection.in_region;
+        return true;
     double before = 0, after = 0;
     bool has_changed = theirs->data != wrong->tensor.data;
     for (const size_t *i = exam->probes; i < exam->probes + exam->probe_count; i++) {
@@ -83,33 +85,13 @@ static bool comes_nearer(const examination *exam, const cf_attempt *attempt) {
     }
     // A declaration changes no result, and a vague fault need only give errors of the right size.
     const bool is_vague = exam->fault->vagueness && !(exam->fault->flags & CF_OF_SAVING);
-    const bool may_widen = !exam->selection.in_region && !is_gross(exam);
-    return after * least_fall <= before || ((!has_changed || is_vague) && may_widen);
-}
-
-// Gives the output the attempt's own values wherever the fault need not hold.
-static bool confine(const examination *exam, cf_attempt *attempt) {
-    const cf_region *region = &exam->symptoms->region;
-    const cf_tensor *tried = cf_attempt_result(attempt, 0), *theirs = &region->output->tensor;
-    cf_tensor *mixed = attempt->outputs;
-    if (tried->dtype != theirs->dtype || tried->count != theirs->count || mixed->data != theirs->data ||
-        !cf_tensor_allocate(mixed, &attempt->arena, &attempt->error))
-        return false;
-    const cf_shape *shape = &theirs->shape;
-    const size_t length = shape->extent[shape->rank - 1];
-    memcpy(mixed->data, tried->data, cf_tensor_bytes(mixed));
-    for (size_t first = 0; first < theirs->count; first += length) {
-        if (!memchr(region->wrong + first, 1, length)) continue;
-        for (size_t i = 0; i < length; i++)
-            if (region->hit[shape->rank - 1][i]) cf_set(mixed, first + i, cf_get(theirs, first + i));
-    }
-    return true;
+    return after <= before / 2 || ((!has_changed || is_vague) && !is_gross(exam));
 }
 
 static void measure_fit(const examination *exam, cf_attempt *attempt, fit *out) {
     const unsigned flags = exam->fault->flags;
     if (exam->probe_count && !comes_nearer(exam, attempt)) return;
-    if (exam->selection.in_region && !confine(exam, attempt)) return;
+
     if (!cf_attempt_distance(attempt)) out->kind = SAME_BITS;
     if (out->kind || exam->symptoms->allowed || flags & CF_EXACT_ONLY) return;
     if (flags & CF_OR_NEAR)
@@ -143,22 +125,25 @@ static fit try_once(const examination *exam, size_t variant, size_t faulty_step,
     return found;
 }
 
-// The variant that fits best, in every step that the fault concerns or else in one.
+// Keeps in `best` the variant that fits best with the fault in this step.
+static void try_variants(const examination *exam, size_t step, fit *best) {
+    const size_t rows = exam->inquiry->rows;
+    for (size_t variant = 0; variant < exam->fault->variants && best->kind != SAME_BITS; variant++) {
+        if (rows && !try_once(exam, variant, step, rows).kind) continue;
+        const fit found = try_once(exam, variant, step, 0);
+        if (is_better(&found, best)) *best = found;
+    }
+}
+
+// In every step that the fault concerns, or else in one.
 static fit try_fault(const examination *exam) {
     const cf_program *program = &exam->inquiry->test->program;
-    const size_t rows = exam->inquiry->rows;
     size_t concerned = 0;
     fit best = {NO_FIT};
     for (size_t step = 0; step < program->step_count; step++) concerned += concerns(exam, program->steps[step]);
-    for (size_t step = EVERY_STEP; concerned && step != (concerned > 1 ? program->step_count : 0); step++) {
-        if (step != EVERY_STEP && !concerns(exam, program->steps[step])) continue;
-        for (size_t variant = 0; variant < exam->fault->variants; variant++) {
-            if (rows && !try_once(exam, variant, step, rows).kind) continue;
-            const fit found = try_once(exam, variant, step, 0);
-            if (found.kind == SAME_BITS) return found;
-            if (is_better(&found, &best)) best = found;
-        }
-    }
+    if (concerned) try_variants(exam, EVERY_STEP, &best);
+    for (size_t step = 0; concerned > 1 && step < program->step_count; step++)
+        if (concerns(exam, program->steps[step])) try_variants(exam, step, &best);
     return best;
 }
 
@@ -182,7 +167,7 @@ static void choose_probes(examination *exam) {
     const cf_symptoms *symptoms = exam->symptoms;
     if (symptoms->allowed || !symptoms->region.output) return;
     // Where the order is free, legal results may lie far apart.
-    if (!cf_call_unit(symptoms->wrong->value->producer) && !exam->selection.in_region) return;
+    if (!cf_call_unit(symptoms->wrong->value->producer)) return;
     for (size_t i = symptoms->worst - CF_MIN(symptoms->worst, MOST_PROBES / 2U);
          i < symptoms->wrong->tensor.count && exam->probe_count < MOST_PROBES; i++)
         if (symptoms->region.wrong[i]) exam->probes[exam->probe_count++] = i;
@@ -195,15 +180,13 @@ static void examine_errors(examination *exam) {
     look_for_nans(exam);
     choose_probes(exam);
     exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
-    if (exam->residual.unpaired || !(exam->residual.squares < 0.01 * exam->residual.size_squares))
+    if (exam->residual.unpaired || !(exam->residual.squares < GROSS_ERROR * GROSS_ERROR * exam->residual.size_squares))
         exam->absent = CF_DIFFUSE;
-    if (wrong->tensor.count < CF_CONVINCING_ELEMENTS || exam->only_nans || exam->selection.in_region)
-        exam->absent |= CF_OF_SAVING;
+    if (wrong->tensor.count < CF_CONVINCING_ELEMENTS || exam->only_nans) exam->absent |= CF_OF_SAVING;
     const bool can_infer = exam->inquiry->test->program.step_count == 1 && cf_has_terms(wrong->value->producer->op) &&
                            !exam->symptoms->allowed;
     if (can_infer && exam->inquiry->is_large) exam->absent |= CF_COSTLY;
-    if (can_infer && (exam->selection.in_region || (is_gross(exam) && exam->selection.flags != CF_INFERRED)))
-        exam->absent |= CF_INFERRED;
+    if (can_infer && is_gross(exam) && exam->selection.flags != CF_INFERRED) exam->absent |= CF_INFERRED;
     if (exam->selection.vaguest == CF_MOST_VAGUE && !exam->residual.unpaired &&
         (exam->selection.admits_uneven_errors || cf_errors_are_diffuse(wrong)))
         exam->absent &= ~(unsigned)CF_DIFFUSE;

@@ -25,7 +25,6 @@ typedef struct {
 typedef struct {
     unsigned flags;            // If there are any, a row must have one of them.
     int sharpest, vaguest;     // The range of their vagueness.
-    bool in_region;            // The fault need hold only in the lines of the region that have a wrong element.
     bool admits_uneven_errors; // Even for faults that should spread them.
 } cf_selection;
 

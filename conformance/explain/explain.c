@@ -8,6 +8,7 @@
 #include "conformance/explain/terms.h"
 #include "conformance/verdict/verdict.h"
 #include "interp/units/matrix/unit.h"
+#include "ops/judging/tally.h"
 
 // Every attempt runs every step, and a fault is tried in each.
 enum { MAX_SEARCHED_STEPS = 32 };
@@ -91,7 +92,8 @@ static json_t *explanation_by_faults(json_t *faults, const cf_symptoms *symptoms
     json_t *all = explanation(legal ? "allowed" : "fault", text_in(first, "text")),
            *details = json_object_get(all, "details");
     json_array_append_new(details, json_string(describe_fit(fit)));
-    if (symptoms->differing && symptoms->differing < 4 && symptoms->region.wrong_count < CF_CONVINCING_ELEMENTS)
+    if (symptoms->differing && symptoms->differing < CF_CONVINCING_ELEMENTS / 2 &&
+        symptoms->region.wrong_count < CF_CONVINCING_ELEMENTS)
         json_array_append_new(details, json_string("so few elements differ that this may be chance"));
     if (legal) json_array_append_new(details, json_string("it is a legal choice, not a fault"));
     for (size_t i = 0; i < json_array_size(faults); i++)
@@ -136,34 +138,41 @@ static void add_place(json_t *all, const cf_text *place) {
     json_object_set_new(all, "place", json_string(place->text));
 }
 
-static void add_witnesses(json_t *all, const cf_cause *cause) {
-    add_line(all, json_sprintf("inferred from some of the elements; it brings %zu other%s within 'allowed'",
-                               cause->witnesses, cause->witnesses == 1 ? "" : "s"));
+// The first rows are printed, and all go into the JSON.
+static void add_rows(json_t *all, json_t *evidence) {
+    enum { PRINTED_ROWS = 3 };
+    json_t *rows = json_object_get(evidence, "rows");
+    for (size_t i = 0; i < CF_MIN(json_array_size(rows), (size_t)PRINTED_ROWS); i++)
+        if (*text_in(json_array_get(rows, i), "text"))
+            add_line(all, json_string(text_in(json_array_get(rows, i), "text")));
+    if (rows) json_object_set(all, "rows", rows);
+}
+
+static void add_grounds(json_t *all, const cf_cause *cause) {
+    add_place(all, &cause->place);
+    add_rows(all, cause->evidence);
+    add_line(all, cause->basis
+                      ? json_string(cause->basis)
+                      : json_sprintf("inferred from some of the elements; it brings %zu other%s within 'allowed'",
+                                     cause->witnesses, cause->witnesses == 1 ? "" : "s"));
     if (cause->rival.text[0]) add_line(all, json_sprintf("this fits as well: %s", cause->rival.text));
 }
 
-static json_t *by_inference(const cf_symptoms *symptoms, json_t *clues) {
-    const cf_cause cause = cf_infer(&symptoms->region, true, clues);
-    if (!cause.id) return NULL;
-    json_t *all = one_fault(cause.id, cause.text.text, "inferred");
-    if (cause.rival_id)
-        json_array_append_new(json_object_get(all, "faults"), fault_json(cause.rival_id, cause.rival.text, "inferred"));
-    add_place(all, &cause.place);
-    add_witnesses(all, &cause);
+static json_t *by_inference(const cf_cause *cause) {
+    if (!cause->id) return NULL;
+    json_t *all = one_fault(cause->id, cause->text.text, "inferred");
+    if (cause->rival_id)
+        json_array_append_new(json_object_get(all, "faults"),
+                              fault_json(cause->rival_id, cause->rival.text, "inferred"));
+    add_grounds(all, cause);
     return all;
 }
 
-// A fault that is confined to some tiles, rows or heads. The other outputs cannot be confined with it.
-static json_t *by_faults_in_region(cf_inquiry *inquiry, const cf_symptoms *symptoms) {
-    const cf_region *region = &symptoms->region;
-    const cf_text place = cf_region_lines_text(region);
-    if (!place.text[0] || region->wrong_count < CF_CONVINCING_ELEMENTS) return NULL;
-    cf_inquiry alone = *inquiry;
-    alone.copies += symptoms->wrong - inquiry->outputs;
-    alone.outputs = symptoms->wrong;
-    alone.count = 1;
-    json_t *all = by_known_faults(&alone, symptoms, (cf_selection){.in_region = true}, NULL);
-    add_place(all, &place);
+static json_t *by_rows(const cf_symptoms *symptoms, json_t *evidence) {
+    json_t *all = explanation(
+        "unknown", cf_format("no rule found, but some rows can be read: %s", text_in(evidence, "summary")).text);
+    add_rows(all, evidence);
+    cf_describe_errors(&symptoms->region, json_object_get(all, "details"));
     return all;
 }
 
@@ -185,12 +194,15 @@ static json_t *by_hint(cf_inquiry *inquiry, const cf_symptoms *symptoms) {
 static json_t *seek_cause(cf_inquiry *inquiry, const cf_symptoms *symptoms, json_t *clues) {
     const bool infers = !symptoms->allowed && symptoms->region.wrong_count;
     json_t *all = by_known_faults(inquiry, symptoms, (cf_selection){.vaguest = CF_MOST_VAGUE - 1}, clues);
-    if (!all && infers) all = by_faults_in_region(inquiry, symptoms);
-    if (all && infers) cf_infer(&symptoms->region, false, clues);
-    if (!all && infers) all = by_inference(symptoms, clues);
+
+    const cf_cause cause = infers ? cf_infer(&symptoms->region, !all, clues) : (cf_cause){0};
+    if (!all) all = by_inference(&cause);
     // Very few elements are too few for the inference, however large their errors.
     if (!all && infers && symptoms->region.wrong_count < CF_CONVINCING_ELEMENTS && !inquiry->is_large)
         all = by_known_faults(inquiry, symptoms, (cf_selection){CF_INFERRED}, NULL);
+    // Rows that can be read say more than a vague fault.
+    if (!all && cause.evidence) all = by_rows(symptoms, cause.evidence);
+    json_decref(cause.evidence);
     // Less precision would show in more than an element or two.
     const bool is_stray = infers && cf_call_unit(symptoms->wrong->value->producer) &&
                           symptoms->region.wrong_count <= 2 && symptoms->region.defined_count >= CF_CONVINCING_ELEMENTS;
@@ -218,12 +230,13 @@ static void account_for_doubt(cf_inquiry *inquiry, const cf_expectation *doubted
                                ? cf_infer(&region, true, clues)
                                : (cf_cause){0};
     json_decref(clues);
-    if (!cause.id) return;
-    json_object_set_new(
-        all, "summary",
-        json_sprintf("a correct kernel can give these errors, and this accounts for them: %s", cause.text.text));
-    add_place(all, &cause.place);
-    add_witnesses(all, &cause);
+    if (cause.id) {
+        json_object_set_new(
+            all, "summary",
+            json_sprintf("a correct kernel can give these errors, and this accounts for them: %s", cause.text.text));
+        add_grounds(all, &cause);
+    }
+    json_decref(cause.evidence);
 }
 
 static bool has_non_finite(const cf_region *region) {
@@ -248,12 +261,13 @@ static json_t *diagnose(cf_inquiry *inquiry, const cf_symptoms *symptoms, bool s
 // Settings mostly move a result by roundings, unless it is a sum of fp8 products. So large errors are examined first,
 // and so is a large output that `allowed` has refused.
 static bool is_beyond_settings(const cf_inquiry *inquiry, const cf_comparison *judged) {
+    enum { ROUNDINGS_OF_SETTINGS = 16 };
     const cf_expectation *output = inquiry->outputs;
     const cf_mma_unit *unit = cf_call_unit(output->value->producer);
     if (!unit || cf_is_fp8(unit->a)) return false;
     if (inquiry->is_large && judged && judged->rejected && judged->mismatches) return true;
     const cf_residual residual = cf_residual_of(&output->value->tensor, &output->tensor);
-    return residual.largest > residual.largest_size / 16;
+    return residual.largest > ROUNDINGS_OF_SETTINGS * cf_roundoff(CF_BF16) * residual.largest_size;
 }
 
 // Splits with narrow partial sums leave the errors of a narrow accumulator, and are a setting.

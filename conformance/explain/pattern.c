@@ -5,6 +5,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+// A factor is worth a word if it accounts for 70% of the squared error, and errors are no noise if it accounts for
+// half.
+static const double NOTABLE_SHARE = 0.7, TELLING_SHARE = 0.5;
+// Rounding gives the worst row under 30 times the squared error of a quiet one. Normal errors are spread as if a third
+// of the elements had them all; a fifteenth leaves room for longer tails.
+enum { UNEVEN_ROWS = 30, SPREAD_OVER_ONE_IN = 15, SHORTEST_ROW = 32 };
+
 // The factor that takes the interpreter's values nearest to the others, if it accounts for most of the error; else 1.
 static double common_factor(const cf_expectation *output, double share) {
     const cf_tensor *own = &output->value->tensor;
@@ -16,7 +23,7 @@ static double common_factor(const cf_expectation *output, double share) {
         errors += error * error;
         both += x * error;
     }
-    return own->count >= 8 && both * both > share * sizes * errors ? 1 + both / sizes : 1;
+    return own->count >= CF_CONVINCING_ELEMENTS && both * both > share * sizes * errors ? 1 + both / sizes : 1;
 }
 
 static void describe_values(const cf_region *region, json_t *lines) {
@@ -32,7 +39,7 @@ static void describe_values(const cf_region *region, json_t *lines) {
         smaller += fabs(y) < fabs(x);
         if (isfinite(x - y)) largest = fmax(largest, fabs(x - y));
     }
-    const double factor = common_factor(region->output, 0.7);
+    const double factor = common_factor(region->output, NOTABLE_SHARE);
     cf_text text =
         cf_format("%zu of the %zu elements of '%s' are wrong", wrong + region->stray_count, own->count, own->name);
     if (largest > 0) cf_append(&text, ", by up to %.3g", largest);
@@ -41,7 +48,7 @@ static void describe_values(const cf_region *region, json_t *lines) {
         cf_append(&text, "; all are zero, as if never written or cleared");
     else if (factor != 1)
         cf_append(&text, "; a factor of about %.4g would account for much of the error, but not for all", factor);
-    else if (wrong >= 8 && !specials && (!smaller || smaller == wrong))
+    else if (wrong >= CF_CONVINCING_ELEMENTS && !specials && (!smaller || smaller == wrong))
         cf_append(&text, "; all are too %s in magnitude", smaller ? "small" : "large");
     json_array_append_new(lines, json_string(text.text));
 }
@@ -65,7 +72,7 @@ static int ascending(const void *first, const void *second) {
 bool cf_errors_are_diffuse(const cf_expectation *output) {
     const cf_tensor *own = &output->value->tensor;
     const size_t row = own->shape.rank ? own->shape.extent[own->shape.rank - 1] : 1;
-    const size_t length = row ? cf_round_up(32, row) : 1;
+    const size_t length = row ? cf_round_up(SHORTEST_ROW, row) : 1;
     double *shares = calloc(own->count / length + 1, sizeof *shares), squares = 0, fourth_powers = 0;
     size_t rows = 0;
     for (size_t first = 0; shares && first + length <= own->count; first += length) {
@@ -82,9 +89,9 @@ bool cf_errors_are_diffuse(const cf_expectation *output) {
         fourth_powers += fourth / size / size;
     }
     if (rows) qsort(shares, rows, sizeof *shares, ascending);
-    // Normal errors would give a third of the elements.
-    const bool diffuse = rows && shares[rows - 1] < 30 * shares[rows / 4] &&
-                         squares * squares / fourth_powers > (double)(rows * length) / 15;
+
+    const bool diffuse = rows && shares[rows - 1] < UNEVEN_ROWS * shares[rows / 4] &&
+                         squares * squares / fourth_powers > (double)(rows * length) / SPREAD_OVER_ONE_IN;
     free(shares);
-    return diffuse && common_factor(output, 0.5) == 1;
+    return diffuse && common_factor(output, TELLING_SHARE) == 1;
 }

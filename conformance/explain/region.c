@@ -4,7 +4,7 @@
 #include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 
-enum { LISTED_RANGES = 6, LARGEST_PERIOD = 256, SMALLEST_TILE = 8, LARGEST_TILE = 256 };
+enum { LISTED_RANGES = 6 };
 
 static bool differs(const cf_tensor *own, const cf_tensor *theirs, size_t i) {
     const uint64_t a = cf_get(own, i), b = cf_get(theirs, i);
@@ -77,7 +77,9 @@ bool cf_region_of_large_errors(cf_region *region, const cf_expectation *output, 
     const cf_residual residual = cf_residual_of(own, &output->tensor);
     const double least = sqrt(residual.squares / (double)own->count) / 2;
     uint8_t *is_large = cf_alloc(arena, own->count, 1, error);
-    for (size_t i = 0; is_large && i < own->count; i++)
+    for (size_t i = 0; is_large && i < own->count; i++) is_large[i] = isnan(cf_number_at(&output->tensor, i));
+    const bool has_nans = is_large && memchr(is_large, 1, own->count);
+    for (size_t i = 0; is_large && !has_nans && i < own->count; i++)
         is_large[i] = differs(own, &output->tensor, i) && !(error_at(output, i) < least);
     return is_large && cf_region_find(region, output, is_large, arena, error);
 }
@@ -111,9 +113,16 @@ cf_text cf_axis_name(const cf_value *value, size_t axis) {
     return cf_format("positions on axis %zu", axis);
 }
 
+cf_text cf_singular(const char *plural) {
+    const char *end = strstr(plural, " on ") ? strstr(plural, " on ") : plural + strlen(plural);
+    const int length = (int)(end - plural);
+    if (length > 3 && strncmp(end - 3, "ies", 3) == 0) return cf_format("%.*sy%s", length - 3, plural, end);
+    return cf_format("%.*s%s", length - (length > 3 && strncmp(end - 3, "hes", 3) == 0 ? 2 : 1), plural, end);
+}
+
 // The smallest period, seen at least twice, in which the same places are hit; 0 if there is none.
 static size_t period_of(const bool *hit, size_t extent) {
-    for (size_t period = 2; period <= LARGEST_PERIOD && 2 * period <= extent; period *= 2)
+    for (size_t period = 2; period <= CF_LARGEST_TILE && 2 * period <= extent; period *= 2)
         if (memcmp(hit, hit + period, extent - period) == 0) return period;
     return 0;
 }
@@ -139,7 +148,8 @@ cf_text cf_positions_text(const bool *hit, size_t extent) {
 static cf_text part_text(const cf_region *region, size_t axis) {
     const bool *hit = region->hit[axis];
     const size_t extent = region->output->tensor.shape.extent[axis];
-    const cf_text name = cf_axis_name(region->output->value, axis);
+    cf_text name = cf_axis_name(region->output->value, axis);
+    if (region->hit_count[axis] == 1) name = cf_singular(name.text);
     if (period_of(hit, extent) == 2) return cf_format("the %s %s", hit[0] ? "even" : "odd", name.text);
     const bool needs_at = period_of(hit, extent) || strchr(name.text, ' ');
     return cf_format(needs_at ? "the %s at %s" : "%s %s", name.text, cf_positions_text(hit, extent).text);
@@ -154,25 +164,12 @@ cf_text cf_region_text(const cf_region *region) {
     return text;
 }
 
-cf_text cf_region_lines_text(const cf_region *region) {
-    const cf_tensor *tensor = &region->output->tensor;
-    cf_text text = cf_region_text(region);
-    if (!tensor->shape.rank || !tensor->count) return text;
-    const size_t length = tensor->shape.extent[tensor->shape.rank - 1];
-    size_t spanned = 1, hit = 0;
-    for (size_t axis = 0; axis + 1 < tensor->shape.rank; axis++) spanned *= region->hit_count[axis];
-    for (size_t first = 0; first < tensor->count; first += length)
-        hit += memchr(region->wrong + first, 1, length) != NULL;
-    if (hit < spanned) cf_append(&text, "%s%zu of the %zu rows", text.text[0] ? ", and there in " : "", hit, spanned);
-    return text;
-}
-
 static void append_tile(cf_text *text, const bool *hit, size_t extent, size_t count) {
     const size_t first = (size_t)((const bool *)memchr(hit, 1, extent) - hit), end = first + count;
     if (count < 2 || memchr(hit + first, 0, count)) return;
-    size_t tile = SMALLEST_TILE;
+    size_t tile = CF_SMALLEST_TILE;
     while (tile < count) tile *= 2;
-    if (tile > LARGEST_TILE || first % tile) return;
+    if (tile > CF_LARGEST_TILE || first % tile) return;
     if (end == extent)
         cf_append(text, ", which is the last%s tile of %zu", count < tile ? ", partial" : "", tile);
     else if (count == tile)

@@ -3,6 +3,9 @@
 
 #include "conformance/case/case.h"
 
+// Kernels work in tiles whose sides are powers of two between these.
+enum { CF_SMALLEST_TILE = 8, CF_LARGEST_TILE = 256 };
+
 typedef struct {
     const cf_expectation *output;
     uint8_t *wrong; // A flag per element.
@@ -18,20 +21,21 @@ bool cf_region_find(cf_region *region, const cf_expectation *output, const uint8
 // Forgets the lines whose errors are far below the others'. A judge that refuses an output may not find the
 // reference that suits it, and then refuses such elements too.
 bool cf_region_drop_strays(cf_region *region, cf_arena *arena, cf_error *error);
-// For an output of which no element is refused: those whose error is at least half the usual one.
+// For an output of which no element is refused: its NaNs, or else those whose error is at least half the
+// usual one.
 bool cf_region_of_large_errors(cf_region *region, const cf_expectation *output, cf_arena *arena, cf_error *error);
 bool cf_region_holds(const cf_region *region, size_t element);
 bool cf_region_is_whole(const cf_region *region);
 
 // "rows 0-31, columns 32-63"; empty for a region that is the whole tensor.
 cf_text cf_region_text(const cf_region *region);
-// The same for the region's lines along the last axis that have a wrong element, which may be fewer.
-cf_text cf_region_lines_text(const cf_region *region);
 // "rows: 16 of 80, at 64-79, which is the last tile of 16"; empty if all of the axis is hit.
 cf_text cf_region_axis_text(const cf_region *region, size_t axis);
 
 // "rows", or "positions on axis 2" where the op has no name for it.
 cf_text cf_axis_name(const cf_value *value, size_t axis);
+// Of such a name.
+cf_text cf_singular(const char *plural);
 // "0-3, 8, 10-11", or "1 of every 4".
 cf_text cf_positions_text(const bool *hit, size_t extent);
 

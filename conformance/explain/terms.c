@@ -74,6 +74,19 @@ cf_text cf_slip_text(cf_slip slip, const char *index) {
     return cf_format("%s %c %zu", index, is_back ? '-' : '+', is_back ? -slip.shift : slip.shift);
 }
 
+cf_position cf_position_of(const cf_model *model, size_t element) {
+    if (model->locate) return model->locate(model, element);
+    const cf_shape *shape = &model->call->out[model->result]->shape;
+    const size_t row = shape->rank ? element / shape->extent[shape->rank - 1] : 0;
+    return (cf_position){{{"row", (int64_t)row}}, 1, model->series->count};
+}
+
+size_t cf_hidden_series(const cf_model *model) {
+    for (size_t i = 1; i < model->series_count; i++)
+        if (model->series[i].hidden && model->series[i].prefix) return i;
+    return 0;
+}
+
 size_t cf_series_start(const cf_model *model, size_t series) {
     size_t start = 0;
     for (size_t i = 0; i < series; i++) start += model->series[i].count;

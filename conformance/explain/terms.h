@@ -8,7 +8,10 @@
 
 #include <math.h>
 
-enum { CF_MAX_SERIES = 8 };
+enum { CF_MAX_SERIES = 8, CF_MAX_INDICES = 8, CF_MAX_TABLES = 3 };
+
+// A kernel may round a constant to bf16, which moves it by up to this, relatively.
+#define CF_ROUNDED_CONSTANT 0x1p-9
 
 typedef struct cf_model cf_model;
 
@@ -24,16 +27,45 @@ typedef struct {
 } cf_series;
 
 // Something about the model that a kernel can get wrong, other than the weights of its terms.
-typedef struct {
+typedef struct cf_knob {
     const char *id;
     size_t ways; // Its settings are the numbers below this. If it is 0, they are the positive real numbers.
-    // False if the knob does not apply to the call. For real settings, gives the one that is due.
+    // False if the knob does not apply to the call; NULL if it always does. For real settings, gives the one that is
+    // due.
     bool (*applies)(const cf_model *model, double *out_due);
     // A real setting is known to within `tolerance`, relatively.
     cf_text (*describe)(const cf_model *model, double setting, double tolerance);
     // Optional, for a real setting that is `ratio` times the due one, while the result has a factor too.
     cf_text (*with_factor)(double ratio, double factor);
+    // In place of all those, for an index that each row may get wrong in its own way: how many values it has, and which
+    // one is due for the element. The setting is then the index.
+    size_t (*count_sources)(const cf_model *model, const struct cf_knob *knob, size_t element, size_t *out_due);
+    const char *subject, *source; // Such as "the keys come" and "key head".
+    int parts, axis;              // For the family.
 } cf_knob;
+
+typedef struct {
+    const char *name;
+    int64_t value;
+} cf_index;
+
+// What a kernel knows about an element when it works out where to read. A rule is a formula in these.
+typedef struct {
+    cf_index indices[CF_MAX_INDICES];
+    size_t naming; // So many of them say which row it is in.
+    size_t length; // Of its sequence: where the first series ends, though the row may see only a part.
+} cf_position;
+
+// A small operand, such as a scale. Each block of an element's terms is a multiple of one of its values.
+typedef struct cf_factor_table {
+    const char *id, *name, *line_name;
+    size_t series, block; // The terms, and how many share a value.
+    size_t axis;          // Of the result. Along it, elements use the same line of the table.
+    size_t lines, blocks;
+    const double *values; // [lines, blocks].
+    size_t line_block;    // For the family.
+    size_t (*line_of)(const cf_model *model, const struct cf_factor_table *table, size_t element);
+} cf_factor_table;
 
 // A number that describes the element whose terms are listed. Errors may begin where it passes some limit.
 typedef struct {
@@ -67,14 +99,15 @@ struct cf_model {
     const char *edge;       // What it is called if each element has a term too many or too few at one end; or NULL.
     const char *edge_id;    // The id of that fault.
     const char *tail;       // Optional. What "a dropped tail" is a tail of.
-    const char *unit;       // Optional. What has a run of terms to itself, such as "query".
     const char *lost_id;    // Optional. The id of the fault in which terms are left out.
     size_t page;            // If not 0, the first series lies in memory in pages of this length.
     double direction;       // Of a choice: 1 if the highest value wins, and -1 if the lowest does.
     // Optional. Elements of one group say the same about the terms, so one of them cannot confirm another.
     size_t (*group_of)(const cf_model *model, size_t element);
-    // Optional. Where the first series ends for the element that was listed last, if that varies.
-    size_t (*listed_length)(const cf_model *model);
+    // Optional. Without it, an element has only the number of its row.
+    cf_position (*locate)(const cf_model *model, size_t element);
+    cf_factor_table tables[CF_MAX_TABLES];
+    size_t table_count;
     size_t flavours;         // Legal ways to round the operands, beside the exact one, that move the result visibly.
     double roundoff_of_step; // If the op rounds after every term: by how much, relatively.
     void *state;
@@ -113,6 +146,9 @@ static inline void cf_put_term(const cf_model *model, size_t place, double value
     model->terms.shares[place] = model->direction != 0 ? model->direction * value : 0;
     if (!is_present) model->terms.shares[place] = NAN;
 }
+cf_position cf_position_of(const cf_model *model, size_t element);
+// The hidden series that is numbered as the first; 0 if there is none.
+size_t cf_hidden_series(const cf_model *model);
 // Where a series begins in a list of terms.
 size_t cf_series_start(const cf_model *model, size_t series);
 

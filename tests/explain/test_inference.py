@@ -129,6 +129,7 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     "the term at position 0, the first, is counted twice": lambda: reduce(X.sum(-1) + X[:, 0], "add"),
     "terms at position 128 to 199 are left out": lambda: softmax(np.exp(X) / np.exp(X[:, :128]).sum(-1, keepdims=True)),
     "terms at position 0 to 63 are left out": lambda: reduce(X[:, 64:].max(-1), "max"),
+    "NaN leaks from hidden keys: keys 150-199": nan_in_padding,
     # Which factor or parameter.
     "'d' is multiplied by 0.5": lambda: product(D / 2),
     "'d' is clamped: no value is below 0": lambda: product(np.maximum(D, 0)),
@@ -159,7 +160,7 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     ),
     "'a' at k is paired with 'b' at k xor 4": lambda: product(A64 @ B64[K ^ 4]),
     "'a' is read with a wrong stride": lambda: product(A64.ravel()[np.arange(64)[:, None] * 48 + K] @ B64),
-    "the first key head": lambda: attention(attend(values=V[:, [0, 0]])),
+    "the values come from the wrong key head: the kernel takes number 0": lambda: attention(attend(values=V[:, [0, 0]])),
     "key j gets the value of key j xor 1": lambda: attention(attend(values=V[:, :, K ^ 1])),
     "index i gets update i xor 1": lambda: scatter(K >= 0, SLOTS[K ^ 1]),
     "never written, or it was cleared; only in rows 48-63": lambda: product(changed(D, np.s_[48:], 0)),
@@ -167,19 +168,19 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     "only in elements 2000 to 3071 of the 3072 in memory": lambda: product(
         np.where(np.arange(D.size) < 2000, D.ravel(), 0).reshape(D.shape)
     ),
-    "keys 0 to 15 are left out; only in batches 1 and heads 3": lambda: attention(
+    "keys 0 to 15 are left out; only in batch 1 and head 3": lambda: attention(
         changed(attend(), np.s_[1, 3], hiding(K < 16)[1, 3])
     ),
     "k = 0 to 15 is transposed; only in rows 16-31": lambda: product(
         changed(A64, np.s_[16:32, :16], A64[16:32, :16].T) @ B64
     ),
-    "causal=top_left, not bottom_right; only in": misaligned_in_one_head,
+    "only the keys up to number query; only in batch 1 and head 2": misaligned_in_one_head,
 }
 
 # These have no cause that can be confirmed.
 CLUES: dict[str, Callable[[], Dump]] = {
     "the row's largest value is": unguarded_softmax,
-    "that should not count hold NaN or Inf": nan_in_padding,
+    
     "as if the one of the products at k = 5 were left out": lambda: product(
         changed(D, (3, 4), weighed(K != 5)[3, 4]), np.float32
     ),
@@ -212,7 +213,7 @@ REPORTS = {
     "mma-register-twice": "slot 2 of 'a' is given in place of slot 1",
     "rdna4-tiles-transposed": "each 16 x 16 tile of 'd' is transposed",
     "reduce-inactive-read-as-zero": "the value 0 takes part",
-    "argmax-race": "suggest a race",
+    "argmax-race": "may come from a race",
     "rdna3-f16-accumulator-slots": "the odd rows are zero",
     "atomic-max-negative-zero": "-0 loses",
     "sink-counted-twice": "key 96, the last, is counted twice",
@@ -233,8 +234,14 @@ REPORTS = {
     "one-tile-misses-a-block": "k = 64 to 95 are left out; only in rows 0-31 and columns 32-63",
     "rounded-before-bias": "rounded to f16 before 'c' is added",
     "middle-page-skipped": "keys 128 to 191 are left out",
+    "page-tails-skipped": "keys 128 to 191 of every 192 are left out",
+    "causal-row-divided-by-group": "only the keys up to number query / 4",
+    "window-last-partition-lost": "keys 272 to 278, which are the sequence's last page, are left out; only in sequence 1",
+    "nan-values-outside-window": "NaN leaks from hidden keys",
+    "scale-column-stride-ignored": "takes element row + block, where row + block * 16 is due",
+    "index-add-rounds-every-step": "rounded to bf16 after every update, in an unknown order",
     "paged-prefill-out.safetensors:last_page": "the last page is dropped",
-    "paged-decode-out.safetensors:first_key": "the first key of each query is left out",
+    "paged-decode-out.safetensors:first_key": "key 0, the first, is left out",
     "softmax-out.safetensors:half": "half of the divisor's terms",
 }
 ACCEPTANCE = Path(__file__).parents[3] / "shared" / "acceptance"
@@ -243,7 +250,8 @@ ACCEPTANCE = Path(__file__).parents[3] / "shared" / "acceptance"
 @pytest.mark.skipif(not ACCEPTANCE.is_dir(), reason="the outside data in ../shared is absent")
 @pytest.mark.parametrize("name", REPORTS)
 def test_faults_from_outside_are_named(name: str) -> None:
-    table = ACCEPTANCE / ("attention-forms/commands.tsv" if ":" in name else "causes/causes.tsv")
+    tables = ACCEPTANCE.glob("attention-forms/commands.tsv" if ":" in name else "causes*/causes.tsv")
+    table = next(table for table in tables if name in table.read_text())
     rows = csv.reader(table.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
     words = next(shlex.split(field)[1:] for row in rows for field in row if name in field)
     command = [os.environ["CONFORM_PROGRAM"], "explain", *words]

@@ -130,7 +130,7 @@ FAULTS = {
     "'b_scale' is ignored": mx_product(b_scale=np.ones((1, 1))),
     "both scales are inverted": mx_product(A4, 1 / A_SCALE.astype(float), 1 / B_SCALE.astype(float)),
     "'a_scale' is taken from another block: the next one along K": mx_product(a_scale=np.roll(A_SCALE, -1, 1)),
-    "'a_scale' is taken from another block: the first one on both axes": mx_product(a_scale=A_SCALE[:1, :1]),
+    "'a_scale' is read with a wrong stride or offset": mx_product(a_scale=A_SCALE[:1, :1]),
     "'a_scale' is read unswizzled": mx_product(a_scale=UNSWIZZLED),
     "the nibbles are exchanged": mx_product(A4[:, np.arange(K) ^ 1]),
 }

@@ -65,6 +65,7 @@ enum { CF_TRUNCATES, CF_TIES_AWAY, CF_FLUSHES };
 #define CF_TRUNCATION_TEXT "truncation: the result is rounded toward zero, not to nearest"
 #define CF_STEP_TRUNCATION_TEXT "truncation: each step is rounded toward zero"
 #define CF_TIES_AWAY_TEXT "ties are rounded away from zero, not to even"
+#define CF_NARROW_PARTIALS_TEXT "a 16-bit accumulator or partial results, in any order, as atomic additions leave them"
 #define CF_FLUSH_TEXT "flushed subnormals"
 #define CF_TF32_TEXT "the f32 inputs are cut to tf32; if that is meant, set intrinsic=tf32"
 #define CF_WIDE_ACCUMULATOR_TEXT                                                                                       \

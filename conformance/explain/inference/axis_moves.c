@@ -8,7 +8,7 @@ enum { MOST_PAIRS = 64, PROBES = 10, LONGEST_PROBE_SEARCH = 4096, LONGEST_AXIS =
 
 typedef struct {
     cf_inference *inference;
-    size_t stride, extent;
+    size_t axis, stride, extent;
     cf_text name;
     size_t places[MOST_PAIRS], sources[MOST_PAIRS], count;
     size_t unmatched; // Positions that were tried, and whose values are due nowhere.
@@ -47,7 +47,8 @@ static void match(pairs *found, size_t place) {
     if (!count) return;
     for (size_t i = 0; i < count; i++)
         theirs[i] = cf_number_at(found->inference->theirs, probes[i] + place * found->stride);
-    double least = distance(found, probes, theirs, count, place, INFINITY) / 16;
+    // A source must be four times as near as what is due here.
+    double least = distance(found, probes, theirs, count, place, INFINITY) / (4 * 4);
     for (size_t source = 0; source < found->extent; source++) {
         const double sum = distance(found, probes, theirs, count, source, least);
         if (!(sum < least)) continue;
@@ -66,12 +67,8 @@ static size_t from_place(const cf_move *move, size_t index, size_t source) {
     return source < move->extent ? index + (source - place_of(move, index)) * move->stride : SIZE_MAX;
 }
 
-// The numbers are a factor and an offset, and the result wraps round.
-static size_t linear(const cf_move *move, size_t index) {
-    return from_place(move, index, (place_of(move, index) * move->numbers[0] + move->numbers[1]) % move->extent);
-}
-static size_t modulo(const cf_move *move, size_t index) {
-    return from_place(move, index, place_of(move, index) % move->numbers[0]);
+static size_t by_rule(const cf_move *move, size_t index) {
+    return from_place(move, index, cf_follow_rule(move->rule, &(cf_position){0}, place_of(move, index)));
 }
 static size_t listed(const cf_move *move, size_t index) {
     return from_place(move, index, move->table[place_of(move, index)]);
@@ -97,26 +94,25 @@ static void offer(const pairs *found, const cf_move *move, cf_text rule, size_t 
     cf_propose_move(found->inference, move, "moved", text, parameters);
 }
 
-static void offer_arithmetic(const pairs *found) {
-    const size_t extent = found->extent, place = found->places[0], source = found->sources[0];
-    const size_t ahead = (source + extent - place) % extent;
-    cf_move move = {linear, found->stride, extent, {1, ahead}};
-    offer(found, &move,
-          ahead <= extent / 2 ? cf_format("number i holds what is due at i + %zu", ahead)
-                              : cf_format("number i holds what is due at i - %zu", extent - ahead),
-          1);
-    move = (cf_move){linear, found->stride, extent, {0, source}};
-    offer(found, &move, cf_format("each holds what is due at number %zu", source), 1);
-    move = (cf_move){linear, found->stride, extent, {extent - 1, extent - 1}};
-    offer(found, &move, cf_format("they are in reverse order"), 1);
-    move = (cf_move){modulo, found->stride, extent, {place - source}};
-    if (place > source + 1)
-        offer(found, &move,
-              cf_format("the index wraps round, so number i holds what is due at i modulo %zu", place - source), 1);
-    for (size_t factor = 2; factor <= 8; factor++) {
-        move = (cf_move){linear, found->stride, extent, {factor, (source + factor * (extent - place)) % extent}};
-        offer(found, &move, cf_format("number i holds what is due at %zu i + %zu", factor, move.numbers[1]), 2);
+static void offer_rule(const pairs *found) {
+    cf_readouts all = {found->extent};
+    cf_index_rule rule;
+    const bool *hit = found->inference->region->hit[found->axis];
+    // After the pairs come some places that are right.
+    for (size_t i = 0; i < found->count + MOST_PAIRS; i++) {
+        const size_t place = i < found->count ? found->places[i] : (i - found->count) * found->extent / MOST_PAIRS;
+        if (i >= found->count && hit[place]) continue;
+        cf_readout *pair = cf_add_readout(found->inference, &all, (cf_position){.length = SIZE_MAX}, place,
+                                          i < found->count ? found->sources[i] : place);
+        if (pair) pair->fits[pair->best] = true;
     }
+    if (!cf_find_rule(&all, &rule)) return;
+    if (cf_is_shift(&rule) && rule.overrun == CF_WRAPS && rule.offset > (int64_t)found->extent / 2)
+        rule.offset -= (int64_t)found->extent;
+    const cf_move move = {by_rule, found->stride, found->extent, .rule = cf_keep(found->inference, &rule, sizeof rule)};
+    if (move.rule)
+        offer(found, &move, cf_format("number i holds what is due at %s", cf_formula_of(&rule, NULL, "i").text),
+              rule.parts->shape > CF_TIMES ? 2 : 1);
 }
 
 // Which bit of the place gives this bit of the source in all pairs. Its own is preferred. With `flips`, it may be
@@ -176,14 +172,15 @@ void cf_guess_axis_moves(cf_inference *inference, size_t axis) {
     enum { HOPELESS = 4 };
     const cf_shape *shape = &inference->own->shape;
     const cf_region *region = inference->region;
-    pairs found = {inference, cf_axis_stride(shape, axis), shape->extent[axis], cf_axis_name(inference->value, axis)};
+    pairs found = {inference, axis, cf_axis_stride(shape, axis), shape->extent[axis],
+                   cf_axis_name(inference->value, axis)};
     if (found.extent < 2 || found.extent > LONGEST_AXIS) return;
     // An odd step meets every residue of a power of two.
     const size_t step = cf_ceil_div(region->hit_count[axis], MOST_PAIRS) | 1;
     for (size_t place = 0, rank = 0; place < found.extent && found.unmatched < found.count + HOPELESS; place++)
         if (region->hit[axis][place] && rank++ % step == 0) match(&found, place);
     if (!found.count) return;
-    offer_arithmetic(&found);
+    offer_rule(&found);
     offer_bits(&found, true);
     offer_bits(&found, false);
     if (step == 1) offer_list(&found);

@@ -1,5 +1,5 @@
 // Guesses for ops that choose the best of their terms: some terms cannot win, or they are ranked in another way.
-#include "conformance/explain/inference/inference.h"
+#include "conformance/explain/inference/rule.h"
 
 #include <float.h>
 
@@ -91,7 +91,7 @@ static void guess_range(cf_inference *inference, const bool *lost, size_t period
         tight.low = CF_MIN(tight.low, i % period);
         tight.high = CF_MAX(tight.high, i % period + 1);
     }
-    for (size_t tile = 256; tight.high && tile; tile /= 2) {
+    for (size_t tile = CF_LARGEST_TILE; tight.high && tile; tile /= 2) {
         const lost_terms range = {tight.low / tile * tile, CF_MIN(cf_round_up(tight.high, tile), period), period};
         const bool repeats = period < series->count, is_tail = !repeats && range.high == period;
         cf_guess guess = {is_tail ? "dropped_tail" : "missing_terms",
@@ -109,9 +109,35 @@ static void guess_range(cf_inference *inference, const bool *lost, size_t period
     }
 }
 
+static cf_prediction renumber(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {
+    const cf_position at = cf_position_of(inference->model, witness->index);
+    return (cf_prediction){witness->due < 0 ? witness->due
+                                            : (double)cf_follow_rule(guess->data, &at, (size_t)witness->due)};
+}
+
+// The right term wins, but its number is miscounted: from the start of its tile, say.
+static void guess_numbering(cf_inference *inference) {
+    enum { ROOM_FOR_OFFSETS = 1 << 16 };
+    cf_readouts all = {inference->model->series->count + ROOM_FOR_OFFSETS};
+    cf_index_rule rule;
+    for (size_t i = 0; i < CF_MIN(inference->fitted.count, (size_t)4 * CF_SCREENED); i++) {
+        const cf_witness *at = &inference->fitted.items[i];
+        if (fmin(at->due, at->theirs) < 0 || fmax(at->due, at->theirs) >= (double)all.range) return;
+        cf_readout *row = cf_add_readout(inference, &all, cf_position_of(inference->model, at->index), (size_t)at->due,
+                                         (size_t)at->theirs);
+        if (row) row->fits[row->best] = true;
+    }
+    const void *data = cf_find_rule(&all, &rule) && rule.parts->shape ? cf_keep(inference, &rule, sizeof rule) : NULL;
+    if (!data) return;
+    const cf_text text = cf_format("the index is miscounted: the kernel gives %s",
+                                   cf_formula_of(&rule, &all.items->at, "the due one").text);
+    cf_propose(inference, &(cf_guess){"wrong_index", text, renumber, 2, .data = data});
+}
+
 void cf_guess_choices(cf_inference *inference) {
     const cf_model *model = inference->model;
     if (!model || model->kind != CF_BEST) return;
+    if (model->result) guess_numbering(inference);
     for (const ranking *row = rankings; model->direction != 0 && row < rankings + CF_COUNT(rankings); row++)
         cf_propose(inference, &(cf_guess){"wrong_ranking", cf_format("%s", row->text), rank_otherwise, 1, .data = row});
     bool *lost = cf_alloc(&inference->arena, model->series->count, sizeof *lost, &inference->error);
@@ -119,6 +145,6 @@ void cf_guess_choices(cf_inference *inference) {
         cf_mark_lost_terms(model, &inference->fitted.items[i], lost, &count);
     if (!lost) return;
     guess_range(inference, lost, model->series->count);
-    for (size_t period = 2; period <= 256 && 2 * period <= model->series->count; period *= 2)
+    for (size_t period = 2; period <= CF_LARGEST_TILE && 2 * period <= model->series->count; period *= 2)
         guess_range(inference, lost, period);
 }

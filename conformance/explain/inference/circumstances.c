@@ -192,7 +192,7 @@ cf_text cf_circumstances(const cf_inference *inference) {
         }
     }
     // One wrong element in two is negative by chance.
-    if (inference->region->wrong_count < 8)
+    if (inference->region->wrong_count < CF_SCREENED)
         for (size_t subject = FIRST_OPERAND; subject < SUBJECT_COUNT; subject++)
             required.classes[subject] &= ~(1U << IS_NEGATIVE);
     if (!excludes_all(&required, right, right_count)) return find_limit(inference);

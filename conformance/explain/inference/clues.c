@@ -30,20 +30,23 @@ static void describe_choices(const cf_inference *inference, json_t *lines) {
                                   cf_positions_text(lost, series->count).text));
 }
 
+// Near means nothing unless y is well above the tolerance.
 static bool is_near(double x, double y, double tolerance) {
-    return fabs(x - y) <= tolerance && fabs(y) > 8 * tolerance;
+    return fabs(x - y) <= tolerance && fabs(y) > 2 * CF_SIGMAS * tolerance;
 }
 
 // Lanes past the end of a tile add the same constant each. It shows if that constant is a short binary fraction.
 static void append_padding(cf_text *text, const cf_series *series, double excess, double tolerance) {
-    enum { SHORT_BITS = 3 };
-    for (size_t tile = 8; tile <= 1024; tile *= 2) {
+    // The excess must be known to ten bits, or some short fraction would fit it by chance.
+    enum { SHORT_BITS = 3, KNOWN_BITS = 10, LARGEST_BLOCK = 1024 };
+    for (size_t tile = CF_SMALLEST_TILE; tile <= LARGEST_BLOCK; tile *= 2) {
         const size_t padding = cf_round_up(series->count, tile) - series->count;
         int exponent;
         if (padding < 2) continue;
         const double fraction = frexp(excess / (double)padding, &exponent);
         const double each = ldexp(round(ldexp(fraction, SHORT_BITS)), exponent - SHORT_BITS);
-        if (!is_near(each * (double)padding, excess, tolerance) || tolerance > 1e-3 * fabs(excess)) continue;
+        if (!is_near(each * (double)padding, excess, tolerance) || tolerance > ldexp(fabs(excess), -KNOWN_BITS))
+            continue;
         cf_append(text,
                   ", which is %zu times %g: as if each lane that pads the %zu %s to a multiple of %zu were unmasked "
                   "and added that",
@@ -55,7 +58,7 @@ static void append_padding(cf_text *text, const cf_series *series, double excess
 static void describe_excess(const cf_inference *inference, const cf_witness *witness, json_t *lines) {
     const cf_model *model = inference->model;
     const double excess = witness->theirs - witness->due;
-    const double tolerance = 8 * cf_rounding_slack(inference, witness->size);
+    const double tolerance = 2 * CF_SIGMAS * cf_rounding_slack(inference, witness->size);
     if (!isfinite(excess)) return;
     cf_text text = cf_format("%s%s is too %s by %.6g", inference->own->name,
                              cf_coordinates_text(&inference->own->shape, witness->index).text,
@@ -75,12 +78,52 @@ static void describe_excess(const cf_inference *inference, const cf_witness *wit
     add_line(lines, text);
 }
 
-// Errors that are a hundred times those of their neighbours, in a few elements that lie in no pattern.
+// Errors that are a hundred times those of their neighbours, in a few elements that lie in no pattern. A wrong index or
+// mask can look the same, but mostly spoils a larger share.
 static bool looks_like_race(const cf_inference *inference) {
+    enum { TIMES_LARGER = 100, RARER_THAN_ONE_IN = 12 };
     const cf_region *region = inference->region;
-    return region->wrong_count > 1 && region->wrong_count < region->defined_count / 4 && inference->inside.count &&
+    return region->wrong_count > 1 && region->wrong_count * RARER_THAN_ONE_IN < region->defined_count &&
+           inference->inside.count &&
            cf_mean_misfit(inference, NULL, inference->fitted, SIZE_MAX) >
-               1e4 * cf_mean_misfit(inference, NULL, inference->inside, SIZE_MAX);
+               TIMES_LARGER * TIMES_LARGER * cf_mean_misfit(inference, NULL, inference->inside, SIZE_MAX);
+}
+
+// Flags the hidden terms that are not finite. False unless those alone can have made the element NaN.
+static bool mark_leaks(cf_model *model, const cf_witness *witness, bool *leaks, bool *out_in_scores) {
+    const size_t hidden = cf_hidden_series(model), start = cf_series_start(model, hidden);
+    bool has_leak = false;
+    model->wants_hidden = true;
+    cf_model_list(model, witness->index);
+    model->wants_hidden = false;
+    for (size_t i = 0; hidden && i < model->series->count; i++) {
+        if (isfinite(model->terms.values[start + i])) continue;
+        has_leak = leaks[i] = true;
+        *out_in_scores |= isnan(model->terms.shares[start + i]);
+    }
+    const cf_term_sum due = cf_sum_due_terms(model);
+    return has_leak && isnan(witness->theirs) && isfinite(due.values + due.shares);
+}
+
+cf_cause cf_find_leak(const cf_inference *inference) {
+    cf_model *model = inference->model;
+    const cf_sample samples[] = {inference->fitted, inference->held};
+    bool *leaks =
+        cf_has_sums(inference) ? cf_alloc(model->arena, model->series->count, sizeof *leaks, model->error) : NULL;
+    bool in_scores = false;
+    if (!leaks) return (cf_cause){0};
+    for (size_t which = 0; which < CF_COUNT(samples); which++)
+        for (size_t i = 0; i < samples[which].count; i++)
+            if (!mark_leaks(model, &samples[which].items[i], leaks, &in_scores)) return (cf_cause){0};
+    const char *name = model->series->name;
+    return (cf_cause){
+        "leak",
+        cf_format("NaN leaks from hidden %s: %s %s hold NaN or Inf%s, and the kernel multiplies them by a weight of "
+                  "zero%s, where it must skip them or select zero",
+                  name, name, cf_positions_text(leaks, model->series->count).text, in_scores ? "" : " in their values",
+                  in_scores ? " or adds -Inf to their scores" : ""),
+        cf_region_text(inference->region),
+        .basis = "each sampled wrong element is NaN, and has such a term, while all its other terms are finite"};
 }
 
 void cf_add_clues(const cf_inference *inference, bool has_cause, json_t *lines) {
@@ -95,6 +138,6 @@ void cf_add_clues(const cf_inference *inference, bool has_cause, json_t *lines) 
         for (size_t i = 0; i < inference->held.count; i++) describe_excess(inference, &inference->held.items[i], lines);
     }
     if (!circumstances.text[0] && looks_like_race(inference))
-        add_line(lines, cf_format("a few scattered errors suggest a race, such as a missing barrier; if a second run "
-                                  "gets other elements wrong, it is one"));
+        add_line(lines, cf_format("a few scattered errors may come from a race, such as a missing barrier; it is one "
+                                  "only if a second run gets other elements wrong"));
 }

@@ -55,10 +55,11 @@ static void use_flavour(const cf_inference *inference, size_t flavour) {
     if (inference->model) inference->model->flavour = flavour;
 }
 
-// A NaN that is predicted to be a NaN shows nothing.
-static size_t count_evidence(const cf_inference *inference) {
+// A NaN that is predicted to be a NaN shows nothing, and nor does an element that a guess abstains on.
+static size_t count_evidence(const cf_inference *inference, const cf_guess *guess) {
     size_t count = 0;
-    for (size_t i = 0; i < inference->held.count; i++) count += !isnan(inference->held.items[i].theirs);
+    for (const cf_witness *at = inference->held.items; at < inference->held.items + inference->held.count; at++)
+        count += !isnan(at->theirs) && !(guess->may_abstain && guess->predict(inference, guess, at).abstains);
     return count;
 }
 
@@ -83,7 +84,9 @@ static bool try_on_held(const cf_inference *inference, const cf_guess *guess, do
     const bool has_few_outcomes = inference->model && inference->model->kind == CF_BEST;
     if (has_few_outcomes && out->scope != EVERYWHERE && inference->held.count < CF_SCREENED) return false;
     out->cost = fmax(out->misfit, PERFECT) * pow(PRICE, (double)(guess->parameters + out->scope));
-    const double by_chance = pow(ODDS, 2 / (double)count_evidence(inference));
+    const size_t evidence = count_evidence(inference, guess);
+    if (!evidence || (guess->may_abstain && evidence < inference->held.count / 4)) return false;
+    const double by_chance = pow(ODDS, 2 / (double)evidence);
     return out->misfit * LEAST_FALL[out->scope] <= before &&
            fmax(out->misfit, misfit_of_rounding(inference)) * by_chance <= before;
 }
@@ -171,7 +174,8 @@ static cf_text stretch_text(const cf_inference *inference, const trial *tried) {
 
 static cf_cause cause_of(const cf_inference *inference, const trial *tried) {
     const cf_region *region = inference->region;
-    cf_cause cause = {tried->guess->id, tried->guess->text, .witnesses = count_evidence(inference)};
+    cf_cause cause = {tried->guess->id, tried->guess->text, .witnesses = count_evidence(inference, tried->guess),
+                      .evidence = tried->guess->evidence};
     if (tried->scope == IN_REGION) cause.place = cf_region_text(region);
     const bool is_untidy = tried->scope == SCATTERED || strchr(cause.place.text, ',');
     const cf_text stretch = is_untidy ? stretch_text(inference, tried) : (cf_text){0};
@@ -182,17 +186,18 @@ static cf_cause cause_of(const cf_inference *inference, const trial *tried) {
     return cause;
 }
 
-// Another kind of cause that fits as well, though it may be less simple.
+// Another kind of cause that fits as well, though it may be less simple. Two that were read off the terms, and agree,
+// say the same thing.
 static bool is_rival(const trial *tried, const trial *next) {
     return next->scope <= tried->scope && next->misfit <= PRICE * tried->misfit + PERFECT &&
-           strcmp(next->guess->id, tried->guess->id) != 0;
+           strcmp(next->guess->id, tried->guess->id) != 0 && !(next->guess->evidence && tried->guess->evidence);
 }
 
 cf_cause cf_confirm(cf_inference *inference) {
     trial trials[CF_MAX_GUESSES];
     size_t count = 0;
     const double before = cf_mean_misfit(inference, NULL, inference->held, SIZE_MAX);
-    for (size_t i = 0; i < inference->guess_count && count_evidence(inference); i++)
+    for (size_t i = 0; i < inference->guess_count; i++)
         count += try_on_held(inference, &inference->guesses[i], before, &trials[count]);
     qsort(trials, count, sizeof *trials, by_cost);
     cf_cause cause = {0};

@@ -5,20 +5,42 @@
 typedef void method(cf_inference *inference);
 
 // A stage is reached only if the earlier ones confirm nothing. They are cheaper, or say more.
-static method *const stages[][5] = {{cf_guess_choices, cf_guess_constants, cf_guess_moves},
-                                    {cf_guess_factors, cf_guess_weights, cf_guess_knobs, cf_guess_narrow_sums},
+static method *const stages[][9] = {{cf_guess_choices, cf_guess_constants, cf_guess_moves},
+                                    {cf_guess_factors, cf_guess_weights, cf_guess_spans, cf_guess_tables,
+                                     cf_guess_knobs, cf_guess_sources, cf_guess_splits, cf_guess_narrow_sums},
                                     {cf_guess_lines}};
+
+// The first of those that have the most rows.
+static json_t *best_evidence(const json_t *all) {
+    json_t *best = NULL;
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *next = json_array_get(all, i);
+        if (json_string_length(json_object_get(next, "summary")) &&
+            json_array_size(json_object_get(next, "rows")) > json_array_size(json_object_get(best, "rows")))
+            best = next;
+    }
+    return best;
+}
+
+static cf_cause find_cause(cf_inference *inference) {
+    cf_cause cause = cf_find_leak(inference);
+    for (size_t i = 0; inference->held.count && i < CF_COUNT(stages) && !cause.id; i++) {
+        for (method *const *guess = stages[i]; *guess; guess++) (*guess)(inference);
+        cause = cf_confirm(inference);
+    }
+    if (!cause.id) cause.evidence = best_evidence(inference->evidence);
+    return cause.id || cause.evidence ? cause : cf_find_unordered_roundings(inference);
+}
 
 cf_cause cf_infer(const cf_region *region, bool seeks_cause, json_t *clues) {
     cf_inference inference;
     cf_cause cause = {0};
     if (cf_inference_open(&inference, region)) {
-        for (size_t i = 0; seeks_cause && inference.held.count && i < CF_COUNT(stages) && !cause.id; i++) {
-            for (method *const *guess = stages[i]; *guess; guess++) (*guess)(&inference);
-            cause = cf_confirm(&inference);
-        }
-        cf_add_clues(&inference, cause.id, clues);
+        if (seeks_cause) cause = find_cause(&inference);
+        cf_add_clues(&inference, cause.id || cause.evidence || !seeks_cause, clues);
     }
+    json_incref(cause.evidence);
+    json_decref(inference.evidence);
     cf_arena_release(&inference.arena);
     return cause;
 }

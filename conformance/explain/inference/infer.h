@@ -11,7 +11,10 @@ typedef struct {
     cf_text place; // Where it holds; empty for everywhere.
     cf_text rival; // Another cause that the data fit as well, if any.
     const char *rival_id;
-    size_t witnesses; // How many wrong elements confirm it.
+    size_t witnesses;  // How many wrong elements confirm it.
+    const char *basis; // In place of those, for a cause that predicts no values.
+    // NULL, or {"summary", "rows"}: what some rows used, with or without a cause. The caller releases it.
+    json_t *evidence;
 } cf_cause;
 
 // For an output that `allowed` refuses. Adds to `clues` what is true of the wrong elements, but is no cause. Without

@@ -2,10 +2,11 @@
 #include "conformance/explain/inference/moves.h"
 
 #include "conformance/verdict/verdict.h"
+#include "ops/judging/tally.h"
 
 #include <stdlib.h>
 
-enum { SCREENED = 24, LARGEST_TILE = 256, MOST_INDEX_BITS = 8 };
+enum { SCREENED = 24, MOST_INDEX_BITS = 8 };
 
 bool cf_is_blank(const cf_inference *inference, size_t index) {
     const uint64_t bits = cf_get(inference->theirs, index);
@@ -44,7 +45,7 @@ static bool append_blanks(cf_inference *inference, const cf_move *move, cf_text 
     return true;
 }
 
-// Whether the move accounts for nearly all the error in some fitted elements that are not blank.
+// Whether the move at least halves the error in four fifths of some fitted elements that are not blank.
 static bool looks_right(const cf_inference *inference, const cf_move *move) {
     const cf_sample fitted = inference->fitted;
     size_t hits = 0, misses = 0;
@@ -107,7 +108,7 @@ static void guess_transpositions(cf_inference *inference) {
         inference, &move, "transposed_fragment",
         cf_format("'%s' is transposed: its %s and %s lie in memory in the other order", name, rows.text, columns.text),
         1);
-    for (size_t tile = 2; tile <= CF_MIN(CF_MIN(move.stride, move.extent), (size_t)LARGEST_TILE); tile *= 2) {
+    for (size_t tile = 2; tile <= CF_MIN(CF_MIN(move.stride, move.extent), (size_t)CF_LARGEST_TILE); tile *= 2) {
         move = (cf_move){transposed_in_tile, move.stride, move.extent, {tile}};
         cf_propose_move(inference, &move, "transposed_fragment",
                         cf_format("transposed fragments: each %zu x %zu tile of '%s' is transposed", tile, tile, name),
@@ -165,7 +166,8 @@ static void guess_offsets(cf_inference *inference, const cf_witness *witness) {
     enum { REACH = 1 << 16, MOST_PAIRS = 2048 };
     const size_t first = witness->index - CF_MIN(witness->index, (size_t)REACH);
     const size_t end = CF_MIN(inference->own->count, witness->index + REACH), guesses = inference->guess_count;
-    const double tolerance = 4 * cf_rounding_slack(inference, witness->theirs) + 0x1p-9 * witness->size;
+    const double tolerance =
+        CF_SIGMAS * cf_rounding_slack(inference, witness->theirs) + cf_roundoff(CF_BF16) / 2 * witness->size;
     for (size_t source = first, pairs = 0; source < end && pairs < MOST_PAIRS; source++) {
         if (source == witness->index || !(fabs(cf_number_at(inference->own, source) - witness->theirs) <= tolerance))
             continue;

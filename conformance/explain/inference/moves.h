@@ -1,7 +1,7 @@
 // Maps from a place in the output to the place whose value it holds.
 #pragma once
 
-#include "conformance/explain/inference/inference.h"
+#include "conformance/explain/inference/rule.h"
 
 typedef struct cf_move cf_move;
 
@@ -11,6 +11,7 @@ struct cf_move {
     size_t stride, extent; // Of the axis that the map acts on; for a map of two axes, of the outer one.
     size_t numbers[2];
     const size_t *table;
+    const cf_index_rule *rule;
 };
 
 // Proposes the move with this text.

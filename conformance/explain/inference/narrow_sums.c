@@ -1,6 +1,7 @@
 // Guesses in which a running sum is kept in too few bits.
 #include "conformance/explain/inference/inference.h"
 #include "interp/units/matrix/unit.h"
+#include "ops/judging/tally.h"
 
 typedef struct {
     size_t step;       // The sum is narrowed after every so many terms of the first series.
@@ -8,6 +9,8 @@ typedef struct {
     double bits;       // It need not be whole, since what is lost depends on a scale that the kernel chooses.
     bool extras_first; // The other series start the sum. Otherwise they are added at the end.
 } narrow_sum;
+
+static const cf_dtype narrow_dtypes[] = {CF_F16, CF_BF16};
 
 // A kernel adds in f32 before it rounds further.
 static double narrowed(cf_dtype dtype, double x) { return cf_number(dtype, cf_from_double(dtype, (float)x)); }
@@ -63,9 +66,9 @@ static cf_text narrow_cause(const cf_inference *inference, const narrow_sum *how
         return cf_format("the sum of the %s is rounded to %s before %s is added%s", terms->name, dtype, terms[1].name,
                          end);
     if (how->step == terms->count) return cf_format("the sum is rounded to %s before it is stored%s", dtype, end);
-    // The name is a plural, which loses its last letter.
-    return cf_format("a 16-bit accumulator: the sum is rounded to %s after every %zu %.*s%s", dtype, how->step,
-                     (int)strlen(terms->name) - (how->step == 1), terms->name, end);
+    return cf_format("a 16-bit accumulator: the sum is rounded to %s after every %s%s", dtype,
+                     how->step == 1 ? cf_singular(terms->name).text : cf_format("%zu %s", how->step, terms->name).text,
+                     end);
 }
 
 static void screen(cf_inference *inference, narrow_sum how, cf_guess *best, double *least) {
@@ -77,14 +80,14 @@ static void screen(cf_inference *inference, narrow_sum how, cf_guess *best, doub
 
 void cf_guess_narrow_sums(cf_inference *inference) {
     enum { LONGEST_STEP = 256, FEWEST_BITS = 11, MOST_BITS = 16, FP8_STEP = 32, STEPS_PER_BIT = 16 };
-    static const cf_dtype dtypes[] = {CF_F16, CF_BF16};
+
     const cf_model *model = inference->model;
     if (!cf_has_sums(inference) || !cf_is_float(inference->own->dtype) || model->group_of) return;
     const size_t count = model->series[0].count;
     const bool has_extras = model->kind == CF_SUM && model->series_count > 1;
     cf_guess best = {0};
     double least = INFINITY;
-    for (const cf_dtype *dtype = dtypes; dtype < dtypes + CF_COUNT(dtypes); dtype++) {
+    for (const cf_dtype *dtype = narrow_dtypes; dtype < narrow_dtypes + CF_COUNT(narrow_dtypes); dtype++) {
         for (int extras_first = !has_extras; extras_first <= 1; extras_first++) {
             if (model->kind == CF_SUM) screen(inference, (narrow_sum){count, *dtype, 0, extras_first}, &best, &least);
             for (size_t step = 1; step < count && step <= LONGEST_STEP; step *= 2)
@@ -97,4 +100,44 @@ void cf_guess_narrow_sums(cf_inference *inference) {
     if (!best.id) return;
     best.text = narrow_cause(inference, best.data);
     cf_propose(inference, &best);
+}
+
+// Another order of the same roundings gives other errors, but of the same size: none far above the rest.
+static bool has_errors_like(cf_inference *inference, const narrow_sum *how) {
+    // Two samples of 32 errors agree in size within a factor of 2, and no normal error is 6 times their size.
+    enum { FEWEST = 32, SIZES_WITHIN = 2, OUTLIER = 6 };
+    const cf_sample samples[] = {inference->fitted, inference->held, inference->inside};
+    double theirs = 0, own = 0, largest = 0, count = 0;
+    for (size_t which = 0; which < CF_COUNT(samples); which++) {
+        for (cf_witness *at = samples[which].items; at < samples[which].items + samples[which].count; at++) {
+            cf_witness in_order = *at;
+            in_order.theirs = sum_narrowly(inference, &(cf_guess){.data = how}, at).value;
+            own += cf_misfit(&in_order, at->due);
+            theirs += cf_misfit(at, at->due);
+            largest = fmax(largest, cf_misfit(at, at->due));
+            count++;
+        }
+    }
+    return count >= FEWEST && fmax(theirs / own, own / theirs) < SIZES_WITHIN * SIZES_WITHIN &&
+           largest < OUTLIER * OUTLIER * theirs / count;
+}
+
+cf_cause cf_find_unordered_roundings(cf_inference *inference) {
+    const cf_model *model = inference->model;
+    if (!cf_has_sums(inference) || model->roundoff_of_step == 0 ||
+        inference->region->wrong_count < inference->region->defined_count / CF_SCREENED)
+        return (cf_cause){0};
+    for (const cf_dtype *dtype = narrow_dtypes; dtype < narrow_dtypes + CF_COUNT(narrow_dtypes); dtype++) {
+        const bool is_stored_so = inference->theirs->dtype == *dtype ||
+                                  (inference->theirs->dtype == CF_F32 && cf_tensor_fits(inference->theirs, *dtype));
+        if (!is_stored_so || model->roundoff_of_step >= cf_roundoff(*dtype) ||
+            !has_errors_like(inference, &(narrow_sum){1, *dtype, 0, true}))
+            continue;
+        return (cf_cause){"16_bit_accumulator",
+                          cf_format("a 16-bit accumulator: the sum is rounded to %s after every %s, in an unknown "
+                                    "order, as atomic additions make it",
+                                    cf_dtype_name(*dtype), cf_singular(model->series->name).text),
+                          .basis = "the errors have the size and the spread that such roundings give"};
+    }
+    return (cf_cause){0};
 }

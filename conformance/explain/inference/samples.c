@@ -1,11 +1,15 @@
 // The elements that guesses are fitted to and tried on.
 #include "conformance/explain/inference/inference.h"
+#include "ops/judging/tally.h"
 
 // A sample's terms are held in a table, so long sums get small samples.
-enum { LARGEST_SAMPLE = 128, SMALLEST_SAMPLE = 24, TERMS_IN_SAMPLE = 1 << 19 };
+enum { SMALLEST_SAMPLE = 24, TERMS_IN_SAMPLE = 1 << 18 };
 // Neighbours share much of the model's work, so elements are taken in runs. The odd step lets a run meet every residue
 // of a power of two.
 enum { RUN_LENGTH = 8, RUN_STEP = 3 };
+
+// Even an f32 sum is off by a few roundings.
+enum { SUMMED_ROUNDINGS = 8 };
 
 typedef enum { WRONG, INSIDE, OUTSIDE, UNDEFINED } standing;
 
@@ -56,9 +60,12 @@ static bool has_group(const cf_model *model, cf_sample sample, size_t group) {
 static cf_sample *sample_for(cf_inference *inference, size_t index) {
     const cf_model *model = inference->model;
     cf_sample *fitted = &inference->fitted, *held = &inference->held;
-    // The order is fitted, held, held, fitted, so that neither sample gets only the even columns.
+    // The order is fitted, held, held, fitted, so that neither sample gets only the even columns. A small output holds
+    // back only one in five, since its rows need the rest to be read.
+    const size_t taken = fitted->count + held->count, wrong = inference->region->wrong_count;
+    const bool is_small = wrong > CF_LARGEST_FIT / 2 && wrong < (size_t)4 * CF_LARGEST_FIT;
     if (!model || !model->group_of || inference->is_one_group)
-        return (fitted->count + held->count + 1) / 2 % 2 ? held : fitted;
+        return (is_small ? taken % 5 == 1 : (taken + 1) / 2 % 2) ? held : fitted;
     if (has_group(model, *fitted, model->group_of(model, index))) return fitted;
     return held->count < fitted->count || has_group(model, *held, model->group_of(model, index)) ? held : fitted;
 }
@@ -93,7 +100,7 @@ static bool model_is_true(const cf_inference *inference) {
         own.theirs = cf_number_at(inference->own, own.index);
         // A sum in 16 bits can be a tenth off. Of equal candidates, any may be chosen.
         if (cf_has_sums(inference))
-            agreeing += !isfinite(own.theirs) || cf_misfit(&own, own.due) < 0.01;
+            agreeing += !isfinite(own.theirs) || cf_misfit(&own, own.due) < 0.1 * 0.1;
         else
             agreeing += inference->model->kind != CF_BEST || cf_may_choose(inference->model, own.index, own.theirs);
     }
@@ -114,10 +121,19 @@ static void take_right(cf_inference *inference, standing wanted, size_t count, c
 
 bool cf_inference_open(cf_inference *inference, const cf_region *region) {
     const cf_value *value = region->output->value;
-    *inference = (cf_inference){region, value, &value->tensor, &region->output->tensor};
+    *inference = (cf_inference){region, value, &value->tensor, &region->output->tensor, .evidence = json_array()};
     inference->model = cf_model_open(value->producer, value->result, &inference->arena, &inference->error);
-    const size_t affordable = inference->model ? TERMS_IN_SAMPLE / inference->model->series[0].count : LARGEST_SAMPLE;
-    const size_t each = CF_MIN(CF_MAX(affordable, (size_t)SMALLEST_SAMPLE), (size_t)LARGEST_SAMPLE);
+    const size_t affordable = inference->model ? TERMS_IN_SAMPLE / inference->model->series[0].count : CF_LARGEST_FIT;
+    const size_t each = CF_MIN(CF_MAX(affordable, (size_t)SMALLEST_SAMPLE), (size_t)CF_LARGEST_FIT);
+    const cf_dtype operand = value->producer->in[0]->dtype;
+    inference->affordable = each;
+    inference->roundoff = cf_rounding_slack(inference, 1);
+    // A mean's weights are rounded to its operands' dtype, and f32 may be multiplied as tf32, which has f16's bits.
+    if (inference->model && cf_call_unit(value->producer) && cf_is_float(operand))
+        inference->roundoff =
+            fmax(inference->roundoff,
+                 cf_roundoff(inference->model->kind == CF_MEAN || operand == CF_BF16 ? operand : CF_F16));
+    inference->roundoff = fmax(inference->roundoff, SUMMED_ROUNDINGS * cf_roundoff(CF_F32));
     if (!allocate(inference, &inference->fitted, 2 * each) || !allocate(inference, &inference->held, 2 * each) ||
         !allocate(inference, &inference->inside, each) || !allocate(inference, &inference->outside, each))
         return false;
@@ -145,7 +161,7 @@ double cf_rounding_slack(const cf_inference *inference, double value) {
 double cf_misfit(const cf_witness *witness, double value) {
     if (value == witness->theirs || (isnan(value) && isnan(witness->theirs))) return 0;
     const double error = (value - witness->theirs) / witness->size;
-    return isfinite(error) ? fmin(error * error, 4) : 1;
+    return isfinite(error) ? fmin(error * error, 2 * 2) : 1; // No worse than a wrong sign.
 }
 
 double cf_mean_misfit(const cf_inference *inference, const cf_guess *guess, cf_sample sample, size_t count) {
@@ -180,4 +196,16 @@ void cf_screen(const cf_inference *inference, const cf_guess *guess, cf_guess *b
 void *cf_keep(cf_inference *inference, const void *data, size_t bytes) {
     void *copy = cf_alloc(&inference->arena, 1, bytes, &inference->error);
     return copy ? memcpy(copy, data, bytes) : NULL;
+}
+
+json_t *cf_add_evidence(cf_inference *inference, cf_text summary) {
+    json_t *evidence = json_pack("{s:s, s:[]}", "summary", summary.text, "rows");
+    return json_array_append_new(inference->evidence, evidence) ? NULL : evidence;
+}
+
+json_t *cf_show_row(json_t *evidence, cf_text text) {
+    json_t *rows = json_object_get(evidence, "rows");
+    const size_t count = json_array_size(rows);
+    if (count < CF_SHOWN_ROWS) json_array_append_new(rows, json_pack("{s:s}", "text", text.text));
+    return json_array_get(rows, count);
 }

@@ -107,8 +107,13 @@ void cf_guess_constants(cf_inference *inference) {
     const bool is_blank =
         first->theirs == 0 || cf_get(inference->theirs, first->index) == cf_poison(inference->own->dtype);
     guess_limits(inference, first->theirs);
-    cf_propose(inference, &(cf_guess){is_blank ? "unwritten" : "constant", constant_cause(inference, first), constant,
-                                      1, .numbers = {first->theirs}});
+    // Values that only lie close together are no constant.
+    size_t equal = 0;
+    for (const cf_witness *at = first; at < first + inference->fitted.count; at++)
+        equal += cf_misfit(at, first->theirs) == 0;
+    if (is_blank || equal == inference->fitted.count)
+        cf_propose(inference, &(cf_guess){is_blank ? "unwritten" : "constant", constant_cause(inference, first),
+                                          constant, 1, .numbers = {first->theirs}});
     guess_no_terms(inference);
     for (size_t i = 0; call->op->operands[i]; i++) {
         if (!call->in[i] || !cf_shape_equal(&call->in[i]->shape, &inference->own->shape)) continue;
@@ -151,7 +156,7 @@ static cf_text factor_cause(const char *name, double factor) {
                  {M_LN2, "that is ln 2, as for a natural logarithm where base 2 is due"}};
     cf_text text = cf_format("'%s' is multiplied by %.4g", name, factor);
     for (size_t i = 0; i < CF_COUNT(known); i++)
-        if (fabs(factor / known[i].factor - 1) < 0.002) cf_append(&text, "; %s", known[i].meaning);
+        if (fabs(factor / known[i].factor - 1) < CF_ROUNDED_CONSTANT) cf_append(&text, "; %s", known[i].meaning);
     return text;
 }
 

@@ -1,22 +1,26 @@
-// Guesses in which some terms have another weight than is due: none, half of it, or twice as much.
+// Guesses in which some terms have another weight than is due, the same in every row: none, half, or twice as much.
 #include "conformance/explain/inference/weights.h"
 
-static cf_term_sum sum_of_set(const cf_model *model, const cf_term_set *set) {
-    const size_t start = cf_series_start(model, set->series), count = model->series[set->series].count;
-    if (set->shape != CF_PERIODIC) {
-        const cf_span range = cf_set_bounds(model, set, cf_span_of(model));
-        return cf_sum_terms(model, start + range.first, start + range.end);
-    }
-    cf_term_sum total = {0};
-    for (size_t first = 0; first + set->low < count; first += set->period) {
-        const cf_term_sum part =
-            cf_sum_terms(model, start + first + set->low, start + CF_MIN(first + set->high, count));
-        total = (cf_term_sum){total.values + part.values, total.shares + part.shares, total.squares + part.squares};
-    }
-    return total;
-}
-
 static double due_weight(const cf_model *model, const cf_term_set *set) { return !model->series[set->series].hidden; }
+
+cf_prediction cf_reweighed(const cf_model *model, const cf_term_set *sets, size_t count, const cf_witness *witness) {
+    cf_term_sum sum = cf_sum_due_terms(model);
+    const double due_shares = sum.shares;
+    for (const cf_term_set *set = sets; set < sets + count; set++) {
+        const size_t start = cf_series_start(model, set->series), length = model->series[set->series].count;
+        const double due = due_weight(model, set), weight = due + set->change;
+        for (size_t shift = 0; shift + set->span.first < length; shift += set->period ? set->period : length) {
+            const cf_term_sum part =
+                cf_sum_terms(model, start + shift + set->span.first, start + CF_MIN(shift + set->span.end, length));
+            sum.values += set->change * part.values;
+            sum.shares += set->values_only ? 0 : set->change * part.shares;
+            sum.squares += (weight * weight - due) * part.squares;
+        }
+    }
+    // A mean of nothing is 0 in some kernels and NaN in others.
+    if (!(sum.shares > CF_NEGLIGIBLE * due_shares)) return (cf_prediction){isnan(witness->theirs) ? NAN : 0};
+    return (cf_prediction){sum.values / sum.shares, hypot(sqrt(fmax(sum.squares, 0)), sum.values) / sum.shares};
+}
 
 static cf_prediction reweigh(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {
     const cf_reweighing *found = guess->data;
@@ -24,23 +28,12 @@ static cf_prediction reweigh(const cf_inference *inference, const cf_guess *gues
     for (size_t i = 0; i < found->count; i++) model->wants_hidden |= model->series[found->sets[i].series].hidden;
     cf_model_list(model, witness->index);
     model->wants_hidden = false;
-    cf_term_sum sum = cf_sum_due_terms(model);
-    const double due_shares = sum.shares;
-    for (const cf_term_set *set = found->sets; set < found->sets + found->count; set++) {
-        const cf_term_sum part = sum_of_set(model, set);
-        const double due = due_weight(model, set), weight = due + set->change;
-        sum.values += set->change * part.values;
-        sum.shares += set->values_only ? 0 : set->change * part.shares;
-        sum.squares += (weight * weight - due) * part.squares;
-    }
-    // A mean of nothing is 0 in some kernels and NaN in others.
-    if (!(sum.shares > 1e-12 * due_shares)) return (cf_prediction){isnan(witness->theirs) ? NAN : 0};
-    return (cf_prediction){sum.values / sum.shares, hypot(sqrt(fmax(sum.squares, 0)), sum.values) / sum.shares};
+    return cf_reweighed(model, found->sets, found->count, witness);
 }
 
-// A plainer value for a parameter is taken if it costs no more than chance would: four standard errors, squared.
-static bool is_as_good(const cf_term_fit *fit, double left, double least) {
-    return left <= least * (1 + 16 / (double)fit->elements);
+// A plainer value for a parameter is taken if it costs no more than chance would.
+static bool is_as_good(const cf_term_fit *fit, const cf_reweighing *found, double least) {
+    return cf_error_left(fit, found) <= least * (1 + CF_SIGMAS * CF_SIGMAS / (double)fit->elements);
 }
 
 static void round_weight(const cf_term_fit *fit, cf_reweighing *found, cf_term_set *set) {
@@ -49,9 +42,9 @@ static void round_weight(const cf_term_fit *fit, cf_reweighing *found, cf_term_s
     const double plainer[] = {round(weight), 1 / round(1 / weight), round(4 * weight) / 4};
     for (size_t i = 0; i < CF_COUNT(plainer); i++) {
         set->change = plainer[i] - due;
-        if (set->change != 0 && is_as_good(fit, cf_error_left(fit, found), least)) return;
+        if (set->change != 0 && is_as_good(fit, found, least)) return;
     }
-    // A kernel's own roundings bias the fit a little. So near a whole number, the confirmation can decide.
+    // A kernel's own roundings bias the fit by a few percent. So near a whole number, the confirmation can decide.
     set->change = fabs(weight - round(weight)) < fabs(fitted) / 32 ? round(weight) - due : fitted;
 }
 
@@ -59,12 +52,11 @@ static void round_weight(const cf_term_fit *fit, cf_reweighing *found, cf_term_s
 static void round_end(const cf_term_fit *fit, cf_reweighing *found, cf_term_set *set, size_t *end) {
     const size_t fitted = *end, count = fit->model->series[set->series].count;
     const double least = cf_error_left(fit, found);
-    const size_t limit = end == &set->low ? 0 : count;
-    *end = limit;
-    if (is_as_good(fit, cf_error_left(fit, found), least)) return;
-    for (size_t tile = 256; tile >= 8; tile /= 2) {
+    *end = end == &set->span.first ? 0 : count;
+    if (is_as_good(fit, found, least)) return;
+    for (size_t tile = CF_LARGEST_TILE; tile >= CF_SMALLEST_TILE; tile /= 2) {
         *end = CF_MIN((fitted + tile / 2) / tile * tile, count);
-        if (set->low < set->high && is_as_good(fit, cf_error_left(fit, found), least)) return;
+        if (set->span.first < set->span.end && is_as_good(fit, found, least)) return;
     }
     *end = fitted;
 }
@@ -72,10 +64,11 @@ static void round_end(const cf_term_fit *fit, cf_reweighing *found, cf_term_set 
 static void propose(cf_inference *inference, const cf_term_fit *fit, cf_reweighing found) {
     cf_guess guess = {.predict = reweigh};
     for (cf_term_set *set = found.sets; set < found.sets + found.count; set++) {
-        const bool is_part = set->shape != CF_RANGE || set->high - set->low < fit->model->series[set->series].count;
-        if (is_part && set->shape == CF_RANGE && set->high - set->low > 1) {
-            round_end(fit, &found, set, &set->high);
-            round_end(fit, &found, set, &set->low);
+        const size_t length = set->span.end - set->span.first;
+        const bool is_part = length < fit->model->series[set->series].count;
+        if (is_part && !set->period && length > 1) {
+            round_end(fit, &found, set, &set->span.end);
+            round_end(fit, &found, set, &set->span.first);
         }
         round_weight(fit, &found, set);
         // All the values times one weight is a factor of the output, which is guessed elsewhere.
@@ -85,27 +78,31 @@ static void propose(cf_inference *inference, const cf_term_fit *fit, cf_reweighi
         guess.id = guess.id ? "wrong_weights" : id;
         guess.parameters += is_part ? 3 : 2;
     }
+    guess.evidence = cf_add_evidence(inference, (cf_text){0});
+    cf_show_weights(guess.evidence, (cf_text){0}, fit, found.sets, found.count);
     guess.data = cf_keep(inference, &found, sizeof found);
     if (guess.data) cf_propose(inference, &guess);
 }
 
 void cf_guess_weights(cf_inference *inference) {
     // A set has three parameters, and needs several elements for each.
-    enum { ELEMENTS_PER_FURTHER_SET = 8 };
-    cf_term_fit fit;
+    enum { MOST_SETS = 3, ELEMENTS_PER_FURTHER_SET = 8 };
+    const cf_term_fit *fit =
+        cf_has_sums(inference) && !inference->is_one_group ? cf_fit_terms(inference, inference->fitted) : NULL;
     cf_reweighing found = {0};
-    if (!cf_has_sums(inference) || inference->is_one_group || !cf_term_fit_open(&fit, inference)) return;
-    const double at_first = cf_error_left(&fit, &found);
-    // The best of many sets accounts for a share of even random errors: about 2 ln(sets) / elements.
-    const double by_chance = 2 * log(4.0 * (double)inference->model->term_count) / (double)fit.elements;
-    for (double before = at_first; found.count < CF_MAX_TERM_SETS;) {
-        const double left = cf_add_term_set(&fit, &found);
-        if (!(left < before * (1 - fmin(by_chance, 0.75)))) break;
-        propose(inference, &fit, found);
-        if (fit.elements < (found.count + 1) * ELEMENTS_PER_FURTHER_SET || left < 1e-4 * at_first) break;
+    if (!fit) return;
+    // Errors that have fallen to a hundredth of their size are those of rounding.
+    const double at_first = cf_error_left(fit, &found), of_rounding = at_first / (100 * 100);
+    // The best of many sets accounts for a share of even random errors: about 2 ln(sets) / elements, with some four
+    // sets for each term. That overstates it for a few elements, so at most three quarters are asked.
+    const double by_chance = fmin(2 * log(4.0 * (double)fit->model->term_count) / (double)fit->elements, 0.75);
+    for (double before = at_first; found.count < MOST_SETS;) {
+        const double left = cf_add_term_set(fit, &found, false);
+        if (!(left < before * (1 - by_chance))) break;
+        propose(inference, fit, found);
+        if (fit->elements < (found.count + 1) * ELEMENTS_PER_FURTHER_SET || left < of_rounding) break;
         before = left;
     }
-    fit.only_periods = inference->model->group_of;
     found.count = 0;
-    if (fit.only_periods && isfinite(cf_add_term_set(&fit, &found))) propose(inference, &fit, found);
+    if (fit->model->group_of && isfinite(cf_add_term_set(fit, &found, true))) propose(inference, fit, found);
 }

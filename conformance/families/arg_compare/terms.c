@@ -14,7 +14,6 @@ static bool open_search(cf_model *model) {
                            &one_wins);
     cf_model_add(model, (cf_series){"candidates", "position", plan->length});
     if (model->call->in[CF_INIT_VALUE]) cf_model_add(model, (cf_series){"the initial value", NULL, 1});
-    model->unit = "row";
     return cf_model_combines(model, one_wins ? CF_MAXIMUM : CF_MINIMUM, dtype);
 }
 

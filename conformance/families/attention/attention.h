@@ -16,6 +16,10 @@ void cf_plan_softmax(cf_job *job);
 extern const cf_foreign_argument cf_attention_arguments[];
 const char *cf_assumed_attention_layout(const cf_call *call, const char **out_name);
 
+// The usual mistakes in the softmax's scale. Gives one in words, and the scale that it leads to.
+enum { CF_SCALE_MISTAKES = 8 };
+const char *cf_scale_mistake(const cf_call *call, size_t number, double *out_scale);
+
 // Three parts of the state that may be stale, under each of the schedules in missing_rescale.c.
 enum { CF_RESCALE_VARIANTS = 3 * 11 };
 bool cf_forget_rescale(cf_suspect *suspect);

@@ -98,23 +98,15 @@ static bool ignore_attribute(cf_suspect *suspect) {
 static bool use_scale(cf_suspect *suspect, double scale) {
     const double given = given_plan(suspect)->scale;
     cf_append(&suspect->text, ": it acts as %.4g, not %.4g", scale, given);
-    // Rounding a scale to bf16 moves it by up to 2^-9, which is 0.002.
-    return fabs(scale - given) > 0.002 * fabs(given) && cf_attempt_set(suspect->call, "scale: %.9g", scale);
+    return fabs(scale - given) > CF_ROUNDED_CONSTANT * fabs(given) &&
+           cf_attempt_set(suspect->call, "scale: %.9g", scale);
 }
 
 static bool misapply_scale(cf_suspect *suspect) {
-    const double given = given_plan(suspect)->scale;
-    const struct {
-        const char *text;
-        double scale;
-    } ways[] = {{"the scale is missing", 1},
-                {"the scale is doubled", 2 * given},
-                {"the scale is applied twice", given * given},
-                {"the scale is halved", given / 2},
-                {"the scale lacks the factor log2 e that exp2 needs", given * M_LN2},
-                {"the scale has the factor log2 e once too often", given * M_LOG2E}};
-    suspect->text = cf_format("%s", ways[suspect->variant].text);
-    return use_scale(suspect, ways[suspect->variant].scale);
+    double scale;
+    suspect->text =
+        cf_format("%s", cf_scale_mistake(cf_original_call(suspect->attempt, suspect->call), suspect->variant, &scale));
+    return use_scale(suspect, scale);
 }
 
 // The squared error of the one step with these attributes, under flash2, which rounds its scale and query least.
@@ -281,7 +273,7 @@ const cf_known_fault cf_attention_faults[] = {
     {"inverted_mask", BOTH, "the mask is inverted: true hides a key", invert_mask, 1},
     {"ignored_kv_length", BOTH, "kv_length is ignored", cf_ignore_operand, 1, CF_KV_LENGTH},
     {"ignored_attribute", ALL, "", ignore_attribute, 5},
-    {"wrong_scale", ALL, "", misapply_scale, 6},
+    {"wrong_scale", ALL, "", misapply_scale, CF_SCALE_MISTAKES},
     {"wrong_scale", "attention", "a wrong scale", fit_scale, 1, .flags = CF_INFERRED | CF_COSTLY, .vagueness = 1},
     {"missing_rescale", BOTH, "a missing rescale", cf_forget_rescale, CF_RESCALE_VARIANTS,
      .flags = CF_OR_NEAR | CF_INFERRED | CF_COSTLY},
@@ -299,7 +291,7 @@ const cf_known_fault cf_attention_faults[] = {
      CF_EXACT_ONLY | CF_SUBTLE},
     {"truncation", "attention softmax lse_merge", CF_TRUNCATION_TEXT, cf_declare_truncation, 1},
     {"ties_away", "attention attention_finish", CF_TIES_AWAY_TEXT, cf_round_result, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
-    {"16_bit_accumulator", "attention attention_backward softmax lse_merge", "a 16-bit accumulator or partial results",
+    {"16_bit_accumulator", "attention attention_backward softmax lse_merge", CF_NARROW_PARTIALS_TEXT,
      cf_declare_narrow_partials, 1, 0, CF_DIFFUSE, 2},
     {"16_bit_accumulator", "attention", "a 16-bit accumulator", cf_declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
     {"tf32", "attention", CF_TF32_TEXT, cf_cut_to_tf32, 1, 0, CF_DIFFUSE, 2},

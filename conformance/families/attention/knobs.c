@@ -1,34 +1,43 @@
 // The parameters of attention that `explain` fits.
 #include "conformance/families/attention/terms.h"
 
-enum { SCALE, SOFTCAP, BIAS, DEPTH, LENGTH, SOURCE, PAIRING, RESCALE, MERGE, UNDERFLOW };
+#include "conformance/families/attention/attention.h"
+
+enum { SCALE, SOFTCAP, BIAS, DEPTH, LENGTH, PAIRING, RESCALE, UNDERFLOW, DERIVATIVE };
 
 static const cf_attention_plan *plan_of(const cf_model *model) { return model->call->plan; }
-
-static bool always(const cf_model *model, double *out_due) { return true; }
 
 static bool has_scale(const cf_model *model, double *out_due) {
     *out_due = plan_of(model)->scale;
     return *out_due > 0;
 }
 
-static cf_text describe_scale(const cf_model *model, double setting, double tolerance) {
-    const double due = plan_of(model)->scale, head = (double)plan_of(model)->geometry.size[CF_HEAD];
+const char *cf_scale_mistake(const cf_call *call, size_t number, double *out_scale) {
+    const cf_attention_plan *plan = call->plan;
+    const double due = plan->scale, head = (double)plan->geometry.size[CF_HEAD];
     const struct {
         const char *text;
         double scale;
-    } known[] = {{"the scale is missing", 1},
-                 {"the scale is doubled", 2 * due},
-                 {"the scale is applied twice", due * due},
-                 {"the scale is halved", due / 2},
-                 {"the scale lacks the factor log2 e that exp2 needs", due * M_LN2},
-                 {"the scale has the factor log2 e once too often", due * M_LOG2E},
-                 {"the scale is the default, not the one given", 1 / sqrt(head)},
-                 {"the scale is that of a head that is padded to a power of two", 1 / sqrt(exp2(ceil(log2(head))))}};
-    for (size_t i = 0; i < CF_COUNT(known); i++) {
-        // Rounding a scale to bf16 moves it by up to 2^-9.
-        if (known[i].scale != due && fabs(known[i].scale / setting - 1) <= fmax(tolerance, 0x1p-9))
-            return cf_format("%s: it acts as %.4g, not %.4g", known[i].text, known[i].scale, due);
+    } known[CF_SCALE_MISTAKES] = {
+        {"the scale is missing", 1},
+        {"the scale is doubled", 2 * due},
+        {"the scale is applied twice", due * due},
+        {"the scale is halved", due / 2},
+        {"the scale lacks the factor log2 e that exp2 needs", due * M_LN2},
+        {"the scale has the factor log2 e once too often", due * M_LOG2E},
+        {"the scale is the default, not the one given", 1 / sqrt(head)},
+        {"the scale is that of a head that is padded to a power of two", 1 / sqrt(exp2(ceil(log2(head))))}};
+    *out_scale = known[number].scale;
+    return known[number].text;
+}
+
+static cf_text describe_scale(const cf_model *model, double setting, double tolerance) {
+    const double due = plan_of(model)->scale;
+    for (size_t i = 0; i < CF_SCALE_MISTAKES; i++) {
+        double scale;
+        const char *text = cf_scale_mistake(model->call, i, &scale);
+        if (scale != due && fabs(scale / setting - 1) <= fmax(tolerance, CF_ROUNDED_CONSTANT))
+            return cf_format("%s: it acts as %.4g, not %.4g", text, scale, due);
     }
     return cf_format("a wrong scale: it acts as %.4g, not %.4g, so the scores are multiplied by %.4g", setting, due,
                      setting / due);
@@ -82,7 +91,7 @@ static cf_text describe_depth(const cf_model *model, double setting, double tole
 }
 
 static bool has_moving_diagonal(const cf_model *model, double *out_due) {
-    return plan_of(model)->banded && plan_of(model)->bottom_right;
+    return model->kind == CF_MEAN && plan_of(model)->banded && plan_of(model)->bottom_right;
 }
 
 // A way is a tile, which is the page if there are pages, and one of these.
@@ -106,27 +115,6 @@ static cf_text describe_length(const cf_model *model, double setting, double tol
     const bool drops_page = tile == model->page && way / LENGTH_TILES < 2;
     return cf_format("%sa sequence's length is %s %zu, and the causal diagonal moves with it",
                      drops_page ? "the last page is dropped: " : "", roundings[way / LENGTH_TILES], tile);
-}
-
-static bool has_batches(const cf_model *model, double *out_due) { return plan_of(model)->geometry.size[CF_BATCH] > 1; }
-
-static const char *const sources[] = {"the first key head", "the first sequence", "the next key head",
-                                      "the key head before", "the sequence before"};
-static const char *const readers[] = {"the keys and the values", "the keys", "the values"};
-
-static void choose_source(const cf_model *model, const cf_batch *batch, size_t way, cf_reading *how) {
-    const size_t heads = plan_of(model)->geometry.key_heads, first = batch->index - batch->key_head;
-    const size_t batches[] = {first, batch->key_head, first + (batch->key_head + 1) % heads,
-                              first + (batch->key_head + heads - 1) % heads,
-                              batch->sequence ? batch->index - heads : batch->index};
-    const size_t source = batches[way / CF_COUNT(readers)], reader = way % CF_COUNT(readers);
-    if (reader != 2) how->key_batch = source;
-    if (reader != 1) how->value_batch = source;
-}
-
-static cf_text describe_source(const cf_model *model, double setting, double tolerance) {
-    const size_t way = (size_t)setting;
-    return cf_format("%s are read from %s", readers[way % CF_COUNT(readers)], sources[way / CF_COUNT(readers)]);
 }
 
 static cf_text describe_pairing(const cf_model *model, double setting, double tolerance) {
@@ -164,37 +152,6 @@ static cf_text describe_rescale(const cf_model *model, double setting, double to
                      stale_parts[way / TILES / ORDERS].text, tile_of(way));
 }
 
-// The first ways cut the keys into so many splits, and the others into splits of so many keys.
-static const size_t splittings[] = {2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
-enum { MOST_SPLITS = 16 };
-static const char *const merges[] = {"their results are averaged, not weighed by their sums",
-                                     "their results are added, not weighed by their sums",
-                                     "their states are added, each still relative to its own maximum"};
-
-static void merge_wrongly(cf_attention_terms *row, const cf_reading *how) {
-    const size_t number = splittings[how->way % CF_COUNT(splittings)], merge = how->way / CF_COUNT(splittings);
-    const size_t length = number <= MOST_SPLITS ? cf_ceil_div(row->count, number) : number;
-    double splits = 0;
-    for (size_t first = 0; first < row->count; first += length) {
-        const size_t end = CF_MIN(first + length, row->count);
-        double sum = 0, max = 0;
-        for (size_t j = first; j < end; j++) {
-            sum += row->hidden[j] ? 0 : row->shares[j];
-            max = row->hidden[j] ? max : CF_MAX(max, row->shares[j]);
-        }
-        for (size_t j = first; j < end && sum > 0; j++) row->value_shares[j] = row->shares[j] /= merge == 2 ? max : sum;
-        splits += sum > 0;
-    }
-    for (size_t j = 0; merge == 1 && j < row->count; j++) row->value_shares[j] *= splits;
-}
-
-static cf_text describe_merge(const cf_model *model, double setting, double tolerance) {
-    const size_t way = (size_t)setting, number = splittings[way % CF_COUNT(splittings)];
-    return cf_format(number <= MOST_SPLITS ? "the keys are cut into %zu splits, and %s"
-                                           : "the keys are cut into splits of %zu, and %s",
-                     number, merges[way / CF_COUNT(splittings)]);
-}
-
 static const cf_dtype weight_dtypes[] = {CF_E4M3FN, CF_E5M2, CF_BF16, CF_F16};
 
 // This is exact for a kernel that knows the row's maximum from its first tile on.
@@ -209,24 +166,148 @@ static cf_text describe_weights(const cf_model *model, double setting, double to
                      cf_dtype_name(weight_dtypes[(size_t)setting]));
 }
 
+static bool is_forward(const cf_model *model, double *out_due) { return model->kind == CF_MEAN; }
+
+static bool has_derivative(const cf_model *model, double *out_due) {
+    return model->kind == CF_SUM && plan_of(model)->softcap != 0;
+}
+
+static cf_text describe_derivative(const cf_model *model, double setting, double tolerance) {
+    return cf_format("dS lacks the softcap's derivative, 1 - tanh^2");
+}
+
+// Which index of a row a kernel may get wrong when it reads an operand.
+enum { HEAD, KEY_HEAD, SEQUENCE, QUERY, TABLE_ENTRY, TOKEN };
+enum {
+    QUERIES = 1 << CF_OF_QUERY,
+    KEYS = 1 << CF_OF_KEYS,
+    VALUES = 1 << CF_OF_VALUES,
+    MASKS = 1 << CF_OF_MASKS,
+    SINKS = 1 << CF_OF_SINK,
+    SCORE_SCALES = 1 << CF_OF_SCORE_SCALES,
+    VALUE_SCALES = 1 << CF_OF_VALUE_SCALE,
+    FORWARD = 1 << CF_OF_FORWARD
+};
+
+static bool has_several(const cf_call *call, cf_attention_tensor input) {
+    return cf_input(call, input) && cf_input(call, input)->count > 1;
+}
+
+static bool can_misread(const cf_model *model, const cf_knob *knob) {
+    const cf_call *call = model->call;
+    // dK and dV mix many rows, each with its own index.
+    if (model->result || (knob->parts == FORWARD && !cf_input(call, CF_FORWARD_LSE))) return false;
+    if (knob->parts == MASKS) return cf_has_masks(call);
+    if (knob->parts == SINKS) return has_several(call, CF_SINKS);
+    if (knob->parts & SCORE_SCALES && !has_several(call, CF_QUERY_SCALE) && !has_several(call, CF_KEY_SCALE))
+        return false;
+    if (knob->parts & VALUE_SCALES) return has_several(call, CF_VALUE_SCALE);
+    return knob->axis != SEQUENCE || knob->parts & SCORE_SCALES || !cf_is_ragged(call);
+}
+
+static size_t count_sources(const cf_model *model, const cf_knob *knob, size_t element, size_t *out_due) {
+    const cf_geometry *geometry = model->call->plan;
+    const cf_tensor *table = cf_input(model->call, CF_PAGE_TABLE);
+    const bool is_packed = !table && cf_input(model->call, CF_KEY_OFFSETS);
+    cf_row at;
+    *out_due = 0;
+    if (!can_misread(model, knob)) return 0;
+    at.row = cf_find_line(model, element, &at.batch);
+    const size_t dues[] = {[HEAD] = cf_head_of(plan_of(model), &at.batch, at.row),
+                           [KEY_HEAD] = at.batch.key_head,
+                           [SEQUENCE] = at.batch.sequence,
+                           [QUERY] = at.row % at.batch.queries,
+                           [TABLE_ENTRY] = at.batch.first_page,
+                           [TOKEN] = at.batch.first_key};
+    const size_t counts[] = {[HEAD] = geometry->key_heads * geometry->group,
+                             [KEY_HEAD] = geometry->key_heads,
+                             [SEQUENCE] = geometry->sequences,
+                             [QUERY] = geometry->queries,
+                             [TABLE_ENTRY] = table ? table->count : 0,
+                             [TOKEN] = is_packed ? geometry->size[CF_KEYS] : 0};
+    *out_due = dues[knob->axis];
+    return counts[knob->axis];
+}
+
+static bool has_pages(const cf_call *call, const cf_batch *batch) {
+    const cf_tensor *table = cf_input(call, CF_PAGE_TABLE);
+    const size_t end = batch->first_page + cf_ceil_div(batch->keys, ((const cf_geometry *)call->plan)->page_size);
+    for (size_t entry = batch->first_page; entry < end; entry++)
+        if (entry >= table->count || (size_t)cf_get_int(table, entry) >= call->in[CF_KEY]->shape.extent[0])
+            return false;
+    return true;
+}
+
+// False if that takes the row out of its operands.
+static bool move_row(const cf_call *call, int axis, size_t index, cf_row *at) {
+    const cf_geometry *geometry = call->plan;
+    cf_batch *batch = &at->batch;
+    const size_t query = at->row % batch->queries;
+    switch (axis) {
+    case HEAD:
+        batch->key_head = index / geometry->group;
+        at->row = index % geometry->group * batch->queries + query;
+        break;
+    case KEY_HEAD: batch->key_head = index; break;
+    case SEQUENCE: batch->sequence = index; break;
+    case QUERY: at->row += index - query; return index < batch->queries;
+    case TABLE_ENTRY: batch->first_page = index; return has_pages(call, batch);
+    default: batch->first_key = index; return index + batch->keys <= geometry->size[CF_KEYS];
+    }
+    batch->index = batch->sequence * geometry->key_heads + batch->key_head;
+    memcpy(batch->scales, cf_batch_of(call, batch->index).scales, sizeof batch->scales);
+    return true;
+}
+
+#define SOURCE(subject, parts, source, axis)                                                                           \
+    { "other_head", .count_sources = count_sources, subject, source, parts, axis }
 const cf_knob cf_attention_knobs[] = {
     [SCALE] = {"wrong_scale", 0, has_scale, describe_scale, describe_scales},
     [SOFTCAP] = {"wrong_softcap", 0, may_have_softcap, describe_softcap},
     [BIAS] = {"wrong_bias", 0, has_bias, describe_bias},
-    [DEPTH] = {"short_head", 4, always, describe_depth},
+    [DEPTH] = {"short_head", 4, NULL, describe_depth},
     [LENGTH] = {"wrong_length", CF_COUNT(roundings) * LENGTH_TILES, has_moving_diagonal, describe_length},
-    [SOURCE] = {"other_head", CF_COUNT(sources) * CF_COUNT(readers), has_batches, describe_source},
-    [PAIRING] = {"misread_operand", CF_SLIPS, always, describe_pairing},
-    [RESCALE] = {"missing_rescale", CF_COUNT(stale_parts) * ORDERS *TILES, always, describe_rescale},
-    [MERGE] = {"unweighed_merge", CF_COUNT(merges) * CF_COUNT(splittings), always, describe_merge},
-    [UNDERFLOW] = {"narrow_weights", CF_COUNT(weight_dtypes), always, describe_weights},
+    [PAIRING] = {"misread_operand", CF_SLIPS, is_forward, describe_pairing},
+    [RESCALE] = {"missing_rescale", CF_COUNT(stale_parts) * ORDERS *TILES, is_forward, describe_rescale},
+    [UNDERFLOW] = {"narrow_weights", CF_COUNT(weight_dtypes), is_forward, describe_weights},
+    [DERIVATIVE] = {"softcap_derivative", 1, has_derivative, describe_derivative},
+    SOURCE("the keys and the values come", KEYS | VALUES, "key head", KEY_HEAD),
+    SOURCE("the keys come", KEYS, "key head", KEY_HEAD),
+    SOURCE("the values come", VALUES, "key head", KEY_HEAD),
+    SOURCE("the keys and the values come", KEYS | VALUES, "sequence", SEQUENCE),
+    SOURCE("the keys come", KEYS, "sequence", SEQUENCE),
+    SOURCE("the values come", VALUES, "sequence", SEQUENCE),
+    SOURCE("a sequence's pages start", KEYS | VALUES, "entry of the flat page table", TABLE_ENTRY),
+    SOURCE("a sequence's keys and values start", KEYS | VALUES, "packed token", TOKEN),
+    SOURCE("a sequence's keys start", KEYS, "packed token", TOKEN),
+    SOURCE("a sequence's values start", VALUES, "packed token", TOKEN),
+    SOURCE("the query comes", QUERIES, "head", HEAD),
+    SOURCE("the query comes", QUERIES, "sequence", SEQUENCE),
+    SOURCE("the mask or ALiBi's slope comes", MASKS, "head", HEAD),
+    SOURCE("the mask or ALiBi's slope comes", MASKS, "sequence", SEQUENCE),
+    SOURCE("the mask or ALiBi's bias comes", MASKS, "query", QUERY),
+    SOURCE("the sink comes", SINKS, "head", HEAD),
+    SOURCE("the scales of the scores and of the values come", SCORE_SCALES | VALUE_SCALES, "key head", KEY_HEAD),
+    SOURCE("the scales of the scores and of the values come", SCORE_SCALES | VALUE_SCALES, "sequence", SEQUENCE),
+    SOURCE("q_scale or k_scale comes", SCORE_SCALES, "key head", KEY_HEAD),
+    SOURCE("q_scale or k_scale comes", SCORE_SCALES, "sequence", SEQUENCE),
+    SOURCE("v_scale comes", VALUE_SCALES, "key head", KEY_HEAD),
+    SOURCE("v_scale comes", VALUE_SCALES, "sequence", SEQUENCE),
+    SOURCE("lse comes", FORWARD, "head", HEAD),
+    SOURCE("lse comes", FORWARD, "sequence", SEQUENCE),
+    SOURCE("lse comes", FORWARD, "query", QUERY),
     {0}};
 
-cf_reading cf_reading_of(const cf_model *model, const cf_batch *batch) {
+cf_reading cf_reading_of(const cf_model *model, const cf_row *own) {
     const cf_attention_plan *plan = plan_of(model);
-    cf_reading how = {plan->scale, plan->softcap, 1,           plan->geometry.size[CF_HEAD],
-                      batch->keys, batch->index,  batch->index};
-    if (!model->knob) return how;
+    const cf_batch *batch = &own->batch;
+    cf_reading how = {plan->scale, plan->softcap, 1, plan->geometry.size[CF_HEAD], batch->keys};
+    cf_row other = *own;
+    const int moved = model->knob ? model->knob->parts : 0;
+    how.strays = moved && !move_row(model->call, model->knob->axis, (size_t)model->setting, &other);
+    for (size_t part = 0; part < CF_READ_PARTS; part++)
+        how.from[part] = moved >> part & 1 && !how.strays ? other : *own;
+    if (!model->knob || moved) return how;
     if (model->knob->ways) how.way = (size_t)model->setting;
     switch (model->knob - cf_attention_knobs) {
     case SCALE: how.scale = model->setting; break;
@@ -234,14 +315,15 @@ cf_reading cf_reading_of(const cf_model *model, const cf_batch *batch) {
     case BIAS: how.bias_factor = model->setting; break;
     case DEPTH: how.depth = depth_of(model, how.way); break;
     case LENGTH: how.length = length_of(model, batch->keys, how.way); break;
-    case SOURCE: choose_source(model, batch, how.way, &how); break;
+
     case PAIRING:
         how.value_shift = cf_slip_of(how.way).shift;
         how.value_flips = cf_slip_of(how.way).flips;
         break;
     case RESCALE: how.distort = forget_rescale; break;
-    case MERGE: how.distort = merge_wrongly; break;
-    default: how.distort = round_weights;
+
+    case UNDERFLOW: how.distort = round_weights; break;
+    default: how.lacks_derivative = true;
     }
     return how;
 }

@@ -1,5 +1,6 @@
 // Faults in the use of sinks, slopes, scales, offsets and page tables.
 #include "conformance/families/attention/attention.h"
+#include "conformance/families/scale_misuse.h"
 #include "ops/attention/attention.h"
 
 static const cf_tensor **slot_of(const cf_suspect *suspect, cf_attention_tensor input) {
@@ -27,14 +28,14 @@ static cf_tensor *replace(cf_suspect *suspect, cf_attention_tensor input, cf_dty
     return tensor;
 }
 
-// Each value x becomes factor * x^power. False if none changes.
-static bool distort(cf_suspect *suspect, cf_attention_tensor input, double factor, double power) {
+// False if no value changes.
+static bool multiply(cf_suspect *suspect, cf_attention_tensor input, double factor) {
     const cf_tensor *given = *slot_of(suspect, input),
                     *own = given ? replace(suspect, input, CF_F32, given->shape) : NULL;
     bool changed = false;
     for (size_t i = 0; own && i < own->count; i++) {
         const double x = cf_to_double(given->dtype, cf_get(given, i));
-        ((float *)own->data)[i] = (float)(factor * pow(x, power));
+        ((float *)own->data)[i] = (float)(factor * x);
         changed |= ((float *)own->data)[i] != (float)x;
     }
     return changed;
@@ -48,7 +49,7 @@ static bool misuse_sinks(cf_suspect *suspect) {
                  ((const cf_attention_plan *)given_call(suspect)->plan)->scale},
                 {"the sinks lack the factor log2 e that exp2 needs", M_LN2}};
     suspect->text = cf_format("%s", ways[suspect->variant].text);
-    return distort(suspect, CF_SINKS, ways[suspect->variant].factor, 1);
+    return multiply(suspect, CF_SINKS, ways[suspect->variant].factor);
 }
 
 static bool misuse_slopes(cf_suspect *suspect) {
@@ -60,24 +61,7 @@ static bool misuse_slopes(cf_suspect *suspect) {
                  ((const cf_attention_plan *)given_call(suspect)->plan)->scale},
                 {"ALiBi's bias lacks the factor log2 e that exp2 needs", M_LN2}};
     suspect->text = cf_format("%s", ways[suspect->variant].text);
-    return distort(suspect, CF_ALIBI_SLOPES, ways[suspect->variant].factor, 1);
-}
-
-static bool take_other_heads(cf_suspect *suspect) {
-    static const char *const ways[] = {"in reverse order", "from the first head alone",
-                                       "by the number of the key head"};
-    const cf_attention_tensor input = CF_SINKS + suspect->variant % 2;
-    const cf_geometry *geometry = given_call(suspect)->plan;
-    const size_t way = suspect->variant / 2, heads = geometry->key_heads * geometry->group;
-    const cf_tensor *given = *slot_of(suspect, input),
-                    *own = given ? replace(suspect, input, given->dtype, given->shape) : NULL;
-    if (!own) return false;
-    for (size_t i = 0; i < own->count; i++) {
-        const size_t head = i % heads, others[] = {heads - 1 - head, 0, head / geometry->group};
-        cf_set(own, i, cf_get(given, i - head + others[way]));
-    }
-    suspect->text = cf_format("the heads take their %s %s", cf_input_name(given_call(suspect), input), ways[way]);
-    return memcmp(own->data, given->data, cf_tensor_bytes(own)) != 0;
+    return multiply(suspect, CF_ALIBI_SLOPES, ways[suspect->variant].factor);
 }
 
 static bool count_alibi_by_key(cf_suspect *suspect) {
@@ -86,18 +70,23 @@ static bool count_alibi_by_key(cf_suspect *suspect) {
            cf_attempt_set(suspect->call, "alibi_form: key");
 }
 
+static bool misuse_input(cf_suspect *suspect, cf_attention_tensor input, int misuse) {
+    return cf_misuse_scale(suspect->call, cf_operand_number(suspect->call->op, input), misuse);
+}
+
+// A variant's remainder by this says whether the scale is the query's, the key's or the value's.
+enum { SCALES = 3 };
+
 static bool misuse_scale(cf_suspect *suspect) {
-    static const struct {
-        const char *text;
-        double power;
-    } ways[] = {{"ignored", 0}, {"applied twice", 2}, {"divided by, not multiplied", -1}};
-    const cf_attention_tensor input = CF_QUERY_SCALE + suspect->variant % 3;
-    suspect->text = cf_format("%s is %s", cf_input_name(given_call(suspect), input), ways[suspect->variant / 3].text);
-    return distort(suspect, input, 1, ways[suspect->variant / 3].power);
+    const cf_attention_tensor input = CF_QUERY_SCALE + suspect->variant % SCALES;
+    suspect->text =
+        cf_format("%s is %s", cf_input_name(given_call(suspect), input), cf_scale_misuses[suspect->variant / SCALES]);
+    return misuse_input(suspect, input, (int)(suspect->variant / SCALES));
 }
 
 static bool ignore_both_scales(cf_suspect *suspect) {
-    return distort(suspect, CF_KEY_SCALE, 1, 0) && distort(suspect, CF_VALUE_SCALE, 1, 0);
+    return misuse_input(suspect, CF_KEY_SCALE, CF_SCALE_IGNORED) &&
+           misuse_input(suspect, CF_VALUE_SCALE, CF_SCALE_IGNORED);
 }
 
 static bool exchange_scales(cf_suspect *suspect) {
@@ -163,12 +152,12 @@ const cf_known_fault cf_attention_operand_faults[] = {
     {"wrong_sinks", "attention", "", misuse_sinks, 2},
     {"ignored_alibi", WITH_BACKWARD, "the ALiBi slopes are ignored", ignore_input, 1, CF_ALIBI_SLOPES},
     {"wrong_alibi", WITH_BACKWARD, "", misuse_slopes, 3},
-    {"other_head", WITH_BACKWARD, "", take_other_heads, 6},
+
     {"alibi_form", WITH_BACKWARD,
      "ALiBi adds slope * j, as FlashAttention-2 does when it is causal, which moves lse; if that is meant, set "
      "alibi_form=key",
      count_alibi_by_key, 1, .flags = CF_BY_CHECK},
-    {"operand_scale", "attention", "", misuse_scale, 9},
+    {"operand_scale", "attention", "", misuse_scale, (size_t)SCALES *CF_SCALE_MISUSES},
     {"operand_scale", "attention", "k_scale and v_scale are ignored", ignore_both_scales, 1},
     {"operand_scale", "attention", "k_scale and v_scale are exchanged", exchange_scales, 1},
     {"ignored_page_table", "attention", "the page table is ignored", ignore_page_table, 3},

@@ -33,7 +33,7 @@ static bool open_softmax(cf_model *model) {
     model->knobs = exponent_knobs;
     model->gauges = gauges;
     model->group_of = row_of;
-    model->unit = "row";
+
     cf_model_add(model, (cf_series){"divisor's terms", "position", ((const cf_rows_along *)model->call->plan)->length});
     cf_model_add(model, (cf_series){"the numerator", NULL, 1, .is_factor = true});
     cf_model_add(model, (cf_series){"padding of zeros", NULL, 1, true});
@@ -78,6 +78,7 @@ static void list_merge(const cf_model *model, size_t element, cf_term_list terms
 }
 
 const cf_terms cf_attention_term_table[] = {{"attention", cf_open_keys, cf_list_keys},
+                                            {"attention_backward", cf_open_gradients, cf_list_gradients},
                                             {"softmax", open_softmax, list_softmax},
                                             {"lse_merge", open_merge, list_merge},
                                             {0}};

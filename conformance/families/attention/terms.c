@@ -7,38 +7,63 @@
 
 // So many products are kept, over all rows, because each costs a whole head's multiplications.
 enum { KEPT_PRODUCTS = 1 << 21, MOST_KEPT_ROWS = 256 };
-// Kernels hide a key with -1e4, -1e9 or the lowest number as often as with -Inf.
-static const float HIDING_BIAS = -1e4f;
 
 static const cf_attention_plan *plan_of(const cf_model *model) { return model->call->plan; }
 
-// The batch and the row of an element of either result.
-static size_t find_row(const cf_model *model, size_t element, cf_batch *batch) {
-    const cf_geometry *geometry = model->call->plan;
-    const cf_attention_tensor tensor = model->result ? CF_ROW_MAX : CF_OUTPUT;
-    const cf_tensor *offsets = cf_input(model->call, CF_QUERY_OFFSETS);
-    size_t places[CF_ROWS + 1] = {0};
-    for (cf_role role = CF_BATCH; role <= CF_ROWS; role++) {
-        for (size_t i = 0; i < geometry->roles[role].count; i++) {
-            const cf_axis *axis = &geometry->roles[role].axes[i];
-            const size_t stride = axis->strides[tensor];
-            places[role] = places[role] * axis->extent + (stride ? element / stride % axis->extent : 0);
-        }
-    }
-    const size_t token = places[CF_ROWS] % geometry->queries;
-    size_t sequence = 0;
-    while (offsets && sequence + 2 < offsets->count && cf_get(offsets, sequence + 1) <= token) sequence++;
-    *batch = cf_batch_of(model->call, places[CF_BATCH] + sequence * geometry->key_heads);
-    return places[CF_ROWS] / geometry->queries * batch->queries + token - batch->first_query;
+// The operand or result whose strides the model's result has.
+static cf_attention_tensor layout_of(const cf_call *call, size_t result) {
+    if (call->op == &cf_op_attention_backward) return CF_QUERY + result;
+    return result ? CF_ROW_MAX : CF_OUTPUT;
 }
 
-static size_t find_column(const cf_geometry *geometry, size_t element) {
-    size_t column = 0;
-    for (size_t i = 0; i < geometry->roles[CF_VALUE_HEAD].count; i++) {
-        const cf_axis *axis = &geometry->roles[CF_VALUE_HEAD].axes[i];
-        if (axis->extent > 1) column = column * axis->extent + element / axis->strides[CF_OUTPUT] % axis->extent;
-    }
-    return column;
+static size_t place_in_role(const cf_geometry *geometry, cf_role role, cf_attention_tensor tensor, size_t element) {
+    size_t place = 0;
+    for (const cf_axis *axis = geometry->roles[role].axes;
+         axis < geometry->roles[role].axes + geometry->roles[role].count; axis++)
+        place = place * axis->extent + (axis->strides[tensor] ? element / axis->strides[tensor] % axis->extent : 0);
+    return place;
+}
+
+size_t cf_find_line(const cf_model *model, size_t element, cf_batch *batch) {
+    const cf_geometry *geometry = model->call->plan;
+    const cf_attention_tensor tensor = layout_of(model->call, model->result);
+    const bool is_key = tensor == CF_KEY || tensor == CF_VALUE;
+    const cf_tensor *offsets = cf_input(model->call, is_key ? CF_KEY_OFFSETS : CF_QUERY_OFFSETS);
+    const size_t line = place_in_role(geometry, is_key ? CF_KEYS : CF_ROWS, tensor, element);
+    const size_t token = is_key ? line : line % geometry->queries;
+    size_t sequence = 0;
+    while (offsets && sequence + 2 < offsets->count && cf_get(offsets, sequence + 1) <= token) sequence++;
+    *batch =
+        cf_batch_of(model->call, place_in_role(geometry, CF_BATCH, tensor, element) + sequence * geometry->key_heads);
+    return is_key ? token - batch->first_key : line / geometry->queries * batch->queries + token - batch->first_query;
+}
+
+cf_position cf_locate_query(const cf_model *model, size_t element) {
+    cf_batch batch;
+    const size_t row = cf_find_line(model, element, &batch);
+    const int64_t query = (int64_t)(row % batch.queries), context = (int64_t)batch.keys - (int64_t)batch.queries;
+    return (cf_position){{{"query", query},
+                          {"head", (int64_t)cf_head_of(plan_of(model), &batch, row)},
+                          {"sequence", (int64_t)batch.sequence},
+                          {"kv_length", (int64_t)batch.keys},
+                          {"q_length", (int64_t)batch.queries},
+                          {"(kv_length - q_length)", context},
+                          {"(query + kv_length - q_length)", query + context},
+                          {"cu_seqlens_q[sequence]", (int64_t)batch.first_query}},
+                         .naming = plan_of(model)->geometry.sequences > 1 ? 3 : 2,
+                         .length = batch.keys};
+}
+
+bool cf_may_hide_keys(const cf_call *call) {
+    return ((const cf_attention_plan *)call->plan)->banded || cf_has_masks(call) || cf_input(call, CF_KV_LENGTH) ||
+           cf_is_ragged(call);
+}
+
+bool cf_is_new_row(const cf_model *model, size_t row, cf_weights_label *label) {
+    const cf_weights_label old = *label;
+    *label = (cf_weights_label){row + 1, model->flavour, model->knob, model->knob ? model->setting : 0};
+    return label->row != old.row || label->flavour != old.flavour || label->knob != old.knob ||
+           label->setting != old.setting;
 }
 
 // How many keys a kernel could read for the batch, hidden ones included.
@@ -67,36 +92,40 @@ static void read_query(const cf_model *model, const cf_batch *batch, size_t row,
                          nominal[model->flavour]);
 }
 
-static void multiply(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how, double *out) {
+static void multiply(const cf_model *model, const cf_reading *how, size_t end, double *out) {
     cf_attention_terms *state = model->state;
-    const cf_batch source = cf_batch_of(model->call, how->key_batch);
-    const size_t end = CF_MIN(keys_in_memory(model, batch), keys_in_memory(model, &source));
     float *query = state->query, *key = state->key;
-    read_query(model, batch, row, query);
-    memset(out, 0, model->series->count * sizeof *out);
+    read_query(model, &how->from[CF_OF_QUERY].batch, how->from[CF_OF_QUERY].row, query);
     for (cf_range run = run_from(model, 0, end); run.first < end; run = run_from(model, run.end, end)) {
-        const cf_matrix keys = cf_cached(model->call, &source, CF_KEY, run, NULL);
+        const cf_matrix keys = cf_cached(model->call, &how->from[CF_OF_KEYS].batch, CF_KEY, run, NULL);
         for (size_t j = 0; j < run.end - run.first; j++) {
             if (keys.column_stride == 1)
                 cf_cast_run(model->call->isa, keys.dtype, cf_matrix_at(keys, j, 0).data, CF_F32, key, how->depth);
             for (size_t i = 0; keys.column_stride != 1 && i < how->depth; i++)
                 key[i] = (float)cf_number(keys.dtype, cf_matrix_get(keys, j, i));
-            out[run.first + j] =
-                cf_dot_in_f64(query, key, how->depth) * batch->scales[CF_QUERY] * batch->scales[CF_KEY];
+            out[run.first + j] = cf_dot_in_f64(query, key, how->depth);
         }
     }
 }
 
-static const double *products_of(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how) {
+static const double *products_of(const cf_model *model, const cf_reading *how, size_t count) {
     cf_attention_terms *state = model->state;
-    const cf_products_label label = {batch->first_row + row, model->flavour, how->key_batch, how->depth};
+    const cf_row *query = &how->from[CF_OF_QUERY];
+    const cf_batch *keys = &how->from[CF_OF_KEYS].batch;
+    const cf_products_label label = {cf_row_offset(plan_of(model), CF_QUERY, &query->batch, query->row),
+                                     model->flavour,
+                                     keys->index,
+                                     keys->first_page,
+                                     keys->first_key,
+                                     count,
+                                     how->depth};
     size_t place = 0;
     while (place < state->room && memcmp(&state->labels[place], &label, sizeof label) != 0) place++;
     if (place == state->room) {
         if (state->next == state->room) state->next = 0;
         place = state->next++;
         state->labels[place] = label;
-        multiply(model, batch, row, how, state->products + place * model->series->count);
+        multiply(model, how, count, state->products + place * model->series->count);
     }
     return state->products + place * model->series->count;
 }
@@ -105,15 +134,17 @@ static const double *products_of(const cf_model *model, const cf_batch *batch, s
 static void score(const cf_model *model, const cf_batch *batch, size_t row, const cf_reading *how, size_t count) {
     const cf_attention_plan *plan = plan_of(model);
     const cf_attention_terms *state = model->state;
-    const double *products = products_of(model, batch, row, how);
+    const double *products = products_of(model, how, count);
+    const float *scales = how->from[CF_OF_SCORE_SCALES].batch.scales;
+    const double scale = how->scale * scales[CF_QUERY] * scales[CF_KEY];
     if (plan->user_region) {
-        const double factor = how->scale / plan->scale * (plan->query_scale != 0 ? plan->scale * M_LOG2E : 1);
+        const double factor = scale / plan->scale * (plan->query_scale != 0 ? plan->scale * M_LOG2E : 1);
         for (size_t j = 0; j < count; j++) state->biases[j] = (float)(products[j] * factor);
         cf_apply_regions(model->call, batch, row, 0, state->biases, count);
         for (size_t j = 0; j < count; j++) state->scores[j] = state->biases[j] * M_LN2 * plan->exponent_scale;
         return;
     }
-    for (size_t j = 0; j < count; j++) state->scores[j] = products[j] * how->scale;
+    for (size_t j = 0; j < count; j++) state->scores[j] = products[j] * scale;
     for (size_t j = 0; how->softcap != 0 && j < count; j++)
         state->scores[j] = how->softcap * tanh(state->scores[j] / how->softcap);
 }
@@ -124,13 +155,16 @@ static void weigh(const cf_model *model, const cf_batch *batch, size_t row, cons
     cf_batch taken = *batch;
     taken.keys = CF_MIN(how->length, count);
     const cf_range band = cf_visible_keys(plan_of(model), &taken, row);
-    const double sink = cf_input(model->call, CF_SINKS) ? cf_head_value(model->call, CF_SINKS, batch, row) : -INFINITY;
+    const cf_row *sinks = &how->from[CF_OF_SINK], *masks = &how->from[CF_OF_MASKS];
+    const double sink =
+        cf_input(model->call, CF_SINKS) ? cf_head_value(model->call, CF_SINKS, &sinks->batch, sinks->row) : -INFINITY;
     score(model, batch, row, how, count);
     memset(state->biases, 0, count * sizeof *state->biases);
-    if (batch->keys) cf_apply_masks(model->call, batch, row, (cf_range){0, batch->keys}, 1, state->biases);
+    if (batch->keys)
+        cf_apply_masks(model->call, &masks->batch, masks->row, (cf_range){0, batch->keys}, 1, state->biases);
     double max = sink;
     for (size_t j = 0; j < count; j++) {
-        const bool is_masked = state->biases[j] <= HIDING_BIAS;
+        const bool is_masked = state->biases[j] <= CF_HIDING_BIAS;
         state->hidden[j] = j < band.first || j >= band.end || is_masked;
         if (!is_masked) state->scores[j] += how->bias_factor * state->biases[j];
         if (!state->hidden[j]) max = fmax(max, state->scores[j]);
@@ -147,19 +181,16 @@ static void weigh(const cf_model *model, const cf_batch *batch, size_t row, cons
 }
 
 // The values of one column, as the keys from 0 on are given them.
-static void read_values(const cf_model *model, const cf_batch *batch, size_t column, const cf_reading *how,
-                        double *out) {
+static void read_values(const cf_model *model, size_t column, const cf_reading *how, double *out) {
     const cf_attention_terms *state = model->state;
-    const cf_batch source = cf_batch_of(model->call, how->value_batch);
-    const size_t end = CF_MIN(state->count, keys_in_memory(model, &source));
+    const size_t end = state->count;
+    const double scale = how->strays ? NAN : how->from[CF_OF_VALUE_SCALE].batch.scales[CF_VALUE];
     memset(out, 0, model->series->count * sizeof *out);
     for (cf_range run = run_from(model, 0, end); run.first < end; run = run_from(model, run.end, end)) {
-        const cf_matrix values = cf_cached(model->call, &source, CF_VALUE, run, NULL);
+        const cf_matrix values = cf_cached(model->call, &how->from[CF_OF_VALUES].batch, CF_VALUE, run, NULL);
         for (size_t j = run.first; j < run.end; j++) {
             const size_t key = (j ^ how->value_flips) - how->value_shift;
-            if (key < end)
-                out[key] =
-                    cf_number(values.dtype, cf_matrix_get(values, j - run.first, column)) * batch->scales[CF_VALUE];
+            if (key < end) out[key] = cf_number(values.dtype, cf_matrix_get(values, j - run.first, column)) * scale;
         }
     }
 }
@@ -182,16 +213,12 @@ static void list_hidden(const cf_model *model, const double *values, cf_term_lis
 void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms) {
     cf_attention_terms *state = model->state;
     const size_t count = model->series->count;
-    cf_batch batch;
-    const size_t row = find_row(model, element, &batch);
-    const cf_reading how = cf_reading_of(model, &batch);
-    const cf_weights_label label = {batch.first_row + row + 1, model->flavour, model->knob,
-                                    model->knob ? model->setting : 0};
-    if (label.row != state->weighed.row || label.flavour != state->weighed.flavour ||
-        label.knob != state->weighed.knob || label.setting != state->weighed.setting)
-        weigh(model, &batch, row, &how);
-    state->weighed = label;
-    read_values(model, &batch, model->result ? 0 : find_column(&plan_of(model)->geometry, element), &how, terms.values);
+    cf_row own;
+    own.row = cf_find_line(model, element, &own.batch);
+    const cf_reading how = cf_reading_of(model, &own);
+    if (cf_is_new_row(model, own.batch.first_row + own.row, &state->weighed)) weigh(model, &own.batch, own.row, &how);
+    read_values(model, model->result ? 0 : place_in_role(&plan_of(model)->geometry, CF_VALUE_HEAD, CF_OUTPUT, element),
+                &how, terms.values);
     if (model->wants_hidden && state->hidden_series) list_hidden(model, terms.values, terms);
     for (size_t j = 0; j < count; j++) {
         const bool counts = j < state->count && !state->hidden[j];
@@ -247,7 +274,7 @@ static void add_series(cf_model *model, size_t count) {
     cf_model_add(model, (cf_series){"keys", "key", count});
     cf_model_add(model, (cf_series){"a key of zeros", NULL, 1, true, describe_padding});
     if (cf_input(call, CF_SINKS)) cf_model_add(model, (cf_series){"the sink", NULL, 1, false, describe_sink});
-    if (!plan_of(model)->banded && !cf_has_masks(call) && !cf_input(call, CF_KV_LENGTH) && !cf_is_ragged(call)) return;
+    if (!cf_may_hide_keys(call)) return;
     state->hidden_series = model->series_count;
     cf_model_add(model, (cf_series){"hidden keys", "key", count, true});
     cf_model_add(model, (cf_series){"the hidden keys", NULL, 1, true, describe_finite_mask});
@@ -276,8 +303,7 @@ bool cf_open_keys(cf_model *model) {
     model->knobs = cf_attention_knobs;
     model->gauges = gauges;
     model->flavours = cf_is_16_bit_float(plan->coarsest) && plan->scale != 0 ? 3 : 0;
-    model->unit = "query";
-    model->listed_length = listed_length;
+    model->locate = cf_locate_query;
     if (plan->banded) {
         model->edge = "a causal mask or window that is off by one";
         model->edge_id = "causal_off_by_one";
@@ -289,14 +315,19 @@ bool cf_open_keys(cf_model *model) {
 
 const char *cf_attention_axis_noun(const cf_call *call, size_t result, size_t axis) {
     const cf_shape *shape = &call->out[result]->shape;
-    if (call->op != &cf_op_attention || cf_attribute(call, "maps")) return NULL;
+    if ((call->op != &cf_op_attention && call->op != &cf_op_attention_backward) || cf_attribute(call, "maps"))
+        return NULL;
     const cf_geometry *geometry = call->plan;
-    const cf_axis *queries = &geometry->roles[CF_ROWS].axes[geometry->roles[CF_ROWS].count - 1];
-    const size_t from_end = shape->rank - axis + result; // lse lacks the last axis.
+    const cf_attention_tensor tensor = layout_of(call, result);
+    const bool of_keys = tensor == CF_KEY || tensor == CF_VALUE,
+               is_packed = cf_input(call, of_keys ? CF_KEY_OFFSETS : CF_QUERY_OFFSETS);
+    const cf_role role = of_keys ? CF_KEYS : CF_ROWS;
+    const cf_axis *tokens = &geometry->roles[role].axes[geometry->roles[role].count - 1];
+    const size_t from_end = shape->rank - axis + (tensor == CF_ROW_MAX); // lse lacks the last axis.
     if (from_end == 1) return "columns";
-    if (from_end > 3) return "sequences";
-    const bool runs_over_queries =
-        shape->extent[axis] == queries->extent &&
-        cf_shape_span(shape, axis + 1, shape->rank) == queries->strides[result ? CF_ROW_MAX : CF_OUTPUT];
-    return runs_over_queries ? "queries" : "heads";
+    if (from_end > 3 || (axis == 0 && cf_is_ragged(call) && !is_packed)) return "sequences";
+    if (shape->extent[axis] != tokens->extent || cf_shape_span(shape, axis + 1, shape->rank) != tokens->strides[tensor])
+        return "heads";
+    if (is_packed) return "tokens";
+    return of_keys ? "keys" : "queries";
 }

@@ -5,7 +5,7 @@
 #include "ops/attention/attention.h"
 
 typedef struct {
-    size_t row, flavour, key_batch, depth;
+    size_t query, flavour, key_batch, first_page, first_key, count, depth;
 } cf_products_label;
 
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
 
     // The row in hand. Shares are relative to its largest.
     cf_weights_label weighed;
+
     size_t count, length; // The keys in memory, and those of the sequence.
     double *scores, *shares;
     double *value_shares; // What the values are weighed by, which is the same unless a knob is turned.
@@ -33,12 +34,32 @@ typedef struct {
     float *biases, *query, *key;
 } cf_attention_terms;
 
+typedef struct {
+    cf_batch batch;
+    size_t row;
+} cf_row;
+
+// What a row reads. A faulty kernel may read any of these as another row would.
+enum {
+    CF_OF_QUERY,
+    CF_OF_KEYS,
+    CF_OF_VALUES,
+    CF_OF_MASKS,
+    CF_OF_SINK,
+    CF_OF_SCORE_SCALES,
+    CF_OF_VALUE_SCALE,
+    CF_OF_FORWARD,
+    CF_READ_PARTS
+};
+
 // How a kernel reads the problem, with the model's knob turned.
 typedef struct cf_reading {
     double scale, softcap, bias_factor;
-    size_t depth;                    // How much of the head counts toward a score.
-    size_t length;                   // Of the sequence.
-    size_t key_batch, value_batch;   // Whose keys and values are read.
+    size_t depth;  // How much of the head counts toward a score.
+    size_t length; // Of the sequence.
+    cf_row from[CF_READ_PARTS];
+    bool strays;                     // That other row lies outside the operands.
+    bool lacks_derivative;           // Of the softcap, in the backward pass.
     size_t value_shift, value_flips; // Key j gets the value of (j + shift) xor flips.
     // Optional. Changes the shares of the row in hand.
     void (*distort)(cf_attention_terms *row, const struct cf_reading *how);
@@ -46,7 +67,20 @@ typedef struct cf_reading {
 } cf_reading;
 
 extern const cf_knob cf_attention_knobs[];
-cf_reading cf_reading_of(const cf_model *model, const cf_batch *batch);
+cf_reading cf_reading_of(const cf_model *model, const cf_row *own);
+
+// The batch of an element of the model's result, and its row there; for dK and dV, its key.
+size_t cf_find_line(const cf_model *model, size_t element, cf_batch *batch);
+cf_position cf_locate_query(const cf_model *model, size_t element);
+// Whether a key can be hidden from a query at all.
+bool cf_may_hide_keys(const cf_call *call);
+// Kernels hide a key with -1e4, -1e9 or the lowest number as often as with -Inf.
+#define CF_HIDING_BIAS (-1e4f)
+// Whether the model's row, its flavour or its knob is another than the label's. It then updates the label.
+bool cf_is_new_row(const cf_model *model, size_t row, cf_weights_label *label);
+
+bool cf_open_gradients(cf_model *model);
+void cf_list_gradients(const cf_model *model, size_t element, cf_term_list terms);
 
 bool cf_open_keys(cf_model *model);
 void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms);

@@ -8,7 +8,6 @@
 static bool open_axis(cf_model *model) {
     const cf_axis_reduce_plan *plan = model->call->plan;
     cf_model_add(model, (cf_series){"terms", "position", plan->rows.length});
-    model->unit = "row";
     return cf_model_combines(model, plan->op, plan->accumulator);
 }
 
@@ -29,7 +28,6 @@ static bool open_lanes(cf_model *model) {
     cf_model_add(model, (cf_series){"lanes", "lane", plan->cluster});
     if (model->call->in[CF_ACTIVE]) cf_model_add(model, (cf_series){"inactive lanes", "lane", plan->cluster, true});
     model->group_of = cluster_of;
-    model->unit = "cluster";
     return cf_model_combines(model, plan->op, plan->accumulator);
 }
 

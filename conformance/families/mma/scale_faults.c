@@ -1,5 +1,6 @@
 // Faults of scaled, sub-byte and sparse products.
 #include "conformance/families/mma/mma.h"
+#include "conformance/families/scale_misuse.h"
 #include "ops/mma/matmul.h"
 
 enum { A = CF_MATMUL_A, B = CF_MATMUL_B };
@@ -17,43 +18,23 @@ static const cf_matmul_plan *given_plan(const cf_suspect *suspect) {
     return cf_original_call(suspect->attempt, suspect->call)->plan;
 }
 
-// Gives the operand memory of its own, in this dtype, and returns NULL if it is absent.
-static cf_tensor *renewed(cf_call *call, size_t role, cf_dtype dtype, cf_tensor *out_old) {
+// Gives the operand memory of its own, and returns NULL if it is absent.
+static cf_tensor *renewed(cf_call *call, size_t role, cf_tensor *out_old) {
     cf_tensor *tensor = cf_attempt_operand(call, role);
     if (!tensor) return NULL;
     *out_old = *tensor;
-    if (dtype) tensor->dtype = dtype;
     return cf_tensor_allocate(tensor, call->arena, call->error) ? tensor : NULL;
 }
 
-enum { IGNORED, INVERTED, SQUARED };
-static const char *const misuses[] = {"ignored", "inverted: the kernel divides where it should multiply",
-                                      "applied twice"};
-
-// A power of two stays one, so the instruction can still take it.
-static bool misuse(cf_suspect *suspect, size_t role) {
-    const cf_tensor *given = suspect->call->in[role];
-    const bool keeps_dtype = suspect->parameter == IGNORED || (given && given->dtype == CF_E8M0);
-    cf_tensor old;
-    const cf_tensor *scale = renewed(suspect->call, role, keeps_dtype ? CF_NO_DTYPE : CF_F32, &old);
-    bool changed = false;
-    for (size_t i = 0; scale && i < scale->count; i++) {
-        const double x = cf_to_double(old.dtype, cf_get(&old, i)), wrong[] = {1, 1 / x, x * x};
-        cf_set(scale, i, cf_from_double(scale->dtype, wrong[suspect->parameter]));
-        changed |= x != 1;
-    }
-    return changed;
-}
-
 static bool misuse_scales(cf_suspect *suspect) {
-    suspect->text = cf_format("%s %s", scale_names(suspect), misuses[suspect->parameter]);
-    return (!is_of(suspect, A) || misuse(suspect, CF_MATMUL_A_SCALE)) &&
-           (!is_of(suspect, B) || misuse(suspect, CF_MATMUL_B_SCALE));
+    suspect->text = cf_format("%s %s", scale_names(suspect), cf_scale_misuses[suspect->parameter]);
+    return (!is_of(suspect, A) || cf_misuse_scale(suspect->call, CF_MATMUL_A_SCALE, suspect->parameter)) &&
+           (!is_of(suspect, B) || cf_misuse_scale(suspect->call, CF_MATMUL_B_SCALE, suspect->parameter));
 }
 
 static bool misuse_alpha(cf_suspect *suspect) {
-    suspect->text = cf_format("'alpha' is %s", misuses[suspect->parameter]);
-    return misuse(suspect, CF_MATMUL_ALPHA);
+    suspect->text = cf_format("'alpha' is %s", cf_scale_misuses[suspect->parameter]);
+    return cf_misuse_scale(suspect->call, CF_MATMUL_ALPHA, suspect->parameter);
 }
 
 // Where in one matrix's scales a faulty kernel looks for that of a line and a block.
@@ -65,7 +46,7 @@ static bool misplace(cf_suspect *suspect, misplacing *place) {
         if (!is_of(suspect, operand)) continue;
         const cf_scales *scales = &given_plan(suspect)->scales[operand];
         cf_tensor old;
-        const cf_tensor *tensor = renewed(suspect->call, CF_MATMUL_A_SCALE + operand, CF_NO_DTYPE, &old);
+        const cf_tensor *tensor = renewed(suspect->call, CF_MATMUL_A_SCALE + operand, &old);
         if (!tensor) return false;
         const size_t size = cf_scales_size(scales), count = scales->lines * scales->blocks;
         memcpy(tensor->data, old.data, cf_tensor_bytes(&old));
@@ -82,37 +63,36 @@ static bool misplace(cf_suspect *suspect, misplacing *place) {
     return changed;
 }
 
-// A neighbour past the end wraps round, or else is the last that there is.
+// Inference reads other places off the rows. These rules in the block's number alone are for what it cannot read: both
+// scales wrong at once, or more blocks than a row has elements. Past either end, a number wraps round or stops.
 static const struct {
     const char *text;
-    int step;   // 0 stands for the first of all,
-    bool wraps; // or with this, for the one that is as far from the end.
-} neighbours[] = {{"mirrored", 0, true},  {"next", 1, true}, {"next", 1},
-                  {"previous", -1, true}, {"previous", -1},  {"first"}};
-static const struct {
-    const char *text;
-    bool along, across;
-} directions[] = {{"along K", true, false}, {"across K", false, true}, {"on both axes", true, true}};
-enum { NEIGHBOURS = CF_COUNT(neighbours) };
+    int step;
+    size_t divisor, period;
+    bool stops;
+} block_rules[] = {{"the next one", 1},
+                   {"the next one", 1, .stops = true},
+                   {"the previous one", -1},
+                   {"the previous one", -1, .stops = true},
+                   {"the first one", .period = 1},
+                   {"number block modulo 2", .period = 2},
+                   {"number block modulo 4", .period = 4},
+                   {"number block modulo 8", .period = 8},
+                   {"number block / 2", .divisor = 2},
+                   {"number block / 4", .divisor = 4}};
 
-static size_t neighbour_of(size_t way, size_t index, size_t count) {
-    const size_t moved = index + (size_t)neighbours[way].step;
-    if (!neighbours[way].step) return neighbours[way].wraps ? count - 1 - index : 0;
-    if (moved < count) return moved;
-    return neighbours[way].wraps ? (moved + count) % count : index;
-}
-
-static size_t place_of_neighbour(const cf_scales *scales, size_t way, size_t line, size_t block) {
-    if (directions[way / NEIGHBOURS].along) block = neighbour_of(way % NEIGHBOURS, block, scales->blocks);
-    if (directions[way / NEIGHBOURS].across) line = neighbour_of(way % NEIGHBOURS, line, scales->lines);
-    return cf_scale_offset(scales, line, block);
+static size_t place_by_rule(const cf_scales *scales, size_t way, size_t line, size_t block) {
+    size_t moved = block + (size_t)block_rules[way].step;
+    if (moved >= scales->blocks) moved = block_rules[way].stops ? block : (moved + scales->blocks) % scales->blocks;
+    if (block_rules[way].divisor) moved /= block_rules[way].divisor;
+    if (block_rules[way].period) moved %= block_rules[way].period;
+    return cf_scale_offset(scales, line, moved);
 }
 
 static bool take_other_block(cf_suspect *suspect) {
-    const size_t way = suspect->variant / SIDES;
-    suspect->text = cf_format("%s taken from another block: the %s one %s", scale_names(suspect),
-                              neighbours[way % NEIGHBOURS].text, directions[way / NEIGHBOURS].text);
-    return misplace(suspect, place_of_neighbour);
+    suspect->text = cf_format("%s taken from another block: %s along K", scale_names(suspect),
+                              block_rules[suspect->variant / SIDES].text);
+    return misplace(suspect, place_by_rule);
 }
 
 // The layouts, of which the plain one has k last, and then the plain one with k first.
@@ -195,18 +175,18 @@ static bool read_other_fp8(cf_suspect *suspect) {
 static bool ignore_metadata(cf_suspect *suspect) {
     enum { FIRST_TWO = 0 | 1 << 2 };
     cf_tensor old;
-    const cf_tensor *metadata = renewed(suspect->call, CF_MATMUL_METADATA, CF_NO_DTYPE, &old);
+    const cf_tensor *metadata = renewed(suspect->call, CF_MATMUL_METADATA, &old);
     if (metadata) memset(metadata->data, FIRST_TWO, metadata->count);
     return metadata;
 }
 
 const cf_known_fault cf_scale_faults[] = {
-    {"ignored_scale", "matmul", "", misuse_scales, SIDES, IGNORED},
-    {"ignored_scale", "matmul", "", misuse_alpha, 1, IGNORED},
-    {"inverted_scale", "matmul", "", misuse_scales, SIDES, INVERTED},
-    {"inverted_scale", "matmul", "", misuse_alpha, 1, INVERTED},
-    {"repeated_scale", "matmul", "", misuse_scales, SIDES, SQUARED},
-    {"misplaced_scale", "matmul", "", take_other_block, SIDES *CF_COUNT(directions) * NEIGHBOURS},
+    {"ignored_scale", "matmul", "", misuse_scales, SIDES, CF_SCALE_IGNORED},
+    {"ignored_scale", "matmul", "", misuse_alpha, 1, CF_SCALE_IGNORED},
+    {"inverted_scale", "matmul", "", misuse_scales, SIDES, CF_SCALE_INVERTED},
+    {"inverted_scale", "matmul", "", misuse_alpha, 1, CF_SCALE_INVERTED},
+    {"repeated_scale", "matmul", "", misuse_scales, SIDES, CF_SCALE_SQUARED},
+    {"misplaced_scale", "matmul", "", take_other_block, CF_COUNT(block_rules) * SIDES},
     {"misplaced_scale", "matmul", "", exchange_scales, SIDES},
     {"scale_layout", "matmul", "", read_other_layout, (size_t)SIDES *LAYOUTS},
     {"exchanged_nibbles", "matmul", "the nibbles are exchanged", exchange_nibbles, (size_t)2 * SIDES},

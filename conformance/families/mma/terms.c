@@ -30,10 +30,8 @@ static void add_series(cf_model *model) {
     if (model->call->in[C]) cf_model_add(model, (cf_series){"'c'", NULL, 1, false, describe_addend});
 }
 
-static bool always(const cf_model *model, double *out_due) { return true; }
-
 // In each of these knobs, the lowest bit of the way says whether it is 'a' or 'b'.
-enum { SLIP, TILE, BATCH, PITCH, SIGN, PRECISION, ADDEND };
+enum { SLIP, TILE, PITCH, SIGN, PRECISION, ADDEND, BATCH_OF_A, BATCH_OF_B, BATCH_OF_C };
 
 static cf_text describe_slip(const cf_model *model, double setting, double tolerance) {
     const size_t way = (size_t)setting;
@@ -70,12 +68,10 @@ static cf_text describe_tile(const cf_model *model, double setting, double toler
     return text;
 }
 
-static bool has_batches(const cf_model *model, double *out_due) {
-    return ((const cf_gemm *)model->call->plan)->batches > 1;
-}
-
-static cf_text describe_batch(const cf_model *model, double setting, double tolerance) {
-    return cf_format("every batch reads the first batch's '%c'", "abc"[(size_t)setting]);
+static size_t count_batches(const cf_model *model, const cf_knob *knob, size_t element, size_t *out_due) {
+    const cf_gemm *gemm = model->call->plan;
+    *out_due = element / gemm->n / gemm->m;
+    return model->call->in[knob->parts] ? gemm->batches : 0;
 }
 
 // The pitches that a kernel may take for that of an operand: another extent, or its own with padding.
@@ -148,30 +144,85 @@ static bool has_addend(const cf_model *model, double *out_due) { return model->c
 
 static const char *const addend_ways[] = {"'c' is read with its row and column exchanged, or along the other axis",
                                           "every row reads the first row of 'c'",
-                                          "every column reads the first column of 'c'",
-                                          "'c' is read at the column within a tile of 16, without the tile's offset",
-                                          "'c' is read at the column within a tile of 32, without the tile's offset",
-                                          "'c' is read at the column within a tile of 64, without the tile's offset",
-                                          "'c' is read at the column within a tile of 128, without the tile's offset"};
+                                          "every column reads the first column of 'c'"};
 
 static cf_text describe_addend_way(const cf_model *model, double setting, double tolerance) {
     return cf_format("%s", addend_ways[(size_t)setting]);
 }
 
 static const cf_knob product_knobs[] = {
-    [SLIP] = {"misread_operand", (size_t)2 * CF_SLIPS, always, describe_slip},
-    [TILE] = {"transposed_fragment", TILE_WAYS, always, describe_tile},
-    [BATCH] = {"misread_operand", 3, has_batches, describe_batch},
-    [PITCH] = {"misread_operand", (size_t)2 * PITCHES, always, describe_pitch},
+    [SLIP] = {"misread_operand", (size_t)2 * CF_SLIPS, NULL, describe_slip},
+    [TILE] = {"transposed_fragment", TILE_WAYS, NULL, describe_tile},
+
+    [PITCH] = {"misread_operand", (size_t)2 * PITCHES, NULL, describe_pitch},
     [SIGN] = {"other_format", CF_COUNT(operand_sets), has_twin, describe_twin},
     [PRECISION] = {"narrow_operands", CF_COUNT(operand_sets) * CF_COUNT(narrowings), has_floats, describe_precision},
     [ADDEND] = {"misread_operand", CF_COUNT(addend_ways), has_addend, describe_addend_way},
+    [BATCH_OF_A] = {"misread_operand", .count_sources = count_batches, "'a' comes", "batch", A},
+    [BATCH_OF_B] = {"misread_operand", .count_sources = count_batches, "'b' comes", "batch", B},
+    [BATCH_OF_C] = {"misread_operand", .count_sources = count_batches, "'c' comes", "batch", C},
     {0}};
 
+static cf_position locate(const cf_model *model, size_t element) {
+    const cf_gemm *gemm = model->call->plan;
+    const int64_t row = (int64_t)(element / gemm->n % gemm->m), batch = (int64_t)(element / gemm->n / gemm->m);
+    return (cf_position){
+        {{"row", row}, {"batch", batch}, {"column", (int64_t)(element % gemm->n)}}, gemm->batches > 1 ? 2 : 1, gemm->k};
+}
+
+// The lines of all batches follow one another.
+static size_t line_of(const cf_model *model, const cf_factor_table *table, size_t element) {
+    const cf_gemm *gemm = model->call->plan;
+    const bool is_row = table->axis + 1 == model->call->out[0]->shape.rank;
+    const size_t lines = table->lines / gemm->batches, line = is_row ? element / gemm->n % gemm->m : element % gemm->n;
+    return element / gemm->n / gemm->m * lines + line / table->line_block;
+}
+
+// The scales of a or b, or a c that has one value for each row or each column.
+static void add_table(cf_model *model, size_t operand, cf_scales scales, bool is_by_row) {
+    enum { MOST_VALUES = 1 << 17 };
+    static const char *const names[] = {"a_scale", "b_scale", "c"};
+    const cf_gemm *gemm = model->call->plan;
+    const size_t count = gemm->batches * scales.lines * scales.blocks;
+    double *values =
+        count > 1 && count <= MOST_VALUES ? cf_alloc(model->arena, count, sizeof *values, model->error) : NULL;
+    for (size_t i = 0; values && i < count; i++) {
+        const cf_product own = gemm->product(gemm->context, i / scales.blocks / scales.lines);
+        const size_t line = i / scales.blocks % scales.lines;
+        values[i] = operand == C ? cf_number(own.c.dtype, cf_matrix_get(own.c, line, line))
+                                 : cf_scale_at(operand == A ? &own.a_scale : &own.b_scale, line * scales.line_block,
+                                               i % scales.blocks * scales.k_block);
+    }
+    if (!values) return;
+    model->tables[model->table_count++] =
+        (cf_factor_table){.id = operand == C ? "misread_operand" : "misplaced_scale",
+                          .name = names[operand],
+                          .line_name = is_by_row ? "row" : "column",
+                          .series = operand == C,
+                          .block = scales.k_block,
+                          .axis = model->call->out[0]->shape.rank - (is_by_row ? 1 : 2),
+                          .lines = gemm->batches * scales.lines,
+                          .blocks = scales.blocks,
+                          .values = values,
+                          .line_block = scales.line_block,
+                          .line_of = line_of};
+}
+
 static bool open_product(cf_model *model) {
+    const cf_gemm *gemm = model->call->plan;
+    if (model->call->in[CF_MATMUL_METADATA] || !model->call->out[0]->count) return false;
+    const cf_product first = gemm->product(gemm->context, 0);
+    const bool is_by_row = first.c.row_stride;
     model->knobs = product_knobs;
+    model->locate = locate;
     add_series(model);
-    return !model->call->in[CF_MATMUL_METADATA];
+    if (first.a_scale.values.data) add_table(model, A, first.a_scale, true);
+    if (first.b_scale.values.data) add_table(model, B, first.b_scale, false);
+    if (first.c.data && is_by_row != (first.c.column_stride != 0))
+        add_table(model, C,
+                  (cf_scales){.lines = is_by_row ? gemm->m : gemm->n, .blocks = 1, .line_block = 1, .k_block = 1},
+                  is_by_row);
+    return true;
 }
 
 static bool is_turned(const cf_model *model, size_t knob) { return model->knob == &product_knobs[knob]; }
@@ -201,8 +252,7 @@ static void read_factors(const cf_model *model, size_t operand, cf_matrix matrix
 
 static double read_addend(const cf_model *model, cf_matrix c, size_t row, size_t column) {
     const cf_gemm *gemm = model->call->plan;
-    const size_t places[][2] = {{column, row},      {0, column},        {row, 0},           {row, column % 16},
-                                {row, column % 32}, {row, column % 64}, {row, column % 128}};
+    const size_t places[][2] = {{column, row}, {0, column}, {row, 0}};
     _Static_assert(CF_COUNT(places) == CF_COUNT(addend_ways), "a place for each way");
     const size_t *place = is_turned(model, ADDEND) ? places[(size_t)model->setting] : (const size_t[]){row, column};
     if ((c.row_stride && place[0] >= gemm->m) || (c.column_stride && place[1] >= gemm->n)) return 0;
@@ -214,9 +264,9 @@ static void list_product(const cf_model *model, size_t element, cf_term_list ter
     const size_t row = element / gemm->n % gemm->m, column = element % gemm->n;
     const cf_product own = gemm->product(gemm->context, element / gemm->n / gemm->m);
     cf_matrix in[] = {own.a, own.b, own.c};
-    if (is_turned(model, BATCH)) {
-        const cf_product first = gemm->product(gemm->context, 0);
-        in[(size_t)model->setting] = (const cf_matrix[]){first.a, first.b, first.c}[(size_t)model->setting];
+    if (model->knob && model->knob->count_sources) {
+        const cf_product other = gemm->product(gemm->context, (size_t)model->setting);
+        in[model->knob->parts] = (const cf_matrix[]){other.a, other.b, other.c}[model->knob->parts];
     }
     read_factors(model, A, in[A], row, terms.values);
     read_factors(model, B, cf_transposed(in[B]), column, terms.shares);
@@ -259,7 +309,7 @@ static cf_text describe_mix_up(const cf_model *model, double setting, double tol
                      mix.source / mix.width, "abc"[mix.operand], unit, mix.slot / mix.width);
 }
 
-static const cf_knob instruction_knobs[] = {{"exchanged_fragment", MIX_UPS, always, describe_mix_up}, {0}};
+static const cf_knob instruction_knobs[] = {{"exchanged_fragment", MIX_UPS, NULL, describe_mix_up}, {0}};
 
 static bool open_instruction(cf_model *model) {
     fragments *state = model->state = cf_alloc(model->arena, 1, sizeof *state, model->error);

@@ -11,8 +11,6 @@ static cf_text describe_original(const cf_model *model, double weight, const cha
     return cf_format("'original' is counted %.4g times", weight);
 }
 
-static bool always(const cf_model *model, double *out_due) { return true; }
-
 // The way's lowest bit says whether an update goes to another slot, or takes another update's values.
 static cf_text describe_slip(const cf_model *model, double setting, double tolerance) {
     const size_t way = (size_t)setting;
@@ -21,7 +19,12 @@ static cf_text describe_slip(const cf_model *model, double setting, double toler
     return cf_format("the updates are out of step with the indices: index i gets update %s", place.text);
 }
 
-static const cf_knob knobs[] = {{"misread_operand", (size_t)2 * CF_SLIPS, always, describe_slip}, {0}};
+static const cf_knob knobs[] = {{"misread_operand", (size_t)2 * CF_SLIPS, NULL, describe_slip}, {0}};
+
+static cf_position locate(const cf_model *model, size_t element) {
+    const cf_scatter_plan *plan = model->call->plan;
+    return (cf_position){{{"slot", (int64_t)(element / plan->slice)}}, 1, plan->updates};
+}
 
 static bool open_scatter(cf_model *model) {
     const cf_scatter_plan *plan = model->call->plan;
@@ -29,8 +32,8 @@ static bool open_scatter(cf_model *model) {
     cf_model_add(model, (cf_series){"updates", "number", plan->updates});
     cf_model_add(model, (cf_series){"'original'", NULL, 1, false, describe_original});
     model->knobs = knobs;
+    model->locate = locate;
     model->lost_id = "lost_updates";
-    model->unit = "slot";
     if (op != CF_VARIABLE) return plan->destinations && cf_model_combines(model, op, plan->combiner.dtype);
     model->kind = CF_BEST;
     return plan->destinations;
