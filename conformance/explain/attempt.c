@@ -5,11 +5,12 @@
 #include <math.h>
 #include <stdarg.h>
 
-enum { CHUNK = 1024, FEWEST_SAMPLED_ROWS = 65, LARGE_INPUTS = 1 << 20 };
+// A sample is a block of 64 rows. Some 200 samples make a search, so with fewer blocks that costs more than a run.
+enum { CHUNK = 1024, SAMPLED_ROWS = 64, MANY_ROWS = 200 * SAMPLED_ROWS, LARGE_INPUTS = 1 << 20 };
 
 bool cf_inquiry_open(cf_inquiry *inquiry, cf_case *test, const cf_expectation *outputs, size_t count) {
     *inquiry = (cf_inquiry){test, outputs, count};
-    inquiry->copies = cf_alloc(&inquiry->arena, count, sizeof(void *), &inquiry->error);
+    inquiry->copies = cf_alloc(&inquiry->arena, count * cf_worker_count(), sizeof(void *), &inquiry->error);
     if (!inquiry->copies) return false;
     const cf_call *call = test->program.steps[0];
     size_t elements = 0;
@@ -17,12 +18,17 @@ bool cf_inquiry_open(cf_inquiry *inquiry, cf_case *test, const cf_expectation *o
     inquiry->is_large = elements >= LARGE_INPUTS;
     if (test->program.step_count > 1 || !call->op->row_of || !call->out[0]->count) return true;
     const size_t rows = call->op->row_of(call, call->out[0]->count - 1) + 1;
-    inquiry->has_long_rows = inquiry->is_large && rows < FEWEST_SAMPLED_ROWS;
-    if (rows < FEWEST_SAMPLED_ROWS && !inquiry->is_large) return true;
+    inquiry->has_long_rows = inquiry->is_large && rows < MANY_ROWS;
+    if (rows <= SAMPLED_ROWS && !inquiry->is_large) return true;
     inquiry->rows = rows;
     inquiry->focus = rows - CF_MIN(rows, 16U); // Late rows see the most keys.
-    for (size_t i = 0; i < inquiry->count; i++) {
-        cf_tensor copy = inquiry->outputs[i].tensor;
+    return cf_inquiry_copy_outputs(inquiry, 1);
+}
+
+bool cf_inquiry_copy_outputs(cf_inquiry *inquiry, size_t workers) {
+    for (size_t i = 0; inquiry->rows && i < workers * inquiry->count; i++) {
+        cf_tensor copy = inquiry->outputs[i % inquiry->count].tensor;
+        if (inquiry->copies[i]) continue;
         if (!cf_tensor_convert(&copy, copy.dtype, CF_NEAREST, &inquiry->arena, &inquiry->error)) return false;
         inquiry->copies[i] = copy.data;
     }
@@ -44,7 +50,8 @@ void cf_attempt_close(cf_attempt *attempt) {
     const cf_inquiry *inquiry = attempt->inquiry;
     for (size_t i = 0; attempt->sample_step && attempt->calls && attempt->calls->plan && i < inquiry->count; i++) {
         const cf_tensor *output = &inquiry->outputs[i].tensor;
-        if (attempt->calls->out[0]->data) memcpy(inquiry->copies[i], output->data, cf_tensor_bytes(output));
+        if (attempt->calls->out[0]->data)
+            memcpy(inquiry->copies[attempt->worker * inquiry->count + i], output->data, cf_tensor_bytes(output));
     }
     cf_arena_release(&attempt->arena);
 }
@@ -101,7 +108,7 @@ static bool fill_in(cf_attempt *attempt, size_t output) {
     cf_tensor *own = counterpart(attempt, &inquiry->outputs[output].value->tensor), theirs = attempt->outputs[output];
     if (own->count != theirs.count) return false;
     if (own->dtype == theirs.dtype && theirs.data == inquiry->outputs[output].tensor.data)
-        theirs.data = inquiry->copies[output];
+        theirs.data = inquiry->copies[attempt->worker * inquiry->count + output];
     else if (!cf_tensor_convert(&theirs, own->dtype, CF_NEAREST, &attempt->arena, &attempt->error))
         return false;
     own->data = theirs.data;
@@ -224,6 +231,7 @@ cf_residual cf_residual_of(const cf_tensor *own, const cf_tensor *theirs) {
             if (!isfinite(x) || !isfinite(y)) continue;
             sum.squares += (x - y) * (x - y);
             sum.largest = fmax(sum.largest, fabs(x - y));
+            sum.sum += x;
             sum.size_squares += x * x;
             sum.largest_size = fmax(sum.largest_size, fabs(x));
         }

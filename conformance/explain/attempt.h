@@ -12,19 +12,22 @@ typedef struct {
     size_t rows, focus; // If rows can be sampled: how many there are, and the one that every sample has.
     bool is_large;      // A search that is unlikely to succeed is not worth its time.
     bool has_long_rows; // As in a decode: even a sample is much of the work.
-    void **copies;      // Of the outputs. A sampled attempt writes into these, so that its other rows agree.
+    void **copies;      // [workers, outputs]. A sampled attempt writes into these, so that its other rows agree.
     cf_arena arena;
     cf_error error;
 } cf_inquiry;
 
 // Release its arena either way.
 bool cf_inquiry_open(cf_inquiry *inquiry, cf_case *test, const cf_expectation *outputs, size_t count);
+// For so many workers to make sampled attempts at once.
+bool cf_inquiry_copy_outputs(cf_inquiry *inquiry, size_t workers);
 
 // Points into itself: do not copy it.
 typedef struct {
     cf_inquiry *inquiry;
     const cf_target *target;
     size_t sample_step; // As in a call.
+    size_t worker;      // Whose copies it uses.
     cf_call *calls;
     cf_tensor *values;  // As the program's.
     cf_tensor *outputs; // As the inquiry's, but they may be read in another way.
@@ -64,9 +67,9 @@ bool cf_attempt_is_allowed(const cf_attempt *attempt, double *misfit);
 
 // Of two tensors of one dtype and size, over the elements where both are finite.
 typedef struct {
-    double squares, largest;           // Of the differences.
-    double size_squares, largest_size; // Of the first tensor.
-    size_t unpaired;                   // Elements that are finite in only one.
+    double squares, largest;                // Of the differences.
+    double sum, size_squares, largest_size; // Of the first tensor.
+    size_t unpaired;                        // Elements that are finite in only one.
 } cf_residual;
 
 cf_residual cf_residual_of(const cf_tensor *own, const cf_tensor *theirs);

@@ -41,7 +41,8 @@ static bool concerns(const examination *exam, const cf_call *call) {
 
 // Near means a few roundings from the outputs, and clearly nearer than the interpreter's own result is.
 enum { NEAR_ROUNDINGS = 16, TIMES_NEARER = 3 };
-// Misread memory gives errors as large as the values. A tenth of them is the least that counts as gross.
+// Misread memory gives errors as large as the values vary. A tenth of the values is the least that counts as gross.
+// Large inputs are costly to read anew, so there the squared errors must reach half the variance too.
 static const double GROSS_ERROR = 0.1;
 
 static bool is_near(const examination *exam, cf_attempt *attempt, double *out_misfit) {
@@ -180,7 +181,10 @@ static void examine_errors(examination *exam) {
     look_for_nans(exam);
     choose_probes(exam);
     exam->residual = cf_residual_of(&wrong->value->tensor, &wrong->tensor);
-    if (exam->residual.unpaired || !(exam->residual.squares < GROSS_ERROR * GROSS_ERROR * exam->residual.size_squares))
+    const cf_residual *errors = &exam->residual;
+    const double variation = errors->size_squares - errors->sum * errors->sum / (double)wrong->tensor.count;
+    if (errors->unpaired || !(errors->squares < fmax(GROSS_ERROR * GROSS_ERROR * errors->size_squares,
+                                                     exam->inquiry->is_large ? variation / 2 : 0)))
         exam->absent = CF_DIFFUSE;
     if (wrong->tensor.count < CF_CONVINCING_ELEMENTS || exam->only_nans) exam->absent |= CF_OF_SAVING;
     const bool can_infer = exam->inquiry->test->program.step_count == 1 && cf_has_terms(wrong->value->producer->op) &&

@@ -17,6 +17,7 @@ typedef struct cf_dimension {
     bool leads;            // A summary starts with its value alone.
     const char *companion; // Another attribute that the values may set, which a report then names too.
     bool last_resort;      // Tried alone, with every value of the others, and only if nothing else gives the bits.
+    int turn; // From 1: when a hasty search varies it. Those whose effect shows through the others go first.
 } cf_dimension;
 
 enum { CF_MAX_DIMENSIONS = 16 };

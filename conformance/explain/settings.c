@@ -22,6 +22,7 @@ typedef struct {
     size_t count;
     json_t *distances; // By arithmetic and sample.
     bool thorough;
+    bool is_hasty;  // It stops at the first match.
     bool cut_short; // Exact candidates were left out.
 } search;
 
@@ -82,24 +83,67 @@ static bool is_valid(const search *state, candidate *settings) {
     return valid;
 }
 
-static void measure(const search *state, candidate *settings, size_t sample_step) {
-    const cf_text key = cf_format("%" PRIx64 " %zu", settings->arithmetic, sample_step);
-    if (!json_object_get(state->distances, key.text)) {
+enum { MOST_AT_ONCE = 8 };
+
+// Candidates that are measured at once. A sample keeps only one thread busy.
+typedef struct {
+    const search *state;
+    size_t sample_step, count;
+    candidate candidates[MOST_AT_ONCE];
+} batch;
+
+static void measure(void *context, size_t begin, size_t end, size_t worker) {
+    batch *work = context;
+    for (size_t i = begin; i < end; i++) {
         cf_attempt attempt;
-        bool ran = set_up(state, settings, sample_step, &attempt);
-        for (size_t step = 0; ran && step < state->inquiry->test->program.step_count; step++)
+        bool ran = set_up(work->state, &work->candidates[i], work->sample_step, &attempt);
+        attempt.worker = i;
+        for (size_t step = 0; ran && step < attempt.inquiry->test->program.step_count; step++)
             ran = cf_attempt_run(&attempt, &attempt.calls[step]);
-        json_object_set_new(state->distances, key.text,
-                            json_integer((json_int_t)(ran ? cf_attempt_distance(&attempt) : CF_FAR)));
+        work->candidates[i].distance = ran ? cf_attempt_distance(&attempt) : CF_FAR;
         cf_attempt_close(&attempt);
     }
-    settings->distance = (uint64_t)json_integer_value(json_object_get(state->distances, key.text));
+}
+
+static cf_text key_of(const candidate *settings, size_t sample_step) {
+    return cf_format("%" PRIx64 " %zu", settings->arithmetic, sample_step);
 }
 
 static bool has_arithmetic(const candidate *list, size_t count, uint64_t arithmetic) {
     for (size_t i = 0; i < count; i++)
         if (list[i].arithmetic == arithmetic) return true;
     return false;
+}
+
+// Gives each candidate of the beam its distance. A hasty search leaves those after the first match unmeasured, and far.
+static void measure_beam(search *state, size_t sample_step) {
+    size_t width =
+        sample_step && sample_step == state->inquiry->rows ? CF_MIN(cf_worker_count(), (size_t)MOST_AT_ONCE) : 1;
+    if (!cf_inquiry_copy_outputs(state->inquiry, width)) width = 1;
+    batch work = {state, sample_step};
+    bool has_match = false;
+    for (size_t i = 0; i < state->count && !(has_match && state->is_hasty); i++) {
+        const json_t *known = json_object_get(state->distances, key_of(&state->beam[i], sample_step).text);
+        has_match |= known && !json_integer_value(known);
+        if (!known && !has_arithmetic(work.candidates, work.count, state->beam[i].arithmetic))
+            work.candidates[work.count++] = state->beam[i];
+        if (work.count < width && i + 1 < state->count) continue;
+        if (work.count > 1)
+            cf_parallel_for(work.count, 1, measure, &work, NULL);
+        else
+            measure(&work, 0, work.count, 0);
+        for (; work.count; work.count--) {
+            const candidate *measured = &work.candidates[work.count - 1];
+            json_object_set_new(state->distances, key_of(measured, sample_step).text,
+                                json_integer((json_int_t)measured->distance));
+            has_match |= !measured->distance;
+        }
+    }
+    for (candidate *next = state->beam; next < state->beam + state->count; next++) {
+        const json_t *known = json_object_get(state->distances, key_of(next, sample_step).text);
+        next->distance = known ? (uint64_t)json_integer_value(known) : CF_FAR;
+        next->rank = (size_t)(next - state->beam);
+    }
 }
 
 static void vary(search *state, size_t index) {
@@ -133,21 +177,20 @@ static int by_distance(const void *first, const void *second) {
 
 // Candidates of one arithmetic count once. A thorough search keeps more of those that the data cannot rank.
 static void keep_nearest(search *state, size_t sample_step, size_t near_kept) {
-    for (size_t i = 0; i < state->count; i++) {
-        state->beam[i].rank = i;
-        measure(state, &state->beam[i], sample_step);
-    }
+    measure_beam(state, sample_step);
     qsort(state->beam, state->count, sizeof *state->beam, by_distance);
-    // A candidate that is half as far again as the best has a wrong setting. The 16 bits spare a few odd elements.
-    const double limit = 1.5 * (double)state->beam[0].distance + 16;
+    // A candidate that is half as far again as the best has a wrong setting. Some bits more spare a few odd elements.
+    enum { SPARED_BITS = 16 };
+    const double nearest = (double)state->beam[0].distance, limit = nearest + nearest / 2 + SPARED_BITS;
     size_t kept = 0, near = 0, ties = 0, exact = 0;
     for (size_t i = 0; i < state->count; i++) {
         const candidate *next = &state->beam[i];
-        if (!has_arithmetic(state->beam, kept, next->arithmetic)) {
-            const bool tied = state->thorough && near_kept && kept && state->beam[kept - 1].distance == next->distance;
-            if (next->distance ? (double)next->distance > limit || (tied ? ++ties > TIED_KEPT : ++near > near_kept)
-                               : ++exact > EXACT_KEPT)
-                continue;
+        const bool is_new = !has_arithmetic(state->beam, kept, next->arithmetic);
+        const bool is_tied = state->thorough && near_kept && kept && state->beam[kept - 1].distance == next->distance;
+        if (is_new && !next->distance && ++exact > (state->is_hasty ? 1 : EXACT_KEPT)) continue;
+        if (is_new && next->distance) {
+            if ((double)next->distance > limit || (state->is_hasty && exact)) continue;
+            if (is_tied ? ++ties > TIED_KEPT : ++near > near_kept) continue;
         }
         state->beam[kept++] = *next;
     }
@@ -164,7 +207,7 @@ static size_t usual_dimensions(const search *state) {
 // `resort` may be NULL.
 static void run_search(search *state, bool thorough, const cf_dimension *resort) {
     const size_t rows = state->inquiry->rows;
-    const size_t near_kept = (size_t)(state->inquiry->has_long_rows ? 1 : NEAR_KEPT) << thorough;
+    const size_t near_kept = (size_t)(state->inquiry->has_long_rows ? 1 : NEAR_KEPT) * (thorough ? 2 : 1);
     state->thorough = thorough;
     state->beam[0] = (candidate){0};
     state->count = is_valid(state, state->beam);
@@ -181,6 +224,29 @@ static void run_search(search *state, bool thorough, const cf_dimension *resort)
     keep_nearest(state, 0, 0);
 }
 
+// For large inputs: one dimension at a time, from the nearest candidate alone.
+// Returns whether it came much nearer than the case's own settings are.
+static bool run_hasty_search(search *state) {
+    const size_t rows = state->inquiry->rows, count = state->dimensions.count;
+    state->is_hasty = true;
+    state->beam[0] = (candidate){0};
+    state->count = is_valid(state, state->beam);
+    if (state->count) keep_nearest(state, rows, 1);
+    const uint64_t at_first = state->beam->distance;
+    for (int turn = 1; turn <= CF_MAX_DIMENSIONS; turn++) {
+        for (size_t i = 0; i < count && state->count; i++) {
+            if (state->dimensions.rows[i]->turn != turn) continue;
+            vary(state, i);
+            keep_nearest(state, rows, 1);
+        }
+    }
+    const bool is_promising = state->count && state->beam->distance < at_first / 4;
+    keep_nearest(state, rows, 0);
+    keep_nearest(state, 0, 0);
+    state->is_hasty = state->count;
+    return is_promising;
+}
+
 // They move only the last bits, so they are for outputs that are near already.
 static void try_last_resorts(search *state) {
     const cf_expectation *output = state->inquiry->outputs;
@@ -188,8 +254,9 @@ static void try_last_resorts(search *state) {
         state->inquiry->test->program.step_count > 1)
         return;
     const cf_residual residual = cf_residual_of(&output->value->tensor, &output->tensor);
-    for (size_t i = 0;
-         i < state->dimensions.count && !state->count && residual.squares <= 0x1p-10 * residual.size_squares; i++)
+    // Sixteen splits that are each rounded to bf16 leave errors well under 1/32 of the values.
+    if (!(residual.squares <= residual.size_squares / (32 * 32))) return;
+    for (size_t i = 0; i < state->dimensions.count && !state->count; i++)
         if (state->dimensions.rows[i]->last_resort) run_search(state, false, state->dimensions.rows[i]);
 }
 
@@ -265,6 +332,10 @@ static json_t *explanation_of(const search *state, json_t *matches) {
     size_t combinations = 1;
     for (size_t i = 0; i < state->dimensions.count; i++)
         combinations *= name_alternatives(matches, state->dimensions.rows[i]->attribute, details);
+    if (state->is_hasty)
+        json_array_append_new(
+            details,
+            json_string("on inputs this large the search stops at the first match, so other settings may match too"));
     if (cut_short || combinations > json_array_size(matches))
         json_array_append_new(details, json_sprintf("%s %zu combinations of these match, which the JSON form lists",
                                                     cut_short ? "at least" : "only", json_array_size(matches)));
@@ -280,8 +351,11 @@ json_t *cf_explain_by_settings(cf_inquiry *inquiry) {
     json_t *matches = json_array();
     if (state.beam) {
         state.next = state.beam + MAX_CANDIDATES;
-        run_search(&state, false, NULL);
-        if (!state.count) run_search(&state, true, NULL);
+        const bool hastens =
+            inquiry->is_large && inquiry->rows && state.dimensions.count && state.dimensions.rows[0]->turn;
+        const bool goes_on = !hastens || run_hasty_search(&state) || !inquiry->has_long_rows;
+        if (!state.count && goes_on) run_search(&state, false, NULL);
+        if (!state.count && goes_on) run_search(&state, true, NULL);
         try_last_resorts(&state);
     }
     for (size_t i = 0; i < state.count; i++) {

@@ -21,10 +21,11 @@ static bool recipe(const cf_call *given, const cf_target *target, size_t number,
     return true;
 }
 
-static const char *const tiles[] = {"kv_tile: ~",   "kv_tile: 16",  "kv_tile: 32",   "kv_tile: 48",
-                                    "kv_tile: 64",  "kv_tile: 80",  "kv_tile: 96",   "kv_tile: 112",
-                                    "kv_tile: 128", "kv_tile: 160", "kv_tile: 176",  "kv_tile: 192",
-                                    "kv_tile: 256", "kv_tile: 512", "kv_tile: 1024", NULL};
+// The usual ones come first.
+static const char *const tiles[] = {"kv_tile: ~",   "kv_tile: 64",  "kv_tile: 128",  "kv_tile: 32",
+                                    "kv_tile: 16",  "kv_tile: 256", "kv_tile: 48",   "kv_tile: 80",
+                                    "kv_tile: 96",  "kv_tile: 112", "kv_tile: 160",  "kv_tile: 176",
+                                    "kv_tile: 192", "kv_tile: 512", "kv_tile: 1024", NULL};
 static const char *const splits[] = {
     "kv_splits: ~", "kv_splits: 2", "kv_splits: 3", "kv_splits: 4", "kv_splits: 8", "kv_splits: 16", NULL};
 static const char *const exp2s[] = {"exp2: native", "exp2: exact", "exp2: portable", NULL};
@@ -40,14 +41,14 @@ static bool empty_row(const cf_call *given, const cf_target *target, size_t numb
 #define TILED "attention online_attention"
 static const char *const own_instruction[] = {"intrinsic: ~"};
 const cf_dimension cf_attention_dimensions[] = {
-    {"empty_row", "attention", .value = empty_row},
+    {"empty_row", "attention", .value = empty_row, .turn = 1},
     {"recipe", "attention", .value = recipe, .tie = CF_TIED, .only_distinct = true, .always_named = true, .leads = true,
-     .companion = "scale_dtype"},
-    {"kv_tile", TILED, tiles, .tie = CF_WEAKLY_TIED, .always_named = true},
-    {"kv_splits", TILED, splits, .only_distinct = true},
-    {NULL, TILED " attention_merge attention_backward", own_instruction},
-    {"exp2", TILED " attention_merge attention_backward", exp2s, .always_named = true},
-    {"fuse_scale", "attention", fusions, .only_distinct = true},
+     .companion = "scale_dtype", .turn = 2},
+    {"kv_tile", TILED, tiles, .tie = CF_WEAKLY_TIED, .always_named = true, .turn = 5},
+    {"kv_splits", TILED, splits, .only_distinct = true, .turn = 3},
+    {NULL, TILED " attention_merge attention_backward", own_instruction, .turn = 4},
+    {"exp2", TILED " attention_merge attention_backward", exp2s, .always_named = true, .turn = 6},
+    {"fuse_scale", "attention", fusions, .only_distinct = true, .turn = 7},
     {0}};
 
 cf_text cf_attention_arithmetic(const cf_call *call) {

@@ -7,6 +7,8 @@
 
 // So many products are kept, over all rows, because each costs a whole head's multiplications.
 enum { KEPT_PRODUCTS = 1 << 21, MOST_KEPT_ROWS = 256 };
+// A group of columns is about a cache line of a key's values.
+enum { GROUP = 16, KEPT_VALUES = 1 << 22, MOST_KEPT_GROUPS = 256 };
 
 static const cf_attention_plan *plan_of(const cf_model *model) { return model->call->plan; }
 
@@ -180,19 +182,40 @@ static void weigh(const cf_model *model, const cf_batch *batch, size_t row, cons
     if (how->distort) how->distort(state, how);
 }
 
+static const float *column_of(const cf_model *model, const cf_batch *batch, size_t column) {
+    const cf_attention_terms *state = model->state;
+    const size_t width = plan_of(model)->geometry.size[CF_VALUE_HEAD], first = column / GROUP * GROUP,
+                 count = model->series->count;
+    const size_t place = (batch->index * cf_ceil_div(width, GROUP) + column / GROUP) % state->group_room;
+    const cf_products_label label = {first, 0, batch->index, batch->first_page, batch->first_key, state->count, GROUP};
+    float *group = state->groups + place * GROUP * count;
+    if (memcmp(&state->group_labels[place], &label, sizeof label) == 0) return group + (column - first) * count;
+    state->group_labels[place] = label;
+    for (cf_range run = run_from(model, 0, state->count); run.first < state->count;
+         run = run_from(model, run.end, state->count)) {
+        const cf_matrix values = cf_cached(model->call, batch, CF_VALUE, run, NULL);
+        // A few keys at a time, so that the rows that are read and the columns that are written all stay in the cache.
+        for (size_t start = run.first; start < run.end; start += GROUP)
+            for (size_t i = first; i < CF_MIN(first + GROUP, width); i++)
+                for (size_t j = start; j < CF_MIN(start + GROUP, run.end); j++)
+                    group[(i - first) * count + j] =
+                        (float)cf_number(values.dtype, cf_matrix_get(values, j - run.first, i));
+    }
+    return group + (column - first) * count;
+}
+
 // The values of one column, as the keys from 0 on are given them.
 static void read_values(const cf_model *model, size_t column, const cf_reading *how, double *out) {
-    const cf_attention_terms *state = model->state;
-    const size_t end = state->count;
+    const size_t end = ((const cf_attention_terms *)model->state)->count;
+    const float *values = column_of(model, &how->from[CF_OF_VALUES].batch, column);
     const double scale = how->strays ? NAN : how->from[CF_OF_VALUE_SCALE].batch.scales[CF_VALUE];
-    memset(out, 0, model->series->count * sizeof *out);
-    for (cf_range run = run_from(model, 0, end); run.first < end; run = run_from(model, run.end, end)) {
-        const cf_matrix values = cf_cached(model->call, &how->from[CF_OF_VALUES].batch, CF_VALUE, run, NULL);
-        for (size_t j = run.first; j < run.end; j++) {
-            const size_t key = (j ^ how->value_flips) - how->value_shift;
-            if (key < end) out[key] = cf_number(values.dtype, cf_matrix_get(values, j - run.first, column)) * scale;
-        }
+    const bool slips = how->value_shift || how->value_flips;
+    for (size_t j = 0; !slips && j < end; j++) out[j] = values[j] * scale;
+    for (size_t j = 0; slips && j < end; j++) {
+        const size_t key = (j + how->value_shift) ^ how->value_flips;
+        out[j] = key < end ? values[key] * scale : 0;
     }
+    memset(out + end, 0, (model->series->count - end) * sizeof *out);
 }
 
 static void list_hidden(const cf_model *model, const double *values, cf_term_list terms) {
@@ -293,7 +316,11 @@ bool cf_open_keys(cf_model *model) {
     state->scores = cf_alloc(model->arena, (3 + state->room) * count, sizeof(double), model->error);
     state->biases = cf_alloc(model->arena, count + 2 * head, sizeof(float), model->error);
     state->hidden = cf_alloc(model->arena, count, sizeof(bool), model->error);
-    if (!state->labels || !state->scores || !state->biases || !state->hidden) return false;
+    state->group_room = CF_MIN(cf_ceil_div(KEPT_VALUES, GROUP * count), (size_t)MOST_KEPT_GROUPS);
+    state->group_labels = cf_alloc(model->arena, state->group_room, sizeof *state->group_labels, model->error);
+    state->groups = cf_alloc(model->arena, state->group_room * GROUP * count, sizeof(float), model->error);
+    if (!state->group_labels || !state->groups || !state->labels || !state->scores || !state->biases || !state->hidden)
+        return false;
     state->shares = state->scores + count;
     state->value_shares = state->shares + count;
     state->products = state->value_shares + count;

@@ -30,6 +30,11 @@ typedef struct {
     bool *hidden;
     double max, zero_share, sink_share;
 
+    // Groups of columns of the values, each as [columns, keys], since a column alone is slow to fetch.
+    cf_products_label *group_labels;
+    float *groups;
+    size_t group_room;
+
     size_t hidden_series; // 0 if no key can be hidden.
     float *biases, *query, *key;
 } cf_attention_terms;

@@ -208,11 +208,22 @@ static void add_table(cf_model *model, size_t operand, cf_scales scales, bool is
                           .line_of = line_of};
 }
 
+// The latest lines of a and b, as they are due. A column is slow to fetch, and most knobs change little of it.
+enum { KEPT_LINES = 16 };
+typedef struct {
+    const void *starts[2][KEPT_LINES];
+    size_t next[2];
+    double *values;
+} kept_lines;
+
 static bool open_product(cf_model *model) {
     const cf_gemm *gemm = model->call->plan;
     if (model->call->in[CF_MATMUL_METADATA] || !model->call->out[0]->count) return false;
     const cf_product first = gemm->product(gemm->context, 0);
     const bool is_by_row = first.c.row_stride;
+    kept_lines *kept = model->state = cf_alloc(model->arena, 1, sizeof *kept, model->error);
+    if (kept) kept->values = cf_alloc(model->arena, (size_t)2 * KEPT_LINES * gemm->k, sizeof(double), model->error);
+    if (!kept || !kept->values) return false;
     model->knobs = product_knobs;
     model->locate = locate;
     add_series(model);
@@ -227,6 +238,20 @@ static bool open_product(cf_model *model) {
 
 static bool is_turned(const cf_model *model, size_t knob) { return model->knob == &product_knobs[knob]; }
 
+static const double *due_line(const cf_model *model, size_t operand, cf_matrix matrix, size_t line) {
+    kept_lines *kept = model->state;
+    const void *start = cf_matrix_at(matrix, line, 0).data;
+    const size_t depth = model->series->count;
+    size_t place = 0;
+    while (place < KEPT_LINES && kept->starts[operand][place] != start) place++;
+    const bool is_kept = place < KEPT_LINES;
+    if (!is_kept) place = kept->next[operand]++ % KEPT_LINES;
+    double *values = kept->values + (operand * KEPT_LINES + place) * depth;
+    for (size_t k = 0; !is_kept && k < depth; k++) values[k] = cf_number(matrix.dtype, cf_matrix_get(matrix, line, k));
+    kept->starts[operand][place] = start;
+    return values;
+}
+
 // Reads the factors that an operand gives to one element: those of the matrix's row `line`.
 static void read_factors(const cf_model *model, size_t operand, cf_matrix matrix, size_t line, double *out) {
     const size_t way = model->knob ? (size_t)model->setting : 0, depth = model->series->count;
@@ -235,14 +260,19 @@ static void read_factors(const cf_model *model, size_t operand, cf_matrix matrix
     const cf_slip slip = is_turned(model, SLIP) && way % 2 == operand ? cf_slip_of(way / 2) : (cf_slip){0};
     const size_t tile = is_turned(model, TILE) && way % 2 == operand ? tile_size(way) : 0;
     const size_t start = (size_t)((char *)matrix.data - (char *)tensor->data) / cf_size(matrix.dtype);
-    if (is_turned(model, PITCH) && way % 2 == operand)
-        *(matrix.column_stride == 1 ? &matrix.row_stride : &matrix.column_stride) = pitch_of(model, way);
+    const double *due = due_line(model, operand, matrix, line);
+    const bool has_pitch = is_turned(model, PITCH) && way % 2 == operand;
+    if (has_pitch) *(matrix.column_stride == 1 ? &matrix.row_stride : &matrix.column_stride) = pitch_of(model, way);
     const cf_dtype dtype = is_turned(model, SIGN) && is_in_set ? twin_of(matrix.dtype) : matrix.dtype;
-    for (size_t k = 0; k < depth; k++) {
-        const bool is_turned_over = tile && is_transposed(model, way, k);
-        const size_t across = is_turned_over ? k % tile - line % tile : 0, place = cf_slipped(slip, k) - across;
-        const size_t index = start + (line + across) * matrix.row_stride + place * matrix.column_stride;
-        out[k] = place < depth && index < tensor->count ? cf_number(dtype, cf_get(tensor, index)) : 0;
+    for (size_t k = 0; k < depth; k++) out[k] = cf_slipped(slip, k) < depth ? due[cf_slipped(slip, k)] : 0;
+    const size_t step = tile ? tile : depth;
+    for (size_t first = 0; first < depth; first += step) {
+        if (tile ? !is_transposed(model, way, first) : !has_pitch && dtype == matrix.dtype) continue;
+        for (size_t k = first; k < first + step; k++) {
+            const size_t across = tile ? k % tile - line % tile : 0;
+            const size_t index = start + (line + across) * matrix.row_stride + (k - across) * matrix.column_stride;
+            out[k] = index < tensor->count ? cf_number(dtype, cf_get(tensor, index)) : 0;
+        }
     }
     for (size_t k = 0, row = way / CF_COUNT(operand_sets); is_turned(model, PRECISION) && is_in_set && k < depth; k++)
         out[k] =
