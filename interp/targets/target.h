@@ -99,6 +99,7 @@ typedef struct {
     uint32_t threads_per_multiprocessor, blocks_per_multiprocessor;
     uint32_t multiprocessors; // Of a common GPU of that kind.
     uint32_t cluster_blocks; // 1 where there are no clusters. Above 8, a kernel must allow sizes that are not portable.
+    uint32_t memory;         // In GiB, of that common GPU.
 } cf_gpu_limits;
 
 typedef struct cf_target {
