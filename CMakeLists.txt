@@ -43,6 +43,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS conformance/cli/*.c)
 file(GLOB api_sources CONFIGURE_DEPENDS conformance/api/*.c)
 list(REMOVE_ITEM sources ${simd_sources} ${cli_sources} ${api_sources})
 list(FILTER sources EXCLUDE REGEX "/conformance/(runners/(device/main|(cuda|vulkan)/[^/]*)|families/[^/]*/(cuda|vulkan|exhaust))\\.c$")
+list(FILTER sources EXCLUDE REGEX "/conformance/driver/(loader|(cuda|runtime)/[^/]*)\\.c$")
 
 # The programs and the tests link this, internals and all. It is not installed.
 add_library(core STATIC ${sources})
@@ -78,6 +79,7 @@ target_link_options(libconform PRIVATE LINKER:--version-script=${exports} LINKER
 set_target_properties(libconform PROPERTIES OUTPUT_NAME conform EXPORT_NAME conform LINK_DEPENDS ${exports})
 
 include(packaging/install.cmake)
+add_subdirectory(conformance/driver)
 
 if(CONFORM_TESTS)
   enable_testing()

@@ -124,13 +124,55 @@ typedef struct {
     size_t memory_count;
     uint64_t seed;       // Any but 0 chooses another legal order of blocks, warps and lanes.
     uint64_t budget;     // The instructions that a block may execute.
-    int ignores_hazards; // Turns off the checks for races, unwritten shared memory and missing waits.
+    int ignores_hazards; // Turns off every check after which a kernel could go on, such as that for races.
 } conform_launch;
 
 // Runs the kernel to its end, writing the memory in place. CONFORM_FAILED means a fault of the kernel.
 conform_status conform_ptx_launch(conform_ptx *ptx, const conform_launch *launch);
+
+// A strided tensor among the arguments. The kernel must keep to its elements, and messages name them.
+enum { CONFORM_MAX_VIEW_RANK = 8 };
+typedef struct {
+    const char *name;
+    uint64_t address; // The argument's value.
+    uint32_t element_bytes, rank;
+    uint64_t shape[CONFORM_MAX_VIEW_RANK], strides[CONFORM_MAX_VIEW_RANK]; // The strides are in elements.
+} conform_view;
+
+// Zero is the default of each field.
+typedef struct {
+    uint32_t cluster[3];        // Its blocks. By default they are what the kernel requires, or else one.
+    int cooperative;            // All blocks are resident at once.
+    int dependent;              // It may start before the device's previous launch has ended.
+    int strict;                 // Each note is a fault.
+    const char *const *ignored; // Kinds of fault or note, each as "race" or "race:KERNEL".
+    size_t ignored_count;
+    const conform_view *views; // In the order of the arguments.
+    size_t view_count;
+    const int *interrupt; // Another thread or a signal's handler stops the launch, with an error, by setting this.
+} conform_launch_options;
+
+conform_status conform_ptx_launch_with(conform_ptx *ptx, const conform_launch *launch,
+                                       const conform_launch_options *options);
+
+// Makes conform_ptx_json give an NVIDIA target's compute capability and limits.
+conform_status conform_ptx_describe_target(conform_ptx *ptx, const char *target);
 // Makes conform_ptx_json list the kernel's parameters.
 conform_status conform_ptx_describe(conform_ptx *ptx, const char *entry);
+
+// A GPU whose memory lasts from one launch to the next, so that faults across launches are found. PTX from
+// conform_ptx_open has one to itself. One thread at a time uses a device and all its PTX, which must be closed first.
+typedef struct conform_device conform_device;
+
+conform_device *conform_device_open(void); // NULL if memory ran out.
+void conform_device_close(conform_device *device);
+conform_ptx *conform_ptx_open_on(conform_device *device, const char *text, const char *name, unsigned flags);
+
+// Lets every launch touch the memory until it is unmapped. It must overlap no other. Unless `is_written`, it is a fault
+// to use a byte before a kernel has written it, or conform_device_note_write has named it.
+conform_status conform_device_map(conform_device *device, const conform_memory *memory, int is_written);
+conform_status conform_device_unmap(conform_device *device, uint64_t address);
+void conform_device_note_write(conform_device *device, uint64_t address, size_t bytes);
 
 // The arguments of cuTensorMapEncodeTiled, with the numbers of CUDA's enumerations. Axis 0 is the innermost.
 typedef struct {
@@ -145,7 +187,7 @@ typedef struct {
 // Writes the 128 bytes that stand for a CUtensorMap. They are conform's own, and mean nothing to a GPU.
 conform_status conform_ptx_encode_map(conform_ptx *ptx, const conform_tensor_map *map, void *out);
 
-// Lines for people: the error or the fault, or the last launch's evidence and uncertain lines. Never NULL.
+// Lines for people: the error or the fault, or the last launch's evidence, uncertain lines and notes. Never NULL.
 const char *conform_ptx_message(const conform_ptx *ptx);
 // The last launch's report, with what the kernel printed, or the last description. Else NULL.
 const char *conform_ptx_json(const conform_ptx *ptx);

@@ -4,8 +4,10 @@ include(CMakePackageConfigHelpers)
 
 set(suite_folder ${CMAKE_INSTALL_DATADIR}/conform/cases)
 file(RELATIVE_PATH suite_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/conform/cases)
-set_source_files_properties(conformance/cli/own_suite.c PROPERTIES
-                            COMPILE_DEFINITIONS CF_SUITE_FROM_PROGRAMS="${suite_from_programs}")
+set(emulated_folder ${CMAKE_INSTALL_LIBDIR}/conform/emulated)
+file(RELATIVE_PATH driver_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/conform/emulated)
+set_property(SOURCE conformance/runners/own_files.c PROPERTY COMPILE_DEFINITIONS
+             CF_SUITE_FROM_PROGRAMS="${suite_from_programs}" CF_DRIVER_FROM_PROGRAMS="${driver_from_programs}")
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/yaml-cases ${PROJECT_BINARY_DIR}/suite SYMBOLIC)
 
 foreach(program conform conform-cuda conform-vulkan)

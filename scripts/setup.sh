@@ -8,7 +8,7 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 build_needs=(gcc=command:cc libc6-dev=header:stdio.h make=command:make cmake=command:cmake pkg-config=command:pkg-config
     libsleef-dev=library:sleef libyaml-dev=library:yaml-0.1 libjansson-dev=library:jansson
     libxxhash-dev=library:libxxhash libzip-dev=library:libzip libvulkan-dev=library:vulkan glslang-dev=library:spirv
-    'g++=command:c++' 'mesa-vulkan-drivers=vulkan:icd.d/*.json')
+    libzstd-dev=library:libzstd liblz4-dev=library:liblz4 'g++=command:c++' 'mesa-vulkan-drivers=vulkan:icd.d/*.json')
 
 # The path of a shared library, by its soname. A compiler that finds none repeats the name.
 shared_library() { cc -print-file-name="$1"; }

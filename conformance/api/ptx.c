@@ -3,13 +3,16 @@
 #include "conformance/api/isolation.h"
 #include "conformance/case/target_file.h"
 #include "conformance/files/json.h"
+#include "ops/launch/ignoring.h"
 #include "ops/launch/uncertain.h"
+#include "ops/launch/views.h"
 
 #include <stdlib.h>
 
 struct conform_ptx {
     char *name;
     cf_ptx_device *device;
+    bool owns_device;
     cf_ptx_module *module; // NULL if the text was refused.
     cf_error error;
     char *message, *json; // From malloc.
@@ -42,21 +45,25 @@ typedef struct {
 static void parse(void *context) {
     const parse_job *job = context;
     conform_ptx *ptx = job->ptx;
-    ptx->device = cf_ptx_device_open(&ptx->error);
+    if (ptx->owns_device) ptx->device = cf_ptx_device_open(&ptx->error);
     if (ptx->device)
         ptx->module =
             cf_ptx_device_load(ptx->device, job->text, strlen(job->text), ptx->name, job->options, &ptx->error);
 }
 
-conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags) {
+// Without a device, it gets one of its own.
+conform_ptx *conform_ptx_open_on(conform_device *device, const char *text, const char *name, unsigned flags) {
     conform_ptx *ptx = calloc(1, sizeof *ptx);
     if (ptx) ptx->name = strdup(name ? name : "ptx");
     if (!ptx || !ptx->name) {
         free(ptx);
         return NULL;
     }
+    ptx->device = (cf_ptx_device *)device;
+    ptx->owns_device = !device;
     const cf_ptx_options options = {.no_fmad = flags & CONFORM_NO_FMAD,
-                                    .no_optimisation = flags & CONFORM_NO_OPTIMISATION};
+                                    .no_optimisation = flags & CONFORM_NO_OPTIMISATION,
+                                    .has_host_addresses = device};
     if (!text)
         cf_error_set(&ptx->error, CF_NOWHERE, "the PTX is NULL");
     else if (flags & ~(unsigned)(CONFORM_NO_FMAD | CONFORM_NO_OPTIMISATION))
@@ -67,9 +74,16 @@ conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags
     return ptx;
 }
 
+conform_ptx *conform_ptx_open(const char *text, const char *name, unsigned flags) {
+    return conform_ptx_open_on(NULL, text, name, flags);
+}
+
 void conform_ptx_close(conform_ptx *ptx) {
     if (!ptx) return;
-    cf_ptx_device_close(ptx->device);
+    if (ptx->owns_device)
+        cf_ptx_device_close(ptx->device);
+    else if (ptx->module)
+        cf_ptx_device_unload(ptx->device, ptx->module);
     forget_report(ptx);
     free(ptx->name);
     free(ptx);
@@ -106,6 +120,24 @@ conform_status conform_ptx_describe(conform_ptx *ptx, const char *entry_name) {
                                     "block", block[0] ? cf_json_integers(block, 3) : json_null()));
 }
 
+static json_t *target_json(const cf_target *target) {
+    const cf_gpu_limits *limits = &target->limits;
+    return json_pack("{s:o, s:i, s:i, s:i, s:i}", "target", cf_json_text(target->name), "sm", target->sm,
+                     "shared_bytes", (int)limits->shared_per_block << 10, "multiprocessors",
+                     (int)limits->multiprocessors, "cluster_blocks", (int)limits->cluster_blocks);
+}
+
+conform_status conform_ptx_describe_target(conform_ptx *ptx, const char *name) {
+    if (!begin(ptx)) return CONFORM_ERROR;
+    cf_arena arena = {0};
+    const cf_target *target = require(ptx, name, "the target") ? cf_target_choose(name, &arena, &ptx->error) : NULL;
+    if (target && !target->sm)
+        cf_error_set(&ptx->error, CF_NOWHERE, "PTX needs an NVIDIA target, not %s", target->name);
+    const conform_status status = target && target->sm ? keep_json(ptx, target_json(target)) : refuse(ptx);
+    cf_arena_release(&arena);
+    return status;
+}
+
 conform_status conform_ptx_encode_map(conform_ptx *ptx, const conform_tensor_map *map, void *out) {
     if (!begin(ptx)) return CONFORM_ERROR;
     if (!require(ptx, map, "the tensor map") || !require(ptx, out, "the tensor map's buffer")) return refuse(ptx);
@@ -124,6 +156,7 @@ conform_status conform_ptx_encode_map(conform_ptx *ptx, const conform_tensor_map
 typedef struct {
     conform_ptx *ptx;
     const conform_launch *given;
+    const conform_launch_options *options;
     cf_arena arena;
     cf_ptx_launch launch;
     conform_status status;
@@ -169,6 +202,29 @@ static bool take_memory(launch_job *job) {
     return true;
 }
 
+static bool take_options(launch_job *job) {
+    const conform_launch_options *options = job->options;
+    cf_ptx_launch *launch = &job->launch;
+    conform_ptx *ptx = job->ptx;
+    for (size_t axis = 0; options->cluster[0] && axis < 3; axis++)
+        launch->cluster[axis] = CF_MAX(options->cluster[axis], 1U);
+    launch->is_cooperative = options->cooperative;
+    launch->is_dependent = options->dependent;
+    launch->is_strict = options->strict;
+    launch->interrupt = options->interrupt;
+    if ((options->view_count && !require(ptx, options->views, "the list of views")) ||
+        (options->ignored_count && !require(ptx, options->ignored, "the list of ignored kinds")) ||
+        !cf_launch_take_views(launch, options->views, options->view_count, &job->arena, &ptx->error))
+        return false;
+    uint32_t kinds = 0;
+    for (size_t i = 0; i < options->ignored_count; i++)
+        if (!require(ptx, options->ignored[i], "an ignored kind") ||
+            !cf_ignore_rule(options->ignored[i], launch->entry->name, &kinds, &ptx->error))
+            return false;
+    cf_launch_ignore(launch, kinds);
+    return true;
+}
+
 static bool translate(launch_job *job) {
     const conform_launch *given = job->given;
     cf_ptx_launch *launch = &job->launch;
@@ -184,7 +240,16 @@ static bool translate(launch_job *job) {
     }
     launch->entry = cf_ptx_entry_find(job->ptx->module, given->entry, error);
     launch->target = launch->entry ? choose_target(job) : NULL;
-    return launch->target && cf_isa_choose(&launch->isa, error) && take_arguments(job) && take_memory(job);
+    return launch->target && cf_isa_choose(&launch->isa, error) && take_arguments(job) && take_memory(job) &&
+           take_options(job);
+}
+
+static json_t *notes_json(const cf_ptx_report *report) {
+    json_t *notes = json_array();
+    for (const cf_ptx_note *note = report->notes; note < report->notes + report->note_count; note++)
+        json_array_append_new(
+            notes, json_pack("{s:s, s:o}", "kind", cf_ptx_fault_name(note->kind), "text", cf_json_text(note->text)));
+    return notes;
 }
 
 static json_t *report_json(const launch_job *job, const cf_ptx_report *report, const char *output) {
@@ -193,11 +258,12 @@ static json_t *report_json(const launch_job *job, const cf_ptx_report *report, c
         json_array_append_new(uncertain,
                               json_pack("{s:I, s:o, s:o}", "line", (json_int_t)doubt->line, "source",
                                         cf_json_text(doubt->source.text), "reason", cf_json_text(doubt->reason.text)));
-    return json_pack("{s:o, s:o, s:i, s:s, s:o, s:I, s:I, s:s?, s:o}", "entry", cf_json_text(job->launch.entry->name),
-                     "target", cf_json_text(job->launch.target->name), "sm", job->launch.target->sm, "evidence",
-                     cf_evidence_name(report->evidence), "uncertain", uncertain, "more_uncertain",
-                     (json_int_t)report->omitted_doubts, "instructions", (json_int_t)report->instructions, "fault",
-                     report->fault ? cf_ptx_fault_name(report->fault) : NULL, "output", cf_json_text(output));
+    return json_pack("{s:o, s:o, s:i, s:s, s:o, s:I, s:I, s:s?, s:o, s:o}", "entry",
+                     cf_json_text(job->launch.entry->name), "target", cf_json_text(job->launch.target->name), "sm",
+                     job->launch.target->sm, "evidence", cf_evidence_name(report->evidence), "uncertain", uncertain,
+                     "more_uncertain", (json_int_t)report->omitted_doubts, "instructions",
+                     (json_int_t)report->instructions, "fault", report->fault ? cf_ptx_fault_name(report->fault) : NULL,
+                     "output", cf_json_text(output), "notes", notes_json(report));
 }
 
 static conform_status print_report(const launch_job *job, const cf_ptx_report *report) {
@@ -207,6 +273,11 @@ static conform_status print_report(const launch_job *job, const cf_ptx_report *r
     fprintf(stream, "ran %s  (%s rule: %s)\n", job->launch.entry->name, job->launch.target->name,
             cf_evidence_name(report->evidence));
     cf_launch_print_uncertain(report, "  ", stream);
+    for (const cf_ptx_note *note = report->notes; note < report->notes + report->note_count; note++) {
+        fprintf(stream, "  note: %s: ", cf_ptx_fault_name(note->kind));
+        cf_print_text(note->text, stream);
+        fputc('\n', stream);
+    }
     return fclose(stream) == 0 ? CONFORM_OK : refuse(job->ptx);
 }
 
@@ -232,10 +303,15 @@ static void perform(void *context) {
     cf_arena_release(&job->arena);
 }
 
-conform_status conform_ptx_launch(conform_ptx *ptx, const conform_launch *launch) {
+conform_status conform_ptx_launch_with(conform_ptx *ptx, const conform_launch *launch,
+                                       const conform_launch_options *options) {
     if (!begin(ptx)) return CONFORM_ERROR;
-    launch_job job = {ptx, launch};
+    launch_job job = {ptx, launch, options ? options : &(conform_launch_options){0}};
     return require(ptx, launch, "the launch") && cf_run_isolated(perform, &job, &ptx->error) ? job.status : refuse(ptx);
+}
+
+conform_status conform_ptx_launch(conform_ptx *ptx, const conform_launch *launch) {
+    return conform_ptx_launch_with(ptx, launch, NULL);
 }
 
 const char *conform_ptx_message(const conform_ptx *ptx) {

@@ -21,13 +21,14 @@ typedef struct {
     const cf_target *target; // `ieee` unless given.
     bool has_target;
     const char *out, *format, *record, *compare, *save;
-    size_t repeats, budget;
+    size_t repeats, budget, autotune_choice;
+    uint64_t seed;
     double timeout;
     cf_words filters, tags, runners, settings, ignored;
     bool json, svg, quiet;
     const char *target_option, *baseline, *junit, *html;
     size_t shard, shard_count; // From 1; both 0 without --shard.
-    bool update_baseline, strict, markdown;
+    bool update_baseline, strict, markdown, tunes_all;
 } cf_options;
 
 // Each returns the exit status.
@@ -36,6 +37,7 @@ int cf_command_eval(const cf_options *options);
 int cf_command_check(const cf_options *options);
 int cf_command_explain(const cf_options *options);
 int cf_command_shrink(const cf_options *options);
+int cf_command_emulate(const cf_options *options);
 int cf_command_probe(const cf_options *options);
 int cf_command_diff(const cf_options *options);
 int cf_command_merge(const cf_options *options);

@@ -1,7 +1,7 @@
 // conform list. Each subject makes JSON rows, which print as they are or as a table.
 #include "conformance/cli/command.h"
-#include "conformance/cli/own_suite.h"
 #include "conformance/files/json.h"
+#include "conformance/runners/own_files.h"
 #include "conformance/runners/runner.h"
 #include "interp/units/matrix/unit.h"
 #include "ops/attention/recipe.h"

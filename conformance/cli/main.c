@@ -1,7 +1,7 @@
 #include "conform.h"
 #include "conformance/case/target_file.h"
 #include "conformance/cli/command.h"
-#include "conformance/cli/own_suite.h"
+#include "conformance/runners/own_files.h"
 #include "interp/attributes/node.h"
 
 #include <getopt.h>
@@ -14,6 +14,7 @@ typedef struct {
     const char *options; // Their letters in `flags`.
     const char *usage, *summary, *example;
     bool takes_no_arguments;
+    bool takes_a_command; // Options end at its first word.
 } command;
 
 static const command commands[] = {
@@ -29,6 +30,9 @@ static const command commands[] = {
     {"shrink", cf_command_shrink, "TFGRNLEoJjq", "CASE --runner R --out FILE",
      "cut a failing case down to a small one that fails in the same way",
      "conform shrink my-case.yaml --runner 'cmd:python3 kernel.py' --out small.yaml"},
+    {"emulate", cf_command_emulate, "TVZKIYE", "--target T -- COMMAND...",
+     "run tests or a program, unchanged, on an emulated NVIDIA GPU", "conform emulate --target H100 -- pytest tests/",
+     .takes_a_command = true},
     {"probe", cf_command_probe, "RLoJj", "--runner R", "find a device's matrix rule, and write it as a target file",
      "conform probe --runner cuda --out my-gpu.yaml", true},
     {"diff", cf_command_diff, "RKWHJj", "OLD NEW", "say what changed between two runs or two devices, and why",
@@ -50,15 +54,17 @@ static const struct {
     {"target", "T", 'T', "the hardware to model where a case names none: a name (default: ieee) or a target file"},
     {"set", "ATTR=VALUE", 'A', "an attribute of the op, as in a case; may be repeated"},
     {"compare", "RULE", 'M', "allowed (default), bits, ulp=N or atol=X,rtol=Y"},
-    {"ignore", "KEY", 'I', "leave this key of a dump alone; it may be a pattern, and may be repeated"},
-    {"save", "FILE", 'V', "also write the dump as a case file"},
+    {"ignore", "NAME", 'I', "leave this key of a dump alone; it may be a pattern, and may be repeated"},
+    {"save", "PATH", 'V', "also write the dump as a case file"},
     {"filter", "GLOB", 'F', "only names that match; may be repeated"},
     {"tag", "TAG", 'G', "only cases with this tag; may be repeated"},
     {"runner", "R", 'R',
      "auto (default), none, cuda[:DEVICE], vulkan[:DEVICE], dir:PATH or cmd:COMMAND; may be repeated"},
     {"repeat", "N", 'N', "run each case N times on a device or command; varying bits are flaky"},
     {"timeout", "SECONDS", 'L', "for one case on a device or command (default: 120)"},
-    {"budget", "CALLS", 'E', "the most calls of the runner (default: 300, and more for a flaky one)"},
+    {"budget", "N", 'E', "the most calls of the runner (default: 300, and more for a flaky one)"},
+    {"seed", "N", 'Z', "any but 0 runs blocks, warps and lanes in another legal order"},
+    {"autotune", "N|all", 'Y', "autotuners take configuration number N (default: 0), or first check them all"},
     {"record", "DIR", 'C', "keep the one runner's outputs, for dir:DIR"},
     {"shard", "I/N", 'D', "only every Nth of the sorted cases, starting with the Ith"},
     {"baseline", "FILE", 'B', "known failures, which become xfail, or xpass if they pass"},
@@ -99,6 +105,11 @@ static const struct {
     const char *help;
 } own_meanings[] = {
     {"diff", 'R', "compare only this runner; given twice, the first in OLD with the second in NEW"},
+    {"emulate", 'T', "the GPU, such as H100, or a target file"},
+    {"emulate", 'V', "write each distinct launch, and each faulting one, as a case in this folder"},
+    {"emulate", 'K', "make a fault of each note"},
+    {"emulate", 'I', "do not look for this KIND of fault, or KIND:KERNEL; may be repeated"},
+    {"emulate", 'E', "the instructions that one block may run (default: 100000000)"},
     {"shrink", 'R', "cuda[:DEVICE], vulkan[:DEVICE] or cmd:COMMAND"},
     {"shrink", 'N', "a case counts as passing after N runs (default: as the runner's flakiness demands)"},
     {"shrink", 'q', "show no progress"},
@@ -156,6 +167,16 @@ static bool apply_option(int letter, const char *value, cf_options *options, cf_
         if (!cf_node_int(&(cf_node){.text = value}, "--budget", 1, INT32_MAX, &number, error)) return false;
         options->budget = (size_t)number;
         break;
+    case 'Z':
+        if (!cf_node_int(&(cf_node){.text = value}, "--seed", 0, INT64_MAX, &number, error)) return false;
+        options->seed = (uint64_t)number;
+        break;
+    case 'Y':
+        options->tunes_all = value && strcmp(value, "all") == 0;
+        if (options->tunes_all) break;
+        if (!cf_node_int(&(cf_node){.text = value}, "--autotune", 0, INT32_MAX, &number, error)) return false;
+        options->autotune_choice = (size_t)number;
+        break;
     case 'V': options->save = value; break;
     case 'L':
         return cf_node_double(&(cf_node){.text = value}, "--timeout", &options->timeout, error) &&
@@ -188,7 +209,8 @@ static int run_command(const command *chosen, int argc, char **argv, cf_options 
     for (size_t i = 0; i < CF_COUNT(flags); i++)
         long_options[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, flags[i].letter};
     cf_error error;
-    for (int letter; (letter = getopt_long(argc, argv, ":o:j:qh", long_options, NULL)) != -1;) {
+    const char *short_options = chosen->takes_a_command ? "+:o:j:qh" : ":o:j:qh";
+    for (int letter; (letter = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
         if (letter == 'h') return print_command_help(chosen);
         if (letter == ':') return cf_refuse_usage("%s needs a value", argv[optind - 1]);
         if (letter == '?') return cf_refuse_usage("unknown option '%s'", argv[optind - 1]);

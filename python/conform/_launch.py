@@ -1,7 +1,10 @@
 """launch, which runs a PTX kernel on the CPU."""
 
+import _thread
+import contextlib
 import ctypes
 import json
+import logging
 import operator
 import struct
 import sys
@@ -16,17 +19,22 @@ import numpy as np
 
 from ._arrays import Array
 from ._call import Error, Target, _encode
-from ._library import Argument, LaunchFields, Memory, Status, TensorMapFields, library
+from ._device import Device
+from ._library import Argument, LaunchFields, Memory, OptionFields, Status, TensorMapFields, ViewFields, library
 from ._memory import AddressSpace, is_memory, view_of
 
 Extents = int | Sequence[int]
 Parameter = dict[str, Any]  # As conform_ptx_describe gives it.
 
-NO_FMAD = 1
+NO_FMAD, NO_OPTIMISATION = 1, 2
 MAP_BYTES, MAX_MAP_RANK = 128, 5
 # In the order of CUDA's enumerations.
 MAP_TYPES = "uint8 uint16 uint32 int32 uint64 int64 float16 float32 float64 bfloat16 float32_ftz tf32 tf32_ftz".split()
 SWIZZLES = (0, 32, 64, 128)
+
+# pytest shows what was logged under a test that fails. Elsewhere notes are quiet, unless logging has been set up.
+LOG = logging.getLogger("conform")
+LOG.addHandler(logging.NullHandler())
 
 
 class KernelFault(RuntimeError):
@@ -47,6 +55,13 @@ class UncertainLine(NamedTuple):
     reason: str
 
 
+class Note(NamedTuple):
+    """Something that stops no launch, but may explain a wrong result."""
+
+    kind: str
+    text: str
+
+
 @dataclass(frozen=True, repr=False)
 class Launch:
     """What a launch rested on. `text` says it for people."""
@@ -59,6 +74,7 @@ class Launch:
     uncertain: tuple[UncertainLine, ...]
     instructions: int
     ptx: str
+    notes: tuple[Note, ...] = ()
 
     def __repr__(self) -> str:
         return self.text
@@ -106,16 +122,44 @@ def _python_number(value: float, parameter: Parameter, what: str) -> bytes:
         raise Error(f"{what} is {value}, which is too large for its .{parameter['type']} parameter") from None
 
 
+def _interruptibly(call: Callable[[], int], interrupt: ctypes.c_int) -> int:
+    """Python acts on Ctrl-C only between its own instructions, so the main thread waits while another makes the call."""
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    statuses: list[int] = []
+    ended = threading.Event()
+
+    def work() -> None:
+        try:
+            statuses.append(call())
+        finally:
+            ended.set()
+
+    _thread.start_new_thread(work, ())
+    try:
+        ended.wait()
+    finally:
+        interrupt.value = True
+        while not ended.is_set():  # The kernel must not outlive its arrays, even after a second Ctrl-C.
+            with contextlib.suppress(KeyboardInterrupt):
+                ended.wait()
+    return statuses[0]
+
+
 class Module:
     """Parsed PTX. Its global variables keep their values from launch to launch."""
 
-    def __init__(self, ptx: str | bytes, name: str = "ptx", fmad: bool = True) -> None:
+    def __init__(self, ptx: str | bytes, name: str = "ptx", flags: int = 0, device: Device | None = None) -> None:
         if not isinstance(ptx, str | bytes):
             raise TypeError(f"ptx must be the text itself, not a {type(ptx).__name__}")
         self.text = (ptx if isinstance(ptx, str) else ptx.decode(errors="replace")).removeprefix("\ufeff").rstrip("\0")
-        self._library, self._lock = library(), threading.RLock()
-        self._handle = self._library.conform_ptx_open(_encode(self.text), _encode(name), 0 if fmad else NO_FMAD)
-        weakref.finalize(self, self._library.conform_ptx_close, self._handle).atexit = False
+        self._library, self._lock = library(), device.lock if device else threading.RLock()
+        with self._lock:
+            self._handle = self._library.conform_ptx_open_on(
+                device and device.handle, _encode(self.text), _encode(name), flags
+            )
+        close = device.close_later if device else self._library.conform_ptx_close
+        weakref.finalize(self, close, self._handle).atexit = False
 
     def _call(self, function: Callable[..., int], *arguments: object) -> tuple[str, Any]:
         """Gives the message and the JSON."""
@@ -129,6 +173,9 @@ class Module:
 
     def describe(self, entry: str | None) -> dict[str, Any]:
         return dict(self._call(self._library.conform_ptx_describe, _encode(entry))[1])
+
+    def describe_target(self, target: Target) -> dict[str, Any]:
+        return dict(self._call(self._library.conform_ptx_describe_target, _encode(target))[1])
 
     def _encode_map(self, given: TensorMap, space: AddressSpace, what: str) -> bytes:
         view = view_of(given.array, what)
@@ -157,7 +204,7 @@ class Module:
 
     def _pack(self, value: object, parameter: Parameter, space: AddressSpace, what: str) -> bytes:
         if value is None or is_memory(value):
-            return struct.pack("Q", 0 if value is None else space.add(value, what))
+            return struct.pack("Q", 0 if value is None else space.add_argument(value, what))
         if isinstance(value, np.generic):
             return value.tobytes()
         if isinstance(value, bytes | bytearray | ctypes.Structure):
@@ -174,27 +221,37 @@ class Module:
         grid: Extents,
         block: Extents | None,
         arguments: Sequence[tuple[str, object]],
-        memory: Iterable[Array],
-        options: LaunchFields,
+        space: AddressSpace,
+        fields: LaunchFields,
+        options: OptionFields,
     ) -> Launch:
-        """Each argument has a name for messages. `options` has the other fields, and is filled in."""
+        """Each argument has a name for messages. `fields` and `options` have the settings, and are filled in."""
         kernel = self.describe(entry)
         if len(arguments) != len(kernel["parameters"]):
             raise Error(f"{kernel['entry']} has {len(kernel['parameters'])} parameters, but got {len(arguments)}")
         if block is None and not kernel["block"]:
             raise Error(f"{kernel['entry']} does not declare its threads with .reqntid, so give the block")
-        space = AddressSpace(memory)
         packed = [
             self._pack(value, parameter, space, name)
             for (name, value), parameter in zip(arguments, kernel["parameters"], strict=True)
         ]
-        options.entry = _encode(entry)
-        options.grid = _extents(grid, "grid")
-        options.block = _extents(kernel["block"] if block is None else block, "block")
-        options.arguments = (Argument * len(packed))(*(Argument(data, len(data)) for data in packed))
-        options.memory = (Memory * len(space.regions))(*space.regions)
-        options.argument_count, options.memory_count = len(packed), len(space.regions)
-        text, report = self._call(self._library.conform_ptx_launch, options)
+        fields.entry = _encode(entry)
+        fields.grid = _extents(grid, "grid")
+        fields.block = _extents(kernel["block"] if block is None else block, "block")
+        fields.arguments = (Argument * len(packed))(*(Argument(data, len(data)) for data in packed))
+        fields.memory = (Memory * len(space.regions))(*space.regions)
+        fields.argument_count, fields.memory_count = len(packed), len(space.regions)
+        options.views, options.view_count = (ViewFields * len(space.views))(*space.views), len(space.views)
+        interrupt = ctypes.c_int()
+        options.interrupt = ctypes.pointer(interrupt)
+
+        def run(handle: int) -> int:
+            return _interruptibly(lambda: self._library.conform_ptx_launch_with(handle, fields, options), interrupt)
+
+        text, report = self._call(run)
+        notes = tuple(Note(**note) for note in report["notes"])
+        for note in notes:
+            LOG.warning("note: %s in %s: %s", note.kind, report["entry"], note.text)
         sys.stdout.write(report["output"])
         if report["fault"]:
             raise KernelFault(text.removeprefix("conform: error: "), report["fault"])
@@ -202,10 +259,10 @@ class Module:
         if uncertain:
             warnings.warn(text, UncertainBits, stacklevel=3)
         facts = {name: report[name] for name in ("entry", "target", "sm", "evidence", "instructions")}
-        return Launch(text=text, uncertain=uncertain, ptx=self.text, **facts)
+        return Launch(text=text, uncertain=uncertain, ptx=self.text, notes=notes, **facts)
 
 
-def launch_options(target: Target, shared: int, seed: int, budget: int | None, check_hazards: bool) -> LaunchFields:
+def launch_fields(target: Target, shared: int, seed: int, budget: int | None, check_hazards: bool) -> LaunchFields:
     return LaunchFields(
         target=_encode(target),
         shared=_whole(shared, "shared", 0, 32),
@@ -213,6 +270,15 @@ def launch_options(target: Target, shared: int, seed: int, budget: int | None, c
         budget=0 if budget is None else _whole(budget, "budget", 1, 64),
         ignores_hazards=not check_hazards,
     )
+
+
+def ignore_rules(ignore: str | Iterable[str]) -> list[str]:
+    return [ignore] if isinstance(ignore, str) else list(ignore)
+
+
+def option_fields(strict: bool, ignore: str | Iterable[str]) -> OptionFields:
+    rules = [_encode(rule) for rule in ignore_rules(ignore)]
+    return OptionFields(strict=strict, ignored=(ctypes.c_char_p * len(rules))(*rules), ignored_count=len(rules))
 
 
 def launch(
@@ -229,6 +295,10 @@ def launch(
     seed: int = 0,
     budget: int | None = None,
     check_hazards: bool = True,
+    strict: bool = False,
+    ignore: str | Iterable[str] = (),
+    cluster: Extents | None = None,
+    cooperative: bool = False,
 ) -> Launch:
     """Runs a kernel of the PTX text on the CPU, with the target's bits.
 
@@ -239,5 +309,10 @@ def launch(
     if is_memory(args) or is_memory(memory):
         raise TypeError("args and memory are lists; put a single array in one")
     arguments = [(f"args[{index}]", value) for index, value in enumerate(args)]
-    options = launch_options(target, shared, seed, budget, check_hazards)
-    return Module(ptx, fmad=fmad).launch(entry, grid, block, arguments, memory, options)
+    fields, options = launch_fields(target, shared, seed, budget, check_hazards), option_fields(strict, ignore)
+    options.cooperative = cooperative
+    if cluster is not None:
+        options.cluster = _extents(cluster, "cluster")
+    return Module(ptx, flags=0 if fmad else NO_FMAD).launch(
+        entry, grid, block, arguments, AddressSpace(memory), fields, options
+    )

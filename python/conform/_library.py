@@ -56,6 +56,34 @@ class LaunchFields(ctypes.Structure):
     ]
 
 
+MAX_VIEW_RANK = 8
+
+
+class ViewFields(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("address", c_uint64),
+        ("element_bytes", c_uint32),
+        ("rank", c_uint32),
+        ("shape", c_uint64 * MAX_VIEW_RANK),
+        ("strides", c_uint64 * MAX_VIEW_RANK),
+    ]
+
+
+class OptionFields(ctypes.Structure):
+    _fields_ = [
+        ("cluster", c_uint32 * 3),
+        ("cooperative", c_int),
+        ("dependent", c_int),
+        ("strict", c_int),
+        ("ignored", POINTER(c_char_p)),
+        ("ignored_count", c_size_t),
+        ("views", POINTER(ViewFields)),
+        ("view_count", c_size_t),
+        ("interrupt", POINTER(c_int)),
+    ]
+
+
 class TensorMapFields(ctypes.Structure):
     _fields_ = [
         ("type", c_uint32),
@@ -85,13 +113,18 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "conform_save": (c_int, [c_void_p, c_char_p, c_char_p]),
     "conform_message": (c_char_p, [c_void_p]),
     "conform_json": (c_char_p, [c_void_p]),
-    "conform_ptx_open": (c_void_p, [c_char_p, c_char_p, c_uint]),
+    "conform_ptx_open_on": (c_void_p, [c_void_p, c_char_p, c_char_p, c_uint]),
     "conform_ptx_close": (None, [c_void_p]),
-    "conform_ptx_launch": (c_int, [c_void_p, POINTER(LaunchFields)]),
+    "conform_ptx_launch_with": (c_int, [c_void_p, POINTER(LaunchFields), POINTER(OptionFields)]),
+    "conform_ptx_describe_target": (c_int, [c_void_p, c_char_p]),
     "conform_ptx_describe": (c_int, [c_void_p, c_char_p]),
     "conform_ptx_encode_map": (c_int, [c_void_p, POINTER(TensorMapFields), c_void_p]),
     "conform_ptx_message": (c_char_p, [c_void_p]),
     "conform_ptx_json": (c_char_p, [c_void_p]),
+    "conform_device_open": (c_void_p, []),
+    "conform_device_map": (c_int, [c_void_p, POINTER(Memory), c_int]),
+    "conform_device_unmap": (c_int, [c_void_p, c_uint64]),
+    "conform_device_note_write": (None, [c_void_p, c_uint64, c_size_t]),
 }
 
 

@@ -1,12 +1,12 @@
 """Arrays as memory that a kernel sees."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ._arrays import Array, is_torch
-from ._library import Memory
+from ._library import MAX_VIEW_RANK, Memory, ViewFields
 
 # Made-up addresses lie above any of the host's, and too far apart for a stray index to reach another array.
 FIRST_ADDRESS = 1 << 52
@@ -58,11 +58,19 @@ def view_of(array: Array, what: str) -> View:
     )
 
 
+def view_fields(name: str, address: int, size: int, shape: Sequence[int], strides: Sequence[int]) -> list[ViewFields]:
+    """One, or none for a layout that a launch cannot be told. The kernel then has its whole span."""
+    if len(shape) > MAX_VIEW_RANK or min(strides, default=0) < 0:
+        return []
+    return [ViewFields(name.encode(), address, size, len(shape), tuple(shape), tuple(strides))]
+
+
 class AddressSpace:
     """The memory of one launch. Views of one allocation keep their distances."""
 
     def __init__(self, at_host_addresses: Iterable[Array]) -> None:
         self.regions: list[Memory] = []
+        self.views: list[ViewFields] = []
         self._arrays: list[Array] = []  # Keeps them alive.
         self._shifts: dict[int, int] = {}  # From each allocation's addresses to the kernel's.
         for index, array in enumerate(at_host_addresses):
@@ -79,3 +87,11 @@ class AddressSpace:
         self._arrays.append(array)
         self.regions.append(Memory(start, size, name.encode(), not view.writable, start + shift))
         return view.pointer + shift
+
+    def add_argument(self, array: Array, name: str) -> int:
+        """The same, for an array whose elements are all that the kernel may reach through this argument."""
+        address, view = self.add(array, name), view_of(array, name)
+        if all(stride % view.element_size == 0 for stride in view.strides):
+            strides = [stride // view.element_size for stride in view.strides]
+            self.views += view_fields(name, address, view.element_size, view.shape, strides)
+        return address

@@ -2,9 +2,11 @@
 them; docs/kernels.md names the versions that were tested."""
 
 import contextlib
+import functools
+import math
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
@@ -13,19 +15,16 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import CompiledKernel
-from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
-from triton.runtime.errors import OutOfResources, PTXASError
 
+from ._autotune import NOT_RESTORED, Tuning, ptxas_flags
 from ._call import Error
+from ._device import shared_device
 from ._emulate import Emulation
-from ._launch import MAP_TYPES, SWIZZLES, Module, TensorMap, launch_options
+from ._launch import MAP_TYPES, SWIZZLES, Module, TensorMap, launch_fields, option_fields
 
 Named = tuple[str, object]
 
-# The most shared memory that a block may ask for, in KiB, and the multiprocessors of a common GPU of that kind.
-DEVICES = {70: (96, 80), 72: (96, 8), 75: (64, 40), 80: (163, 108), 86: (99, 84), 87: (163, 16), 89: (99, 142)}
-DEVICES |= {90: (227, 132), 100: (227, 148), 120: (99, 170), 121: (99, 48)}
 SCALARS = {"i1": "b", "u1": "B", "i8": "b", "u8": "B", "i16": "h", "u16": "H", "i32": "i", "u32": "I", "i64": "q"}
 SCALARS |= {"u64": "Q", "fp16": "e", "fp64": "d"}
 # Triton records the element types as tensormap.replace numbers them, which differs from the host for these.
@@ -47,13 +46,12 @@ def _pointer(value: Any) -> object:  # noqa: ANN401
 
 def _descriptor(name: str, value: Any, layout: dict[str, Any] | None) -> Iterator[Named]:  # noqa: ANN401
     """With TMA a descriptor is a tensor map, and without it a pointer and its facts. Its extents follow either."""
-    base, fills_nan = _pointer(value.base), getattr(value, "padding", "zero") == "nan"
+    base, fills_nan = _pointer(value.base), value.padding == "nan"
     rounds_to_tf32 = getattr(value, "round_f32_to_tf32", False)
     if not layout:
         yield name, base
         yield from ((name, np.int64(number)) for number in (*value.shape, *value.strides))
-        if hasattr(value, "padding"):
-            yield name, np.bool_(fills_nan)
+        yield name, np.bool_(fills_nan)
         if hasattr(value, "round_f32_to_tf32"):
             yield name, np.bool_(rounds_to_tf32)
     elif layout.get("is_im2col") or layout.get("fp4_padded"):
@@ -85,29 +83,37 @@ class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:  # noqa: ANN401
         self.signature, self.metadata = source.signature, metadata
 
-    def __call__(self, x: int, y: int, z: int, stream: int, module: Module, *rest: Any) -> None:  # noqa: ANN401
-        driver, metadata = triton.runtime.driver.active, self.metadata
-        if not isinstance(driver, Driver) or driver.sm != metadata.target.arch:
-            raise Error(f"{metadata.name} was compiled under conform.emulate for sm_{metadata.target.arch}")
-        if metadata.num_ctas != 1:
-            raise Error(f"{metadata.name} has num_ctas={metadata.num_ctas}, but the executor has no clusters")
-        _packed_metadata, hook_data, enter_hook, exit_hook, *values = rest
-        if x * y * z == 0:
-            return
-        layouts = iter(getattr(metadata, "tensordesc_meta", None) or ())
+    def _arguments(self, values: Sequence[object], blocks: int) -> list[Named]:
+        layouts = iter(getattr(self.metadata, "tensordesc_meta", None) or ())
         arguments: list[Named] = []
         for (name, kind), value in zip(self.signature.items(), values, strict=True):
             arguments += _flatten(str(name), kind, value, layouts)
         # Triton appends pointers to scratch memory: its own, where a kernel makes tensor maps, then the profiler's.
-        scratch_size = metadata.global_scratch_size * x * y * z
-        scratches = [("scratch", np.zeros(scratch_size, np.uint8) if scratch_size else None), ("profile", None)]
-        arguments += scratches[: len(module.describe(metadata.name)["parameters"]) - len(arguments)]
-        run = driver.emulation
-        options = launch_options(run.target, metadata.shared, run.seed, run.budget, run.check_hazards)
+        for name in ("global_scratch", "profile_scratch"):
+            size = getattr(self.metadata, f"{name}_size") * blocks
+            arguments.append((name, np.zeros(size, np.uint8) if size else None))
+        return arguments
+
+    def __call__(self, x: int, y: int, z: int, stream: int, module: Module, *rest: Any) -> None:  # noqa: ANN401
+        driver, metadata = triton.runtime.driver.active, self.metadata
+        if not isinstance(driver, Driver) or driver.sm != metadata.target.arch:
+            raise Error(f"{metadata.name} was compiled under conform.emulate for sm_{metadata.target.arch}")
+        _packed_metadata, hook_data, enter_hook, exit_hook, *values = rest
+        driver.has_launched = True
+        if x * y * z == 0:
+            return
+        run, grid = driver.emulation, (x * metadata.num_ctas, y, z)
+        arguments = self._arguments(values, math.prod(grid))
+        fields = launch_fields(run.target, metadata.shared, run.seed, run.budget, run.check_hazards)
+        options = option_fields(run.strict, run.ignore)
+        options.cooperative, options.dependent = metadata.launch_cooperative_grid, metadata.launch_pdl
+        if metadata.num_ctas > 1:
+            options.cluster = (metadata.num_ctas, 1, 1)
         if enter_hook:
             enter_hook(hook_data)
-        threads = 32 * metadata.num_warps
-        run.launches.append(module.launch(metadata.name, (x, y, z), threads, arguments, run.memory, options))
+        with shared_device().space(run.memory) as space:
+            launch = module.launch(metadata.name, grid, 32 * metadata.num_warps, arguments, space, fields, options)
+        run.launches.append(launch)
         if exit_hook:
             exit_hook(hook_data)
 
@@ -115,8 +121,9 @@ class Launcher:
 class Driver:
     launcher_cls = Launcher
 
-    def __init__(self, emulation: Emulation, sm: int) -> None:
-        self.emulation, self.sm, self.utils = emulation, sm, self
+    def __init__(self, emulation: Emulation, limits: dict[str, Any]) -> None:
+        self.emulation, self.limits, self.sm, self.utils = emulation, limits, int(limits["sm"]), self
+        self.has_launched = False
 
     def get_current_device(self) -> int:
         """Triton keeps compiled kernels by device, so each target gets a number that no real GPU has."""
@@ -132,23 +139,40 @@ class Driver:
         return torch.device("cpu")
 
     def get_device_properties(self, device: int | None) -> dict[str, int]:
-        kibibytes, count = DEVICES[self.sm]
-        return {"max_shared_mem": kibibytes << 10, "multiprocessor_count": count, "max_num_regs": 65536, "warpSize": 32}
+        own = {"max_shared_mem": self.limits["shared_bytes"], "multiprocessor_count": self.limits["multiprocessors"]}
+        return own | {"max_num_regs": 65536, "warpSize": 32}
 
     def get_benchmarker(self) -> Callable[..., None]:
         raise Error("nothing can be timed under conform.emulate")
 
     def load_binary(self, *binary: object) -> tuple[object, ...]:
-        """A module, a function that `_load` replaces, the registers and spills, and since Triton 3.4 the threads."""
-        loaded = (object(), None, 32, 0, 1024)
-        return loaded[:4] if triton.__version__.startswith("3.3.") else loaded
+        """A module, a function that `_load` replaces, the registers, the spills and the most threads."""
+        return object(), None, 32, 0, 1024
 
     def unload_module(self, module: object) -> None:
         pass
 
 
+class EmulationTuning(Tuning):
+    def __init__(self, emulation: Emulation) -> None:
+        super().__init__()
+        self.emulation = emulation
+
+    def settings(self) -> tuple[int | str, list[str]]:
+        run = self.emulation
+        return run.autotune_choice, run.ignore if run.check_hazards else [NOT_RESTORED]
+
+    def took(self, config: triton.Config) -> None:
+        self.emulation.configs.append(config)
+
+    @contextlib.contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        count = len(self.emulation.launches)
+        yield
+        del self.emulation.launches[count:]
+
+
 _load_binary = CompiledKernel._init_handles
-_tune = Autotuner.run
 
 
 def _load(kernel: CompiledKernel) -> None:
@@ -156,42 +180,36 @@ def _load(kernel: CompiledKernel) -> None:
     if kernel.module is not None:
         return
     _load_binary(kernel)
-    kernel.function = Module(kernel.asm["ptx"], f"{kernel.name}.ptx", kernel.metadata.enable_fp_fusion)
+    kernel.function = Module(kernel.asm["ptx"], f"{kernel.name}.ptx", ptxas_flags(kernel.metadata), shared_device())
     kernel._module_pid = None  # Or Triton would later ask a real driver to unload it.
 
 
-def _take_one_config(tuner: Autotuner, *arguments: object, **keywords: object) -> object:
-    """With a single configuration Triton times nothing, and leaves nothing in the caches that a real GPU reads."""
-    emulation, configs = triton.runtime.driver.active.emulation, tuner.configs
-    tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
-    candidates = list(tuner.prune_configs(keywords) if len(configs) > 1 else configs)
-    candidates = [config for config in candidates if config.num_ctas == 1] or candidates
-    first = emulation.autotune_choice % len(candidates)
-    candidates = candidates[first:] + candidates[:first]
-    try:
-        while True:
-            tuner.configs = [candidates.pop(0)]
-            try:
-                result = _tune(tuner, *arguments, **keywords)
-            except (OutOfResources, CompileTimeAssertionFailure, PTXASError):
-                if not candidates:
-                    raise
-            else:
-                emulation.configs += tuner.configs
-                return result
-    finally:
-        tuner.configs = configs
+def _marking(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    @functools.wraps(allocate)
+    def allocate_and_mark(*arguments: object, **keywords: object) -> torch.Tensor:
+        tensor = allocate(*arguments, **keywords)
+        if "out" not in keywords and type(tensor) is torch.Tensor and not torch.compiler.is_compiling():
+            shared_device().mark_unwritten(tensor)
+        return tensor
+
+    return allocate_and_mark
 
 
 @contextlib.contextmanager
-def emulating(emulation: Emulation, sm: int) -> Iterator[None]:
+def emulating(emulation: Emulation, limits: dict[str, Any]) -> Iterator[Driver]:
     if os.environ.get("TRITON_INTERPRET", "0").lower() in ("1", "true", "on", "yes", "y"):
         raise Error("with TRITON_INTERPRET set, Triton compiles nothing that conform.emulate could run")
     # Reading Triton's active driver would look for a GPU. Before 3.6 it was a plain attribute.
-    drivers = triton.runtime.driver
-    with (
-        mock.patch.object(drivers, "_active" if "_active" in vars(drivers) else "active", Driver(emulation, sm)),
-        mock.patch.object(CompiledKernel, "_init_handles", _load),
-        mock.patch.object(Autotuner, "run", _take_one_config),
-    ):
-        yield
+    drivers, driver = triton.runtime.driver, Driver(emulation, limits)
+    replaced: list[tuple[object, str, object]] = [
+        (drivers, "_active" if "_active" in vars(drivers) else "active", driver),
+        (CompiledKernel, "_init_handles", _load),
+        (Autotuner, "run", EmulationTuning(emulation).as_method()),
+    ]
+    for owner, name in (torch, "empty"), (torch, "empty_like"), (torch, "empty_strided"), (torch.Tensor, "new_empty"):
+        replaced.append((owner, name, _marking(getattr(owner, name))))
+    with contextlib.ExitStack() as stack:
+        stack.callback(shared_device().forget_memory)
+        for replacement in replaced:
+            stack.enter_context(mock.patch.object(*replacement))
+        yield driver

@@ -1,0 +1,1 @@
+"""What the command `conform emulate` changes in PyTorch, Triton and pytest. sitecustomize.py loads each part."""
