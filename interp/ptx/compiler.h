@@ -19,6 +19,23 @@ typedef struct {
     uint32_t scope, statement;
 } cf_label_use;
 
+typedef enum {
+    CF_SPELLS_REGISTER,
+    CF_SPELLS_INTEGER,
+    CF_SPELLS_F32,
+    CF_SPELLS_F64,
+    CF_SPELLS_SPECIAL,
+    CF_SPELLS_VARIABLE,
+    CF_SPELLS_SUM, // A name plus a number, or a function's address.
+    CF_SPELLS_SINK,
+} cf_spelling_kind;
+
+// How the text gave an item.
+typedef struct {
+    cf_spelling_kind kind;
+    const cf_word_type *type; // Of a register, as it is declared.
+} cf_spelling;
+
 typedef struct {
     cf_ptx_module *module;
     cf_kernel *kernel;
@@ -31,9 +48,10 @@ typedef struct {
     cf_label_use *label_uses;
     size_t label_use_count;
     const cf_source *source;
-    size_t not_unrolled; // 1 more than the number of the statement after the latest .pragma "nounroll".
-    cf_names sources;    // The latest of each position, for the code that is inlined there.
-    cf_register *items;  // Of the statement in hand.
+    size_t not_unrolled;    // 1 more than the number of the statement after the latest .pragma "nounroll".
+    cf_names sources;       // The latest of each position, for the code that is inlined there.
+    cf_register *items;     // Of the statement in hand.
+    cf_spelling *spellings; // Of those.
     size_t item_count;
 } cf_compiler;
 
@@ -69,6 +87,13 @@ bool cf_take_operands(cf_compiler *compiler, cf_statement *statement);
 bool cf_take_guard(cf_compiler *compiler, cf_register *out);
 // Adds the items by which a parameter or a result is passed.
 bool cf_add_slots(cf_compiler *compiler, cf_symbol *symbol);
+
+// These refuse what ptxas would. `part` begins the message. `place` is among the form's operands, whose items are those
+// from `first` on. An address without a base is a number.
+bool cf_check_form(const cf_compiler *compiler, const cf_form *form);
+bool cf_check_sm(const cf_compiler *compiler, const cf_form *form, const char *part, int sm);
+bool cf_check_operand(const cf_compiler *compiler, const cf_form *form, size_t place, size_t first, bool is_vector);
+bool cf_check_address(const cf_compiler *compiler, const cf_form *form, size_t place, const cf_declaration *base);
 
 bool cf_compile_body(cf_compiler *compiler);
 // Replaces the latest statement by several, if it is an f32x2 instruction that the target lacks.

@@ -19,7 +19,7 @@ bool cf_take_attributes(cf_lexer *lexer, cf_declaration *out) {
         } else if (cf_accept(lexer, ".attribute")) {
             if (!cf_expect(lexer, "(") || !cf_expect(lexer, ".managed") || !cf_expect(lexer, ")")) return false;
         } else {
-            if (type)
+            if (type && cf_id_of_type(type) < CF_FUNDAMENTAL_TYPES)
                 out->type = type;
             else if (cf_token_is(lexer, ".v2") || cf_token_is(lexer, ".v4") || cf_token_is(lexer, ".v8"))
                 out->vector = (uint32_t)(lexer->text[2] - '0');

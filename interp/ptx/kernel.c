@@ -49,13 +49,6 @@ static bool refuse_mnemonic(const cf_decoder *decoder, const char *text, const c
     return syntax.text[0] && cf_hint(decoder->error, "it has %s", syntax.text);
 }
 
-static bool check_target(const cf_compiler *compiler, const cf_form *form) {
-    const cf_decoder *decoder = &compiler->decoder;
-    return decoder->target->sm >= form->min_sm ||
-           cf_fail(decoder->error, decoder->where, "%.200s needs sm_%d or later, but the target is %s", form->text,
-                   form->min_sm, decoder->target->name);
-}
-
 // Each form is decoded once, and then found by its text.
 static const cf_form *add_form(cf_compiler *compiler, const char *text, const cf_mnemonic *mnemonic) {
     cf_decoder *decoder = &compiler->decoder;
@@ -67,7 +60,7 @@ static const cf_form *add_form(cf_compiler *compiler, const char *text, const cf
         return NULL;
     }
     form->text = cf_arena_format(decoder->arena, decoder->error, "%s", text);
-    const bool is_added = form->text && check_target(compiler, form) && cf_bind_form(form, decoder) &&
+    const bool is_added = form->text && cf_check_form(compiler, form) && cf_bind_form(form, decoder) &&
                           cf_names_add(&compiler->forms, 0, form->text, form, decoder->arena, decoder->error);
     return is_added ? form : NULL;
 }
@@ -208,8 +201,10 @@ static bool compile(cf_compiler *compiler, const cf_function *entry) {
     cf_kernel *kernel = compiler->kernel;
     size_t scopes = 0;
     compiler->items = cf_alloc(compiler->lexer.arena, CF_MAX_ITEMS, sizeof(cf_register), compiler->lexer.error);
+    compiler->spellings = cf_alloc(compiler->lexer.arena, CF_MAX_ITEMS, sizeof(cf_spelling), compiler->lexer.error);
     // Row 0 is the sink, which `_` writes to.
-    if (!compiler->items || !cf_new_register(compiler, 64).bits || !CF_APPEND(compiler, compiler->parents, scopes))
+    if (!compiler->items || !compiler->spellings || !cf_new_register(compiler, 64).bits ||
+        !CF_APPEND(compiler, compiler->parents, scopes))
         return false;
     compiler->scope_count = 1;
     kernel->carry = cf_new_register(compiler, 1);

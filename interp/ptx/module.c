@@ -173,6 +173,15 @@ static bool take_source_file(cf_ptx_module *module, cf_lexer *lexer) {
     return name && cf_names_add(&module->source_files, number, "", name, &module->arena, lexer->error);
 }
 
+static bool take_version(cf_ptx_module *module, cf_lexer *lexer) {
+    if (lexer->kind != CF_NUMBER) return cf_expected(lexer, "a version");
+    char *dot;
+    const unsigned long major = strtoul(lexer->text, &dot, 10), minor = *dot == '.' ? strtoul(dot + 1, NULL, 10) : 0;
+    module->version = (int)(10 * CF_MIN(major, 99U) + CF_MIN(minor, 9U));
+    cf_next_token(lexer);
+    return true;
+}
+
 static bool take_target(cf_ptx_module *module, cf_lexer *lexer) {
     do {
         const char *word = cf_take_word(lexer, "a target");
@@ -189,8 +198,7 @@ static bool take_target(cf_ptx_module *module, cf_lexer *lexer) {
 }
 
 static bool take_directive(cf_ptx_module *module, cf_lexer *lexer) {
-    cf_literal number;
-    if (cf_accept(lexer, ".version")) return cf_take_literal(lexer, &number);
+    if (cf_accept(lexer, ".version")) return take_version(module, lexer);
     if (cf_accept(lexer, ".target")) return take_target(module, lexer);
     if (cf_accept(lexer, ".address_size"))
         return cf_accept(lexer, "64") || cf_syntax_error(lexer, "the executor has only .address_size 64");

@@ -45,6 +45,7 @@ struct cf_ptx_module {
     cf_arena arena;
     const char *name;
     cf_ptx_options options;
+    int version;    // 83 for `.version 8.3`.
     int sm;         // From `.target`,
     char sm_suffix; // with the 'a' of sm_90a or the 'f' of sm_100f, or 0,
     bool is_debug;  // and whether it says "debug", as after nvcc -G.

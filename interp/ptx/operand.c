@@ -9,6 +9,7 @@ typedef struct {
     const cf_word_type *type;
     unsigned bits;
     bool is_read, is_written;
+    cf_spelling spelling;
 } usage;
 
 static bool add_item(cf_compiler *compiler, cf_register item, usage use) {
@@ -21,6 +22,7 @@ static bool add_item(cf_compiler *compiler, cf_register item, usage use) {
     item.is_signed = use.type && cf_is_signed(use.type->dtype) && use.type->lanes == 1;
     item.is_read = use.is_read;
     item.is_written = use.is_written;
+    compiler->spellings[compiler->item_count] = use.spelling;
     compiler->items[compiler->item_count++] = item;
     return true;
 }
@@ -70,7 +72,8 @@ static size_t parts_of(const cf_declaration *declared) {
 
 static cf_register part_of(cf_compiler *compiler, cf_symbol *symbol, size_t part) {
     const unsigned bits = CF_MIN(symbol->declaration->type->bits, 64);
-    for (size_t i = 0, is_new = !symbol->row; is_new && i < parts_of(symbol->declaration); i++) {
+    const size_t missing_parts = symbol->row ? 0 : parts_of(symbol->declaration);
+    for (size_t i = 0; i < missing_parts; i++) {
         const cf_register made = cf_new_register(compiler, bits);
         if (!made.bits) return made;
         if (!i) symbol->row = made.row;
@@ -144,6 +147,7 @@ static bool take_special(cf_compiler *compiler, usage use) {
     if (is_clock && !cf_emit(compiler, &(cf_mnemonic){CF_OP_READ_CLOCK, .types = {cf_type(CF_T_U64)}}, &value, 1))
         return false;
     cf_next_token(lexer);
+    use.spelling.kind = CF_SPELLS_SPECIAL;
     return add_item(compiler, value, use);
 }
 
@@ -162,6 +166,10 @@ static bool take_name(cf_compiler *compiler, usage use, bool negated) {
         end = first + 1;
     }
     cf_next_token(lexer);
+    use.spelling =
+        named->space == CF_REG ? (cf_spelling){CF_SPELLS_REGISTER, named->type} : (cf_spelling){CF_SPELLS_VARIABLE};
+    if (named->function || cf_token_is(lexer, "+") || cf_token_is(lexer, "-") || cf_token_is(lexer, "["))
+        use.spelling = (cf_spelling){CF_SPELLS_SUM};
     cf_register item;
     if (named->space != CF_REG)
         return locate(compiler, symbol, &item) && take_offset(lexer, named, &item) &&
@@ -179,10 +187,16 @@ static bool take_item(cf_compiler *compiler, usage use) {
     cf_lexer *lexer = &compiler->lexer, next = *lexer;
     cf_next_token(&next);
     const bool negated = next.kind == CF_WORD && use.is_read && cf_accept(lexer, "!");
-    if (use.is_written && cf_accept(lexer, "_")) return add_item(compiler, (cf_register){.bits = 64}, use);
+    if (use.is_written && cf_accept(lexer, "_")) {
+        use.spelling.kind = CF_SPELLS_SINK;
+        return add_item(compiler, (cf_register){.bits = 64}, use);
+    }
     if (lexer->kind == CF_WORD && !cf_token_is(lexer, "WARP_SZ")) return take_name(compiler, use, negated);
     cf_literal literal;
     if (!cf_take_literal(lexer, &literal)) return false;
+    static const cf_spelling_kind kinds[] = {
+        [CF_INTEGER_LITERAL] = CF_SPELLS_INTEGER, [CF_F32_LITERAL] = CF_SPELLS_F32, [CF_F64_LITERAL] = CF_SPELLS_F64};
+    use.spelling.kind = kinds[literal.kind];
     const cf_word_type *type = use.type ? use.type : cf_type(literal.kind == CF_F32_LITERAL ? CF_T_B32 : CF_T_B64);
     const unsigned bits = CF_MIN(use.bits ? use.bits : type->bits, 64U);
     return add_item(compiler, cf_constant(compiler, cf_literal_bits(literal, type), bits), use);
@@ -196,31 +210,43 @@ static bool take_vector(cf_compiler *compiler, usage use) {
     return cf_expect(&compiler->lexer, "}");
 }
 
-// With `stays_open`, the closing bracket is left to a later operand.
-static bool take_address(cf_compiler *compiler, cf_space space, bool stays_open) {
+// A register, or a variable. One that a generic instruction names is in its space's window.
+static bool take_base(cf_compiler *compiler, const cf_form *form, size_t place, cf_register *out) {
+    cf_lexer *lexer = &compiler->lexer;
+    cf_symbol *symbol = find_symbol(compiler, lexer->text, lexer->length);
+    if (!symbol) return cf_expected(lexer, "a register or a variable that is declared");
+    const cf_declaration *named = symbol->declaration;
+    if (!cf_check_address(compiler, form, place, named)) return false;
+    cf_next_token(lexer);
+    if (named->space == CF_REG) {
+        *out = part_of(compiler, symbol, 0);
+        return out->bits && take_offset(lexer, NULL, out);
+    }
+    if (!locate(compiler, symbol, out)) return false;
+    if (form->spaces[0] == CF_GENERIC) out->offset += (int64_t)cf_window(named->space);
+    return take_offset(lexer, named, out);
+}
+
+static bool take_address(cf_compiler *compiler, const cf_form *form, size_t place) {
     cf_lexer *lexer = &compiler->lexer;
     const bool has_brackets = cf_accept(lexer, "[");
+    cf_lexer next = *lexer;
+    cf_next_token(&next);
+    if (!has_brackets && !cf_token_is(&next, "["))
+        return cf_expected(lexer, "an address in brackets, or an array's element");
     cf_register address = {0};
-    cf_literal literal;
-    if (lexer->kind != CF_WORD) {
-        if (!has_brackets) return cf_expected(lexer, "an address");
-        if (!cf_take_literal(lexer, &literal)) return false;
-        address.offset = (int64_t)literal.bits;
+    if (lexer->kind == CF_WORD) {
+        if (!take_base(compiler, form, place, &address)) return false;
     } else {
-        cf_symbol *symbol = find_symbol(compiler, lexer->text, lexer->length);
-        if (!symbol) return cf_expected(lexer, "a register or a variable that is declared");
-        const cf_declaration *named = symbol->declaration;
-        cf_next_token(lexer);
-        if (named->space == CF_REG ? !(address = part_of(compiler, symbol, 0)).bits
-                                   : !locate(compiler, symbol, &address))
-            return false;
-        if (space == CF_GENERIC) address.offset += (int64_t)cf_window(named->space);
-        if (!take_offset(lexer, named, &address)) return false;
+        cf_literal literal;
+        if (!cf_take_literal(lexer, &literal) || !cf_check_address(compiler, form, place, NULL)) return false;
+        address.offset = (int64_t)literal.bits;
     }
     const int64_t offset = address.offset;
     if (!address.bits) address = cf_constant(compiler, 0, 64);
     address.offset = offset;
     if (!add_item(compiler, address, (usage){.is_read = true})) return false;
+    const bool stays_open = place + 1 < form->operand_count && form->operands[place + 1].traits & CF_IS_IN_BRACKETS;
     return !has_brackets || stays_open || cf_expect(lexer, "]");
 }
 
@@ -246,10 +272,13 @@ static bool take_operand(cf_compiler *compiler, const cf_form *form, size_t plac
     const usage use = usage_of(rule);
     const size_t first = compiler->item_count;
     if (rule.traits & CF_IS_LABEL) return take_label_use(compiler);
-    if (rule.traits & CF_IS_ADDRESS)
-        return take_address(compiler, form->spaces[0],
-                            place + 1 < form->operand_count && form->operands[place + 1].traits & CF_IS_IN_BRACKETS);
+    if (rule.traits & CF_IS_ADDRESS) return take_address(compiler, form, place);
+    const bool has_braces = cf_token_is(&compiler->lexer, "{");
     if (!take_vector(compiler, use)) return false;
+    const cf_word_type *declared = compiler->spellings[first].type;
+    const size_t items_of_scalar = declared ? cf_ceil_div(declared->bits, 64) : 1;
+    if (!cf_check_operand(compiler, form, place, first, has_braces || compiler->item_count - first > items_of_scalar))
+        return false;
     const size_t wanted = (rule.traits & CF_IS_VECTOR ? form->vector : 1) * cf_ceil_div(CF_MAX(use.bits, 1U), 64);
     if (!(rule.traits & CF_IS_LIST) && compiler->item_count - first != wanted)
         return cf_syntax_error(&compiler->lexer, "this operand of %s takes %zu registers, not %zu", form->text, wanted,
@@ -278,9 +307,7 @@ static bool take_operand_if_given(cf_compiler *compiler, const cf_form *form, si
     if (rule.traits & CF_IS_OPTIONAL && !(follows_bar ? cf_token_is(lexer, "|") : gives_optional(*lexer, form, place)))
         return true;
     if (place && !cf_expect(lexer, follows_bar ? "|" : ",")) return false;
-    if (compiler->decoder.target->sm < rule.min_sm)
-        return cf_syntax_error(lexer, "%s has this operand only from sm_%d on", form->text, rule.min_sm);
-    return take_operand(compiler, form, place);
+    return cf_check_sm(compiler, form, "this operand of ", rule.min_sm) && take_operand(compiler, form, place);
 }
 
 bool cf_add_slots(cf_compiler *compiler, cf_symbol *symbol) {
@@ -308,11 +335,12 @@ static bool take_list(cf_compiler *compiler, usage use) {
     return cf_expect(lexer, ")");
 }
 
-static bool check_callee(cf_compiler *compiler) {
+static bool check_callee(cf_compiler *compiler, bool *out_is_direct) {
     cf_lexer *lexer = &compiler->lexer;
     const cf_symbol *symbol = lexer->kind == CF_WORD ? find_symbol(compiler, lexer->text, lexer->length) : NULL;
     if (!symbol) return cf_expected(lexer, "a function that is declared");
     const cf_function *function = symbol->declaration->function;
+    *out_is_direct = function;
     if (function)
         return function->body.kind || function->built_in ||
                cf_syntax_error(lexer, "the executor has no function %.200s", function->entry.name);
@@ -329,12 +357,17 @@ static bool take_call(cf_compiler *compiler, cf_statement *call) {
     if (cf_accept(lexer, "(") && !(take_list(compiler, (usage){.is_written = true}) && cf_expect(lexer, ",")))
         return false;
     call->starts[1] = (uint16_t)compiler->item_count;
-    if (!check_callee(compiler) || !take_item(compiler, (usage){.is_read = true})) return false;
+    bool is_direct;
+    if (!check_callee(compiler, &is_direct) || !take_item(compiler, (usage){.is_read = true})) return false;
     call->starts[2] = (uint16_t)compiler->item_count;
-    while (cf_accept(lexer, ","))
-        if (!(cf_accept(lexer, "(") ? take_list(compiler, (usage){.is_read = true})
-                                    : cf_take_word(lexer, "a prototype") != NULL))
-            return false;
+    bool goes_on = cf_accept(lexer, ",");
+    if (goes_on && cf_accept(lexer, "(")) {
+        if (!take_list(compiler, (usage){.is_read = true})) return false;
+        goes_on = cf_accept(lexer, ",");
+    }
+    if (goes_on && is_direct)
+        return cf_syntax_error(lexer, "only an indirect call names a prototype or a list of targets");
+    if (goes_on && !cf_take_word(lexer, "a prototype")) return false;
     for (size_t i = 3; i < CF_COUNT(call->starts); i++) call->starts[i] = (uint16_t)compiler->item_count;
     return true;
 }

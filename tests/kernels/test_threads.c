@@ -88,7 +88,7 @@ static const struct {
     {"ld.b32 %r0, [%mine+32];", 4, CF_PTX_OUT_OF_BOUNDS,
      "thread 3 of block 0, in ld.b32 at line 10: a read of 4 bytes"},
     {"st.b32 [%all+-4], 1;", 1, CF_PTX_OUT_OF_BOUNDS, "at offset -4 of words"},
-    {"ld.b32 %r0, [0];", 1, CF_PTX_OUT_OF_BOUNDS, "at 0x0"},
+    {"ld.b32 %r0, [%d0];", 1, CF_PTX_OUT_OF_BOUNDS, "at 0x0"},
     {"st.shared.b32 [s+1024], 1;", 1, CF_PTX_OUT_OF_BOUNDS, "outside every shared variable"},
     {"{ .local .b32 x[2]; ld.local.b32 %r0, [x+8]; }", 1, CF_PTX_OUT_OF_BOUNDS, "local address"},
     {"ld.v2.b32 {%r0, %r5}, [%mine+4];", 1, CF_PTX_MISALIGNED, "0x100004"},

@@ -53,7 +53,7 @@ static uint64_t find_highest(const cf_statement *s, const uint64_t *in) {
 
 // The place of the n-th set bit from a base, upward or downward.
 static uint64_t find_nth(const cf_statement *s, const uint64_t *in) {
-    const int64_t n = (int64_t)in[2], step = n < 0 ? -1 : 1;
+    const int64_t n = (int32_t)in[2], step = n < 0 ? -1 : 1;
     int64_t left = n * step;
     if (!n) return in[1] < 32 && in[0] >> in[1] & 1 ? in[1] : UINT64_MAX;
     for (int64_t place = (int64_t)in[1]; place >= 0 && place < 32; place += step)

@@ -10,7 +10,6 @@
 #define STORE        ".global.shared::cta.bulk_group" CACHE_HINT
 #define BULK_STORE   {AT(TO), AT(FROM), SIZE, CACHE_POLICY}
 #define REPLACE      ".tile{.global|shared::cta}.b1024"
-#define NEW_VALUE    IN(A, CF_FIRST_TYPE)
 
 const cf_syntax cf_copy_syntax[] = {
     // The source's size may also be a predicate, which makes it 0.
@@ -35,10 +34,10 @@ const cf_syntax cf_copy_syntax[] = {
     {{CF_OP_CP_ASYNC_BULK_PREFETCH_TENSOR}, TILE ".L2.global" CACHE_HINT, "", {BOX, CACHE_POLICY}, 90},
     {{CF_OP_CP_REDUCE_ASYNC_BULK_TENSOR},   TILE STORE ".add|and|or|xor|min|max|inc|dec", "", {BOX, AT(FROM), CACHE_POLICY}, 90},
 
-    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".global_address", ".b64", {AT(MAP), NEW_VALUE}, 90, HOPPER_AND_BLACKWELL},
-    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".rank",           ".b32", {AT(MAP), NEW_VALUE}, 90, HOPPER_AND_BLACKWELL},
-    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".global_stride",  ".b64", {AT(MAP), LITERAL(AXIS), NEW_VALUE}, 90, HOPPER_AND_BLACKWELL},
-    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".box_dim|global_dim|element_stride", ".b32", {AT(MAP), LITERAL(AXIS), NEW_VALUE}, 90, HOPPER_AND_BLACKWELL},
+    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".global_address", ".b64", {AT(MAP), A}, 90, HOPPER_AND_BLACKWELL},
+    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".rank",           ".b32", {AT(MAP), A}, 90, HOPPER_AND_BLACKWELL},
+    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".global_stride",  ".b64", {AT(MAP), LITERAL(AXIS), A}, 90, HOPPER_AND_BLACKWELL},
+    {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".box_dim|global_dim|element_stride", ".b32", {AT(MAP), LITERAL(AXIS), IN(A, CF_T_U32)}, 90, HOPPER_AND_BLACKWELL},
     {{CF_OP_TENSORMAP_REPLACE}, REPLACE ".elemtype|interleave_layout|swizzle_mode|fill_mode", ".b32", {AT(MAP), LITERAL(A)}, 90, HOPPER_AND_BLACKWELL},
     {{CF_OP_TENSORMAP_CP_FENCEPROXY}, ".global.shared::cta.tensormap::generic.release" SCOPE ".sync.aligned", "",
      {AT(TO), AT(FROM), LITERAL(SIZE)}, 90},

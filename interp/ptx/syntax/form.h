@@ -36,7 +36,7 @@ enum {
     CF_FOLLOWS_BAR = 1 << 9,       // As p in "d|p".
     CF_IS_IN_BRACKETS = 1 << 10,   // Those of the address before it.
     CF_MAY_BE_WIDER = 1 << 11,     // Its register may have more bits than its type.
-    CF_MAY_BE_DISCARDED = 1 << 12, // It may be the sink, `_`.
+    CF_MAY_BE_DISCARDED = 1 << 12, // It may be the sink, `_`, as any item of a written vector may.
 };
 
 // An operand's type is a cf_type_id, or one of these.
@@ -59,6 +59,9 @@ typedef struct {
     cf_operand_rule operands[CF_MAX_RULES];
     int min_sm;
     unsigned only_on; // If set, the cf_architecture bits of the targets that have it, and then only as sm_90a does.
+    struct {
+        int version, sm;
+    } removed; // If set, PTX from this version on, such as 64 for 6.4, lacks it from this sm on.
 } cf_syntax;
 
 // Each table ends with a zeroed row, and the list with NULL. The first table has the forms of the op alu.
@@ -137,5 +140,8 @@ bool cf_row_has_opcode(const cf_syntax *row, cf_opcode opcode);
 bool cf_row_admits(const cf_syntax *row, const cf_mnemonic *mnemonic, int *out_sm);
 // False if no row admits it.
 bool cf_decode_form(const cf_mnemonic *mnemonic, cf_form *out);
+// NULL, or why ptxas rejects a form whose words fit its row.
+const char *cf_defect_of_form(const cf_form *form);
+enum { CF_WIDEST_ACCESS = 256 }; // In bits, from sm_100 on. Earlier GPUs have half of that.
 // The table's rows for this opcode and these types, as in "add{.rn}{.ftz}.f16 or ...". It appends them to the text.
 void cf_append_syntax(cf_text *text, const cf_syntax *table, const cf_mnemonic *mnemonic);

@@ -42,7 +42,7 @@ const cf_syntax cf_matrix_syntax[] = {
     {{CF_OP_WMMA_STORE_D},                   FRAGMENT, ".f16|f32|f64@80|s32@72",
      {AT(ADDRESS), IN_AS(A, CF_ANY_TYPE, CF_IS_LIST), OPTIONAL(STRIDE, CF_T_U32)}, 70},
 
-    {{CF_OP_LDMATRIX},  MATRICES,                   ".b16", {OUT_AS(D, CF_T_B32, CF_IS_VECTOR | CF_MAY_BE_DISCARDED), AT(ADDRESS)}, 75},
+    {{CF_OP_LDMATRIX},  MATRICES,                   ".b16", {OUT_AS(D, CF_T_B32, CF_IS_VECTOR), AT(ADDRESS)}, 75},
     {{CF_OP_STMATRIX},  MATRICES,                   ".b16", {AT(ADDRESS), IN_AS(A, CF_T_B32, CF_IS_VECTOR)}, 90},
     {{CF_OP_MOVMATRIX}, ".sync.aligned.m8n8.trans", ".b16", {OUT(D, CF_T_B32), IN(A, CF_T_B32)}, 75},
 

@@ -9,7 +9,7 @@
 #define PREFETCH   "{.L2::64B@75|L2::128B@75|L2::256B@80}"
 #define COHERENT   "{.global|" ANY_SHARED "}"
 #define WRITABLE   "global|local|param|param::func|" ANY_SHARED
-#define LOADS      {OUT_AS(D, CF_FIRST_TYPE, CF_IS_VECTOR | CF_MAY_BE_WIDER | CF_MAY_BE_DISCARDED), AT(ADDRESS), CACHE_POLICY}
+#define LOADS      {OUT_AS(D, CF_FIRST_TYPE, CF_IS_VECTOR | CF_MAY_BE_WIDER), AT(ADDRESS), CACHE_POLICY}
 #define STORES     {AT(ADDRESS), IN_AS(A, CF_FIRST_TYPE, CF_IS_VECTOR | CF_MAY_BE_WIDER), CACHE_POLICY}
 
 #define OLD        OUT_AS(D, CF_FIRST_TYPE, CF_IS_VECTOR | CF_MAY_BE_DISCARDED)
@@ -23,12 +23,12 @@
 const cf_syntax cf_memory_syntax[] = {
     {{CF_OP_LD},  "{.weak}{.const|param::entry|" WRITABLE "}{.ca|cg|cs|lu|cv}" EVICTION CACHE_HINT PREFETCH VECTOR, TYPES, LOADS},
     {{CF_OP_LD},  ".global.nc{.ca|cg|cs}" EVICTION CACHE_HINT PREFETCH VECTOR,               TYPES, LOADS},
-    {{CF_OP_LD},  ".volatile{.global|local|" ANY_SHARED "}" PREFETCH VECTOR,                 TYPES, LOADS},
+    {{CF_OP_LD},  ".volatile" COHERENT PREFETCH VECTOR,                 TYPES, LOADS},
     {{CF_OP_LD},  ".relaxed|acquire" SCOPE COHERENT EVICTION CACHE_HINT PREFETCH VECTOR,     TYPES, LOADS},
     {{CF_OP_LD},  ".mmio.relaxed.sys{.global}",                                              TYPES, LOADS},
     {{CF_OP_LDU}, "{.global}{.v2|v4}",                                                       TYPES, LOADS},
     {{CF_OP_ST},  "{.weak}{." WRITABLE "}{.wb|cg|cs|wt}" EVICTION CACHE_HINT VECTOR,         TYPES, STORES},
-    {{CF_OP_ST},  ".volatile{.global|local|" ANY_SHARED "}" VECTOR,                          TYPES, STORES},
+    {{CF_OP_ST},  ".volatile" COHERENT VECTOR,                          TYPES, STORES},
     {{CF_OP_ST},  ".relaxed|release" SCOPE COHERENT EVICTION CACHE_HINT VECTOR,              TYPES, STORES},
     {{CF_OP_ST},  ".mmio.relaxed.sys{.global}",                                              TYPES, STORES},
 
@@ -43,7 +43,7 @@ const cf_syntax cf_memory_syntax[] = {
     {{CF_OP_ATOM}, ATOM COHERENT ".exch" CACHE_HINT, ".b32|b64|b128@90", {OLD, AT(ADDRESS), GIVEN, CACHE_POLICY}},
     {{CF_OP_ATOM}, ATOM COHERENT ".cas",             BITS "|b128@90",    {OLD, AT(ADDRESS), GIVEN, C}},
 
-    {{CF_OP_FENCE},               "{.sc|acq_rel|acquire@90|release@90}" SCOPE, ""},
+    {{CF_OP_FENCE},               "{.sc|acq_rel|acquire|release}" SCOPE, ""},
     {{CF_OP_FENCE},               ".acquire.sync_restrict::shared::cluster.cluster", "", {0}, 90},
     {{CF_OP_FENCE},               ".release.sync_restrict::shared::cta.cluster", "", {0}, 90},
     {{CF_OP_FENCE_MBARRIER_INIT}, ".release.cluster", "", {0}, 90},

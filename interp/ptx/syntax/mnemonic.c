@@ -57,6 +57,15 @@ static bool read_shape(const char *word, cf_mnemonic *out) {
            (!*word || *word == '.');
 }
 
+// ptxas passes over a second one of these, which macros in inline PTX can leave.
+static bool is_harmless_repeat(const cf_mnemonic *earlier, cf_modifier modifier) {
+    static const cf_modifier harmless[] = {CF_M_SYNC, CF_M_APPROX, CF_M_KEEP_NAN, CF_M_SAT, CF_M_RELU, CF_M_UNI};
+    for (size_t i = 0; i < CF_COUNT(harmless); i++)
+        for (size_t j = 0; harmless[i] == modifier && j < CF_MAX_MODIFIERS; j++)
+            if (earlier->modifiers[j] == modifier) return true;
+    return false;
+}
+
 const char *cf_read_mnemonic(const char *text, bool ignores_case, cf_mnemonic *out) {
     *out = (cf_mnemonic){find_opcode(text, ignores_case)};
     if (!out->opcode) return text;
@@ -66,6 +75,7 @@ const char *cf_read_mnemonic(const char *text, bool ignores_case, cf_mnemonic *o
         const cf_word_type *type = find_type(word, ignores_case);
         cf_modifier modifier = type ? CF_NO_MODIFIER : find_modifier(word, ignores_case);
         if (!type && !modifier && read_shape(word, out)) modifier = CF_M_PRODUCT_SHAPE;
+        if (is_harmless_repeat(out, modifier)) continue;
         if (type && type_count < CF_MAX_TYPES)
             out->types[type_count++] = type;
         else if (modifier && modifier_count < CF_MAX_MODIFIERS)

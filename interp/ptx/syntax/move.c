@@ -20,15 +20,17 @@
 #define SET(modifiers, types, sm)  COMPARISON(CF_OP_SET, modifiers, types, sm, D, SOURCES)
 
 const cf_syntax cf_move_syntax[] = {
-    {{CF_OP_MOV}, "{.v2|v4}", PLAIN "|pred|b128|b8|u8|s8|f16|f16x2",
-     {OUT_AS(D, CF_FIRST_TYPE, CF_IS_LIST | CF_MAY_BE_DISCARDED), IN_AS(A, CF_FIRST_TYPE, CF_IS_LIST)}},
+    {{CF_OP_MOV}, "{.v2|v4}", PLAIN "|pred|b128",
+     {OUT_AS(D, CF_FIRST_TYPE, CF_IS_LIST), IN_AS(A, CF_FIRST_TYPE, CF_IS_LIST)}},
     {{CF_OP_READ_CLOCK}, "", ".u64", {D}},
 
     SETP(EQUALITY,           BITS,           0),
     SETP(ORDER,              ".s16|s32|s64", 0),
     SETP(UNSIGNED,           ".u16|u32|u64", 0),
-    SETP(OF_FLOATS "{.ftz}", HALVES "|f32",  0),
-    SETP(OF_FLOATS,          ".f64|bf16@90|bf16x2@90", 0),
+    SETP(OF_FLOATS "{.ftz}", ".f16x2|f32",   0),
+    SETP(OF_FLOATS,          ".f64|bf16x2@90", 0),
+    COMPARISON(CF_OP_SETP, OF_FLOATS "{.ftz}", ".f16",  0,  PREDICATE, A, B),
+    COMPARISON(CF_OP_SETP, OF_FLOATS,          ".bf16", 90, PREDICATE, A, B),
     SET(EQUALITY,            WORD_TRUTH "|f16|bf16@90" BITS,           0),
     SET(ORDER,               WORD_TRUTH "|f16|bf16@90.s16|s32|s64",    0),
     SET(UNSIGNED,            WORD_TRUTH "|f16|bf16@90.u16|u32|u64",    0),
@@ -42,13 +44,13 @@ const cf_syntax cf_move_syntax[] = {
     {{CF_OP_SLCT}, "",       PLAIN ".s32", {D, A, B, IN(C, CF_SECOND_TYPE)}},
     {{CF_OP_SLCT}, "{.ftz}", PLAIN ".f32", {D, A, B, IN(C, CF_SECOND_TYPE)}},
 
-    {{CF_OP_CVTA},       "{.to}" SPACE,        ".u64|u32", {D, A}},
-    {{CF_OP_ISSPACEP},   SPACE,                "",         {OUT(D, CF_T_PRED), IN(A, CF_T_U64)}},
+    {{CF_OP_CVTA},       "{.to}" SPACE,        ".u64",     {D, A}},
+    {{CF_OP_ISSPACEP},   SPACE,                "",         {OUT(D, CF_T_PRED), IN(A, CF_ANY_TYPE)}},
     {{CF_OP_MAPA},       "{.shared::cluster}", ".u32|u64", {D, A, IN(B, CF_T_U32)}, 90},
     {{CF_OP_GETCTARANK}, "{.shared::cluster}", ".u32|u64", {OUT(D, CF_T_U32), A}, 90},
     {{CF_OP_CREATEPOLICY}, ".fractional.L2::evict_last|L2::evict_normal|L2::evict_first|L2::evict_unchanged"
-                           "{.L2::evict_first|L2::evict_unchanged}", ".b64", {D, OPTIONAL(A, CF_T_F32)}, 80},
-    {{CF_OP_CREATEPOLICY}, ".cvt.L2",          ".b64",     {D, A}, 80},
+                           "{.L2::evict_first|L2::evict_unchanged}", ".b64", {OUT(D, CF_T_U64), OPTIONAL(A, CF_T_F32)}, 80},
+    {{CF_OP_CREATEPOLICY}, ".cvt.L2",          ".b64",     {OUT(D, CF_T_U64), IN(A, CF_T_U64)}, 80},
     {0},
 };
 // clang-format on

@@ -18,7 +18,7 @@ extern const cf_syntax cf_alu_syntax[], cf_float_syntax[], cf_integer_syntax[], 
 #define AT(name)                       OPERAND(CF_O_##name, CF_ANY_TYPE, CF_IS_READ | CF_IS_ADDRESS)
 #define IN_WITH(modifier, name, type)  {CF_O_##name, type, CF_IS_READ, .with = (modifier)}
 #define OR_PREDICATE                   OUT_AS(P, CF_T_PRED, CF_FOLLOWS_BAR | CF_IS_OPTIONAL | CF_MAY_BE_DISCARDED)
-#define CACHE_POLICY                   IN_WITH(CF_M_CACHE_HINT, CACHE_POLICY, CF_T_B64)
+#define CACHE_POLICY                   IN_WITH(CF_M_CACHE_HINT, CACHE_POLICY, CF_T_U64)
 
 // The usual ones, of the mnemonic's first type.
 #define D OUT(D, CF_FIRST_TYPE)
