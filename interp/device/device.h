@@ -23,6 +23,8 @@ const cf_ptx_region *cf_ptx_device_find(const cf_ptx_device *device, uint64_t ad
 // The host has written these bytes, or has copied them within the device. Bytes outside any region are passed over.
 void cf_ptx_device_note_write(cf_ptx_device *device, uint64_t address, size_t size);
 void cf_ptx_device_note_copy(cf_ptx_device *device, uint64_t to, uint64_t from, size_t size);
+// How many of the bytes, from the first on, are alike in being written or not.
+size_t cf_ptx_device_written_run(const cf_ptx_device *device, uint64_t address, size_t size, bool *out_is_written);
 
 // The text is copied and needs no terminator. `name` is not copied: it must outlive the module and its errors. Several
 // modules can be loaded at once only with `has_host_addresses`. Their variables are then mapped at their bytes.

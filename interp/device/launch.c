@@ -1,5 +1,7 @@
 // A launch: what it must satisfy, the memory that it gets, and what it reports.
 #include "interp/device/state.h"
+#include "interp/machine/addresses.h"
+#include "interp/machine/fault.h"
 #include "interp/machine/grid.h"
 
 enum { STACK_BYTES = 16 << 10 }; // For recursion and alloca, beside one frame of each function.
@@ -23,8 +25,8 @@ static bool check_threads(const cf_ptx_launch *launch, const cf_function *kernel
     if (required[0] && memcmp(required, block, sizeof launch->block) != 0)
         return cf_fail(error, CF_NOWHERE, "%.200s requires a block of (%" PRIu32 ", %" PRIu32 ", %" PRIu32 ") threads",
                        kernel->entry.name, required[0], required[1], required[2]);
-    return kernel->cluster_blocks <= 1 ||
-           cf_fail(error, kernel->body.where, "the executor has no clusters of several blocks (.reqnctapercluster)");
+    return (kernel->cluster_blocks <= 1 && launch->cluster[0] * launch->cluster[1] * launch->cluster[2] <= 1) ||
+           cf_fail(error, kernel->body.where, "the executor has no clusters of several blocks");
 }
 
 static bool check_launch(const cf_ptx_launch *launch, cf_error *error) {
@@ -45,43 +47,98 @@ static bool check_launch(const cf_ptx_launch *launch, cf_error *error) {
     return check_threads(launch, (const cf_function *)entry, error);
 }
 
+static bool check_resources(const cf_grid *grid, cf_error *error) {
+    enum { RESERVED_SHARED = 1 << 10 }; // CUDA's own, in each block, from sm_80 on.
+    const cf_ptx_launch *launch = grid->launch;
+    const cf_target *target = launch->target;
+    const cf_gpu_limits *limits = &target->limits;
+    const size_t most = (size_t)limits->shared_per_block << 10, own = grid->kernel->static_shared_bytes;
+    if (launch->shared > most || launch->shared + own > most)
+        return cf_fail(
+            error, CF_NOWHERE,
+            "the block asks for %zu dynamic and %zu static bytes of shared memory, but %s gives it at most %zu",
+            launch->shared, own, target->name, most);
+    if (!launch->is_cooperative) return true;
+    const size_t shared = launch->shared + own + (target->sm >= 80 ? RESERVED_SHARED : 0);
+    size_t fitting =
+        CF_MIN(limits->blocks_per_multiprocessor, limits->threads_per_multiprocessor / (grid->warps * CF_LANES));
+    if (shared) fitting = CF_MIN(fitting, ((size_t)limits->shared_per_multiprocessor << 10) / shared);
+    const uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    return blocks <= fitting * limits->multiprocessors ||
+           cf_fail(error, CF_NOWHERE,
+                   "a cooperative launch needs all of its %" PRIu64 " blocks at once, but %s holds %zu of them", blocks,
+                   target->name, fitting * limits->multiprocessors);
+}
+
+static bool pack_parameters(cf_grid *grid, cf_arena *arena, cf_error *error) {
+    const cf_ptx_argument *arguments = grid->launch->arguments;
+    const cf_declarations *declared = &grid->kernel->routines->function->parameters;
+    const cf_declaration *last = declared->count ? &declared->items[declared->count - 1] : NULL;
+    const size_t size = last ? last->address - CF_KERNEL_PARAMETERS_START + last->size : 0;
+    cf_ptx_region *region = cf_alloc(arena, 1, sizeof *region, error);
+    uint8_t *bytes = cf_alloc(arena, cf_ceil_div(size, sizeof(uint64_t)), sizeof(uint64_t), error);
+    if (!region || !bytes) return false;
+    for (size_t i = 0; i < declared->count; i++)
+        memcpy(bytes + (declared->items[i].address - CF_KERNEL_PARAMETERS_START), arguments[i].data, arguments[i].size);
+    *region =
+        (cf_ptx_region){"the kernel's parameters", cf_window(CF_PARAM) + CF_KERNEL_PARAMETERS_START, bytes, size, true};
+    grid->parameters = region;
+    return true;
+}
+
 static bool gather_regions(cf_grid *grid, cf_arena *arena, cf_error *error) {
+    enum { WORKSPACE_BYTES = 8 };
     const cf_ptx_launch *launch = grid->launch;
     const cf_ptx_module *module = grid->kernel->module;
-    const cf_declarations *parameters = &grid->kernel->routines->function->parameters;
-    uint8_t *bytes = cf_alloc(arena, CF_MAX_PARAMETER_BYTES, 1, error);
-    grid->regions = cf_alloc(arena, 1 + launch->region_count + module->variable_count, sizeof *grid->regions, error);
-    if (!bytes || !grid->regions) return false;
-    size_t end = 0;
-    for (size_t i = 0; i < parameters->count; i++) {
-        end = parameters->items[i].address - CF_KERNEL_PARAMETERS_START;
-        memcpy(bytes + end, launch->arguments[i].data, launch->arguments[i].size);
-        end += launch->arguments[i].size;
-    }
-    grid->regions[grid->region_count++] =
-        (cf_ptx_region){"the kernel's parameters", cf_window(CF_PARAM) + CF_KERNEL_PARAMETERS_START, bytes, end, true};
+    const size_t most = launch->region_count + module->variable_count + 2;
+    void *workspace = cf_alloc(arena, 1, WORKSPACE_BYTES, error);
+    grid->regions = cf_alloc(arena, most, sizeof *grid->regions, error);
+    grid->reach = cf_alloc(arena, most, sizeof *grid->reach, error);
+    if (!workspace || !grid->regions || !grid->reach || !pack_parameters(grid, arena, error)) return false;
+    grid->regions[grid->region_count++] = *grid->parameters;
+    if (launch->is_cooperative)
+        grid->regions[grid->region_count++] =
+            (cf_ptx_region){"the grid's barrier", CF_GRID_WORKSPACE, workspace, WORKSPACE_BYTES};
     for (size_t i = 0; i < launch->region_count; i++) grid->regions[grid->region_count++] = launch->regions[i];
-    for (size_t i = 0; i < module->variable_count; i++) grid->regions[grid->region_count++] = module->variables[i];
+    // Each module has the window of constants to itself.
+    for (size_t i = 0; module->options.has_host_addresses && i < module->variable_count; i++)
+        if (module->variables[i].read_only) grid->regions[grid->region_count++] = module->variables[i];
+    cf_order_regions(grid);
+    return true;
+}
+
+static void mark_shared(const cf_grid *grid, uint32_t address, size_t size) {
+    for (size_t done = 0; done < size; done += CF_CHUNK)
+        grid->shared_ends[(address + done) / CF_CHUNK] = address + (uint32_t)size;
+}
+
+static bool lay_out_shared(cf_grid *grid, cf_arena *arena, cf_error *error) {
+    const cf_kernel *kernel = grid->kernel;
+    grid->shared_bytes = (uint32_t)cf_round_up(kernel->dynamic_shared_start + grid->launch->shared, CF_LINE_BYTES);
+    grid->shared_ends = cf_alloc(arena, grid->shared_bytes / CF_CHUNK, sizeof *grid->shared_ends, error);
+    if (!grid->shared_ends) return false;
+    for (size_t i = 0; i < kernel->shared_count; i++)
+        mark_shared(grid, kernel->shared[i].address, kernel->shared[i].size);
+    if (kernel->has_reserved_shared) mark_shared(grid, CF_RESERVED_SHARED, CF_SHARED_START - CF_RESERVED_SHARED);
+    mark_shared(grid, kernel->dynamic_shared_start, grid->launch->shared);
     return true;
 }
 
 static bool lay_out(cf_grid *grid, cf_arena *arena, cf_error *error) {
     const cf_kernel *kernel = grid->kernel;
     const cf_ptx_launch *launch = grid->launch;
-    if (launch->shared > CF_MAX_SHARED || launch->shared + kernel->static_shared_bytes > CF_MAX_SHARED)
-        return cf_fail(error, CF_NOWHERE, "a block has at most %d bytes of shared memory", CF_MAX_SHARED);
     size_t local_bytes = kernel->needs_stack ? STACK_BYTES : 0;
     for (size_t i = 0; i < kernel->routine_count; i++)
         local_bytes += kernel->routines[i].frame_bytes + (i ? kernel->routines[i].frame_alignment : 0);
-    grid->local_bytes = (uint32_t)CF_MIN(local_bytes, (size_t)CF_MAX_LOCAL);
+    grid->local_bytes = (uint32_t)cf_round_up(CF_MIN(local_bytes, (size_t)CF_MAX_LOCAL), CF_CHUNK);
+    grid->cluster_extents[0] = grid->cluster_extents[1] = grid->cluster_extents[2] = grid->blocks = 1;
     grid->threads = launch->block[0] * launch->block[1] * launch->block[2];
     grid->warps = (uint32_t)cf_ceil_div(grid->threads, CF_LANES);
-    grid->agents = CF_AGENT_KINDS * grid->warps + (kernel->has_mbarriers ? CF_MBARRIER_AGENTS : 0);
     grid->budget = launch->budget ? launch->budget : CF_PTX_DEFAULT_BUDGET;
     grid->doubts = cf_alloc(arena, kernel->statement_count, sizeof *grid->doubts, error);
     grid->ran = cf_alloc(arena, kernel->statement_count, sizeof *grid->ran, error);
-    return grid->doubts && grid->ran && gather_regions(grid, arena, error) &&
-           cf_shared_layout_make(kernel, launch->shared, arena, &grid->shared, error);
+    return grid->doubts && grid->ran && check_resources(grid, error) && gather_regions(grid, arena, error) &&
+           lay_out_shared(grid, arena, error);
 }
 
 static void report_doubts(const cf_grid *grid, cf_ptx_report *report) {
@@ -113,16 +170,59 @@ bool cf_ptx_device_describe(cf_ptx_module *module, const cf_ptx_launch *launch, 
     return true;
 }
 
+struct cf_preparation {
+    cf_plan plan;
+    cf_traits traits;
+};
+
+// It is kept with the decoded kernel.
+static const struct cf_preparation *prepare(cf_function *function, cf_error *error) {
+    cf_kernel *kernel = function->compiled;
+    cf_arena *arena = &function->compiled_arena;
+    if (kernel->preparation) return kernel->preparation;
+    struct cf_preparation *made = cf_alloc(arena, 1, sizeof *made, error);
+    if (made && cf_make_plan(kernel, arena, &made->plan, error) &&
+        cf_find_traits(kernel, &made->plan, arena, &made->traits, error))
+        kernel->preparation = made;
+    return kernel->preparation;
+}
+
+static bool run_kernel(cf_ptx_device *device, cf_function *function, const cf_ptx_launch *launch, cf_arena *arena,
+                       cf_ptx_report *report, cf_error *error) {
+    const struct cf_preparation *prepared = prepare(function, error);
+    if (!prepared) return false;
+    cf_grid grid = {.kernel = function->compiled,
+                    .plan = &prepared->plan,
+                    .launch = launch,
+                    .report = report,
+                    .memory = &device->memory};
+    if (!lay_out(&grid, arena, error)) return false;
+    if ((launch->ignored & CF_PTX_HAZARDS) == CF_PTX_HAZARDS) {
+        cf_forget_launch(&device->past);
+    } else {
+        grid.watcher = cf_checks_begin(&grid, &prepared->traits, &device->past);
+        if (!grid.watcher) return cf_fail(error, CF_NOWHERE, "out of memory");
+    }
+    const bool ran = cf_run_grid(&grid, arena, report, error);
+    if (grid.watcher) cf_checks_end(grid.watcher);
+    if (ran) report_doubts(&grid, report);
+    return ran;
+}
+
 bool cf_ptx_device_launch(cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_launch *launch,
                           cf_ptx_report *report, cf_error *error) {
-    *report = (cf_ptx_report){0};
-    if (!check_launch(launch, error)) return false;
+    memset(report, 0, sizeof *report);
+    if (!check_launch(launch, error) || !cf_check_module_target(module, launch->target, error)) return false;
+    // For another target, the previous launch's kernel may be decoded anew.
+    const cf_kernel *previous = device->past.kernel;
+    if (!launch->is_dependent || !previous || previous->target != launch->target || previous->isa != launch->isa ||
+        launch->target->like)
+        cf_forget_launch(&device->past);
+    cf_function *function = module->functions[((const cf_function *)launch->entry)->index];
     const fenv_t callers = cf_enter_default_mode();
     cf_arena arena = {0};
-    cf_grid grid = {cf_compile_kernel(module, (const cf_function *)launch->entry, launch->target, launch->isa, error),
-                    launch, &device->memory};
-    const bool ran = grid.kernel && lay_out(&grid, &arena, error) && cf_run_grid(&grid, &arena, report, error);
-    if (ran) report_doubts(&grid, report);
+    const bool ran = cf_compile_kernel(module, function, launch->target, launch->isa, error) &&
+                     run_kernel(device, function, launch, &arena, report, error);
     cf_arena_release(&arena);
     fesetenv(&callers);
     return ran;

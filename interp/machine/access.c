@@ -1,127 +1,392 @@
 #include "interp/machine/access.h"
 
-static void report_outside(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, bool writes) {
-    const cf_grid *grid = by->warp->block->grid;
-    const cf_ptx_region *nearest = grid->regions;
-    for (size_t i = 1; i < grid->region_count; i++)
-        if (cf_distance_to(&grid->regions[i], address) < cf_distance_to(nearest, address)) nearest = &grid->regions[i];
-    const cf_ptx_region *mapped = cf_memory_nearest(grid->memory, address);
-    if (mapped && cf_distance_to(mapped, address) < cf_distance_to(nearest, address)) nearest = mapped;
-    const char *name = nearest->name ? nearest->name : "the nearest memory";
-    const uint64_t offset = address - nearest->address;
-    cf_text where = cf_format("is out of bounds: it is in no tensor");
-    if (offset < nearest->size && size <= nearest->size - offset)
-        where = cf_format("is in %.100s, which is read-only", name);
-    else if (cf_distance_to(nearest, address) >> 40 == 0)
-        where = cf_format("is out of bounds: it is at offset %" PRId64 " of %.100s, which has %zu bytes",
-                          (int64_t)offset, name, nearest->size);
-    cf_fault(by->warp, by->statement, lane, CF_PTX_OUT_OF_BOUNDS, "a %s of %zu bytes at 0x%" PRIx64 " %s",
-             writes ? "write" : "read", size, address, where.text);
+#include "interp/machine/addresses.h"
+
+void cf_lane_addresses(const cf_warp *warp, const cf_register *item, uint64_t out[CF_LANES]) {
+    const uint32_t *narrow = warp->rows[item->row];
+    const uint64_t *wide = (const uint64_t *)narrow, offset = (uint64_t)item->offset;
+    if (item->bits > 32)
+        for (size_t lane = 0; lane < CF_LANES; lane++) out[lane] = wide[lane] + offset;
+    else
+        for (size_t lane = 0; lane < CF_LANES; lane++) out[lane] = narrow[lane] + offset;
 }
 
-static bool holds(const cf_ptx_region *region, uint64_t address, size_t size, bool writes) {
-    const uint64_t offset = address - region->address;
-    return offset < region->size && size <= region->size - offset && !(writes && region->read_only);
-}
-
-uint8_t *cf_find_global_slowly(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, bool writes) {
-    cf_thread_block *block = by->warp->block;
-    const cf_ptx_region *region = block->last_region;
-    const cf_allocation *mapped = cf_memory_find(block->grid->memory, address, 1);
-    if (mapped) region = &mapped->region;
-    for (size_t i = 0; !holds(region, address, size, writes); region = &block->grid->regions[i++]) {
-        if (i < block->grid->region_count) continue;
-        report_outside(by, lane, address, size, writes);
-        return NULL;
-    }
-    block->last_region = region;
-    return (uint8_t *)region->data + (address - region->address);
-}
-
-bool cf_write_global(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, const void *from) {
-    cf_thread_block *block = by->warp->block;
-    uint8_t *to = cf_find_global(by, lane, address, size, true);
-    if (!to) return false;
-    if (!block->has_turn) {
-        block->changes++;
-        return cf_log_write(block->log, to, from, size) || cf_out_of_memory(block);
-    }
-    block->changes += memcmp(to, from, size) != 0;
-    memcpy(to, from, size);
-    return true;
-}
-
-bool cf_report_misaligned(const cf_accessor *by, uint32_t lane, uint64_t address, size_t alignment) {
-    return cf_fault(by->warp, by->statement, lane, CF_PTX_MISALIGNED,
+bool cf_report_misaligned(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t address,
+                          size_t alignment) {
+    return cf_fault(warp, statement, lane, CF_PTX_MISALIGNED,
                     "the address 0x%" PRIx64 " is misaligned: it must be a multiple of %zu", address, alignment);
 }
 
-static bool is_local(uint64_t address) {
-    const cf_space space = cf_space_of(address);
-    return space == CF_LOCAL || (space == CF_PARAM && (uint32_t)address < CF_KERNEL_PARAMETERS_START);
+static uint32_t lane_of(const cf_access *access, uint32_t piece) {
+    return access->owner == CF_EACH_ITS_OWN ? piece : cf_first_lane(access->lanes);
 }
 
-static uint8_t *find_local(const cf_accessor *by, uint32_t lane, uint32_t address, size_t size) {
-    const cf_warp *warp = by->warp;
-    if (address + size <= warp->stack_top[lane])
-        return warp->block->local + (size_t)(warp->number * CF_LANES + lane) * warp->block->grid->local_bytes + address;
-    cf_fault(by->warp, by->statement, lane, CF_PTX_OUT_OF_BOUNDS,
-             "%zu bytes at the local address %#" PRIx32 " are out of bounds: the thread has %" PRIu32, size, address,
-             warp->stack_top[lane]);
-    return NULL;
-}
-
-bool cf_read_memory(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, void *to) {
-    const bool is_shared = cf_space_of(address) == CF_SHARED;
-    if (!cf_check_alignment(by, lane, is_shared ? (uint32_t)address : address, size)) return false;
-    if (!is_shared && !is_local(address)) return cf_read_global(by, lane, address, size, to);
-    for (size_t done = 0, part = CF_MIN(size, (size_t)CF_CHUNK); done < size; done += part) {
-        const uint32_t at = (uint32_t)(address + done);
-        const uint8_t *from = is_shared ? cf_read_shared(by, lane, at, (uint32_t)part) : find_local(by, lane, at, part);
-        if (!from) return false;
-        memcpy((uint8_t *)to + done, from, part);
+static bool check_alignment(const cf_access *access) {
+    const uint32_t alignment = access->alignment ? access->alignment : access->size;
+    uint64_t all = 0;
+    for (size_t i = 0; i < CF_LANES; i++) all |= access->addresses[i];
+    CF_EACH_LANE(piece, all & (alignment - 1) ? access->pieces : 0) {
+        const uint64_t address = access->addresses[piece];
+        if (address & (alignment - 1))
+            return cf_report_misaligned(access->warp, access->statement, lane_of(access, piece),
+                                        access->space == CF_GLOBAL ? address : (uint32_t)address, alignment);
     }
     return true;
 }
 
-bool cf_write_memory(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, const void *from) {
-    const bool is_shared = cf_space_of(address) == CF_SHARED;
-    if (!cf_check_alignment(by, lane, is_shared ? (uint32_t)address : address, size)) return false;
-    if (is_local(address)) {
-        uint8_t *to = find_local(by, lane, (uint32_t)address, size);
-        if (to) memcpy(to, from, size);
-        return to;
+static bool is_one_run(const cf_access *access) {
+    uint64_t differences = 0, expected = access->addresses[0];
+    if (access->pieces != CF_ALL_LANES || access->addresses[1] != expected + access->size) return false;
+    for (size_t i = 0; i < CF_LANES; i++, expected += access->size) differences |= access->addresses[i] ^ expected;
+    return !differences;
+}
+
+static size_t make_runs(const cf_access *access, bool joins, cf_run runs[CF_LANES]) {
+    const uint32_t size = access->size;
+    if (joins && is_one_run(access)) {
+        runs[0] = (cf_run){access->addresses[0], CF_LANES * size};
+        return 1;
     }
-    if (!is_shared) return cf_write_global(by, lane, address, size, from);
-    for (size_t done = 0, part = CF_MIN(size, (size_t)CF_CHUNK); done < size; done += part)
-        if (!cf_write_shared(by, lane, (uint32_t)(address + done), (uint32_t)part, (const uint8_t *)from + done))
+    size_t count = 0;
+    for (uint32_t turn = 0; turn < CF_LANES; turn++) {
+        const uint32_t piece = turn ^ access->order;
+        if (!(access->pieces >> piece & 1)) continue;
+        const uint64_t address = access->addresses[piece];
+        cf_run *last = &runs[count - (count != 0)];
+        if (joins && count && address == last->address + last->size && piece * size == last->offset + last->size)
+            last->size += size;
+        else
+            runs[count++] = (cf_run){address, size, piece * size};
+    }
+    return count;
+}
+
+static bool locate_global(const cf_access *access, cf_run *run) {
+    cf_cluster *cluster = access->warp->cluster;
+    const bool writes = access->kind != CF_READS;
+    size_t place = 0;
+    for (; place < CF_RECENT_REGIONS; place++) {
+        const cf_ptx_region *region = cluster->recent[place].region;
+        const uint64_t offset = run->address - region->address;
+        if (offset < region->size && run->size <= region->size - offset && !(writes && region->read_only)) break;
+    }
+    if (place == CF_RECENT_REGIONS) {
+        cf_allocation *allocation;
+        const cf_ptx_region *region = cf_region_at(cluster->grid, run->address, run->size, writes, &allocation);
+        if (!region) return false;
+        place = cluster->region_misses++ % CF_RECENT_REGIONS;
+        cluster->recent[place].region = region;
+        cluster->recent[place].allocation = allocation;
+    }
+    run->region = cluster->recent[place].region;
+    run->allocation = cluster->recent[place].allocation;
+    run->bytes = (uint8_t *)run->region->data + (run->address - run->region->address);
+    return true;
+}
+
+static bool locate_shared(const cf_access *access, cf_run *run) {
+    const cf_grid *grid = access->warp->cluster->grid;
+    const uint32_t own = run->address % grid->shared_bytes;
+    run->bytes = access->warp->cluster->shared + run->address;
+    return run->address < (uint64_t)grid->blocks * grid->shared_bytes &&
+           own + run->size <= grid->shared_ends[own / CF_CHUNK];
+}
+
+// A cluster of one block needs no division.
+static bool locate_all_shared(const cf_access *access, cf_run *runs, size_t count) {
+    const cf_cluster *cluster = access->warp->cluster;
+    const cf_grid *grid = cluster->grid;
+    for (cf_run *run = runs; run < runs + count; run++) {
+        run->bytes = cluster->shared + run->address;
+        const bool is_in_first_block =
+            run->address < grid->shared_bytes && run->address + run->size <= grid->shared_ends[run->address / CF_CHUNK];
+        if (!is_in_first_block && !locate_shared(access, run)) return false;
+    }
+    return true;
+}
+
+static bool locate_all(const cf_access *access, cf_run *runs, size_t count) {
+    if (access->space == CF_SHARED) return locate_all_shared(access, runs, count);
+    for (cf_run *run = runs; run < runs + count; run++) {
+        if (access->space == CF_LOCAL)
+            run->bytes = access->warp->cluster->local + run->address;
+        else if (!locate_global(access, run))
             return false;
+    }
     return true;
 }
 
-bool cf_shared_address(const cf_accessor *by, uint32_t lane, const cf_register *item, uint32_t *out) {
-    const uint64_t address = cf_address(by->warp, item, lane);
-    *out = (uint32_t)address;
-    return by->statement->form->spaces[0] || cf_space_of(address) == CF_SHARED ||
-           cf_fault(by->warp, by->statement, lane, CF_PTX_OUT_OF_BOUNDS,
-                    "the address 0x%" PRIx64 " is not in shared memory", address);
+static bool report_outside_shared(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint32_t address,
+                                  uint32_t size) {
+    const cf_grid *grid = warp->cluster->grid;
+    return cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS,
+                    "%" PRIu32 " bytes at the shared address %#" PRIx32 " are outside every shared variable, and "
+                    "outside the %zu dynamic bytes at %#" PRIx32,
+                    size, address, grid->launch->shared, grid->kernel->dynamic_shared_start);
 }
 
-// All such accesses of a block go through one clock. That orders more than a GPU does, but never less.
-bool cf_begin_strong(cf_accessor *by, const cf_register *address, uint32_t lanes, bool reads, bool synchronises) {
-    cf_warp *warp = by->warp;
-    const cf_form *form = by->statement->form;
-    CF_EACH_LANE(lane, reads ? lanes : 0) {
-        const uint64_t generic = cf_to_generic(form->spaces[0], cf_address(warp, address, lane));
-        if (cf_space_of(generic) == CF_GLOBAL && !cf_take_turn(warp)) return false;
+static bool report_outside(const cf_access *access, const cf_run *run) {
+    const cf_grid *grid = access->warp->cluster->grid;
+    const uint32_t lane = lane_of(access, run->offset / access->size);
+    if (access->space == CF_SHARED)
+        return report_outside_shared(access->warp, access->statement, lane, run->address % grid->shared_bytes,
+                                     run->size);
+    return cf_fault(access->warp, access->statement, lane, CF_PTX_OUT_OF_BOUNDS,
+                    "a %s of %" PRIu32 " bytes at 0x%" PRIx64 " %s", access->kind == CF_READS ? "read" : "write",
+                    run->size, run->address, cf_why_outside(grid, run->address, run->size).text);
+}
+
+// A constant size lets the compiler inline the copy.
+static inline void copy(void *to, const void *from, size_t size) {
+    switch (size) {
+    case 2: memcpy(to, from, 2); break;
+    case 4: memcpy(to, from, 4); break;
+    case 8: memcpy(to, from, 8); break;
+    case 16: memcpy(to, from, 16); break;
+    default: memcpy(to, from, size);
     }
-    by->stamp.who |= CF_STRONG;
-    warp->has_polled |= reads && (synchronises || form->opcode != CF_OP_RED);
-    if (synchronises || warp->block->grid->kernel->has_fence || cf_has(form, CF_M_ACQUIRE) ||
-        cf_has(form, CF_M_RELEASE) || cf_has(form, CF_M_ACQ_REL)) {
-        uint32_t *clock = cf_clock(warp->block, CF_ATOMIC_CLOCK);
-        if (form->opcode != CF_OP_LD) cf_release(warp, clock);
-        if (reads) cf_acquire(warp, clock);
+}
+
+static bool read_runs(const cf_access *access) {
+    cf_journal *journal = access->warp->cluster->journal;
+    for (const cf_run *run = access->runs; run < access->runs + access->run_count; run++) {
+        uint8_t *to = access->data + run->offset;
+        copy(to, run->bytes, run->size);
+        if (access->space == CF_GLOBAL && cf_journal_may_hold(journal, run->bytes, run->size) &&
+            !cf_journal_overlay(journal, run->bytes, to, run->size))
+            return cf_out_of_memory(access->warp->cluster);
     }
     return true;
+}
+
+// Gives whether it wrote.
+static bool update_piece(const cf_access *access, uint8_t *memory, uint32_t offset) {
+    _Alignas(8) uint8_t old[CF_CHUNK];
+    const bool writes = !access->compared || memcmp(memory, access->compared + offset, access->size) == 0;
+    memcpy(old, memory, access->size);
+    if (writes) access->reducer->apply(access->reducer, memory, access->data + offset, access->size);
+    access->warp->cluster->changes += access->space == CF_GLOBAL && memcmp(old, memory, access->size) != 0;
+    memcpy(access->data + offset, old, access->size);
+    return writes;
+}
+
+static void mark_written(const cf_run *run) {
+    if (run->allocation) cf_mark_written(run->allocation, run->address - run->region->address, run->size);
+}
+
+static bool write_runs(const cf_access *access) {
+    cf_cluster *cluster = access->warp->cluster;
+    for (const cf_run *run = access->runs; run < access->runs + access->run_count; run++) {
+        const uint8_t *from = access->data + run->offset;
+        if (access->space == CF_GLOBAL && !cluster->has_turn) {
+            const cf_journal_entry entry = {.to = run->bytes,
+                                            .allocation =
+                                                run->allocation && run->allocation->written ? run->allocation : NULL,
+                                            .size = run->size};
+            cluster->changes++;
+            if (!cf_journal_write(cluster->journal, run->region, entry, from, access->reducer))
+                return cf_out_of_memory(cluster);
+            continue;
+        }
+        if (access->space == CF_GLOBAL) {
+            cluster->changes += access->reducer || memcmp(run->bytes, from, run->size) != 0;
+            mark_written(run);
+        }
+        if (access->reducer)
+            access->reducer->apply(access->reducer, run->bytes, from, run->size);
+        else
+            copy(run->bytes, from, run->size);
+    }
+    return true;
+}
+
+static bool tell(const cf_access *access) {
+    const cf_watcher *watcher = access->warp->cluster->grid->watcher;
+    return !watcher || !access->pieces || watcher->access(access);
+}
+
+// The watcher hears of an atomic afterwards, since a compare and swap that fails is only a read.
+static bool update_and_observe(const cf_access *access) {
+    uint32_t wrote = 0;
+    for (const cf_run *run = access->runs; run < access->runs + access->run_count; run++)
+        for (uint32_t done = 0; done < run->size; done += access->size)
+            wrote |= (uint32_t)update_piece(access, run->bytes + done, run->offset + done)
+                     << (run->offset + done) / access->size;
+    const cf_access_kind kinds[] = {CF_UPDATES, CF_READS};
+    for (size_t i = 0; i < CF_COUNT(kinds); i++) {
+        cf_run runs[CF_LANES];
+        cf_access part = *access;
+        part.kind = kinds[i];
+        part.lanes = part.pieces = part.kind == CF_UPDATES ? wrote : access->pieces & ~wrote;
+        if (part.pieces && part.pieces != access->pieces) {
+            part.runs = runs;
+            part.run_count = make_runs(&part, false, runs);
+            locate_all(&part, runs, part.run_count);
+        }
+        if (!tell(&part)) return false;
+    }
+    for (const cf_run *run = access->runs; run < access->runs + access->run_count; run++) mark_written(run);
+    return true;
+}
+
+// The access is in one of the three spaces that a watcher knows.
+static bool transfer_located(cf_access *access) {
+    cf_cluster *cluster = access->warp->cluster;
+    cf_run runs[CF_LANES];
+    access->runs = runs;
+    access->run_count = make_runs(access, true, runs);
+    if (!locate_all(access, runs, access->run_count)) {
+        // Pieces that lie side by side may still be in different regions.
+        access->run_count = make_runs(access, false, runs);
+        for (cf_run *run = runs; run < runs + access->run_count; run++)
+            if (!locate_all(access, run, 1)) return report_outside(access, run);
+    }
+    if (access->space == CF_GLOBAL) cluster->journal->runs += access->run_count;
+    if (access->kind == CF_UPDATES && access->observes) return update_and_observe(access);
+    if (!tell(access)) return false;
+    return access->kind == CF_READS || access->kind == CF_PEEKS ? read_runs(access) : write_runs(access);
+}
+
+static bool place_in_shared(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint32_t address,
+                            bool reaches_peers, uint32_t size, uint64_t *out) {
+    const cf_grid *grid = warp->cluster->grid;
+    const uint32_t rank = address >> CF_RANK_SHIFT, own = address % (1U << CF_RANK_SHIFT);
+    const bool is_reachable = reaches_peers ? rank < grid->blocks : rank == 0 || rank == warp->block->rank;
+    *out = (uint64_t)(reaches_peers ? rank : warp->block->rank) * grid->shared_bytes + own;
+    return (is_reachable && own < grid->shared_bytes) || report_outside_shared(warp, statement, lane, address, size);
+}
+
+static bool transfer_shared(cf_access *access) {
+    const cf_grid *grid = access->warp->cluster->grid;
+    uint64_t places[CF_LANES];
+    uint32_t beyond = 0;
+    for (size_t i = 0; i < CF_LANES; i++) {
+        places[i] = (uint32_t)access->addresses[i];
+        beyond |= (uint32_t)access->addresses[i] >= grid->shared_bytes;
+    }
+    CF_EACH_LANE(piece, beyond || grid->blocks > 1 ? access->pieces : 0) {
+        if (!place_in_shared(access->warp, access->statement, lane_of(access, piece), (uint32_t)places[piece],
+                             access->reaches_peers, access->size, &places[piece]))
+            return false;
+    }
+    access->addresses = places;
+    return transfer_located(access);
+}
+
+static bool transfer_local(cf_access *access) {
+    const cf_warp *warp = access->warp;
+    uint64_t places[CF_LANES] = {0};
+    CF_EACH_LANE(piece, access->pieces) {
+        const uint32_t lane = lane_of(access, piece), address = (uint32_t)access->addresses[piece];
+        if ((uint64_t)address + access->size > warp->stack_top[lane])
+            return cf_fault(access->warp, access->statement, lane, CF_PTX_OUT_OF_BOUNDS,
+                            "%" PRIu32 " bytes at the local address %#" PRIx32
+                            " are out of bounds: the thread has %" PRIu32,
+                            access->size, address, warp->stack_top[lane]);
+        places[piece] = cf_local_start(warp, lane) + address;
+    }
+    access->addresses = places;
+    return transfer_located(access);
+}
+
+static bool must_take_turn(const cf_access *access) {
+    const bool is_strong = access->kind == CF_UPDATES || cf_is_strong(access->statement->form);
+    return access->observes || (is_strong && access->warp->cluster->grid->plan->observes_global);
+}
+
+static bool transfer_in(cf_access access, cf_space space, uint32_t pieces) {
+    if (!pieces) return true;
+    access.space = space;
+    access.pieces = pieces;
+    if (access.owner == CF_EACH_ITS_OWN) access.lanes = pieces;
+    if (space == CF_GLOBAL && must_take_turn(&access) && !cf_take_turn(access.warp)) return false;
+    if (!check_alignment(&access)) return false;
+    if (space == CF_SHARED) return transfer_shared(&access);
+    if (space == CF_LOCAL) return transfer_local(&access);
+    cf_reducer reducer;
+    if (access.reducer) {
+        // In global memory an atomic f32 addition flushes subnormals. In shared memory it is a loop around a plain one.
+        reducer = *access.reducer;
+        reducer.flushes = reducer.dtype == CF_F32;
+        access.reducer = &reducer;
+    }
+    return transfer_located(&access);
+}
+
+// A function's parameters lie in its local frame. The kernel's, and the constants, are regions like any other.
+static bool transfer_generic(cf_access access) {
+    uint64_t generic[CF_LANES] = {0};
+    uint32_t shared = 0, local = 0;
+    CF_EACH_LANE(piece, access.pieces) {
+        generic[piece] = cf_to_generic(access.space, access.addresses[piece]);
+        const cf_space space = cf_space_of(generic[piece]);
+        const bool is_in_frame = space == CF_PARAM && (uint32_t)generic[piece] < CF_KERNEL_PARAMETERS_START;
+        shared |= (uint32_t)(space == CF_SHARED) << piece;
+        local |= (uint32_t)(space == CF_LOCAL || is_in_frame) << piece;
+    }
+    access.addresses = generic;
+    access.reaches_peers = true;
+    return transfer_in(access, CF_GLOBAL, access.pieces & ~shared & ~local) && transfer_in(access, CF_SHARED, shared) &&
+           transfer_in(access, CF_LOCAL, local);
+}
+
+static void transfer_masks(const cf_access *access) {
+    const cf_cluster *cluster = access->warp->cluster;
+    const size_t start = (size_t)(access->data - cluster->scratch);
+    uint8_t *masks = cluster->on_masks->scratch + start;
+    size_t *end = cluster->on_masks->end;
+    CF_EACH_LANE(piece, access->pieces) {
+        const size_t offset = (size_t)piece * access->size;
+        *end = CF_MAX(*end, start + offset + access->size);
+        if (access->kind == CF_READS)
+            memcpy(access->data + offset, masks + offset, access->size);
+        else
+            memcpy(masks + offset, access->data + offset, access->size);
+    }
+}
+
+bool cf_transfer(const cf_access *access) {
+    if (access->warp->cluster->on_masks) {
+        transfer_masks(access);
+        return true;
+    }
+    const bool is_plain = access->space == CF_GLOBAL || access->space == CF_SHARED || access->space == CF_LOCAL;
+    return is_plain ? transfer_in(*access, access->space, access->pieces) : transfer_generic(*access);
+}
+
+bool cf_finish_batch(cf_batch *batch) {
+    cf_access *access = &batch->access;
+    if (!batch->count) return true;
+    access->addresses = batch->addresses;
+    access->pieces = CF_ALL_LANES >> (CF_LANES - batch->count);
+    if (!cf_transfer(access)) return false;
+    access->data += (size_t)batch->count * access->size;
+    batch->count = 0;
+    return true;
+}
+
+bool cf_read_one(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t address, uint32_t size,
+                 void *to) {
+    const uint64_t addresses[CF_LANES] = {address};
+    return cf_transfer(&(cf_access){.warp = warp,
+                                    .statement = statement,
+                                    .lanes = 1U << lane,
+                                    .kind = CF_READS,
+                                    .owner = CF_ALL_TOGETHER,
+                                    .pieces = 1,
+                                    .size = size,
+                                    .addresses = addresses,
+                                    .data = to});
+}
+
+bool cf_shared_place(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_space space, uint64_t address,
+                     uint32_t size, uint32_t *out) {
+    if (space == CF_GENERIC && cf_space_of(address) != CF_SHARED)
+        return cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS,
+                        "the address 0x%" PRIx64 " is not in shared memory", address);
+    const bool reaches_peers = space == CF_GENERIC || statement->form->space == CF_M_SHARED_CLUSTER;
+    uint64_t place;
+    const bool found = place_in_shared(warp, statement, lane, (uint32_t)address, reaches_peers, size, &place);
+    *out = (uint32_t)place;
+    return found;
 }

@@ -1,49 +1,68 @@
-// One thread's access to any state space, with its checks. Each returns false or NULL with the block stopped.
+// A warp's accesses to any state space. Each function returns false with the cluster stopped.
 #pragma once
 
-#include "interp/machine/machine.h"
-#include "interp/units/alu/instruction.h"
+#include "interp/machine/fault.h"
+
+// A shared address has its block's rank in the cluster from this bit on.
+enum { CF_RANK_SHIFT = 24 };
 
 // The generic address of one in the space. Narrow spaces see only the low 32 bits, as on a GPU.
 static inline uint64_t cf_to_generic(cf_space space, uint64_t address) {
     return cf_window(space) ? cf_window(space) + (uint32_t)address : address;
 }
 
-uint8_t *cf_find_global_slowly(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, bool writes);
-
-// The host's address of bytes in a region. They may have newer values in the block's log.
-CF_INLINE uint8_t *cf_find_global(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, bool writes) {
-    const cf_ptx_region *region = by->warp->block->last_region;
-    const uint64_t offset = address - region->address;
-    if (offset < region->size && size <= region->size - offset && !writes) return (uint8_t *)region->data + offset;
-    return cf_find_global_slowly(by, lane, address, size, writes);
+// An access by each lane, in the first state space that the statement names. The caller adds the rest.
+static inline cf_access cf_access_by(cf_warp *warp, const cf_statement *statement, uint32_t lanes,
+                                     cf_access_kind kind) {
+    return (cf_access){.warp = warp,
+                       .statement = statement,
+                       .lanes = lanes,
+                       .pieces = lanes,
+                       .kind = kind,
+                       .space = statement->form->spaces[0],
+                       .reaches_peers = statement->form->space == CF_M_SHARED_CLUSTER};
 }
 
-// These take any size and alignment.
-CF_INLINE bool cf_read_global(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, void *to) {
-    const uint8_t *from = cf_find_global(by, lane, address, size, false);
-    if (from) cf_log_read(by->warp->block->log, from, to, size);
-    return from;
+// Each lane's value of an address operand.
+void cf_lane_addresses(const cf_warp *warp, const cf_register *item, uint64_t out[CF_LANES]);
+
+// Checks the alignment and the bounds, tells the watcher, and moves the bytes. A watcher sees global addresses as the
+// kernel does, and shared and local ones as places in the cluster's `shared` and `local`.
+//
+// An access that other clusters may observe first takes the turn, so its handler must have changed nothing yet.
+bool cf_transfer(const cf_access *access);
+
+// Any number of pieces that lanes access together, and whose data lie one after another. Set the access, add each
+// piece's address, and finish.
+typedef struct {
+    cf_access access;
+    uint64_t addresses[CF_LANES];
+    uint32_t count;
+} cf_batch;
+
+bool cf_finish_batch(cf_batch *batch);
+static inline bool cf_add_to_batch(cf_batch *batch, uint64_t address) {
+    batch->addresses[batch->count++] = address;
+    return batch->count < CF_LANES || cf_finish_batch(batch);
 }
-bool cf_write_global(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, const void *from);
 
-bool cf_report_misaligned(const cf_accessor *by, uint32_t lane, uint64_t address, size_t alignment);
-static inline bool cf_check_alignment(const cf_accessor *by, uint32_t lane, uint64_t address, size_t alignment) {
-    return address % alignment == 0 || cf_report_misaligned(by, lane, address, alignment);
+// One piece, for one lane, at a generic address. It must be defined.
+bool cf_read_one(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t address, uint32_t size,
+                 void *to);
+
+// The place in the cluster's shared memory of an address in the statement's space, which may be the generic one.
+bool cf_shared_place(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_space space, uint64_t address,
+                     uint32_t size, uint32_t *out);
+
+// For a handler that makes several transfers, of which a later one would have to wait for the turn.
+static inline bool cf_prepare_to_reduce(cf_warp *warp) {
+    return !warp->cluster->grid->plan->observes_global || cf_take_turn(warp);
 }
 
-// At a generic address. The size is a power of two, and the address must be a multiple of it.
-bool cf_read_memory(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, void *to);
-bool cf_write_memory(const cf_accessor *by, uint32_t lane, uint64_t address, size_t size, const void *from);
+bool cf_report_misaligned(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t address,
+                          size_t alignment);
 
-// The shared address that an operand gives, in the statement's space or as a generic one.
-bool cf_shared_address(const cf_accessor *by, uint32_t lane, const cf_register *item, uint32_t *out);
-
-// What an atomic, a volatile or an ordered access does beside moving bytes. False until the block has the turn, if
-// the access reads global memory.
-bool cf_begin_strong(cf_accessor *by, const cf_register *address, uint32_t lanes, bool reads, bool synchronises);
-
-// The atomic operation of the form's modifier, on one element.
-uint64_t cf_atomic_result(const cf_form *form, cf_dtype dtype, uint64_t old, uint64_t given, bool flushes);
-
-#define CF_ORDER_OF_FLOATS "adds floats in an order that a GPU does not fix; a seed chooses another"
+// TMA and wgmma move each chunk within its `width` bytes, by the number of its 128-byte line.
+static inline uint32_t cf_swizzled(uint32_t address, uint32_t width) {
+    return address ^ (address >> 7 & (width / CF_CHUNK - 1)) * CF_CHUNK;
+}

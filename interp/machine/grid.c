@@ -1,48 +1,54 @@
-// Running a grid. Blocks run side by side until they end or must see each other. Then they take turns, in order.
+// Running a grid. Clusters run side by side until they end or must see each other. Then they take turns, in order.
 #include "interp/machine/grid.h"
 
+#include "interp/machine/cluster.h"
+#include "interp/machine/fault.h"
 #include "interp/tensors/random.h"
 
 #include <stdlib.h>
 
+// How many clusters start together is part of the schedule, so it depends neither on the threads nor on the checks. A
+// wave is as large as its clusters' memory allows, and as keeps their journals near a cache's size.
 enum {
-    // How many blocks start together is part of the schedule, so it depends on the kernel alone.
     WAVE_BYTES = 48 << 20,
+    WAVE_JOURNAL_BYTES = 4 << 20,
+    BYTES_PER_RUN = 64,
     SMALLEST_WAVE = 16,
-    LARGEST_WAVE = 256,
-    // Blocks that wait for later ones stay, up to what an H100 holds at once: 32 on each of 132 multiprocessors.
-    MOST_RESIDENT = 132 * 32,
+    LARGEST_WAVE = 256
 };
 #define MOST_RESIDENT_BYTES ((size_t)2 << 30)
 
 typedef struct {
     uint64_t number;
-    cf_thread_block *block; // NULL before it starts, and once it has ended.
-    cf_write_log log;
+    cf_cluster *cluster; // NULL before it starts, and once it has ended.
+    cf_journal journal;
     bool has_ended;
     uint64_t instructions;
-    uint64_t changes_seen; // By a block that spins.
+    uint64_t changes_seen; // By a cluster that spins.
 } resident;
 
 typedef struct {
     const cf_grid *grid;
-    resident *residents;
-    size_t count, capacity, wave;
-    cf_thread_block **spares; // One for each worker.
+    CF_LIST_OF(resident) residents; // Places past the count keep their journals' memory.
+    size_t places;                  // That have ever been used.
+    size_t most_resident, largest_wave, wave;
+    size_t running;      // The first residents. Under a seed, the others start later and so see more.
+    cf_cluster **spares; // One for each worker.
     size_t workers;
-    uint64_t total, started, ended;
+    uint64_t total, admitted, ended, rounds;
     uint64_t first_fault; // A place among the residents.
     uint64_t changes, idle_instructions;
+    size_t journal_bytes; // Of this round.
     cf_ptx_report *report;
     cf_error *error;
 } schedule;
 
 static void retire(schedule *run, resident *place, size_t worker) {
     place->has_ended = true;
-    place->instructions = place->block->now;
-    cf_block_free(run->spares[worker]);
-    run->spares[worker] = place->block;
-    place->block = NULL;
+    place->instructions = place->cluster->now;
+    cf_cluster_free(run->spares[worker]);
+    run->spares[worker] = place->cluster;
+    place->cluster = NULL;
 }
 
 static void note_fault(schedule *run, uint64_t rank) {
@@ -55,103 +61,144 @@ static void note_fault(schedule *run, uint64_t rank) {
 static void run_side_by_side(void *context, size_t begin, size_t end, size_t worker) {
     schedule *run = context;
     for (size_t rank = begin; rank < end && rank < __atomic_load_n(&run->first_fault, __ATOMIC_RELAXED); rank++) {
-        resident *place = &run->residents[rank];
-        if (!place->block) {
-            place->block = run->spares[worker] ? run->spares[worker] : cf_block_make(run->grid, &(cf_error){0});
+        resident *place = &run->residents.items[rank];
+        const cf_standing standing = {&run->first_fault, rank};
+        if (!place->cluster) {
+            place->cluster = run->spares[worker] ? run->spares[worker] : cf_cluster_make(run->grid);
             run->spares[worker] = NULL;
-            if (place->block) cf_block_start(place->block, place->number, &place->log, &run->first_fault, rank);
-        } else if (place->block->stop == CF_LOG_IS_FULL) {
-            place->block->log = &place->log;
-            cf_block_resume(place->block, &run->first_fault, rank);
+            if (place->cluster) cf_cluster_start(place->cluster, place->number, &place->journal, standing);
+        } else if (place->cluster->stop == CF_JOURNAL_IS_FULL) {
+            cf_cluster_resume(place->cluster, &place->journal, standing);
         }
-        if (!place->block || place->block->stop == CF_FAULTED)
+        if (!place->cluster || place->cluster->stop == CF_FAULTED || place->cluster->stop == CF_CANCELLED)
             note_fault(run, rank);
-        else if (place->block->stop == CF_ENDED)
+        else if (place->cluster->stop == CF_ENDED)
             retire(run, place, worker);
     }
 }
 
-static void give_turn(resident *place) {
-    place->block->has_turn = true;
-    place->block->log = &place->log;
-    cf_block_resume(place->block, &(uint64_t){UINT64_MAX}, 0);
-}
-
 static bool is_stuck(const schedule *run, const resident *place) {
-    return place->block && place->block->stop == CF_IS_SPINNING && place->changes_seen == run->changes;
+    return place->cluster && place->cluster->stop == CF_IS_SPINNING && place->changes_seen == run->changes;
 }
 
-static bool fail_with(schedule *run, const cf_thread_block *block) {
-    run->report->fault = block->fault;
-    *run->error = block->error;
+static bool fail_with(schedule *run, const cf_finding *finding) {
+    run->report->fault = finding->fault;
+    *run->error = finding->error;
     return false;
 }
 
-static bool settle(schedule *run, resident *place) {
-    FILE *output = run->grid->launch->output;
-    cf_thread_block *block = place->block;
-    if (!block && !place->has_ended) return cf_fail(run->error, CF_NOWHERE, "out of memory");
-    run->changes += place->log.count;
-    cf_log_apply(&place->log, output);
-    if (block && block->stop != CF_FAULTED && block->stop != CF_LOG_IS_FULL && !is_stuck(run, place)) {
-        const uint64_t changes = block->changes, before = block->now;
-        give_turn(place);
-        cf_log_apply(&place->log, output);
-        run->changes += block->changes - changes;
-        run->idle_instructions = block->changes == changes ? run->idle_instructions + block->now - before : 0;
-        place->changes_seen = run->changes;
-        if (block->stop == CF_IS_POLLING && run->idle_instructions > run->grid->budget) cf_report_deadlock(block);
-        if (block->stop == CF_ENDED) retire(run, place, 0);
+static bool publish(schedule *run, cf_journal *journal) {
+    cf_watcher *watcher = run->grid->watcher;
+    cf_ptx_report *report = run->report;
+    cf_finding finding;
+    const bool is_clean = !watcher || watcher->publish(watcher, journal, &finding);
+    for (size_t i = 0; i < journal->notes.count; i++) {
+        const cf_ptx_note *note = &journal->notes.items[i];
+        if (!cf_has_note(report->notes, report->note_count, note->kind, note->line))
+            report->notes[report->note_count++] = *note;
     }
-    return !place->block || place->block->stop != CF_FAULTED || fail_with(run, place->block);
+    run->changes += journal->entries.count;
+    run->journal_bytes += journal->data.count + journal->runs * BYTES_PER_RUN;
+    cf_journal_apply(journal, run->grid->launch->output);
+    return is_clean || fail_with(run, &finding);
 }
 
-// Keeps the order of those that stay. The places of the others keep their logs' memory.
+static bool give_turn(schedule *run, resident *place) {
+    cf_cluster *cluster = place->cluster;
+    const uint64_t changes = cluster->changes, before = cluster->now;
+    cluster->has_turn = true;
+    cf_cluster_resume(cluster, &place->journal, (cf_standing){&(uint64_t){UINT64_MAX}});
+    run->changes += cluster->changes - changes;
+    run->idle_instructions = cluster->changes == changes ? run->idle_instructions + cluster->now - before : 0;
+    place->changes_seen = run->changes;
+    if (cluster->stop == CF_IS_POLLING && run->idle_instructions > run->grid->budget) cf_report_deadlock(cluster);
+    if (cluster->stop == CF_ENDED) retire(run, place, 0);
+    return publish(run, &place->journal);
+}
+
+static bool wants_turn(const schedule *run, const resident *place) {
+    const cf_stop stop = place->cluster->stop;
+    return stop == CF_WANTS_TURN || stop == CF_IS_POLLING || (stop == CF_IS_SPINNING && !is_stuck(run, place));
+}
+
+static bool settle(schedule *run, resident *place) {
+    if (!place->cluster && !place->has_ended) return cf_fail(run->error, CF_NOWHERE, "out of memory");
+    if (!publish(run, &place->journal)) return false;
+    if (place->cluster) place->cluster->is_private = false;
+    if (place->cluster && wants_turn(run, place) && !give_turn(run, place)) return false;
+    if (!place->cluster) return true;
+    if (place->cluster->stop == CF_FAULTED) return fail_with(run, &place->cluster->finding);
+    run->report->was_interrupted = place->cluster->stop == CF_CANCELLED;
+    return !run->report->was_interrupted || cf_fail(run->error, CF_NOWHERE, "the launch was interrupted");
+}
+
+// Keeps the order of those that stay.
 static void remove_ended(schedule *run) {
+    resident *all = run->residents.items;
     size_t kept = 0;
-    for (size_t i = 0; i < run->count; i++) {
-        const resident place = run->residents[i];
-        run->report->instructions += place.instructions;
-        run->ended += place.has_ended;
-        if (place.has_ended) {
+    for (size_t i = 0; i < run->residents.count; i++) {
+        if (all[i].has_ended) {
+            run->report->instructions += all[i].instructions;
+            run->ended++;
             run->idle_instructions = 0;
             continue;
         }
-        run->residents[i] = run->residents[kept];
-        run->residents[kept++] = place;
+        const resident stays = all[i];
+        all[i] = all[kept];
+        all[kept++] = stays;
     }
-    run->count = kept;
+    run->residents.count = kept;
 }
 
-// Returns whether any block can run.
+// Under a seed, each takes a random place among those that came with it.
 static bool admit(schedule *run) {
-    size_t waiting = 0, stuck = 0;
-    for (size_t i = 0; i < run->count; i++) {
-        waiting += run->residents[i].block->has_turn;
-        stuck += is_stuck(run, &run->residents[i]);
-    }
-    const size_t first = run->count, wanted = CF_MIN(waiting + run->wave, run->capacity);
+    size_t waiting = 0;
+    for (size_t i = 0; i < run->residents.count; i++)
+        waiting += run->residents.items[i].cluster && run->residents.items[i].cluster->has_turn;
+    const size_t first = run->residents.count, wanted = CF_MIN(waiting + run->wave, run->most_resident);
     const uint64_t seed = run->grid->launch->seed;
-    for (; run->count < wanted && run->started < run->total; run->count++, run->started++) {
-        resident *added = &run->residents[run->count];
-        const size_t other =
-            seed ? first + cf_random_word(~seed, run->started, 0) % (run->count - first + 1) : run->count;
-        *added = (resident){run->residents[other].number, .log = added->log};
-        run->residents[other].number = run->started;
+    for (; run->residents.count < wanted && run->admitted < run->total; run->residents.count++, run->admitted++) {
+        if (!CF_RESERVE(run->residents, 1)) return cf_fail(run->error, CF_NOWHERE, "out of memory");
+        resident *all = run->residents.items, *added = &all[run->residents.count];
+        if (run->residents.count == run->places) all[run->places++] = (resident){0};
+        const size_t place = run->residents.count;
+        const size_t other = seed ? first + cf_random_word(~seed, run->admitted, 0) % (place - first + 1) : place;
+        added->number = all[other].number;
+        added->has_ended = false;
+        all[other].number = run->admitted;
     }
-    return stuck < run->count;
+    return true;
+}
+
+// On a GPU, some blocks see each other's writes and some do not. A seed starts a random share of those that wait.
+static void choose_running(schedule *run) {
+    const uint64_t seed = run->grid->launch->seed;
+    size_t started = 0;
+    while (started < run->residents.count && run->residents.items[started].cluster) started++;
+    const size_t waiting = run->residents.count - started;
+    run->running = run->residents.count;
+    if (seed && waiting) run->running = started + 1 + cf_random_word(~seed, run->rounds++, 1) % waiting;
+}
+
+static bool check_progress(schedule *run) {
+    for (size_t i = 0; i < run->residents.count; i++)
+        if (!is_stuck(run, &run->residents.items[i])) return true;
+    cf_cluster *first = run->residents.items->cluster;
+    cf_report_deadlock(first);
+    return fail_with(run, &first->finding);
 }
 
 static bool run_waves(schedule *run) {
     const cf_progress *progress = run->grid->launch->progress;
     while (run->ended < run->total) {
-        if (!admit(run)) {
-            cf_report_deadlock(run->residents->block);
-            return fail_with(run, run->residents->block);
-        }
-        cf_parallel_for(run->count, 1, run_side_by_side, run, NULL);
-        for (size_t i = 0; i < run->count; i++)
-            if (!settle(run, &run->residents[i])) return false;
+        if (!admit(run) || !check_progress(run)) return false;
+        choose_running(run);
+        cf_parallel_for(run->running, 1, run_side_by_side, run, NULL);
+        run->journal_bytes = 1;
+        for (size_t i = 0; i < run->running; i++)
+            if (!settle(run, &run->residents.items[i])) return false;
+        const size_t fitting = WAVE_JOURNAL_BYTES * run->running / run->journal_bytes;
+        run->wave = CF_MAX(CF_MIN(fitting, run->largest_wave), (size_t)SMALLEST_WAVE);
         remove_ended(run);
         if (progress) progress->report(progress->context, (double)run->ended / (double)run->total);
     }
@@ -160,25 +207,30 @@ static bool run_waves(schedule *run) {
 
 bool cf_run_grid(const cf_grid *grid, cf_arena *arena, cf_ptx_report *report, cf_error *error) {
     const uint32_t *extents = grid->launch->grid;
-    const size_t block_bytes = cf_block_bytes(grid);
-    schedule run = {grid,
+    const cf_gpu_limits *limits = &grid->launch->target->limits;
+    const size_t cluster_bytes = cf_cluster_bytes(grid);
+    // Clusters that wait for later ones stay, up to what the GPU holds at once.
+    const size_t on_gpu = (size_t)limits->multiprocessors * limits->blocks_per_multiprocessor / grid->blocks;
+    schedule run = {.grid = grid,
+                    .most_resident = CF_MIN(MOST_RESIDENT_BYTES / cluster_bytes, on_gpu),
+                    .largest_wave = CF_MIN(WAVE_BYTES / cluster_bytes, (size_t)LARGEST_WAVE),
+                    .wave = SMALLEST_WAVE,
                     .workers = cf_worker_count(),
-                    .total = (uint64_t)extents[0] * extents[1] * extents[2],
+                    .total = (uint64_t)extents[0] * extents[1] * extents[2] / grid->blocks,
                     .first_fault = UINT64_MAX,
                     .report = report,
                     .error = error};
-    const size_t affordable = CF_MIN(MOST_RESIDENT_BYTES / block_bytes, (size_t)MOST_RESIDENT);
-    if (!affordable) return cf_fail(error, CF_NOWHERE, "one block's registers and local memory need more than 2 GiB");
-    run.capacity = CF_MIN(affordable, run.total);
-    run.wave = CF_MAX(CF_MIN(WAVE_BYTES / block_bytes, (size_t)LARGEST_WAVE), (size_t)SMALLEST_WAVE);
-    run.residents = cf_alloc(arena, run.capacity, sizeof *run.residents, error);
+    if (!run.most_resident)
+        return cf_fail(error, CF_NOWHERE, "one block's registers and local memory need more than 2 GiB");
     run.spares = cf_alloc(arena, run.workers, sizeof(void *), error);
-    if (!run.residents || !run.spares) return false;
+    if (!run.spares) return false;
     const bool ran = run_waves(&run);
-    for (size_t i = 0; i < run.capacity; i++) {
-        cf_block_free(run.residents[i].block);
-        cf_log_free(&run.residents[i].log);
+    for (resident *place = run.residents.items; run.places && place < run.residents.items + run.places; place++) {
+        cf_cluster_free(place->cluster);
+        if (place->journal.watched) grid->watcher->free_journal(place->journal.watched);
+        cf_journal_free(&place->journal);
     }
-    for (size_t i = 0; i < run.workers; i++) cf_block_free(run.spares[i]);
+    free(run.residents.items);
+    for (size_t i = 0; i < run.workers; i++) cf_cluster_free(run.spares[i]);
     return ran;
 }

@@ -56,6 +56,7 @@ enum {
 // Instructions that one block may execute, each counted once for a warp.
 #define CF_PTX_DEFAULT_BUDGET UINT64_C(100000000)
 #define CF_PTX_MAX_BUDGET UINT64_C(4000000000) // The checks keep time in 32 bits.
+#define CF_PTX_DEFAULT_HEAP ((size_t)8 << 20)  // As CUDA's.
 
 typedef struct {
     const cf_ptx_entry *entry;
@@ -77,7 +78,8 @@ typedef struct {
     uint64_t budget;  // 0: CF_PTX_DEFAULT_BUDGET.
     uint32_t ignored; // Kinds among CF_PTX_HAZARDS. With all of them, no check runs.
     bool is_strict;   // A note is a fault.
-    FILE *output;     // For the kernel's printf. NULL discards it.
+    size_t heap_bytes;           // For the kernel's malloc. 0: CF_PTX_DEFAULT_HEAP.
+    FILE *output;                // For the kernel's printf. NULL discards it.
     const cf_progress *progress; // May be NULL.
     const int *interrupt;        // May be NULL. Any thread, or a signal's handler, stops the launch by setting it.
 } cf_ptx_launch;

@@ -1,11 +1,8 @@
-// A running thread block and its warps, as the instructions' handlers see them.
+// A running grid, with its clusters, blocks and warps, as the instructions' handlers and the checks see them.
 #pragma once
 
-#include "interp/machine/global_memory.h"
-#include "interp/machine/launch.h"
-#include "interp/machine/memory.h"
-#include "interp/machine/shared_memory.h"
-#include "interp/ptx/kernel.h"
+#include "interp/machine/events.h"
+#include "interp/machine/plan.h"
 
 #define CF_ALL_LANES UINT32_MAX
 // NOLINTBEGIN(bugprone-macro-parentheses): `lane` is being declared.
@@ -14,22 +11,20 @@
          lane##s_left && ((lane) = (uint32_t)__builtin_ctz(lane##s_left), true); lane##s_left &= lane##s_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
-enum { CF_MAX_THREADS = 1024, CF_BARRIERS = 16, CF_GROUP_HISTORY = 64, CF_WARPGROUP = 4, CF_SCRATCH_BYTES = 256 << 10 };
+static inline uint32_t cf_first_lane(uint32_t lanes) { return (uint32_t)__builtin_ctz(lanes); }
+
+enum { CF_MAX_THREADS = 1024, CF_WARPGROUP = 4, CF_CHUNK = 16 };
+// The scratch memory holds a product or a box of TMA. A kernel with neither needs room only for the arguments of a
+// call.
+enum { CF_SCRATCH_BYTES = 512 << 10, CF_SMALL_SCRATCH_BYTES = 64 << 10 };
 
 typedef struct cf_thread_block cf_thread_block;
 
-// When a warp committed its latest groups of one kind of asynchronous work.
-typedef struct {
-    uint32_t times[CF_GROUP_HISTORY];
-    uint64_t count;
-} cf_commits;
-
 struct cf_warp {
-    cf_thread_block *block;
     uint32_t (*rows)[CF_LANES];
-    uint32_t *known;     // For each agent, the time up to which its accesses are ordered before this warp's.
-    uint32_t *in_flight; // For each row, when the wgmma that writes it was issued.
-    uint32_t number;
+    cf_thread_block *block;
+    cf_cluster *cluster;
+    uint32_t number, index;          // In its block, and in its cluster.
     uint32_t live, waiting, yielded; // Lanes: not ended; waiting for other lanes; letting other lanes go first.
     bool is_blocked;                 // Waiting for other warps.
     bool has_polled;                 // It has looked at something that only another thread can change.
@@ -38,89 +33,95 @@ struct cf_warp {
     uint32_t cluster_arrivals;
     uint32_t next[CF_LANES];      // Each lane's statement.
     uint32_t stack_top[CF_LANES]; // The end of its local memory.
-    cf_commits commits[CF_AGENT_KINDS];
 };
 
 typedef struct {
-    uint32_t arrived, expected; // Threads.
-    uint32_t waiting;           // Warps.
-    uint32_t votes, true_votes; // For bar.red.
+    uint32_t arrivals, expected; // Threads.
+    uint32_t arrived, waiting;   // Warps.
+    uint32_t votes, true_votes;  // For bar.red.
+    bool has_count;              // Only without one does it stop waiting for a warp that has ended.
 } cf_barrier;
 
-// What all blocks of a launch share. Only `doubts` and `ran` change.
+struct cf_thread_block {
+    cf_warp *warps;
+    uint32_t rank; // In its cluster.
+    uint32_t coordinates[3];
+    cf_barrier barriers[CF_BARRIERS];
+};
+
+// What all clusters of a launch share. While they run side by side, only `doubts` and `ran` change.
 typedef struct {
     const cf_kernel *kernel;
+    const cf_plan *plan;
     const cf_ptx_launch *launch;
+    const cf_ptx_report *report; // So far.
+    cf_watcher *watcher;         // May be NULL.
     cf_memory *memory;
-    cf_ptx_region *regions; // The caller's, the module's, and the kernel's parameters.
+    const cf_ptx_region *parameters;
+    // Regions for this launch alone, by address. `reach` is the furthest end of each and those before it.
+    cf_ptx_region *regions;
+    uint64_t *reach;
     size_t region_count;
-    uint32_t threads, warps, agents, local_bytes;
-    uint64_t budget;
-    cf_shared_layout shared;
-    const char **doubts; // For each statement, one that arose as it ran.
-    bool *ran;           // For each statement that is watched.
+
+    uint32_t cluster_extents[3];
+    uint32_t blocks, warps, threads; // Of a cluster, a block and a block.
+    uint32_t local_bytes;            // Of a thread.
+    uint32_t shared_bytes;           // Of a block, up to its last address.
+    uint32_t *shared_ends;           // For each chunk of those, where its variable ends. 0 if it is in none.
+    uint64_t budget;                 // Of a cluster.
+    const char **doubts;             // For each statement, one that arose as it ran.
+    bool *ran;                       // For each statement that has evidence or a doubt.
 } cf_grid;
 
-// Why a block is not running.
+// Why a cluster is not running.
 typedef enum {
     CF_ENDED,
     CF_FAULTED,
-    CF_WANTS_TURN, // Its next instruction must see, or be seen by, other blocks.
-    CF_LOG_IS_FULL,
+    CF_WANTS_TURN, // Its next instruction must see, or be seen by, other clusters.
+    CF_JOURNAL_IS_FULL,
     CF_IS_POLLING,  // It has long been waiting for something in global memory,
     CF_IS_SPINNING, // and its state repeats.
     CF_CANCELLED,
 } cf_stop;
 
-struct cf_thread_block {
+enum { CF_RECENT_REGIONS = 4 };
+
+// A watcher may run a handler on masks of undefined bits, in place of values. Its transfers then go to and from these
+// bytes, which lie as the scratch memory does, and a product only spreads the masks.
+typedef struct {
+    uint8_t *scratch;
+    size_t *end; // Of those that have been written.
+} cf_masks;
+
+// The unit of scheduling: blocks that run together and can reach each other's shared memory.
+struct cf_cluster {
     const cf_grid *grid;
-    cf_warp *warps;
-    uint32_t coordinates[3];
-    uint64_t number;
-    uint64_t now; // Instructions so far, which are also the clock of the checks.
-    uint64_t turns;
+    const uint8_t *marks; // For each statement, what it needs beside being run.
+    uint64_t now;         // Instructions so far, which are also the clock of the checks.
+    uint64_t number, turns;
+    cf_thread_block *blocks;
+    cf_warp *warps; // Of all its blocks.
     uint32_t next_warp;
+    uint32_t completed_barriers; // Of the whole cluster.
     cf_stop stop;
-    cf_ptx_fault fault;
-    cf_error error;
+    cf_finding finding;
 
-    bool has_turn;    // It is the only block that runs, and writes global memory directly.
+    bool has_turn;    // It is the only cluster that runs, and writes global memory directly.
+    bool is_private;  // Nothing that it did has been published.
     uint64_t changes; // Writes that may have changed global memory.
-    cf_write_log *log;
-    const cf_ptx_region *last_region;
-    cf_shared_memory shared;
-    uint8_t *local;
-    void *scratch; // For the handler in hand.
+    cf_journal *journal;
+    struct {
+        const cf_ptx_region *region;
+        cf_allocation *allocation;
+    } recent[CF_RECENT_REGIONS];
+    size_t region_misses;
 
-    cf_barrier barriers[CF_BARRIERS];
-    uint32_t mbarrier_addresses[CF_MBARRIER_AGENTS], mbarrier_count;
-    uint32_t *clocks; // Of CF_CLOCKS things, each like a warp's `known`.
+    uint8_t *shared, *local;  // Of each block and each thread in turn.
+    uint8_t *scratch;         // For the handler in hand.
+    const cf_masks *on_masks; // NULL, but while the watcher runs a handler on masks.
+    void *watched;            // The watcher's own.
     cf_arena arena;
 };
-
-// What accesses are released into, and acquired from.
-enum {
-    CF_EXIT_CLOCK,
-    CF_ATOMIC_CLOCK,
-    CF_CLUSTER_CLOCK,
-    CF_BARRIER_CLOCKS,
-    CF_ARRIVAL_CLOCKS = CF_BARRIER_CLOCKS + CF_BARRIERS,      // An mbarrier's current phase.
-    CF_PHASE_CLOCKS = CF_ARRIVAL_CLOCKS + CF_MBARRIER_AGENTS, // Its completed ones.
-    CF_CLOCKS = CF_PHASE_CLOCKS + CF_MBARRIER_AGENTS,
-};
-
-static inline uint32_t *cf_clock(const cf_thread_block *block, size_t number) {
-    return block->clocks + number * block->grid->agents;
-}
-static inline uint32_t cf_agent(const cf_warp *warp, cf_agent_kind kind) {
-    return kind * warp->block->grid->warps + (kind == CF_WGMMA_AGENT ? warp->number / CF_WARPGROUP : warp->number);
-}
-void cf_join_clocks(const cf_thread_block *block, uint32_t *into, const uint32_t *from);
-void cf_release(cf_warp *warp, uint32_t *into);
-static inline void cf_acquire(cf_warp *warp, const uint32_t *from) { cf_join_clocks(warp->block, warp->known, from); }
-void cf_commit_group(cf_warp *warp, cf_agent_kind kind);
-// Waits for all committed groups but the latest `pending`.
-void cf_wait_for_groups(cf_warp *warp, cf_agent_kind kind, uint64_t pending);
 
 static inline uint64_t cf_raw_value(const cf_warp *warp, const cf_register *item, uint32_t lane) {
     return item->bits > 32 ? ((const uint64_t *)warp->rows[item->row])[lane] : warp->rows[item->row][lane];
@@ -139,38 +140,39 @@ static inline void cf_assign(cf_warp *warp, const cf_register *item, uint32_t la
         warp->rows[item->row][lane] = (uint32_t)value;
 }
 
-// The statement at which a lane met the others, which may be another of the same form.
-static inline const cf_statement *cf_own_statement(const cf_warp *warp, const cf_statement *statement, uint32_t lane) {
-    return warp->is_mixed ? &warp->block->grid->kernel->code[warp->next[lane]] : statement;
+static inline void cf_assign_to_all(cf_warp *warp, const cf_register *item, uint64_t value) {
+    value = cf_extend(cf_extend(value, item->type_bits, item->is_signed), item->bits, false);
+    uint32_t *row = warp->rows[item->row];
+    for (size_t lane = 0; item->bits > 32 && lane < CF_LANES; lane++) ((uint64_t *)row)[lane] = value;
+    for (size_t lane = 0; item->bits <= 32 && lane < CF_LANES; lane++) row[lane] = (uint32_t)value;
 }
 
-// Stops the block, and returns false. The message goes on to name the instruction and the thread.
-bool cf_fault(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_ptx_fault fault, const char *format, ...)
-    CF_PRINTF(5);
-bool cf_out_of_memory(cf_thread_block *block);
-// Such as "thread 37", or "thread (5, 1, 0)".
-cf_text cf_thread_name(const cf_grid *grid, uint32_t thread);
-// Such as "st.shared.b32 at line 40 (kernels.py:12)".
-cf_text cf_statement_name(const cf_kernel *kernel, const cf_statement *statement);
+// The statement at which a lane met the others, which may be another of the same form.
+static inline const cf_statement *cf_own_statement(const cf_warp *warp, const cf_statement *statement, uint32_t lane) {
+    return warp->is_mixed ? &warp->cluster->grid->kernel->code[warp->next[lane]] : statement;
+}
+
+static inline size_t cf_statement_number(const cf_warp *warp, const cf_statement *statement) {
+    return (size_t)(statement - warp->cluster->grid->kernel->code);
+}
+
+// Where a thread's local memory starts among its cluster's.
+static inline size_t cf_local_start(const cf_warp *warp, uint32_t lane) {
+    return ((size_t)warp->index * CF_LANES + lane) * warp->cluster->grid->local_bytes;
+}
+
+static inline uint32_t cf_barrier_object(const cf_thread_block *block, uint32_t number) {
+    return CF_FIRST_BARRIER + block->rank * CF_BARRIERS + number;
+}
+
+static inline bool cf_tell(cf_signal signal) {
+    const cf_cluster *cluster = signal.warp->cluster;
+    return !cluster->grid->watcher || cluster->on_masks || cluster->grid->watcher->signal(&signal);
+}
+
 // The reason must be a literal.
 void cf_doubt(cf_warp *warp, const cf_statement *statement, const char *reason);
-// Lanes take their turns at memory in the order of their numbers, each with these bits flipped.
+// For an access's `order`.
 uint32_t cf_lane_order(cf_warp *warp);
-// False, with the block stopped, until it has the turn. The handler must have changed nothing yet.
+// False, with the cluster stopped, until it has the turn. The handler must have changed nothing yet.
 bool cf_take_turn(cf_warp *warp);
-
-// Runs the warp until it must wait, or until the block's clock reaches `until`. False if the block stopped.
-bool cf_run_warp(cf_warp *warp, uint64_t until);
-// Lets warps go on from each barrier at which all that it expects have come.
-void cf_complete_barriers(cf_thread_block *block);
-
-cf_thread_block *cf_block_make(const cf_grid *grid, cf_error *error);
-size_t cf_block_bytes(const cf_grid *grid);
-void cf_block_free(cf_thread_block *block);
-// Runs the block of that number from its start, and sets `stop`. `rank` is its place among the running blocks. It gives
-// up once `first_fault`, which other threads may lower, is below that.
-void cf_block_start(cf_thread_block *block, uint64_t number, cf_write_log *log, const uint64_t *first_fault,
-                    uint64_t rank);
-void cf_block_resume(cf_thread_block *block, const uint64_t *first_fault, uint64_t rank);
-// Gives the block the fault of a deadlock, which says what each warp waits for.
-void cf_report_deadlock(cf_thread_block *block);

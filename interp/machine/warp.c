@@ -1,5 +1,6 @@
 // Running one warp. The lanes at the earliest statement go first, which brings the two sides of a branch back together.
-#include "interp/machine/machine.h"
+#include "interp/machine/barriers.h"
+#include "interp/machine/cluster.h"
 
 static uint32_t true_lanes(const cf_warp *warp, const cf_register *predicate) {
     const uint64_t *pairs = (const uint64_t *)warp->rows[predicate->row];
@@ -16,31 +17,24 @@ static void park(cf_warp *warp, uint32_t lanes, uint32_t next) {
         CF_EACH_LANE(lane, lanes) warp->next[lane] = next;
 }
 
-// ptxas gives both sides of a `mov` one register, so a product stays in flight through it.
-static bool check_accumulators(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const uint32_t done = warp->known[cf_agent(warp, CF_WGMMA_AGENT)];
-    uint32_t issued = 0;
-    for (size_t i = 0; i < statement->count; i++)
-        if (statement->operands[i].is_read) issued = CF_MAX(issued, warp->in_flight[statement->operands[i].row]);
-    if (issued > done && warp->block->shared.is_checked && statement->form->opcode != CF_OP_MOV)
-        return cf_fault(warp, statement, (uint32_t)__builtin_ctz(lanes), CF_PTX_MISSING_WAIT,
-                        "a missing wait: a register that wgmma writes is read before wgmma.wait_group has covered it");
-    for (size_t i = 0; i < statement->count; i++)
-        if (statement->operands[i].is_written) warp->in_flight[statement->operands[i].row] = issued;
-    return true;
+static bool begin(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t active, uint8_t marks) {
+    const cf_grid *grid = warp->cluster->grid;
+    bool *ran = &grid->ran[cf_statement_number(warp, statement)];
+    if (marks & CF_HAS_EVIDENCE && active && !__atomic_load_n(ran, __ATOMIC_RELAXED))
+        __atomic_store_n(ran, true, __ATOMIC_RELAXED);
+    return !(marks & CF_WATCHED_BEFORE) || grid->watcher->before(warp, statement, lanes, active);
 }
 
-static bool watch(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_grid *grid = warp->block->grid;
-    bool *ran = &grid->ran[statement - grid->kernel->code];
-    if (!__atomic_load_n(ran, __ATOMIC_RELAXED)) __atomic_store_n(ran, true, __ATOMIC_RELAXED);
-    return !statement->touches_accumulator || check_accumulators(warp, statement, lanes);
+// The marks are read anew, since a watcher may change them in the midst of a statement.
+static inline bool run(cf_warp *warp, const cf_statement *statement, size_t at, uint32_t lanes) {
+    const cf_cluster *cluster = warp->cluster;
+    return statement->run(warp, statement, lanes) &&
+           (!(cluster->marks[at] & CF_WATCHED_AFTER) || cluster->grid->watcher->after(warp, statement, lanes));
 }
 
-// Lanes that meet are ordered after each other's accesses.
 static bool run_together(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    warp->known[warp->number] = (uint32_t)warp->block->now - 1;
-    return statement->run(warp, statement, lanes);
+    return cf_tell((cf_signal){warp, statement, lanes, CF_MEETS}) &&
+           run(warp, statement, cf_statement_number(warp, statement), lanes);
 }
 
 // Lanes may meet at different statements of one form, unless it computes on the whole warp's registers.
@@ -50,7 +44,7 @@ static bool can_meet(const cf_statement *a, const cf_statement *b) {
 }
 
 static bool meet(cf_warp *warp, const cf_statement *statement, uint32_t arriving) {
-    const cf_statement *code = warp->block->grid->kernel->code;
+    const cf_statement *code = warp->cluster->grid->kernel->code;
     uint32_t present = arriving, ready = 0;
     CF_EACH_LANE(lane, warp->waiting) present |= (uint32_t)can_meet(statement, &code[warp->next[lane]]) << lane;
     CF_EACH_LANE(lane, present) {
@@ -68,12 +62,11 @@ static bool meet(cf_warp *warp, const cf_statement *statement, uint32_t arriving
     return ran;
 }
 
-static void end_lanes(cf_warp *warp, uint32_t lanes) {
+static bool end_lanes(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    if (!cf_tell((cf_signal){warp, statement, lanes, CF_EXITS})) return false;
     warp->live &= ~lanes;
     warp->waiting = 0; // They may have waited for these, so they try again.
-    if (warp->live) return;
-    cf_release(warp, cf_clock(warp->block, CF_EXIT_CLOCK));
-    cf_complete_barriers(warp->block);
+    return warp->live || cf_complete_barriers(warp);
 }
 
 // The lanes are parked at the statement.
@@ -83,33 +76,33 @@ static bool part_ways(cf_warp *warp, const cf_statement *statement, uint32_t lan
         park(warp, lanes, statement->target);
         if (statement->target <= at && warp->has_polled) warp->yielded |= lanes;
         return true;
-    case CF_JUMP: return statement->run(warp, statement, lanes);
-    case CF_EXIT: end_lanes(warp, lanes); return true;
+    case CF_JUMP: return run(warp, statement, at, lanes);
+    case CF_EXIT: return end_lanes(warp, statement, lanes);
     default: return meet(warp, statement, lanes);
     }
 }
 
 // Runs lanes that stand together at `at`, until they part, wait, or catch up with others at `join`.
 static bool run_lanes(cf_warp *warp, uint32_t lanes, uint32_t at, uint32_t join, uint64_t until) {
-    cf_thread_block *block = warp->block;
-    const cf_statement *code = block->grid->kernel->code;
+    cf_cluster *cluster = warp->cluster;
+    const cf_statement *code = cluster->grid->kernel->code;
     while (at < join && !warp->is_blocked) {
         const cf_statement *statement = &code[at];
         const uint32_t active = statement->guard.bits ? lanes & true_lanes(warp, &statement->guard) : lanes;
-        block->now++;
+        cluster->now++;
+        if (cluster->marks[at] && !begin(warp, statement, lanes, active, cluster->marks[at])) return false;
         if (!active) {
             at++;
             continue;
         }
-        if (statement->is_watched && !watch(warp, statement, active)) return false;
         if (statement->flow == CF_STRAIGHT) {
-            if (!statement->run(warp, statement, active)) {
+            if (!run(warp, statement, at, active)) {
                 park(warp, lanes, at);
                 return false;
             }
             at++;
         } else if (statement->flow == CF_BRANCH && active == lanes) {
-            const bool yields = statement->target <= at && (warp->has_polled || block->now >= until);
+            const bool yields = statement->target <= at && (warp->has_polled || cluster->now >= until);
             at = statement->target;
             if (!yields) continue;
             warp->yielded |= lanes;
@@ -141,7 +134,7 @@ bool cf_run_warp(cf_warp *warp, uint64_t until) {
                 join = CF_MIN(join, warp->next[lane]);
         }
         if (!run_lanes(warp, lanes, first, join, until)) return false;
-        if (warp->block->now >= until) break;
+        if (warp->cluster->now >= until) break;
     }
     return true;
 }

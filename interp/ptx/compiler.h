@@ -55,8 +55,6 @@ typedef struct {
     size_t item_count;
 } cf_compiler;
 
-enum { CF_MAX_ITEMS = 1024 };
-
 static inline cf_routine *cf_routine_in_hand(const cf_compiler *compiler) {
     return &compiler->kernel->routines[compiler->routine];
 }

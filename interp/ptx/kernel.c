@@ -163,36 +163,12 @@ size_t cf_need_routine(cf_compiler *compiler, const cf_function *function) {
     return *number = kernel->routine_count - 1;
 }
 
-// A wgmma's accumulators, and the registers that moves copy them into.
-static bool mark_accumulators(cf_kernel *kernel, cf_arena *arena, cf_error *error) {
-    bool *marked = cf_alloc(arena, kernel->row_count, sizeof *marked, error);
-    enum { LONGEST_CHAIN = 8 }; // Of moves against the order of the text.
-    for (size_t pass = 0; marked && pass < LONGEST_CHAIN; pass++) {
-        for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
-            const bool is_product = at->form->opcode == CF_OP_WGMMA_MMA_ASYNC;
-            for (size_t i = 0; i < at->count; i++) at->touches_accumulator |= marked[at->operands[i].row];
-            const bool spreads = is_product || (at->touches_accumulator && at->form->opcode == CF_OP_MOV);
-            for (size_t i = 0; spreads && i < cf_item_count(at, CF_O_D); i++) marked[at->operands[i].row] = true;
-            at->touches_accumulator &= !is_product;
-        }
-    }
-    return marked;
-}
-
 static bool finish(cf_compiler *compiler) {
     cf_kernel *kernel = compiler->kernel;
     kernel->dynamic_shared_start = (uint32_t)cf_round_up(kernel->dynamic_shared_start, SWIZZLE_ALIGNMENT);
     for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
-        kernel->has_fence |= at->form->opcode == CF_OP_FENCE || at->form->opcode == CF_OP_MEMBAR ||
-                             at->form->opcode == CF_OP_MEMBAR_PROXY;
-        kernel->has_mbarriers |= cf_item_count(at, CF_O_MBARRIER) != 0;
-        kernel->has_wgmma |= at->form->opcode == CF_OP_WGMMA_MMA_ASYNC;
         kernel->needs_stack |= at->form->opcode == CF_OP_CALL || at->form->opcode == CF_OP_ALLOCA;
-    }
-    if (kernel->has_wgmma && !mark_accumulators(kernel, compiler->lexer.arena, compiler->lexer.error)) return false;
-    for (cf_statement *at = kernel->code; at < kernel->code + kernel->statement_count; at++) {
         if (!at->doubt) at->doubt = at->form->doubt;
-        at->is_watched = at->doubt || at->form->evidence || at->touches_accumulator;
     }
     return true;
 }

@@ -7,7 +7,7 @@
 #include "interp/ptx/binding.h"
 #include "interp/ptx/module.h"
 
-enum { CF_LANES = 32, CF_MAX_ROWS = 1 << 18, CF_MAX_STATEMENTS = 1 << 20 };
+enum { CF_LANES = 32, CF_MAX_ROWS = 1 << 18, CF_MAX_STATEMENTS = 1 << 20, CF_MAX_ITEMS = 1024 };
 
 // One item of an operand. An address is a register plus an offset.
 typedef struct {
@@ -33,8 +33,6 @@ struct cf_statement {
     uint32_t target; // Of a branch, a statement. Of a call or a return, a routine.
     cf_register guard;
     cf_flow flow;
-    bool is_watched;                   // It has evidence or a doubt to report, or may touch a product in flight.
-    bool touches_accumulator;          // Of a wgmma.
     bool negates_product, negates_sum; // For an fma that fusion made. The second negates the addend.
     bool is_not_unrolled;              // It follows .pragma "nounroll".
     bool is_half_of_pair;              // Of an f32x2 instruction that was split.
@@ -93,7 +91,8 @@ typedef struct cf_kernel {
     size_t shared_count, static_shared_bytes;
     uint32_t dynamic_shared_start;
     cf_register carry;
-    bool has_fence, has_mbarriers, has_wgmma, needs_stack, has_reserved_shared;
+    bool needs_stack, has_reserved_shared;
+    struct cf_preparation *preparation; // Its device's own, made for its first launch.
 } cf_kernel;
 
 // The module keeps the kernel. It stays valid until the same entry is compiled for another target or ISA.

@@ -11,6 +11,8 @@ cf_space cf_space_directive(const cf_lexer *lexer);
 enum { CF_WINDOW_SHIFT = 58 };
 #define CF_VARIABLES_WINDOW ((uint64_t)CF_GLOBAL << CF_WINDOW_SHIFT)
 #define CF_FUNCTIONS_WINDOW ((uint64_t)CF_REG << CF_WINDOW_SHIFT)
+// The words on which a cooperative launch's blocks meet. No variable lies so low in that window.
+#define CF_GRID_WORKSPACE CF_VARIABLES_WINDOW
 
 static inline uint64_t cf_window(cf_space space) { return space < CF_GLOBAL ? (uint64_t)space << CF_WINDOW_SHIFT : 0; }
 static inline cf_space cf_space_of(uint64_t generic) {

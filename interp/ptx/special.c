@@ -9,6 +9,7 @@ typedef enum {
     LANE,
     WARP,
     LANES_BY,
+    WORKSPACE,
     DYNAMIC_START,
     DYNAMIC_SIZE,
     TOTAL_SIZE
@@ -32,7 +33,7 @@ static const struct {
     {"%laneid", LANE}, {"%warpid", WARP}, {"%nwarpid", FIXED, 64}, {"%smid", FIXED, 0}, {"%nsmid", FIXED, 1},
     {"%gridid", FIXED, 1},
     // The driver puts the address of a cooperative launch's barrier into these. Other launches have none.
-    {"%envreg1", FIXED, 0}, {"%envreg2", FIXED, 0},
+    {"%envreg1", WORKSPACE, 32}, {"%envreg2", WORKSPACE, 0},
     {"%lanemask_eq", LANES_BY, CF_IS_EQUAL}, {"%lanemask_lt", LANES_BY, CF_IS_LESS}, {"%lanemask_gt", LANES_BY, CF_IS_GREATER},
     {"%lanemask_le", LANES_BY, CF_IS_LESS | CF_IS_EQUAL}, {"%lanemask_ge", LANES_BY, CF_IS_GREATER | CF_IS_EQUAL},
     {"%reserved_smem_offset_begin", FIXED, CF_RESERVED_SHARED}, {"%reserved_smem_offset_end", FIXED, CF_SHARED_START},
@@ -49,6 +50,8 @@ size_t cf_special_find(const char *name, size_t length) {
 }
 
 unsigned cf_special_bits(size_t number) { return specials[number].kind == DYNAMIC_START ? 64 : 32; }
+
+bool cf_special_follows_block(size_t number) { return specials[number].kind == BLOCK; }
 
 uint32_t cf_thread_coordinate(const uint32_t extents[3], uint32_t thread, size_t axis) {
     for (size_t i = 0; i < axis; i++) thread /= extents[i];
@@ -71,6 +74,7 @@ uint64_t cf_special_value(size_t number, const cf_thread_place *place) {
     case LANE: return place->thread % CF_LANES;
     case WARP: return place->thread / CF_LANES;
     case LANES_BY: return lanes_by(argument, place->thread % CF_LANES);
+    case WORKSPACE: return place->is_cooperative ? (uint32_t)(CF_GRID_WORKSPACE >> argument) : 0;
     case DYNAMIC_START: return place->kernel->dynamic_shared_start;
     case DYNAMIC_SIZE: return place->dynamic_shared_bytes;
     case TOTAL_SIZE: return place->dynamic_shared_bytes + place->kernel->static_shared_bytes;

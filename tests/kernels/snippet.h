@@ -25,6 +25,7 @@ typedef struct {
     uint32_t threads, blocks; // 0 counts as 1.
     cf_isa isa;
     uint64_t seed, budget;
+    uint32_t ignored;
     bool no_fmad;
     const char *target; // NULL for sm_90a.
 
@@ -55,6 +56,7 @@ static inline bool run_snippet(snippet *run) {
                                   .target = cf_target_find(target, CF_NOWHERE, &run->error),
                                   .isa = run->isa,
                                   .seed = run->seed,
+                                  .ignored = run->ignored,
                                   .budget = run->budget};
     const bool ran = cf_ptx_device_launch(device, module, &launch, &run->report, &run->error);
     cf_ptx_device_close(device);

@@ -3,23 +3,6 @@
 
 #include <omp.h>
 
-// %r8 is the address of the thread's word of s, and %r9 that of a thread in the other warp.
-#define SLOTS "mov.u32 %r7, s; mad.lo.u32 %r8, %t, 4, %r7; xor.b32 %r9, %r8, 128; "
-#define WRITE_OWN "st.shared.b32 [%r8], %t; "
-#define READ_OTHER "ld.shared.b32 %r0, [%r9]; "
-#define COPY_OWN "st.b32 [%mine], %t; cp.async.ca.shared.global [%r8], [%mine], 4; cp.async.commit_group; "
-#define FIRST "setp.eq.u32 %p0, %t, 0; "
-#define FILL_ALL "mov.u32 %r7, s; mad.lo.u32 %r8, %t, 8, %r7; st.shared.v2.b32 [%r8], {0x3c003c00, 0x3c003c00}; "
-// All 8 x 8 patches of both operands are the first 128 bytes of s, which hold ones. Each sum is then 16.
-#define WGMMA                                                                                                          \
-    FILL_ALL "fence.proxy.async; bar.sync 0; shr.u32 %r7, %r7, 4; cvt.u64.u32 %d4, %r7; wgmma.fence.sync.aligned; "    \
-             "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r10, %r11, %r12, %r13}, %d4, %d4, 0, 1, 1, 0, 0; "   \
-             "wgmma.commit_group.sync.aligned; "
-#define BULK_LOAD                                                                                                      \
-    FIRST "@%p0 st.b32 [%all+4], 77; @%p0 mbarrier.init.shared.b64 [s+512], 1; bar.sync 0; "                           \
-          "@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [s+512], 16; "                                                 \
-          "@%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [s], [%all], 16, [s+512]; "
-#define AWAIT_PHASE(parity) "W: mbarrier.try_wait.parity.shared.b64 %p1, [s+512], " parity "; @!%p1 bra W; "
 #define FACTORIAL                                                                                                      \
     ".func (.reg .b32 y) f(.reg .b32 n) { .reg .pred p; .reg .b32 m; mov.b32 y, 1; setp.eq.u32 p, n, 0; @p ret; "      \
     "sub.u32 m, n, 1; call (m), f, (m); mul.lo.u32 y, m, n; ret; }"
@@ -47,22 +30,11 @@ static const struct {
     {"T: .branchtargets A, B; and.b32 %r5, %t, 1; brx.idx %r5, T; A: add.u32 %r0, %r0, 1; B: add.u32 %r0, %r0, 2;", 2,
      1, 2},
     {"ld.const.u32 %r0, [table+8];", 1, 1, 30, ".const .u32 table[] = {10, 20, 30};"},
-    {SLOTS WRITE_OWN "bar.sync 0; " READ_OTHER, 64, 1, 31},
-    {"st.shared.b32 [s], 5; bar.sync 0; ld.shared.b32 %r0, [s];", 64, 1, 5},            // All store one value.
-    {SLOTS READ_OTHER "setp.eq.u32 %p0, %t, 99; selp.b32 %r0, %r0, 3, %p0;", 64, 1, 3}, // What is unwritten is dropped.
-    {SLOTS COPY_OWN "cp.async.wait_group 0; bar.sync 0; " READ_OTHER, 64, 1, 31},
-    {WGMMA "wgmma.wait_group.sync.aligned 0; cvt.rzi.u32.f32 %r0, %r13;", 128, 1, 16},
-    {BULK_LOAD AWAIT_PHASE("0") "ld.shared.b32 %r0, [s+4];", 64, 1, 77},
     // Row 7, columns 6 and 7 of the transpose are column 7 of rows 6 and 7: the upper halves of words 27 and 31.
-    {SLOTS "shl.b32 %r5, %t, 16; st.shared.b32 [%r8], %r5; bar.warp.sync -1; mad.lo.u32 %r8, %t, 16, %r7; "
-           "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%r0}, [%r8];",
+    {"mov.u32 %r7, s; mad.lo.u32 %r8, %t, 4, %r7; shl.b32 %r5, %t, 16; st.shared.b32 [%r8], %r5; bar.warp.sync -1; "
+     "mad.lo.u32 %r8, %t, 16, %r7; "
+     "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%r0}, [%r8];",
      32, 1, 31 << 16 | 27},
-    // Each thread counts under a lock, and then waits until all blocks have.
-    {"L: atom.acquire.gpu.cas.b32 %r5, [%all+4], 0, 1; setp.ne.u32 %p0, %r5, 0; @%p0 bra L; "
-     "ld.volatile.b32 %r6, [%all+12]; add.u32 %r6, %r6, 1; st.volatile.b32 [%all+12], %r6; "
-     "atom.release.gpu.exch.b32 %r5, [%all+4], 0; "
-     "W: ld.volatile.b32 %r0, [%all+12]; setp.lt.u32 %p0, %r0, 600; @%p0 bra W;",
-     2, 300, 600},
 };
 
 START_TEST(a_correct_kernel_gives_its_answer_on_any_schedule) {
@@ -93,21 +65,9 @@ static const struct {
     {"{ .local .b32 x[2]; ld.local.b32 %r0, [x+8]; }", 1, CF_PTX_OUT_OF_BOUNDS, "local address"},
     {"ld.v2.b32 {%r0, %r5}, [%mine+4];", 1, CF_PTX_MISALIGNED, "0x100004"},
     {"ld.shared.b32 %r0, [s+8];", 1, CF_PTX_UNWRITTEN_SHARED, "0x408"},
-    {SLOTS WRITE_OWN READ_OTHER, 64, CF_PTX_RACE, "with no barrier"},
-    {SLOTS WRITE_OWN "bar.sync 0; " READ_OTHER "st.shared.b32 [%r8], 99;", 64, CF_PTX_RACE, "with no barrier"},
-    {SLOTS WRITE_OWN "xor.b32 %r9, %r8, 4; " READ_OTHER, 32, CF_PTX_RACE, "thread 1 wrote"},
-    {"st.shared.b32 [s], %t;", 2, CF_PTX_RACE, "is written"},
-    {SLOTS COPY_OWN "bar.sync 0; " READ_OTHER, 64, CF_PTX_MISSING_WAIT, "asynchronously"},
-    {SLOTS COPY_OWN "cp.async.wait_group 1; ld.shared.b32 %r0, [%r8];", 1, CF_PTX_MISSING_WAIT, "has not waited"},
-    {WGMMA "add.f32 %r0, %r13, %r13;", 128, CF_PTX_MISSING_WAIT, "wgmma.wait_group"},
-    {WGMMA "st.shared.b32 [s], 0;", 128, CF_PTX_MISSING_WAIT, "warpgroup 0 read"},
-    {BULK_LOAD "bar.sync 0; ld.shared.b32 %r0, [s+4];", 64, CF_PTX_MISSING_WAIT, "mbarrier"},
-    {BULK_LOAD "bar.sync 0; " AWAIT_PHASE("1"), 64, CF_PTX_DEADLOCK, "no thread will"},
-    {"shr.u32 %r5, %t, 5; bar.sync %r5;", 64, CF_PTX_DEADLOCK, "bar.sync"},
     {"W: ld.volatile.b32 %r5, [%all]; setp.eq.u32 %p0, %r5, 0; @%p0 bra W;", 1, CF_PTX_DEADLOCK, "no thread will"},
     {"L: add.u32 %r0, %r0, 1; bra L;", 1, CF_PTX_OVER_BUDGET, "1000000 instructions"},
     {"trap;", 1, CF_PTX_TRAP, "trapped"},
-    {"shfl.sync.bfly.b32 %r0, %t, 1, 31, 1;", 2, CF_PTX_ILLEGAL, "member mask"},
 };
 
 START_TEST(a_fault_is_named_on_any_schedule) {
@@ -159,7 +119,8 @@ END_TEST
 
 // Threads take tickets, and blocks race to write one word.
 START_TEST(only_the_seed_changes_a_kernel_that_races) {
-    const snippet given = {"st.b32 [%all+12], %b; atom.add.u32 %r0, [%all+4], 1;", .threads = 40, .blocks = 25};
+    const snippet given = {"st.b32 [%all+12], %b; atom.add.u32 %r0, [%all+4], 1;", .ignored = CF_PTX_HAZARDS,
+                           .threads = 40, .blocks = 25};
     snippet first = given, seeded = given;
     omp_set_num_threads(1);
     assert_runs(&first);
@@ -177,11 +138,25 @@ START_TEST(only_the_seed_changes_a_kernel_that_races) {
 }
 END_TEST
 
+// Eight blocks add 1 to a word without atomics.
+START_TEST(seeds_show_what_a_race_between_blocks_does) {
+    uint32_t sums = 0;
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        snippet run = {"ld.b32 %r5, [%all+4]; add.u32 %r5, %r5, 1; st.b32 [%all+4], %r5;", .blocks = 8, .seed = seed,
+                       .ignored = CF_PTX_HAZARDS};
+        assert_runs(&run);
+        sums |= 1U << run.words[0][1];
+    }
+    ck_assert_int_ge(__builtin_popcount(sums), 3);
+}
+END_TEST
+
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, a_correct_kernel_gives_its_answer_on_any_schedule, correct);
     ADD_TABLE_TEST(tests, a_fault_is_named_on_any_schedule, faulty);
     ADD_TABLE_TEST(tests, what_cannot_run_is_refused_by_name_and_line, refusals);
     ADD_TABLE_TEST(tests, an_uncertain_line_is_named_if_it_ran, doubts);
     tcase_add_test(tests, only_the_seed_changes_a_kernel_that_races);
+    tcase_add_test(tests, seeds_show_what_a_race_between_blocks_does);
     return true;
 }

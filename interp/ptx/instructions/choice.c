@@ -137,7 +137,7 @@ static const char *find_doubt(const cf_warp *warp, const cf_choice *choice, sour
 }
 
 static bool is_doubted(const cf_warp *warp, const cf_statement *statement) {
-    const cf_grid *grid = warp->block->grid;
+    const cf_grid *grid = warp->cluster->grid;
     return __atomic_load_n(&grid->doubts[statement - grid->kernel->code], __ATOMIC_RELAXED);
 }
 

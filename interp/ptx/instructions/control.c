@@ -1,5 +1,6 @@
 // Branches, calls and the stack, and the instructions that do nothing on a CPU.
 #include "interp/machine/access.h"
+#include "interp/machine/cluster.h"
 #include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/printing.h"
 
@@ -15,13 +16,13 @@ static bool run_indexed_branch(cf_warp *warp, const cf_statement *statement, uin
 }
 
 static uint8_t *stack_of(const cf_warp *warp, uint32_t lane) {
-    return warp->block->local + (size_t)(warp->number * CF_LANES + lane) * warp->block->grid->local_bytes;
+    return warp->cluster->local + cf_local_start(warp, lane);
 }
 
 // Gives the address of that many zeroed bytes on the lane's stack.
 static bool push(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t size, uint32_t alignment,
                  uint32_t *out) {
-    const uint32_t top = warp->stack_top[lane], room = warp->block->grid->local_bytes;
+    const uint32_t top = warp->stack_top[lane], room = warp->cluster->grid->local_bytes;
     *out = (uint32_t)cf_round_up(top, alignment);
     if (*out > room || size > room - *out)
         return cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS,
@@ -35,9 +36,14 @@ static size_t slot_bytes(const cf_register *slot) {
     return slot->frame_bytes ? slot->frame_bytes : cf_ceil_div(slot->bits, 8);
 }
 
-// Arguments and results pass through the block's scratch memory, each as large as its receiver.
-static bool gather(const cf_accessor *by, uint32_t lane, const cf_register *from, const cf_register *to, size_t count) {
-    uint8_t *bytes = by->warp->block->scratch, *end = bytes + CF_SCRATCH_BYTES;
+typedef struct {
+    cf_warp *warp;
+    const cf_statement *statement;
+} caller;
+
+// Arguments and results pass through the cluster's scratch memory, each as large as its receiver.
+static bool gather(const caller *by, uint32_t lane, const cf_register *from, const cf_register *to, size_t count) {
+    uint8_t *bytes = by->warp->cluster->scratch, *end = bytes + CF_SMALL_SCRATCH_BYTES;
     for (size_t i = 0; i < count; bytes += slot_bytes(&to[i++])) {
         const size_t size = CF_MIN(slot_bytes(&from[i]), slot_bytes(&to[i]));
         const uint64_t value = cf_address(by->warp, &from[i], lane);
@@ -50,8 +56,8 @@ static bool gather(const cf_accessor *by, uint32_t lane, const cf_register *from
     return true;
 }
 
-static bool deliver(const cf_accessor *by, uint32_t lane, const cf_register *to, size_t count) {
-    const uint8_t *bytes = by->warp->block->scratch;
+static bool deliver(const caller *by, uint32_t lane, const cf_register *to, size_t count) {
+    const uint8_t *bytes = by->warp->cluster->scratch;
     for (size_t i = 0; i < count; bytes += slot_bytes(&to[i++])) {
         uint64_t value = 0;
         if (!to[i].frame_bytes) {
@@ -71,7 +77,7 @@ static bool deliver(const cf_accessor *by, uint32_t lane, const cf_register *to,
 static size_t move_registers(cf_warp *warp, uint32_t lane, const cf_routine *routine, uint8_t *memory, bool saves) {
     size_t size = 0;
     for (uint32_t number = routine->first_row; number < routine->end_row; number++) {
-        const cf_register_row *row = &warp->block->grid->kernel->rows[number];
+        const cf_register_row *row = &warp->cluster->grid->kernel->rows[number];
         if (!row->bits || row->kind == CF_CONSTANT_ROW || row->kind == CF_SPECIAL_ROW) continue;
         const size_t bytes = row->bits > 32 ? 8 : 4;
         uint8_t *own = (uint8_t *)warp->rows[number] + lane * bytes;
@@ -82,34 +88,70 @@ static size_t move_registers(cf_warp *warp, uint32_t lane, const cf_routine *rou
 }
 
 static const cf_routine *callee_of(const cf_warp *warp, const cf_statement *call, uint32_t lane) {
-    const cf_kernel *kernel = warp->block->grid->kernel;
+    const cf_kernel *kernel = warp->cluster->grid->kernel;
     const uint64_t address = cf_lane_value(warp, cf_items(call, CF_O_CALLEE), lane);
     for (const cf_routine *routine = kernel->routines; routine < kernel->routines + kernel->routine_count; routine++)
         if (address == CF_FUNCTIONS_WINDOW + routine->function->index && !routine->function->is_kernel) return routine;
     return NULL;
 }
 
-static bool call_built_in(const cf_accessor *by, uint32_t lane, const cf_function *function) {
+static bool free_for(const caller *by, uint32_t lane, uint64_t address) {
+    cf_cluster *cluster = by->warp->cluster;
+    const cf_allocation *allocation = cf_memory_find(cluster->grid->memory, address, 1);
+    if (!address) return true;
+    if (!allocation || !allocation->is_of_heap || allocation->region.address != address)
+        return cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL,
+                        "the address %#" PRIx64 " is freed, but is none that malloc gave and that is still in use",
+                        address);
+    cf_forget_regions(cluster);
+    return cf_memory_unmap(cluster->grid->memory, address);
+}
+
+static bool call_built_in(const caller *by, uint32_t lane, const cf_function *function) {
     enum { MOST_ARGUMENTS = 5 };
     static const cf_register words[MOST_ARGUMENTS] = {
         {.bits = 64}, {.bits = 64}, {.bits = 64}, {.bits = 64}, {.bits = 64}};
+    cf_warp *warp = by->warp;
     const cf_statement *call = by->statement;
+    const cf_grid *grid = warp->cluster->grid;
     const size_t count = CF_MIN(cf_item_count(call, CF_O_ARGUMENTS), (size_t)MOST_ARGUMENTS);
-    uint64_t arguments[MOST_ARGUMENTS] = {0};
-    if (function->built_in != CF_CALLS_PRINTF && function->built_in != CF_CALLS_ASSERT)
-        return cf_fault(by->warp, call, lane, CF_PTX_ILLEGAL, "the executor has no function %.200s",
-                        function->entry.name);
+    uint64_t arguments[MOST_ARGUMENTS] = {0}, result = 0;
     if (!gather(by, lane, cf_items(call, CF_O_ARGUMENTS), words, count)) return false;
-    memcpy(arguments, by->warp->block->scratch, count * sizeof *arguments);
-    by->warp->next[lane]++;
-    if (function->built_in == CF_CALLS_ASSERT)
-        return cf_fail_assertion(by, lane, arguments[0], arguments[1], (uint32_t)arguments[2]);
-    if (!cf_print(by, lane, arguments[0], arguments[1])) return false;
-    memset(by->warp->block->scratch, 0, CF_MAX_PARAMETER_BYTES);
-    return deliver(by, lane, call->operands, CF_MIN(cf_item_count(call, CF_O_D), 1U));
+    memcpy(arguments, warp->cluster->scratch, count * sizeof *arguments);
+    switch (function->built_in) {
+    case CF_CALLS_ASSERT:
+        return cf_fail_assertion(warp, call, lane, arguments[0], arguments[1], (uint32_t)arguments[2]);
+    case CF_CALLS_PRINTF:
+        if (!cf_print(warp, call, lane, arguments[0], arguments[1])) return false;
+        break;
+    case CF_CALLS_MALLOC:
+        result = cf_heap_allocate(grid->memory, arguments[0],
+                                  grid->launch->heap_bytes ? grid->launch->heap_bytes : CF_PTX_DEFAULT_HEAP);
+        break;
+    case CF_CALLS_FREE:
+        if (!free_for(by, lane, arguments[0])) return false;
+        break;
+    default:
+        return cf_fault(warp, call, lane, CF_PTX_ILLEGAL, "the executor has no function %.200s", function->entry.name);
+    }
+    warp->next[lane]++;
+    const size_t results = CF_MIN(cf_item_count(call, CF_O_D), 1U);
+    memset(warp->cluster->scratch, 0, results ? slot_bytes(cf_items(call, CF_O_D)) : 0);
+    memcpy(warp->cluster->scratch, &result, sizeof result);
+    return deliver(by, lane, cf_items(call, CF_O_D), results);
 }
 
-static bool call_lane(const cf_accessor *by, uint32_t lane) {
+// All clusters share the heap.
+static bool uses_heap(const cf_warp *warp, const cf_statement *call, uint32_t lanes) {
+    CF_EACH_LANE(lane, lanes) {
+        const cf_routine *callee = callee_of(warp, call, lane);
+        if (callee && (callee->function->built_in == CF_CALLS_MALLOC || callee->function->built_in == CF_CALLS_FREE))
+            return true;
+    }
+    return false;
+}
+
+static bool call_lane(const caller *by, uint32_t lane) {
     cf_warp *warp = by->warp;
     const cf_statement *call = by->statement;
     const cf_routine *callee = callee_of(warp, call, lane);
@@ -136,9 +178,9 @@ static bool call_lane(const cf_accessor *by, uint32_t lane) {
     return deliver(by, lane, parameters, count);
 }
 
-static bool return_lane(const cf_accessor *by, uint32_t lane) {
+static bool return_lane(const caller *by, uint32_t lane) {
     cf_warp *warp = by->warp;
-    const cf_kernel *kernel = warp->block->grid->kernel;
+    const cf_kernel *kernel = warp->cluster->grid->kernel;
     const cf_routine *routine = &kernel->routines[by->statement->target];
     const uint64_t link = cf_lane_value(warp, &routine->link, lane);
     const uint32_t next = (uint32_t)link, base = (uint32_t)(link >> 32) & INT32_MAX;
@@ -157,8 +199,9 @@ static bool return_lane(const cf_accessor *by, uint32_t lane) {
 }
 
 static bool run_call_or_return(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
+    const caller by = {warp, statement};
     const bool calls = statement->form->opcode == CF_OP_CALL;
+    if (calls && uses_heap(warp, statement, lanes) && !cf_take_turn(warp)) return false;
     CF_EACH_LANE(lane, lanes)
     if (!(calls ? call_lane : return_lane)(&by, lane)) return false;
     return true;
@@ -198,7 +241,12 @@ static bool run_sleep(cf_warp *warp, const cf_statement *statement, uint32_t lan
     return true;
 }
 
-// Every access is done at once and in order, and there is no cache to steer, so many instructions do nothing.
+// A launch starts only once the one before has ended, so this matters only to the checks.
+static bool run_grid_control(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    return statement->form->action != CF_M_WAIT || cf_tell((cf_signal){warp, statement, lanes, CF_AWAITS_PREDECESSOR});
+}
+
+// There is no cache to steer, so many instructions do nothing.
 // clang-format off
 const cf_binding cf_control_bindings[] = {
     {CF_OP_BRA, .flow = CF_BRANCH},
@@ -212,16 +260,11 @@ const cf_binding cf_control_bindings[] = {
     {CF_OP_STACKSAVE, .run = run_save_stack},
     {CF_OP_STACKRESTORE, .run = run_restore_stack},
     {CF_OP_NANOSLEEP, .run = run_sleep},
-    {CF_OP_FENCE, .run = cf_run_nothing},
-    {CF_OP_FENCE_PROXY, .run = cf_run_nothing},
-    {CF_OP_FENCE_MBARRIER_INIT, .run = cf_run_nothing},
-    {CF_OP_MEMBAR, .run = cf_run_nothing},
-    {CF_OP_MEMBAR_PROXY, .run = cf_run_nothing},
     {CF_OP_PREFETCH, .run = cf_run_nothing},
     {CF_OP_PREFETCHU, .run = cf_run_nothing},
     {CF_OP_APPLYPRIORITY, .run = cf_run_nothing},
     {CF_OP_DISCARD, .run = cf_run_nothing},
-    {CF_OP_GRIDDEPCONTROL, .run = cf_run_nothing},
+    {CF_OP_GRIDDEPCONTROL, .run = run_grid_control},
     {CF_OP_SETMAXNREG, .run = cf_run_nothing},
     {CF_OP_PMEVENT, .run = cf_run_nothing},
     {0},

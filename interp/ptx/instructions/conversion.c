@@ -94,7 +94,7 @@ static uint64_t map_to_block(const cf_statement *s, const uint64_t *in) { return
 static uint64_t zero(const cf_statement *s, const uint64_t *in) { return 0; }
 
 static bool run_clock(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    CF_EACH_LANE(lane, lanes) cf_assign(warp, statement->operands, lane, warp->block->now);
+    CF_EACH_LANE(lane, lanes) cf_assign(warp, statement->operands, lane, warp->cluster->now);
     return true;
 }
 static bool prepare_clock(cf_form *form, const cf_decoder *decoder) {

@@ -2,132 +2,148 @@
 #include "interp/ptx/instructions/copy.h"
 
 #include "interp/ptx/instructions/handlers.h"
-#include "interp/ptx/instructions/mbarrier.h"
+#include "interp/ptx/instructions/reduction.h"
 
 // The operand is the source's size, or a predicate that makes that 0.
 static uint64_t source_size(const cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t size) {
     const cf_register *given = cf_items(statement, CF_O_SOURCE_SIZE);
-    if (!cf_item_count(statement, CF_O_SOURCE_SIZE)) return size;
     if (given->bits == 1) return cf_lane_value(warp, given, lane) ? 0 : size;
     return cf_raw_value(warp, given, lane);
 }
 
-CF_INLINE bool copy_lanes(const cf_accessor *by, uint32_t lanes, uint32_t size) {
-    cf_warp *warp = by->warp;
-    const cf_statement *statement = by->statement;
-    CF_EACH_LANE(lane, lanes) {
-        const uint64_t from = cf_address(warp, cf_items(statement, CF_O_FROM), lane),
-                       given = source_size(warp, statement, lane, size);
-        uint8_t bytes[CF_CHUNK] = {0};
-        if (given > size)
-            return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL,
-                            "the source's %" PRIu64 " bytes are more than the copy's", given);
-        if (given && !(cf_check_alignment(by, lane, from, size) &&
-                       (given == size ? cf_read_global(by, lane, from, size, bytes)
-                                      : cf_read_global(by, lane, from, given, bytes))))
-            return false;
-        if (!cf_write_shared(by, lane, (uint32_t)cf_address(warp, cf_items(statement, CF_O_TO), lane), size, bytes))
-            return false;
-    }
-    return true;
+static bool read_part(const cf_access *whole, uint32_t lane, uint64_t size) {
+    if (size > whole->size)
+        return cf_fault(whole->warp, whole->statement, lane, CF_PTX_ILLEGAL,
+                        "the source's %" PRIu64 " bytes are more than the copy's", size);
+    uint8_t *data = memset(whole->data + (size_t)lane * whole->size, 0, whole->size);
+    if (!size) return true;
+    cf_access part = *whole;
+    const uint64_t addresses[CF_LANES] = {whole->addresses[lane]};
+    part.owner = CF_ALL_TOGETHER;
+    part.lanes = 1U << lane;
+    part.pieces = 1;
+    part.size = (uint32_t)size;
+    part.alignment = whole->size;
+    part.addresses = addresses;
+    part.data = data;
+    return cf_transfer(&part);
 }
 
 static bool run_copy(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_accessor by = cf_accessor_of(warp, statement, cf_agent(warp, CF_COPY_AGENT));
-    const uint32_t first = (uint32_t)__builtin_ctz(lanes),
-                   size = (uint32_t)cf_lane_value(warp, cf_items(statement, CF_O_SIZE), first);
-    if (size == CF_CHUNK) return copy_lanes(&by, lanes, CF_CHUNK);
-    return size == 4 || size == 8 ? copy_lanes(&by, lanes, size)
-                                  : cf_fault(warp, statement, first, CF_PTX_ILLEGAL, "a copy has 4, 8 or 16 bytes");
+    const uint32_t size = (uint32_t)cf_lane_value(warp, cf_items(statement, CF_O_SIZE), cf_first_lane(lanes));
+    if (size != 4 && size != 8 && size != CF_CHUNK)
+        return cf_fault(warp, statement, cf_first_lane(lanes), CF_PTX_ILLEGAL, "a copy has 4, 8 or 16 bytes");
+    uint64_t addresses[CF_LANES];
+    cf_access access = cf_access_by(warp, statement, lanes, CF_READS);
+    access.space = CF_GLOBAL;
+    access.channel = CF_VIA_COPY;
+    access.size = size;
+    access.addresses = addresses;
+    access.data = warp->cluster->scratch;
+    cf_lane_addresses(warp, cf_items(statement, CF_O_FROM), addresses);
+    CF_EACH_LANE(lane, cf_item_count(statement, CF_O_SOURCE_SIZE) ? lanes : 0) {
+        const uint64_t given = source_size(warp, statement, lane, size);
+        if (given == size) continue;
+        access.pieces &= ~(1U << lane);
+        if (!read_part(&access, lane, given)) return false;
+    }
+    if (!cf_transfer(&access)) return false;
+    access.kind = CF_WRITES;
+    access.space = CF_SHARED;
+    access.pieces = lanes;
+    cf_lane_addresses(warp, cf_items(statement, CF_O_TO), addresses);
+    return cf_transfer(&access);
 }
 
-static cf_agent_kind kind_of(const cf_form *form) {
-    return form->opcode == CF_OP_CP_ASYNC_BULK_COMMIT_GROUP || form->opcode == CF_OP_CP_ASYNC_BULK_WAIT_GROUP
-               ? CF_BULK_AGENT
-               : CF_COPY_AGENT;
+static bool commit(cf_warp *warp, const cf_statement *statement, uint32_t lanes, cf_channel channel) {
+    return cf_tell((cf_signal){warp, statement, lanes, CF_COMMITS, .channel = channel});
+}
+
+static bool await(cf_warp *warp, const cf_statement *statement, uint32_t lanes, cf_channel channel) {
+    const bool has_count = cf_item_count(statement, CF_O_COUNT);
+    const uint64_t pending = has_count ? cf_lane_value(warp, cf_items(statement, CF_O_COUNT), cf_first_lane(lanes)) : 0;
+    return cf_tell((cf_signal){warp, statement, lanes, CF_AWAITS, .channel = channel, .pending = pending});
 }
 
 static bool run_commit(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    cf_commit_group(warp, kind_of(statement->form));
-    return true;
+    return commit(warp, statement, lanes, CF_VIA_COPY);
 }
 
-// wait_all has no operand, and commits first.
 static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    if (!statement->count) cf_commit_group(warp, CF_COPY_AGENT);
-    cf_wait_for_groups(
-        warp, kind_of(statement->form),
-        statement->count ? cf_lane_value(warp, cf_items(statement, CF_O_COUNT), (uint32_t)__builtin_ctz(lanes)) : 0);
-    return true;
+    return (statement->form->opcode != CF_OP_CP_ASYNC_WAIT_ALL || commit(warp, statement, lanes, CF_VIA_COPY)) &&
+           await(warp, statement, lanes, CF_VIA_COPY);
 }
 
-bool cf_store_chunk(const cf_accessor *by, uint32_t lane, uint32_t from, uint64_t to, size_t size, cf_dtype dtype) {
-    const cf_form *form = by->statement->form;
-    const uint8_t *bytes = cf_read_shared(by, lane, from, CF_CHUNK);
-    _Alignas(8) uint8_t sums[CF_CHUNK];
-    if (!bytes) return false;
-    if (!form->operation) return cf_write_global(by, lane, to, size, bytes);
-    if (!cf_read_global(by, lane, to, size, sums)) return false;
-    if (cf_is_float(dtype) && form->operation == CF_M_ADD) cf_doubt(by->warp, by->statement, CF_ORDER_OF_FLOATS);
-    for (size_t i = 0, width = cf_size(dtype); i < size / width; i++)
-        cf_store(width, sums, i,
-                 cf_atomic_result(form, dtype, cf_load(width, sums, i), cf_load(width, bytes, i), dtype == CF_F32));
-    return cf_write_global(by, lane, to, size, sums);
+static bool run_bulk_commit(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    return commit(warp, statement, lanes, CF_VIA_BULK_READ) && commit(warp, statement, lanes, CF_VIA_BULK_WRITE);
 }
 
-bool cf_check_multicast(const cf_accessor *by, uint32_t lane) {
-    if (!cf_item_count(by->statement, CF_O_BLOCKS)) return true;
-    return cf_lane_value(by->warp, cf_items(by->statement, CF_O_BLOCKS), lane) == 1 ||
-           cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL,
-                    "the multicast reaches other blocks, but a cluster has one");
+static bool run_bulk_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    return await(warp, statement, lanes, CF_VIA_BULK_READ) &&
+           (cf_has(statement->form, CF_M_READ) || await(warp, statement, lanes, CF_VIA_BULK_WRITE));
 }
 
-static bool check_bulk(const cf_accessor *by, uint32_t lane, uint64_t global, uint64_t size) {
-    return cf_check_alignment(by, lane, global, CF_CHUNK) &&
-           (size % CF_CHUNK == 0 || cf_fault(by->warp, by->statement, lane, CF_PTX_MISALIGNED,
-                                             "the size %" PRIu64 " is no multiple of 16", size));
+bool cf_begin_bulk_copy(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_bulk_copy *out) {
+    *out = (cf_bulk_copy){warp, statement, lane, .loads = statement->form->spaces[0] == CF_SHARED};
+    if (cf_item_count(statement, CF_O_BLOCKS) && cf_lane_value(warp, cf_items(statement, CF_O_BLOCKS), lane) != 1)
+        return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL,
+                        "the multicast reaches other blocks, but a cluster has one");
+    if (statement->form->operation) return cf_prepare_to_reduce(warp);
+    return !out->loads || cf_find_mbarrier(warp, statement, lane, &out->mbarrier);
 }
 
-static bool run_bulk_load(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+void cf_reduce_in_bulk(cf_bulk_copy *copy, cf_dtype dtype) {
+    const cf_modifier operation = copy->statement->form->operation;
+    if (operation)
+        copy->reducer = cf_reducer_for(operation, dtype, cf_size(dtype), copy->warp->cluster->grid->kernel->isa);
+    if (cf_is_float(dtype) && operation == CF_M_ADD) cf_doubt(copy->warp, copy->statement, CF_ORDER_OF_FLOATS);
+}
 
-    CF_EACH_LANE(lane, lanes) {
-        const uint32_t to = (uint32_t)cf_address(warp, cf_items(statement, CF_O_TO), lane),
-                       size = (uint32_t)cf_lane_value(warp, cf_items(statement, CF_O_SIZE), lane);
-        const uint32_t mbarrier = (uint32_t)cf_address(warp, cf_items(statement, CF_O_MBARRIER), lane);
-        const uint64_t from = cf_address(warp, cf_items(statement, CF_O_FROM), lane);
-        const cf_accessor by = cf_accessor_of(warp, statement, cf_mbarrier_agent(warp->block, mbarrier));
-        if (!check_bulk(&by, lane, from, size) || !cf_check_multicast(&by, lane)) return false;
-        for (uint32_t done = 0; done < size; done += CF_CHUNK) {
-            uint8_t bytes[CF_CHUNK];
-            if (!cf_read_global(&by, lane, from + done, CF_CHUNK, bytes) ||
-                !cf_write_shared(&by, lane, to + done, CF_CHUNK, bytes))
-                return false;
-        }
-        if (!cf_complete_transaction(warp, statement, lane, mbarrier, size)) return false;
+cf_access cf_bulk_access(const cf_bulk_copy *copy, cf_space space) {
+    const bool writes = copy->loads == (space == CF_SHARED);
+    cf_access access = cf_access_by(copy->warp, copy->statement, 1U << copy->lane, writes ? CF_WRITES : CF_READS);
+    access.space = space;
+    access.owner = CF_ALL_TOGETHER;
+    access.channel = writes ? CF_VIA_BULK_WRITE : CF_VIA_BULK_READ;
+    if (copy->loads) access.channel = CF_VIA_MBARRIER;
+    access.mbarrier = copy->mbarrier.place;
+    access.alignment = CF_CHUNK;
+    access.data = copy->warp->cluster->scratch;
+    if (writes && copy->reducer.apply) {
+        access.kind = CF_UPDATES;
+        access.reducer = &copy->reducer;
     }
-    return true;
+    return access;
 }
 
-static bool run_bulk_store(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+static bool move_in_bulk(const cf_bulk_copy *copy, cf_space space, cf_operand_name operand, uint32_t size) {
+    const uint64_t addresses[CF_LANES] = {cf_address(copy->warp, cf_items(copy->statement, operand), copy->lane)};
+    cf_access access = cf_bulk_access(copy, space);
+    access.pieces = 1;
+    access.size = size;
+    access.addresses = addresses;
+    return !size || cf_transfer(&access);
+}
+
+static bool run_bulk_copy(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
-    const cf_accessor by = cf_accessor_of(warp, statement, cf_agent(warp, CF_BULK_AGENT));
-    cf_dtype dtype = CF_U8;
-    if (form->type_count)
-        dtype = form->types[0]->dtype ? form->types[0]->dtype : cf_unsigned_of_size(form->types[0]->bits / 8);
-    if (form->type_count && !cf_take_turn(warp)) return false;
     CF_EACH_LANE(lane, lanes) {
-        const uint64_t to = cf_address(warp, cf_items(statement, CF_O_TO), lane),
-                       size = cf_lane_value(warp, cf_items(statement, CF_O_SIZE), lane);
-        const uint32_t from = (uint32_t)cf_address(warp, cf_items(statement, CF_O_FROM), lane);
-        if (!check_bulk(&by, lane, to, size)) return false;
-        for (uint32_t done = 0; done < size; done += CF_CHUNK)
-            if (!cf_store_chunk(&by, lane, from + done, to + done, CF_CHUNK, dtype)) return false;
+        const uint32_t size = (uint32_t)cf_lane_value(warp, cf_items(statement, CF_O_SIZE), lane);
+        cf_bulk_copy copy;
+        if (!cf_begin_bulk_copy(warp, statement, lane, &copy)) return false;
+        if (size % CF_CHUNK)
+            return cf_fault(warp, statement, lane, CF_PTX_MISALIGNED, "the size %" PRIu32 " is no multiple of 16",
+                            size);
+        if (size > CF_MAX_SHARED)
+            return cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS,
+                            "%" PRIu32 " bytes are more than shared memory has", size);
+        if (form->to)
+            cf_reduce_in_bulk(&copy, form->to->dtype ? form->to->dtype : cf_unsigned_of_size(form->to->bits / 8));
+        if (!move_in_bulk(&copy, form->spaces[1], CF_O_FROM, size) ||
+            !move_in_bulk(&copy, form->spaces[0], CF_O_TO, size) ||
+            (copy.loads && !cf_complete_transaction(warp, statement, lane, copy.mbarrier, size)))
+            return false;
     }
-    return true;
-}
-
-static bool prepare_bulk(cf_form *form, const cf_decoder *decoder) {
-    form->run = form->spaces[0] == CF_SHARED ? run_bulk_load : run_bulk_store;
     return true;
 }
 
@@ -135,12 +151,12 @@ static bool prepare_bulk(cf_form *form, const cf_decoder *decoder) {
 const cf_binding cf_copy_bindings[] = {
     {CF_OP_CP_ASYNC, .run = run_copy},
     {CF_OP_CP_ASYNC_COMMIT_GROUP, .run = run_commit},
-    {CF_OP_CP_ASYNC_BULK_COMMIT_GROUP, .run = run_commit},
+    {CF_OP_CP_ASYNC_BULK_COMMIT_GROUP, .run = run_bulk_commit},
     {CF_OP_CP_ASYNC_WAIT_GROUP, .run = run_wait},
     {CF_OP_CP_ASYNC_WAIT_ALL, .run = run_wait},
-    {CF_OP_CP_ASYNC_BULK_WAIT_GROUP, .run = run_wait},
-    {CF_OP_CP_ASYNC_BULK, .prepare = prepare_bulk},
-    {CF_OP_CP_REDUCE_ASYNC_BULK, .prepare = prepare_bulk},
+    {CF_OP_CP_ASYNC_BULK_WAIT_GROUP, .run = run_bulk_wait},
+    {CF_OP_CP_ASYNC_BULK, .run = run_bulk_copy},
+    {CF_OP_CP_REDUCE_ASYNC_BULK, .run = run_bulk_copy},
     {CF_OP_CP_ASYNC_BULK_PREFETCH, .run = cf_run_nothing},
     {CF_OP_CP_ASYNC_BULK_PREFETCH_TENSOR, .run = cf_run_nothing},
     {0},

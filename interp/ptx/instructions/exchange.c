@@ -1,6 +1,7 @@
 // What the lanes of a warp do together: shuffles, votes, matches and reductions.
-#include "interp/machine/access.h"
+#include "interp/machine/fault.h"
 #include "interp/ptx/instructions/handlers.h"
+#include "interp/ptx/instructions/reduction.h"
 #include "interp/units/shuffle.h"
 
 // Each lane's value of an operand.
@@ -13,16 +14,32 @@ static void collect(const cf_warp *warp, const cf_statement *statement, uint32_t
 
 // The lanes that each lane names and that are here. The forms without .sync take whichever are.
 static bool collect_members(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t out[CF_LANES]) {
+    uint32_t differences = 0;
     CF_EACH_LANE(lane, lanes) {
         const cf_statement *own = cf_own_statement(warp, statement, lane);
         const uint32_t named =
             own->flow == CF_OF_MEMBERS ? (uint32_t)cf_raw_value(warp, cf_items(own, CF_O_MEMBERS), lane) : lanes;
         if (!(named >> lane & 1))
-            return cf_fault(warp, own, lane, CF_PTX_ILLEGAL, "the thread is not in its own member mask, %#" PRIx32,
+            return cf_fault(warp, own, lane, CF_PTX_DIVERGENT, "the thread is not in its own member mask, %#" PRIx32,
                             named);
         out[lane] = named & lanes;
+        differences |= out[lane] ^ lanes;
+    }
+    CF_EACH_LANE(lane, differences && !cf_is_ignored(warp->cluster->grid, CF_PTX_DIVERGENT) ? lanes : 0) {
+        CF_EACH_LANE(member, out[lane]) {
+            if (out[member] != out[lane])
+                return cf_fault(warp, cf_own_statement(warp, statement, lane), lane, CF_PTX_DIVERGENT,
+                                "its member mask, %#" PRIx32 ", names lane %" PRIu32 ", whose own mask is %#" PRIx32,
+                                out[lane], member, out[member]);
+        }
     }
     return true;
+}
+
+// For an instruction whose results come from all members.
+static bool meet_members(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t out[CF_LANES]) {
+    return collect_members(warp, statement, lanes, out) &&
+           cf_tell((cf_signal){warp, statement, lanes, CF_EXCHANGES, .sources = out});
 }
 
 static void give(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t value, bool predicate) {
@@ -45,7 +62,7 @@ static bool find_source(const cf_form *form, uint32_t lane, uint32_t given, uint
 }
 
 static bool run_shuffle(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    uint32_t members[CF_LANES];
+    uint32_t members[CF_LANES], sources[CF_LANES], inside = 0, absent = 0;
     uint64_t values[CF_LANES];
     if (!collect_members(warp, statement, lanes, members)) return false;
     collect(warp, statement, lanes, CF_O_A, values);
@@ -55,8 +72,12 @@ static bool run_shuffle(cf_warp *warp, const cf_statement *statement, uint32_t l
         const bool is_inside =
             find_source(own->form, lane, (uint32_t)cf_raw_value(warp, cf_items(own, CF_O_B), lane) % CF_LANES,
                         (uint32_t)cf_raw_value(warp, cf_items(own, CF_O_C), lane), &source);
-        give(warp, statement, lane, values[is_inside ? source : lane], is_inside);
+        sources[lane] = 1U << (is_inside ? source : lane);
+        inside |= (uint32_t)is_inside << lane;
+        absent |= (uint32_t) !(sources[lane] & members[lane]) << lane;
     }
+    if (!cf_tell((cf_signal){warp, statement, lanes, CF_EXCHANGES, .sources = sources, .absent = absent})) return false;
+    CF_EACH_LANE(lane, lanes) give(warp, statement, lane, values[cf_first_lane(sources[lane])], inside >> lane & 1);
     return true;
 }
 
@@ -69,7 +90,7 @@ static uint64_t count_votes(const cf_form *form, uint32_t members, uint32_t ayes
 static bool run_vote(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     uint32_t members[CF_LANES], ayes = 0;
     uint64_t votes[CF_LANES];
-    if (!collect_members(warp, statement, lanes, members)) return false;
+    if (!meet_members(warp, statement, lanes, members)) return false;
     collect(warp, statement, lanes, CF_O_A, votes);
     CF_EACH_LANE(lane, lanes) ayes |= (uint32_t)votes[lane] << lane;
     CF_EACH_LANE(lane, lanes)
@@ -80,7 +101,7 @@ static bool run_vote(cf_warp *warp, const cf_statement *statement, uint32_t lane
 static bool run_match(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     uint32_t members[CF_LANES];
     uint64_t values[CF_LANES];
-    if (!collect_members(warp, statement, lanes, members)) return false;
+    if (!meet_members(warp, statement, lanes, members)) return false;
     collect(warp, statement, lanes, CF_O_A, values);
     CF_EACH_LANE(lane, lanes) {
         uint32_t equal = 0;
@@ -92,15 +113,15 @@ static bool run_match(cf_warp *warp, const cf_statement *statement, uint32_t lan
 }
 
 static bool run_reduction(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_form *form = statement->form;
+    const cf_reducer reducer = {.operation = statement->form->operation, .dtype = statement->form->to->dtype};
     uint32_t members[CF_LANES];
     uint64_t values[CF_LANES];
-    if (!collect_members(warp, statement, lanes, members)) return false;
+    if (!meet_members(warp, statement, lanes, members)) return false;
     collect(warp, statement, lanes, CF_O_A, values);
     CF_EACH_LANE(lane, lanes) {
         uint32_t total = (uint32_t)values[lane];
         CF_EACH_LANE(other, members[lane] & ~(1U << lane))
-        total = (uint32_t)cf_atomic_result(form, form->types[0]->dtype, total, (uint32_t)values[other], false);
+        total = (uint32_t)cf_reduce_element(&reducer, total, (uint32_t)values[other]);
         give(warp, statement, lane, total, false);
     }
     return true;

@@ -1,9 +1,9 @@
 #include "interp/ptx/instructions/handlers.h"
 
 static const cf_binding *const families[] = {
-    cf_integer_bindings, cf_bit_bindings,    cf_conversion_bindings, cf_selection_bindings, cf_control_bindings,
-    cf_memory_bindings,  cf_atomic_bindings, cf_exchange_bindings,   cf_barrier_bindings,   cf_mbarrier_bindings,
-    cf_copy_bindings,    cf_tensor_bindings, cf_matrix_bindings,     cf_warpgroup_bindings,
+    cf_integer_bindings, cf_bit_bindings,      cf_conversion_bindings, cf_selection_bindings, cf_control_bindings,
+    cf_memory_bindings,  cf_exchange_bindings, cf_barrier_bindings,    cf_mbarrier_bindings,  cf_copy_bindings,
+    cf_tensor_bindings,  cf_matrix_bindings,   cf_warpgroup_bindings,
 };
 
 static const cf_binding *find_in(const cf_binding *family, cf_opcode opcode) {

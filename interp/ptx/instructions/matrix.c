@@ -33,18 +33,18 @@ static bool take_extras(cf_warp *warp, const cf_statement *statement) {
 static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_product_form *form = detail_of(statement);
     const cf_layout *layouts = form->product.layouts, *a = &layouts[CF_OPERAND_A], *b = &layouts[CF_OPERAND_B];
-    cf_product_room *room = warp->block->scratch;
+    cf_product_room *room = cf_room_of(warp);
     void *const matrices[] = {room->a, room->b, room->c};
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
-    if (form->on_fragments && multiply_fragments(warp, statement)) return true;
+    if (form->on_fragments && !warp->cluster->on_masks && multiply_fragments(warp, statement)) return true;
     if (!take_extras(warp, statement)) return false;
     for (size_t product = 0; product * a->lanes < CF_LANES; product++) {
         for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_C; i++)
             for (size_t place = 0; place < a->lanes; place++)
                 cf_registers_to_matrix(warp, lane_at(a, product, place), cf_items(statement, CF_O_A + i), &layouts[i],
                                        place, matrices[i]);
-        cf_multiply_in_room(form, (cf_matrix){a->dtype, room->a, a->columns, 1},
-                            (cf_matrix){b->dtype, room->b, b->columns, 1}, room);
+        cf_multiply_in_room(warp, form, (cf_matrix){a->dtype, room->a, a->columns, 1},
+                            (cf_matrix){b->dtype, room->b, b->columns, 1});
         for (size_t place = 0; place < a->lanes; place++)
             cf_matrix_to_registers(warp, lane_at(a, product, place), statement->operands, &layouts[CF_OPERAND_D], place,
                                    room->d);
@@ -94,20 +94,20 @@ static bool run_fragment_move(cf_warp *warp, const cf_statement *statement, uint
     const uint64_t start = cf_address(warp, cf_items(statement, CF_O_ADDRESS), 0);
     const uint64_t stride =
         cf_item_count(statement, CF_O_STRIDE) ? cf_lane_value(warp, cf_items(statement, CF_O_STRIDE), 0) : line;
-    uint8_t *matrix = warp->block->scratch;
-    cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    by.is_of_whole_warp = true;
+    uint8_t *matrix = warp->cluster->scratch;
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
     for (uint32_t lane = 0; !loads && lane < CF_LANES; lane++)
         cf_registers_to_matrix(warp, lane, cf_items(statement, CF_O_A), layout, lane, matrix);
-    for (size_t i = 0; i < cf_layout_elements(layout); i++) {
-        const size_t row = i / layout->columns, column = i % layout->columns;
-        const uint64_t offset = by_columns ? column * stride + row : row * stride + column;
-        const uint64_t address = cf_to_generic(statement->form->spaces[0], start + offset * size);
-        if (loads ? !cf_read_memory(&by, 0, address, size, matrix + i * size)
-                  : !cf_write_memory(&by, 0, address, size, matrix + i * size))
-            return false;
-    }
+    cf_batch elements = {cf_access_by(warp, statement, lanes, loads ? CF_READS : CF_WRITES)};
+    elements.access.owner = CF_ALL_TOGETHER;
+    elements.access.size = (uint32_t)size;
+    elements.access.data = matrix;
+    for (size_t row = 0; row < layout->rows; row++)
+        for (size_t column = 0; column < layout->columns; column++)
+            if (!cf_add_to_batch(&elements,
+                                 start + (by_columns ? column * stride + row : row * stride + column) * size))
+                return false;
+    if (!cf_finish_batch(&elements)) return false;
     for (uint32_t lane = 0; loads && lane < CF_LANES; lane++)
         cf_matrix_to_registers(warp, lane, statement->operands, layout, lane, matrix);
     return true;
@@ -150,20 +150,23 @@ static void copy_matrix(const cf_form *form, const void *from, void *to) {
 static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
     const bool loads = statement->operands->is_written;
-    const cf_register *matrices = cf_items(statement, moved_operand(statement)),
-                      *addresses = cf_items(statement, CF_O_ADDRESS);
-    _Alignas(64) uint8_t rows[CF_LANES][ROW_BYTES];
-    cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    by.is_of_whole_warp = true;
+    const cf_register *matrices = cf_items(statement, moved_operand(statement));
+    uint8_t(*rows)[ROW_BYTES] = (void *)warp->cluster->scratch;
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
     for (size_t i = 0; !loads && i < form->vector; i++) copy_matrix(form, warp->rows[matrices[i].row], rows[SIDE * i]);
-    for (uint32_t lane = 0; lane < SIDE * form->vector; lane++) {
-        uint32_t address = (uint32_t)cf_address(warp, addresses, lane);
-        if (!form->spaces[0] && !cf_shared_address(&by, lane, addresses, &address)) return false;
-        const uint8_t *from = loads ? cf_read_shared(&by, lane, address, ROW_BYTES) : NULL;
-        if (from) memcpy(rows[lane], from, ROW_BYTES);
-        if (loads ? !from : !cf_write_shared(&by, lane, address, ROW_BYTES, rows[lane])) return false;
+    uint64_t addresses[CF_LANES];
+    cf_lane_addresses(warp, cf_items(statement, CF_O_ADDRESS), addresses);
+    cf_access access = cf_access_by(warp, statement, lanes, loads ? CF_READS : CF_WRITES);
+    access.owner = CF_ALL_TOGETHER;
+    access.pieces = CF_ALL_LANES >> (CF_LANES - SIDE * form->vector);
+    access.size = ROW_BYTES;
+    access.addresses = addresses;
+    access.data = *rows;
+    CF_EACH_LANE(lane, form->spaces[0] || warp->cluster->on_masks ? 0 : access.pieces) {
+        if (!cf_shared_place(warp, statement, lane, CF_GENERIC, addresses[lane], ROW_BYTES, &(uint32_t){0}))
+            return false;
     }
+    if (!cf_transfer(&access)) return false;
     for (size_t i = 0; loads && i < form->vector; i++) copy_matrix(form, rows[SIDE * i], warp->rows[matrices[i].row]);
     return true;
 }

@@ -14,146 +14,162 @@ typedef union {
     };
 } state;
 
-static uint32_t slot_of(cf_thread_block *block, uint32_t address) {
-    for (uint32_t slot = 0; slot < block->mbarrier_count; slot++)
-        if (block->mbarrier_addresses[slot] == address) return slot;
-    if (block->mbarrier_count == CF_MBARRIER_AGENTS) return address / sizeof(state) % CF_MBARRIER_AGENTS;
-    block->mbarrier_addresses[block->mbarrier_count] = address;
-    return block->mbarrier_count++;
+// Lanes at one mbarrier.
+typedef struct {
+    cf_warp *warp;
+    const cf_statement *statement;
+    uint32_t lanes;
+    cf_mbarrier mbarrier;
+} visit;
+
+bool cf_find_mbarrier(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_mbarrier *out) {
+    out->address = cf_address(warp, cf_items(statement, CF_O_MBARRIER), lane);
+    return cf_shared_place(warp, statement, lane, statement->form->spaces[0], out->address, sizeof(state), &out->place);
 }
 
-uint32_t cf_mbarrier_agent(cf_thread_block *block, uint32_t address) {
-    return CF_AGENT_KINDS * block->grid->warps + slot_of(block, address);
+static bool transfer(const visit *at, cf_access_kind kind, state *bytes) {
+    const uint64_t addresses[CF_LANES] = {at->mbarrier.address};
+    cf_access access = cf_access_by(at->warp, at->statement, at->lanes, kind);
+    access.owner = CF_ALL_TOGETHER;
+    access.pieces = 1;
+    access.size = sizeof *bytes;
+    access.addresses = addresses;
+    access.data = (uint8_t *)bytes;
+    return cf_transfer(&access);
 }
 
-static uint32_t *arrivals_of(cf_thread_block *block, uint32_t address) {
-    return cf_clock(block, CF_ARRIVAL_CLOCKS + slot_of(block, address));
+static bool load(const visit *at, state *out) {
+    return transfer(at, CF_PEEKS, out) &&
+           (out->is_valid || cf_fault(at->warp, at->statement, cf_first_lane(at->lanes), CF_PTX_ILLEGAL,
+                                      "the mbarrier at %s is not initialised",
+                                      cf_address_name(at->warp->cluster->grid, CF_SHARED, at->mbarrier.place).text));
 }
 
-// Only the initialisation must be ordered before a use, so a use leaves no record.
-static bool load(const cf_accessor *by, uint32_t lane, uint32_t address, state *out) {
-    cf_accessor unrecorded = *by;
-    unrecorded.stamp.time = 0;
-    const uint8_t *bytes = cf_read_shared(&unrecorded, lane, address, sizeof *out);
-    if (!bytes) return false;
-    memcpy(out, bytes, sizeof *out);
-    return out->is_valid || cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL,
-                                     "the mbarrier at the shared address %#" PRIx32 " is not initialised", address);
+static bool tell(const visit *at, cf_signal_kind kind) {
+    return cf_tell((cf_signal){at->warp, at->statement, at->lanes, kind, at->mbarrier.place});
 }
 
-static bool update(const cf_accessor *by, uint32_t lane, uint32_t address, int64_t arrivals, int64_t bytes, bool drops,
-                   state *out_before) {
-    cf_thread_block *block = by->warp->block;
-    if (!load(by, lane, address, out_before)) return false;
-    state now = *out_before;
-    const int64_t pending = (int64_t)now.pending - arrivals, outstanding = now.bytes + bytes;
+typedef struct {
+    int64_t arrivals, bytes;
+    bool drops;
+} change;
+
+// The state is one that `load` gave, or that this has left.
+static bool apply(const visit *at, uint32_t lane, state *now, change by) {
+    const int64_t pending = (int64_t)now->pending - by.arrivals, outstanding = now->bytes + by.bytes;
     if (pending < 0 || pending > MOST_COUNTED || outstanding > MOST_COUNTED || outstanding < -MOST_COUNTED)
-        return cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL,
-                        "the mbarrier at the shared address %#" PRIx32 " would await %" PRId64 " arrivals and %" PRId64
-                        " bytes",
-                        address, pending, outstanding);
-    now.pending = (uint64_t)pending;
-    now.bytes = outstanding;
-    if (drops) now.expected -= (uint64_t)arrivals;
-    if (!pending && !outstanding) {
-        now.pending = now.expected;
-        now.phase ^= 1;
-        cf_join_clocks(block, cf_clock(block, CF_PHASE_CLOCKS + slot_of(block, address)), arrivals_of(block, address));
+        return cf_fault(at->warp, at->statement, lane, CF_PTX_ILLEGAL,
+                        "the mbarrier at %s would await %" PRId64 " arrivals and %" PRId64 " bytes",
+                        cf_address_name(at->warp->cluster->grid, CF_SHARED, at->mbarrier.place).text, pending,
+                        outstanding);
+    now->pending = (uint64_t)pending;
+    now->bytes = outstanding;
+    if (by.drops) now->expected -= (uint64_t)by.arrivals;
+    const bool completes = !pending && !outstanding;
+    if (completes) {
+        now->pending = now->expected;
+        now->phase ^= 1;
     }
-    memcpy(block->shared.bytes + address, &now, sizeof now);
-    return true;
+    memcpy(at->warp->cluster->shared + at->mbarrier.place, now, sizeof *now);
+    return !completes || tell(at, CF_COMPLETES);
 }
 
-bool cf_complete_transaction(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint32_t address,
+bool cf_complete_transaction(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_mbarrier mbarrier,
                              uint32_t bytes) {
-    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    arrivals_of(warp->block, address)[cf_mbarrier_agent(warp->block, address)] = (uint32_t)warp->block->now;
-    return update(&by, lane, address, 0, -(int64_t)bytes, false, &(state){0});
+    const visit at = {warp, statement, 1U << lane, mbarrier};
+    state now;
+    return load(&at, &now) && tell(&at, CF_COPY_LANDS) && apply(&at, lane, &now, (change){.bytes = -(int64_t)bytes});
 }
 
-typedef bool lane_action(const cf_accessor *by, uint32_t lane, uint32_t address);
-
-static bool for_lanes(cf_warp *warp, const cf_statement *statement, uint32_t lanes, lane_action *act) {
-    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    CF_EACH_LANE(lane, lanes) {
-        uint32_t address;
-        if (!cf_shared_address(&by, lane, cf_items(statement, CF_O_MBARRIER), &address) || !act(&by, lane, address))
-            return false;
+static bool for_each_mbarrier(cf_warp *warp, const cf_statement *statement, uint32_t lanes,
+                              bool (*act)(const visit *)) {
+    const cf_register *operand = cf_items(statement, CF_O_MBARRIER);
+    while (lanes) {
+        visit at = {warp, statement};
+        if (!cf_find_mbarrier(warp, statement, cf_first_lane(lanes), &at.mbarrier)) return false;
+        CF_EACH_LANE(lane, lanes)
+        at.lanes |= (uint32_t)(cf_address(warp, operand, lane) == at.mbarrier.address) << lane;
+        if (!act(&at)) return false;
+        lanes &= ~at.lanes;
     }
     return true;
 }
 
-static uint64_t operand_or(const cf_accessor *by, uint32_t lane, cf_operand_name operand, uint64_t otherwise) {
-    return cf_item_count(by->statement, operand) ? cf_lane_value(by->warp, cf_items(by->statement, operand), lane)
-                                                 : otherwise;
+static int64_t operand_or(const visit *at, uint32_t lane, cf_operand_name operand, int64_t otherwise) {
+    return cf_item_count(at->statement, operand)
+               ? (int64_t)cf_lane_value(at->warp, cf_items(at->statement, operand), lane)
+               : otherwise;
 }
 
 // Without a count, this is mbarrier.inval.
-static bool initialise(const cf_accessor *by, uint32_t lane, uint32_t address) {
-    const uint64_t count = operand_or(by, lane, CF_O_COUNT, 1);
-    const state fresh = {.expected = count, .pending = count, .is_valid = cf_item_count(by->statement, CF_O_COUNT)};
+static bool initialise(const visit *at) {
+    const int64_t count = operand_or(at, cf_first_lane(at->lanes), CF_O_COUNT, 1);
+    state fresh = {.expected = count, .pending = count, .is_valid = cf_item_count(at->statement, CF_O_COUNT)};
     if (!count || count > MOST_COUNTED)
-        return cf_fault(by->warp, by->statement, lane, CF_PTX_ILLEGAL, "an mbarrier cannot count %" PRIu64 " arrivals",
-                        count);
-    return cf_write_shared(by, lane, address, sizeof fresh, &fresh);
+        return cf_fault(at->warp, at->statement, cf_first_lane(at->lanes), CF_PTX_ILLEGAL,
+                        "an mbarrier cannot count %" PRId64 " arrivals", count);
+    return transfer(at, CF_WRITES, &fresh);
 }
 
-static bool arrive(const cf_accessor *by, uint32_t lane, uint32_t address) {
-    const cf_form *form = by->statement->form;
-    const bool expects = cf_has(form, CF_M_EXPECT_TX);
-    const int64_t number = (int64_t)operand_or(by, lane, expects ? CF_O_SIZE : CF_O_COUNT, 1);
-    state before;
-    cf_release(by->warp, arrivals_of(by->warp->block, address));
-    if (!update(by, lane, address, expects ? 1 : number, expects ? number : 0,
-                form->opcode == CF_OP_MBARRIER_ARRIVE_DROP, &before))
-        return false;
-    cf_assign(by->warp, by->statement->operands, lane, before.bits);
+static bool arrive(const visit *at) {
+    const bool drops = at->statement->form->opcode == CF_OP_MBARRIER_ARRIVE_DROP;
+    state now;
+    if (!load(at, &now) || !tell(at, CF_ARRIVES)) return false;
+    CF_EACH_LANE(lane, at->lanes) {
+        const uint64_t before = now.bits;
+        if (!apply(at, lane, &now,
+                   (change){operand_or(at, lane, CF_O_COUNT, 1), operand_or(at, lane, CF_O_SIZE, 0), drops}))
+            return false;
+        cf_assign(at->warp, cf_items(at->statement, CF_O_D), lane, before);
+    }
     return true;
 }
 
-static bool count_bytes(const cf_accessor *by, uint32_t lane, uint32_t address) {
-    const int64_t bytes = (int64_t)operand_or(by, lane, CF_O_SIZE, 0);
-    return update(by, lane, address, 0, by->statement->form->opcode == CF_OP_MBARRIER_EXPECT_TX ? bytes : -bytes, false,
-                  &(state){0});
+static bool count_bytes(const visit *at) {
+    const int64_t sign = at->statement->form->opcode == CF_OP_MBARRIER_EXPECT_TX ? 1 : -1;
+    state now;
+    if (!load(at, &now)) return false;
+    CF_EACH_LANE(lane, at->lanes) {
+        if (!apply(at, lane, &now, (change){.bytes = sign * operand_or(at, lane, CF_O_SIZE, 0)})) return false;
+    }
+    return true;
 }
 
 // The thread's copies are done already. Without .noinc, the arrival also adds itself to those that are awaited.
-static bool arrive_after_copies(const cf_accessor *by, uint32_t lane, uint32_t address) {
-    cf_thread_block *block = by->warp->block;
-    arrivals_of(block, address)[cf_agent(by->warp, CF_COPY_AGENT)] = (uint32_t)block->now;
-    return update(by, lane, address, cf_has(by->statement->form, CF_M_NOINC), 0, false, &(state){0});
-}
-
-static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    uint32_t address, acquired = 0;
-    CF_EACH_LANE(lane, lanes) {
-        const state given = {operand_or(&by, lane, CF_O_PHASE, 0)};
-        state now;
-        if (!cf_shared_address(&by, lane, cf_items(statement, CF_O_MBARRIER), &address) ||
-            !load(&by, lane, address, &now))
-            return false;
-        const bool is_complete = now.phase != (cf_has(statement->form, CF_M_PARITY) ? given.bits & 1 : given.phase);
-        if (is_complete && address != acquired) {
-            cf_acquire(warp, cf_clock(warp->block, CF_PHASE_CLOCKS + slot_of(warp->block, address)));
-            acquired = address;
-        }
-        warp->has_polled |= !is_complete;
-        cf_assign(warp, statement->operands, lane, is_complete);
+static bool arrive_after_copies(const visit *at) {
+    state now;
+    if (!load(at, &now) || !tell(at, CF_COPIES_ARRIVE)) return false;
+    CF_EACH_LANE(lane, at->lanes) {
+        if (!apply(at, lane, &now, (change){.arrivals = cf_has(at->statement->form, CF_M_NOINC)})) return false;
     }
     return true;
+}
+
+static bool wait(const visit *at) {
+    visit passing = {at->warp, at->statement, 0, at->mbarrier};
+    state now;
+    if (!load(at, &now)) return false;
+    CF_EACH_LANE(lane, at->lanes) {
+        const state given = {(uint64_t)operand_or(at, lane, CF_O_PHASE, 0)};
+        const bool is_complete = now.phase != (cf_has(at->statement->form, CF_M_PARITY) ? given.bits & 1 : given.phase);
+        passing.lanes |= (uint32_t)is_complete << lane;
+        cf_assign(at->warp, cf_items(at->statement, CF_O_D), lane, is_complete);
+    }
+    at->warp->has_polled |= passing.lanes != at->lanes;
+    return !passing.lanes || tell(&passing, CF_PASSES);
 }
 
 static uint64_t pending_count(const cf_statement *statement, const uint64_t *in) { return (state){in[0]}.pending; }
 
-#define FOR_LANES(action)                                                                                              \
+#define AT_EACH_MBARRIER(action)                                                                                       \
     static bool run_##action(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {                           \
-        return for_lanes(warp, statement, lanes, action);                                                              \
+        return for_each_mbarrier(warp, statement, lanes, action);                                                      \
     }
-FOR_LANES(initialise)
-FOR_LANES(arrive)
-FOR_LANES(count_bytes)
-FOR_LANES(arrive_after_copies)
+AT_EACH_MBARRIER(initialise)
+AT_EACH_MBARRIER(arrive)
+AT_EACH_MBARRIER(count_bytes)
+AT_EACH_MBARRIER(wait)
+AT_EACH_MBARRIER(arrive_after_copies)
 
 // clang-format off
 const cf_binding cf_mbarrier_bindings[] = {

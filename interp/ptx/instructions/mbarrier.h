@@ -1,9 +1,15 @@
-// What an asynchronous copy needs of the mbarrier that tracks it. False means that the block has stopped.
+// What an asynchronous copy needs of the mbarrier that tracks it. False means that the cluster has stopped.
 #pragma once
 
 #include "interp/machine/access.h"
 
-// The agent in whose name such copies write.
-uint32_t cf_mbarrier_agent(cf_thread_block *block, uint32_t address);
-bool cf_complete_transaction(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint32_t address,
+// An mbarrier as the kernel names it, and its place in the cluster's shared memory.
+typedef struct {
+    uint64_t address;
+    uint32_t place;
+} cf_mbarrier;
+
+// That of the statement's operand.
+bool cf_find_mbarrier(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_mbarrier *out);
+bool cf_complete_transaction(cf_warp *warp, const cf_statement *statement, uint32_t lane, cf_mbarrier mbarrier,
                              uint32_t bytes);

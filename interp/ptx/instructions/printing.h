@@ -3,5 +3,6 @@
 
 #include "interp/machine/access.h"
 
-bool cf_print(const cf_accessor *by, uint32_t lane, uint64_t format, uint64_t arguments);
-bool cf_fail_assertion(const cf_accessor *by, uint32_t lane, uint64_t message, uint64_t file, uint32_t line);
+bool cf_print(cf_warp *warp, const cf_statement *call, uint32_t lane, uint64_t format, uint64_t arguments);
+bool cf_fail_assertion(cf_warp *warp, const cf_statement *call, uint32_t lane, uint64_t message, uint64_t file,
+                       uint32_t line);

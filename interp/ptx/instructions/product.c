@@ -1,5 +1,6 @@
 #include "interp/ptx/instructions/product.h"
 
+#include "interp/units/alu/instruction.h"
 #include "interp/units/matrix/sparsity.h"
 
 bool cf_prepare_product(cf_form *form, const cf_decoder *decoder) {
@@ -69,10 +70,35 @@ static void multiply_by_tiles(const cf_product_form *form, cf_matrix a, cf_matri
     }
 }
 
-void cf_multiply_in_room(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_product_room *room) {
+static bool has_any(cf_matrix matrix, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (cf_matrix_get(matrix, 0, i)) return true;
+    return false;
+}
+
+// A sum is undefined if anything in its row of A or its column of B is.
+static void spread_masks(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_matrix c, cf_matrix d) {
+    const cf_tile *shape = &form->instruction.tile;
+    const size_t stored = form->product.layouts[CF_OPERAND_A].columns, size = cf_size(d.dtype);
+    for (size_t column = 0; column < shape->n; column++) {
+        const bool is_undefined = has_any(cf_transposed(cf_matrix_at(b, 0, column)), shape->k);
+        for (size_t row = 0; row < shape->m; row++)
+            cf_store(size, d.data, row * shape->n + column,
+                     is_undefined || cf_matrix_get(c, row, column) ? UINT64_MAX : 0);
+    }
+    for (size_t row = 0; row < shape->m; row++)
+        if (has_any(cf_matrix_at(a, row, 0), stored)) memset(cf_matrix_at(d, row, 0).data, UINT8_MAX, shape->n * size);
+}
+
+void cf_multiply_in_room(const cf_warp *warp, const cf_product_form *form, cf_matrix a, cf_matrix b) {
+    cf_product_room *room = cf_room_of(warp);
     const cf_mma_unit *unit = &form->product.unit;
     const cf_tile *shape = &form->instruction.tile;
     const cf_matrix c = {unit->c, room->c, shape->n, 1}, d = {unit->d, room->d, shape->n, 1};
+    if (warp->cluster->on_masks) {
+        spread_masks(form, a, b, c, d);
+        return;
+    }
     if (form->has_engine)
         multiply_by_tiles(form, a, b, c, d, room);
     else
@@ -123,7 +149,7 @@ static bool take_selected(const cf_warp *warp, const cf_register *item, const cf
 bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place) {
     const cf_register_product *product = &((const cf_product_form *)statement->form->detail)->product;
     const cf_layout *layout = &product->layouts[CF_OPERAND_METADATA];
-    uint8_t *matrix = ((cf_product_room *)warp->block->scratch)->metadata;
+    uint8_t *matrix = cf_room_of(warp)->metadata;
     const uint64_t selector = cf_lane_value(warp, cf_items(statement, CF_O_SELECTOR), 0);
     if (!take_selected(warp, cf_items(statement, CF_O_METADATA), layout, first_place, selector, 0, matrix))
         return cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "this shape has no sparsity selector %" PRIu64, selector);
@@ -141,7 +167,7 @@ bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first
 
 bool cf_take_scales(cf_warp *warp, const cf_statement *statement, cf_operand which) {
     const cf_layout *layout = &((const cf_product_form *)statement->form->detail)->product.layouts[which];
-    cf_product_room *room = warp->block->scratch;
+    cf_product_room *room = cf_room_of(warp);
     const cf_register *scales = cf_items(statement, which == CF_OPERAND_A_SCALE ? CF_O_SCALE_OF_A : CF_O_SCALE_OF_B);
     const cf_register *selectors =
         cf_items(statement, which == CF_OPERAND_A_SCALE ? CF_O_SELECTORS_OF_A : CF_O_SELECTORS_OF_B);
@@ -155,6 +181,6 @@ bool cf_take_scales(cf_warp *warp, const cf_statement *statement, cf_operand whi
 
 bool cf_require_whole_warp(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     return lanes == CF_ALL_LANES ||
-           cf_fault(warp, statement, (uint32_t)__builtin_ctz(lanes), CF_PTX_ILLEGAL,
+           cf_fault(warp, statement, cf_first_lane(lanes), CF_PTX_DIVERGENT,
                     "it needs all 32 lanes, but only those of %#" PRIx32 " are running", lanes);
 }

@@ -17,16 +17,18 @@ typedef struct {
 bool cf_prepare_product(cf_form *form, const cf_decoder *decoder);
 bool cf_bind_product(cf_form *form, cf_instruction instruction, const cf_decoder *decoder);
 
-// A block's scratch memory, large enough for wgmma's 64 x 256 sums and its 32 bytes of K, or 64 if it is sparse.
+// A cluster's scratch memory, large enough for wgmma's 64 x 256 sums and its 32 bytes of K, or 64 if it is sparse.
 typedef struct {
     _Alignas(64) uint8_t a[64 * 32], b[256 * 64], c[64 * 256 * 4], d[64 * 256 * 4];
     uint8_t a_scale[16 * 4], b_scale[4 * 8], metadata[64 * 16];
     uint8_t strips[4][CF_TILE_ROWS * 32 * 8], panel[CF_TILE_COLUMNS * 32 * 8], tile[CF_TILE_SIZE * 8];
 } cf_product_room;
-_Static_assert(sizeof(cf_product_room) <= CF_SCRATCH_BYTES, "it is the block's scratch memory");
+_Static_assert(sizeof(cf_product_room) <= CF_SCRATCH_BYTES, "it is the cluster's scratch memory");
+
+static inline cf_product_room *cf_room_of(const cf_warp *warp) { return (cf_product_room *)warp->cluster->scratch; }
 
 // The room's d becomes a * b plus its c. Both are dense, in the instruction's dtypes.
-void cf_multiply_in_room(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_product_room *room);
+void cf_multiply_in_room(const cf_warp *warp, const cf_product_form *form, cf_matrix a, cf_matrix b);
 
 // How many registers a lane needs for its share of the operand.
 static inline size_t cf_register_count(const cf_layout *layout) {

@@ -3,6 +3,7 @@
 #include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/mbarrier.h"
 #include "interp/ptx/instructions/tensor_map.h"
+#include "interp/units/alu/instruction.h"
 
 enum { RANK = CF_PTX_MAX_MAP_RANK, MAX_BOX = 256, MAX_ELEMENT_STRIDE = 8, MAP_ALIGNMENT = 64, BOX_ALIGNMENT = 128 };
 
@@ -68,16 +69,19 @@ typedef union {
     uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE];
 } map_bytes;
 
-static bool read_map(const cf_accessor *by, uint32_t lane, uint64_t address, map_bytes *out) {
-    for (size_t done = 0; done < sizeof *out; done += MAP_ALIGNMENT)
-        if (!cf_read_memory(by, lane, address + done, MAP_ALIGNMENT, out->bytes + done)) return false;
-    return true;
-}
-
-static bool write_map(const cf_accessor *by, uint32_t lane, uint64_t address, const map_bytes *map) {
-    for (size_t done = 0; done < sizeof *map; done += MAP_ALIGNMENT)
-        if (!cf_write_memory(by, lane, address + done, MAP_ALIGNMENT, map->bytes + done)) return false;
-    return true;
+static bool move_map(cf_warp *warp, const cf_statement *statement, uint32_t lanes, cf_access_kind kind,
+                     uint64_t generic, map_bytes *map) {
+    const uint64_t addresses[CF_LANES] = {generic};
+    return cf_transfer(&(cf_access){.warp = warp,
+                                    .statement = statement,
+                                    .lanes = lanes,
+                                    .kind = kind,
+                                    .owner = CF_ALL_TOGETHER,
+                                    .pieces = 1,
+                                    .size = sizeof *map,
+                                    .alignment = MAP_ALIGNMENT,
+                                    .addresses = addresses,
+                                    .data = map->bytes});
 }
 
 // tensormap.replace numbers three of the types in another order.
@@ -100,7 +104,6 @@ static void replace_field(const cf_form *form, stored_map *map, size_t axis, uin
 }
 
 static bool run_replace(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
     CF_EACH_LANE(lane, lanes) {
         const uint64_t address =
             cf_to_generic(statement->form->spaces[0], cf_address(warp, cf_items(statement, CF_O_MAP), lane));
@@ -109,116 +112,177 @@ static bool run_replace(cf_warp *warp, const cf_statement *statement, uint32_t l
         map_bytes stored;
         if (axis >= RANK)
             return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "a tensor map has no axis %" PRIu64, axis);
-        if (!read_map(&by, lane, address, &stored)) return false;
+        if (!move_map(warp, statement, 1U << lane, CF_READS, address, &stored)) return false;
         replace_field(statement->form, &stored.map, axis, cf_lane_value(warp, cf_items(statement, CF_O_A), lane));
-        if (!write_map(&by, lane, address, &stored)) return false;
+        if (!move_map(warp, statement, 1U << lane, CF_WRITES, address, &stored)) return false;
     }
     return true;
 }
 
 static bool run_publish(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const cf_accessor by = cf_accessor_of(warp, statement, warp->number);
-    const uint32_t lane = (uint32_t)__builtin_ctz(lanes);
+    const uint32_t lane = cf_first_lane(lanes);
+    const uint64_t from = cf_to_generic(CF_SHARED, cf_address(warp, cf_items(statement, CF_O_FROM), lane));
     map_bytes stored;
-    return read_map(&by, lane, cf_to_generic(CF_SHARED, cf_address(warp, cf_items(statement, CF_O_FROM), lane)),
-                    &stored) &&
-           write_map(&by, lane, cf_address(warp, cf_items(statement, CF_O_TO), lane), &stored);
+    return move_map(warp, statement, lanes, CF_READS, from, &stored) &&
+           move_map(warp, statement, lanes, CF_WRITES, cf_address(warp, cf_items(statement, CF_O_TO), lane), &stored);
 }
 
+// A box lies in the scratch memory row by row. Of each row that is inside the tensor, the same bytes are.
 typedef struct {
-    cf_accessor by;
-    uint32_t lane;
+    cf_bulk_copy copy;
     const stored_map *map;
     cf_dtype dtype;
     int64_t corner[RANK];
-    uint32_t shared; // Where the next row of the box goes, before the swizzle.
-    uint32_t bytes;  // So far.
-    bool loads;
-} transfer;
+    uint32_t row_bytes, rows;
+    uint32_t first_inside, bytes_inside;
 
-// Elements outside the tensor load as zero or NaN.
-static bool load_chunk(const transfer *copy, uint32_t to, uint64_t from, size_t inside) {
-    const size_t size = cf_size(copy->dtype);
-    _Alignas(8) uint8_t bytes[CF_CHUNK] = {0};
-    for (size_t i = 0; copy->map->fills_nan && inside < CF_CHUNK && i < CF_CHUNK / size; i++) {
-        cf_store(size, bytes, i, cf_ptx_nan(copy->dtype));
-        cf_doubt(copy->by.warp, copy->by.statement, "fills with a NaN whose pattern is not known");
-    }
-    if (inside && !cf_read_global(&copy->by, copy->lane, from, inside, bytes)) return false;
-    for (size_t i = 0; copy->map->type >= F32_FTZ_TYPE && i < CF_CHUNK / size; i++) {
-        const cf_rounding rounding = {CF_NEAREST_EVEN,
-                                      copy->map->type == TF32_TYPE ? CF_KEEP_SUBNORMALS : CF_FLUSH_AFTER_ROUNDING,
-                                      .dropped_bits = copy->map->type >= TF32_TYPE ? 13 : 0};
-        cf_store(size, bytes, i, cf_round(CF_F32, cf_decode(CF_F32, cf_load(size, bytes, i)), rounding));
-        cf_doubt(copy->by.warp, copy->by.statement, "converts its elements in a way that no recording shows");
-    }
-    return cf_write_shared(&copy->by, copy->lane, to, CF_CHUNK, bytes);
+    // Whole rows are moved up to 32 at a time.
+    uint64_t addresses[CF_LANES];
+    uint32_t rows_seen, rows_moved, inside;
+} box;
+
+static bool move_rows(box *tile) {
+    cf_access access = cf_bulk_access(&tile->copy, CF_GLOBAL);
+    access.pieces = tile->inside;
+    access.size = tile->bytes_inside;
+    access.addresses = tile->addresses;
+    access.data += (size_t)tile->rows_moved * tile->row_bytes + tile->first_inside;
+    tile->rows_moved = tile->rows_seen;
+    tile->inside = 0;
+    return !access.size || cf_transfer(&access);
 }
 
-// With a swizzle, a row takes its whole width.
-static bool copy_row(transfer *copy, uint64_t address, bool is_inside) {
-    const stored_map *map = copy->map;
-    const int64_t size = (int64_t)cf_size(copy->dtype), row_bytes = map->box[0] * size;
-    for (int64_t done = 0; done < row_bytes; done += CF_CHUNK) {
-        const int64_t start = copy->corner[0] * size + done,
-                      left = is_inside && start >= 0 ? map->sizes[0] * size - start : 0;
-        const size_t inside = (size_t)CF_MAX(CF_MIN(left, CF_CHUNK), 0);
-        const uint32_t shared = cf_swizzled(copy->shared + (uint32_t)done, (uint32_t)swizzle_bytes(map));
-        const uint64_t global = address + (uint64_t)start;
-        if (copy->loads ? !load_chunk(copy, shared, global, inside)
-                        : inside && !cf_store_chunk(&copy->by, copy->lane, shared, global, inside, copy->dtype))
-            return false;
+static bool visit_rows(box *tile, size_t axis, uint64_t address, bool is_inside) {
+    const stored_map *map = tile->map;
+    if (!axis) {
+        const uint32_t piece = tile->rows_seen++ - tile->rows_moved;
+        tile->addresses[piece] = address + (uint64_t)tile->corner[0] * cf_size(tile->dtype) + tile->first_inside;
+        tile->inside |= (uint32_t)is_inside << piece;
+        return (tile->bytes_inside == tile->row_bytes && piece + 1 < CF_LANES) || move_rows(tile);
     }
-    copy->shared += (uint32_t)(map->swizzle ? (int64_t)swizzle_bytes(map) : row_bytes);
-    copy->bytes += (uint32_t)row_bytes;
-    return copy->bytes <= CF_MAX_SHARED || cf_fault(copy->by.warp, copy->by.statement, copy->lane, CF_PTX_OUT_OF_BOUNDS,
-                                                    "the box is larger than shared memory");
-}
-
-static bool copy_box(transfer *copy, size_t axis, uint64_t address, bool is_inside) {
-    const stored_map *map = copy->map;
-    if (!axis) return copy_row(copy, address, is_inside);
     for (int64_t i = 0; i < map->box[axis]; i += CF_MAX(map->element_strides[axis], 1)) {
-        const int64_t at = copy->corner[axis] + i;
-        if (!copy_box(copy, axis - 1, address + (uint64_t)at * map->strides[axis - 1],
-                      is_inside && at >= 0 && at < map->sizes[axis]))
+        const int64_t at = tile->corner[axis] + i;
+        if (!visit_rows(tile, axis - 1, address + (uint64_t)at * map->strides[axis - 1],
+                        is_inside && at >= 0 && at < map->sizes[axis]))
             return false;
     }
     return true;
 }
 
-static bool copy_for_lane(cf_warp *warp, const cf_statement *statement, uint32_t lane, bool loads) {
-    const cf_register *place = cf_items(statement, CF_O_MAP);
-    const uint32_t mbarrier = loads ? (uint32_t)cf_address(warp, cf_items(statement, CF_O_MBARRIER), lane) : 0;
-    map_bytes stored;
-    transfer copy = {cf_accessor_of(warp, statement,
-                                    loads ? cf_mbarrier_agent(warp->block, mbarrier) : cf_agent(warp, CF_BULK_AGENT)),
-                     lane, &stored.map,
-                     .shared = (uint32_t)cf_address(warp, cf_items(statement, loads ? CF_O_TO : CF_O_FROM), lane),
-                     .loads = loads};
-    if (!read_map(&copy.by, lane, cf_address(warp, place, lane), &stored) ||
-        !cf_check_alignment(&copy.by, lane, copy.shared, BOX_ALIGNMENT) || !cf_check_multicast(&copy.by, lane))
-        return false;
-    const char *defect = defect_of(copy.map);
-    if (!defect && cf_item_count(statement, CF_O_COORDINATES) != copy.map->last_axis + 1U)
-        defect = "has another number of axes";
-    if (defect) return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "the tensor map %s", defect);
-    copy.dtype = element_types[copy.map->type];
-    for (size_t axis = 0; axis <= copy.map->last_axis; axis++)
-        copy.corner[axis] = (int64_t)cf_lane_value(warp, cf_items(statement, CF_O_COORDINATES) + axis, lane);
-    if (copy.corner[0] * (int64_t)cf_size(copy.dtype) % CF_CHUNK)
-        return cf_fault(warp, statement, lane, CF_PTX_MISALIGNED,
+static bool move_global(box *tile) {
+    return visit_rows(tile, tile->map->last_axis, tile->map->address, true) && move_rows(tile);
+}
+
+// With a swizzle, a row takes its whole width.
+static bool move_shared(const box *tile, uint32_t start) {
+    const uint32_t width = (uint32_t)swizzle_bytes(tile->map), pitch = tile->map->swizzle ? width : tile->row_bytes;
+    cf_batch chunks = {cf_bulk_access(&tile->copy, CF_SHARED)};
+    chunks.access.size = CF_CHUNK;
+    for (uint32_t row = 0; row < tile->rows; row++)
+        for (uint32_t byte = 0; byte < tile->row_bytes; byte += CF_CHUNK)
+            if (!cf_add_to_batch(&chunks, cf_swizzled(start + row * pitch + byte, width))) return false;
+    return cf_finish_batch(&chunks);
+}
+
+static bool lies_inside(const box *tile) {
+    for (size_t axis = 0; axis <= tile->map->last_axis; axis++)
+        if (tile->corner[axis] < 0 || tile->corner[axis] + tile->map->box[axis] > tile->map->sizes[axis]) return false;
+    return true;
+}
+
+// Elements outside the tensor load as zero or NaN.
+static bool load_box(box *tile, uint32_t to) {
+    const cf_bulk_copy *copy = &tile->copy;
+    const stored_map *map = tile->map;
+    uint8_t *bytes = copy->warp->cluster->scratch;
+    const size_t size = cf_size(tile->dtype), total = (size_t)tile->rows * tile->row_bytes;
+    if (!lies_inside(tile)) memset(bytes, 0, total);
+    if (!lies_inside(tile) && map->fills_nan) {
+        for (size_t i = 0; i < total / size; i++) cf_store(size, bytes, i, cf_ptx_nan(tile->dtype));
+        cf_doubt(copy->warp, copy->statement, "fills with a NaN whose pattern is not known");
+    }
+    if (!move_global(tile)) return false;
+    if (map->type >= F32_FTZ_TYPE) {
+        const cf_rounding rounding = {CF_NEAREST_EVEN,
+                                      map->type == TF32_TYPE ? CF_KEEP_SUBNORMALS : CF_FLUSH_AFTER_ROUNDING,
+                                      .dropped_bits = map->type >= TF32_TYPE ? 13 : 0};
+        for (size_t i = 0; i < total / size; i++)
+            cf_store(size, bytes, i, cf_round(CF_F32, cf_decode(CF_F32, cf_load(size, bytes, i)), rounding));
+        cf_doubt(copy->warp, copy->statement, "converts its elements in a way that no recording shows");
+    }
+    return move_shared(tile, to) &&
+           cf_complete_transaction(copy->warp, copy->statement, copy->lane, copy->mbarrier, (uint32_t)total);
+}
+
+// The CUDA Programming Guide forbids a negative corner. That whole chunks are written was seen on an H100, in Triton's
+// report 11583.
+static bool store_box(box *tile, uint32_t from) {
+    const cf_bulk_copy *copy = &tile->copy;
+    bool touches_tensor = true;
+    for (size_t axis = 0; axis <= tile->map->last_axis; axis++) {
+        if (tile->corner[axis] < 0)
+            return cf_fault(copy->warp, copy->statement, copy->lane, CF_PTX_ILLEGAL,
+                            "the corner of a box that is stored cannot be negative, but is %" PRId64 " on axis %zu",
+                            tile->corner[axis], axis);
+        touches_tensor &= tile->corner[axis] < tile->map->sizes[axis];
+    }
+    if (touches_tensor && tile->bytes_inside % CF_CHUNK)
+        return cf_fault(
+            copy->warp, copy->statement, copy->lane, CF_PTX_OUT_OF_BOUNDS,
+            "the store is out of bounds: TMA writes whole chunks of 16 bytes, and the tensor's rows of %" PRIu32
+            " elements end %" PRIu32 " bytes before the end of one",
+            tile->map->sizes[0], CF_CHUNK - tile->bytes_inside % CF_CHUNK);
+    cf_reduce_in_bulk(&tile->copy, tile->dtype);
+    return move_shared(tile, from) && move_global(tile);
+}
+
+static bool measure_box(box *tile) {
+    const cf_bulk_copy *copy = &tile->copy;
+    const stored_map *map = tile->map;
+    const int64_t size = (int64_t)cf_size(tile->dtype), start = tile->corner[0] * size;
+    if (start % CF_CHUNK)
+        return cf_fault(copy->warp, copy->statement, copy->lane, CF_PTX_MISALIGNED,
                         "the box is misaligned: its rows start at element %" PRId64
                         ", which is no multiple of 16 bytes",
-                        copy.corner[0]);
-    return copy_box(&copy, copy.map->last_axis, copy.map->address, true) &&
-           (!loads || cf_complete_transaction(warp, statement, lane, mbarrier, copy.bytes));
+                        tile->corner[0]);
+    uint64_t rows = 1;
+    for (size_t axis = 1; axis <= map->last_axis; axis++)
+        rows *= cf_ceil_div(map->box[axis], CF_MAX(map->element_strides[axis], 1U));
+    tile->row_bytes = map->box[0] * (uint32_t)size;
+    tile->rows = (uint32_t)rows;
+    const int64_t first = CF_MIN(CF_MAX(-start, 0), (int64_t)tile->row_bytes);
+    const int64_t end = CF_MIN(map->sizes[0] * size - start, (int64_t)tile->row_bytes);
+    tile->first_inside = (uint32_t)first;
+    tile->bytes_inside = (uint32_t)CF_MAX(end - first, 0);
+    return rows * tile->row_bytes <= CF_MAX_SHARED ||
+           cf_fault(copy->warp, copy->statement, copy->lane, CF_PTX_OUT_OF_BOUNDS,
+                    "the box is larger than shared memory");
+}
+
+static bool copy_for_lane(cf_warp *warp, const cf_statement *statement, uint32_t lane) {
+    map_bytes stored;
+    box tile = {.map = &stored.map};
+    if (!cf_begin_bulk_copy(warp, statement, lane, &tile.copy) ||
+        !move_map(warp, statement, 1U << lane, CF_READS, cf_address(warp, cf_items(statement, CF_O_MAP), lane),
+                  &stored))
+        return false;
+    const uint32_t shared =
+        (uint32_t)cf_address(warp, cf_items(statement, tile.copy.loads ? CF_O_TO : CF_O_FROM), lane);
+    if (shared % BOX_ALIGNMENT) return cf_report_misaligned(warp, statement, lane, shared, BOX_ALIGNMENT);
+    const char *defect = defect_of(tile.map);
+    if (!defect && cf_item_count(statement, CF_O_COORDINATES) != tile.map->last_axis + 1U)
+        defect = "has another number of axes";
+    if (defect) return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "the tensor map %s", defect);
+    tile.dtype = element_types[tile.map->type];
+    for (size_t axis = 0; axis <= tile.map->last_axis; axis++)
+        tile.corner[axis] = (int64_t)cf_lane_value(warp, cf_items(statement, CF_O_COORDINATES) + axis, lane);
+    return measure_box(&tile) && (tile.copy.loads ? load_box(&tile, shared) : store_box(&tile, shared));
 }
 
 static bool run_tensor_copy(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    if (statement->form->operation && !cf_take_turn(warp)) return false;
-    CF_EACH_LANE(lane, lanes)
-    if (!copy_for_lane(warp, statement, lane, statement->form->spaces[0] == CF_SHARED)) return false;
+    CF_EACH_LANE(lane, lanes) {
+        if (!copy_for_lane(warp, statement, lane)) return false;
+    }
     return true;
 }
 

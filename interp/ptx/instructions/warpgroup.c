@@ -33,30 +33,32 @@ static uint32_t address_of(descriptor place, bool is_k_major, uint32_t line, uin
 
 static int64_t number_at(const cf_warp *warp, const cf_statement *statement, cf_operand_name operand,
                          int64_t otherwise) {
-
     return cf_item_count(statement, operand) ? (int32_t)cf_lane_value(warp, cf_items(statement, operand), 0)
                                              : otherwise;
 }
 
-// Copies an operand from shared memory, and gives it as [rows][K].
-static bool load_operand(const cf_accessor *by, cf_operand_name operand, bool is_k_major, size_t rows, cf_dtype dtype,
-                         uint8_t *to, cf_matrix *out) {
-    const uint64_t bits = cf_lane_value(by->warp, cf_items(by->statement, operand), 0);
+// Copies an operand from shared memory, and gives it as [rows][K]. All four warps read B, but each only its rows of A.
+static bool load_operand(cf_warp *group, const cf_statement *statement, cf_operand_name operand, bool is_k_major,
+                         size_t rows, cf_matrix *matrix) {
+    const uint64_t bits = cf_lane_value(group, cf_items(statement, operand), 0);
     const descriptor place = decode(bits);
-    const size_t k_bytes = operand == CF_O_B && is_sparse(by->statement) ? 2 * K_BYTES : K_BYTES,
-                 depth = k_bytes / cf_size(dtype);
-    const size_t lines = is_k_major ? rows : depth, line_bytes = is_k_major ? k_bytes : rows * cf_size(dtype);
-    *out = is_k_major ? (cf_matrix){dtype, to, depth, 1} : (cf_matrix){dtype, to, 1, rows};
-    if (bits >> 49 & 7)
-        cf_doubt(by->warp, by->statement, "has a descriptor with a base offset, which the executor ignores");
-    for (uint32_t line = 0; line < lines; line++) {
-        for (uint32_t byte = 0; byte < line_bytes; byte += CF_CHUNK, to += CF_CHUNK) {
-            const uint8_t *from = cf_read_shared(by, 0, address_of(place, is_k_major, line, byte), CF_CHUNK);
-            if (!from) return false;
-            memcpy(to, from, CF_CHUNK);
-        }
-    }
-    return true;
+    const size_t size = cf_size(matrix->dtype),
+                 k_bytes = operand == CF_O_B && is_sparse(statement) ? 2 * K_BYTES : K_BYTES;
+    const size_t depth = k_bytes / size, lines = is_k_major ? rows : depth,
+                 line_bytes = is_k_major ? k_bytes : rows * size;
+    matrix->row_stride = is_k_major ? depth : 1;
+    matrix->column_stride = is_k_major ? 1 : rows;
+    if (bits >> 49 & 7) cf_doubt(group, statement, "has a descriptor with a base offset, which the executor ignores");
+    cf_batch chunks = {cf_access_by(group, statement, CF_ALL_LANES, CF_READS)};
+    chunks.access.space = CF_SHARED;
+    chunks.access.owner = operand == CF_O_B ? CF_EVERY_WARP : CF_SOME_WARP;
+    chunks.access.channel = CF_VIA_WGMMA;
+    chunks.access.size = CF_CHUNK;
+    chunks.access.data = matrix->data;
+    for (uint32_t line = 0; line < lines; line++)
+        for (uint32_t byte = 0; byte < line_bytes; byte += CF_CHUNK)
+            if (!cf_add_to_batch(&chunks, address_of(place, is_k_major, line, byte))) return false;
+    return cf_finish_batch(&chunks);
 }
 
 static void negate(cf_matrix matrix, size_t count) {
@@ -93,57 +95,40 @@ CF_INLINE void move_sums(cf_warp *warp, const cf_statement *statement, void *mat
     }
 }
 
-// The operands must be ready for each of the four warps.
 static bool load_factors(cf_warp *group, const cf_statement *statement, cf_matrix *a, cf_matrix *b) {
     const cf_product_form *form = statement->form->detail;
     const cf_layout *layouts = form->product.layouts;
-    cf_product_room *room = group->block->scratch;
-    const bool a_is_shared = cf_item_count(statement, CF_O_A) == 1;
-    uint32_t common[CF_AGENT_MASK + 1];
-    for (size_t i = 0; i < group->block->grid->agents; i++)
-        common[i] = CF_MIN(CF_MIN(group[0].known[i], group[1].known[i]), CF_MIN(group[2].known[i], group[3].known[i]));
-    cf_accessor by = cf_accessor_of(group, statement, cf_agent(group, CF_WGMMA_AGENT));
-    by.known = common;
-    by.is_of_whole_warp = true;
-    if (!load_operand(&by, CF_O_B, !number_at(group, statement, CF_O_TRANSPOSE_B, 0), form->instruction.tile.n,
-                      layouts[CF_OPERAND_B].dtype, room->b, b))
+    cf_product_room *room = cf_room_of(group);
+    *b = (cf_matrix){layouts[CF_OPERAND_B].dtype, room->b};
+    if (!load_operand(group, statement, CF_O_B, !number_at(group, statement, CF_O_TRANSPOSE_B, 0),
+                      form->instruction.tile.n, b))
         return false;
-    // A warp reads only its own rows of A, so they need be ready only for some warp.
-    for (size_t i = 0; i < CF_WARPGROUP; i++) cf_join_clocks(group->block, common, group[i].known);
-    for (size_t i = 0; i < CF_WARPGROUP; i++) cf_acquire(&group[i], common);
-    if (a_is_shared)
-        return load_operand(&by, CF_O_A, !number_at(group, statement, CF_O_TRANSPOSE_A, 0), ROWS, layouts->dtype,
-                            room->a, a);
     *a = (cf_matrix){layouts->dtype, room->a, layouts->columns, 1};
+    if (cf_item_count(statement, CF_O_A) == 1)
+        return load_operand(group, statement, CF_O_A, !number_at(group, statement, CF_O_TRANSPOSE_A, 0), ROWS, a);
     for (uint32_t thread = 0; thread < CF_WARPGROUP * CF_LANES; thread++)
         cf_registers_to_matrix(&group[thread / CF_LANES], thread % CF_LANES, cf_items(statement, CF_O_A), layouts,
                                thread, room->a);
     return true;
 }
 
-static bool multiply(cf_warp *group, const cf_statement *statement) {
+static bool multiply(cf_warp *group, const cf_statement *statement, uint32_t lanes) {
     const cf_product_form *form = statement->form->detail;
     const cf_layout *sums = &form->product.layouts[CF_OPERAND_D];
-    cf_product_room *room = group->block->scratch;
+    cf_product_room *room = cf_room_of(group);
     cf_matrix a, b;
     if (!load_factors(group, statement, &a, &b)) return false;
     for (size_t i = 0; is_sparse(statement) && i < CF_WARPGROUP; i++)
         if (!cf_take_metadata(&group[i], statement, i * CF_LANES)) return false;
-    if (number_at(group, statement, CF_O_SIGN_OF_A, 1) < 0)
+    if (!group->cluster->on_masks && number_at(group, statement, CF_O_SIGN_OF_A, 1) < 0)
         negate(a, cf_layout_elements(&form->product.layouts[CF_OPERAND_A]));
-    if (number_at(group, statement, CF_O_SIGN_OF_B, 1) < 0)
+    if (!group->cluster->on_masks && number_at(group, statement, CF_O_SIGN_OF_B, 1) < 0)
         negate(b, cf_layout_elements(&form->product.layouts[CF_OPERAND_B]));
     const bool keeps_sums = number_at(group, statement, CF_O_KEEPS_SUMS, 1);
     if (!keeps_sums) memset(room->c, 0, cf_layout_elements(sums) * cf_size(sums->dtype));
     for (size_t i = 0; keeps_sums && i < CF_WARPGROUP; i++) move_sums(&group[i], statement, room->c, false);
-    cf_multiply_in_room(form, a, cf_transposed(b), room);
-    for (cf_warp *warp = group; warp < group + CF_WARPGROUP; warp++) {
-        move_sums(warp, statement, room->d, true);
-        for (size_t i = 0; i < cf_item_count(statement, CF_O_D); i++)
-            warp->in_flight[statement->operands[i].row] = (uint32_t)warp->block->now;
-        warp->is_blocked = false;
-        warp->product = NULL;
-    }
+    cf_multiply_in_room(group, form, a, cf_transposed(b));
+    for (size_t i = 0; i < CF_WARPGROUP; i++) move_sums(&group[i], statement, room->d, true);
     return true;
 }
 
@@ -151,21 +136,26 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     const size_t first = warp->number - warp->number % CF_WARPGROUP;
     cf_warp *group = &warp->block->warps[first];
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
-    if (first + CF_WARPGROUP > warp->block->grid->warps)
+    if (first + CF_WARPGROUP > warp->cluster->grid->warps)
         return cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "it needs a warpgroup of 128 threads");
     warp->product = statement;
     for (size_t i = 0; i < CF_WARPGROUP; i++) warp->is_blocked |= group[i].product != statement;
-    return warp->is_blocked || multiply(group, statement);
+    if (warp->is_blocked) return true;
+    for (size_t i = 0; i < CF_WARPGROUP; i++) {
+        group[i].is_blocked = false;
+        group[i].product = NULL;
+    }
+    return multiply(group, statement, lanes) &&
+           cf_tell((cf_signal){group, statement, lanes, CF_MULTIPLIES, .repeat = multiply});
 }
 
 static bool run_commit(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    cf_commit_group(warp, CF_WGMMA_AGENT);
-    return true;
+    return cf_tell((cf_signal){warp, statement, lanes, CF_COMMITS, .channel = CF_VIA_WGMMA});
 }
 
 static bool run_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    cf_wait_for_groups(warp, CF_WGMMA_AGENT, cf_lane_value(warp, statement->operands, (uint32_t)__builtin_ctz(lanes)));
-    return true;
+    const uint64_t pending = cf_lane_value(warp, cf_items(statement, CF_O_COUNT), cf_first_lane(lanes));
+    return cf_tell((cf_signal){warp, statement, lanes, CF_AWAITS, .channel = CF_VIA_WGMMA, .pending = pending});
 }
 
 static bool accepts_product(const cf_statement *statement) {

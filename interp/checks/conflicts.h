@@ -1,0 +1,69 @@
+// Holding one access against a history, and adding it to that.
+#pragma once
+
+#include "interp/checks/history.h"
+
+typedef struct {
+    const cf_record *earlier;
+    cf_use earlier_use;
+    uint32_t earlier_lanes, lanes; // Those of the two accesses that are not ordered.
+    uint64_t address;
+    uint32_t size;
+} cf_conflict;
+
+typedef struct cf_visitor cf_visitor;
+
+// A function that returns false ends the visit.
+typedef struct {
+    // Which of those lanes of an earlier access are not ordered before all of these. `took_part` says that each of
+    // these lanes made that access to the same bytes itself.
+    uint32_t (*unordered)(const cf_visitor *visitor, const cf_record *earlier, cf_use earlier_use,
+                          uint32_t earlier_lanes, uint32_t lanes, bool took_part);
+    // Whether the access makes an earlier one of the same use needless to keep.
+    bool (*supersedes)(const cf_visitor *visitor, const cf_record *earlier, bool repeats);
+    bool (*conflict)(cf_visitor *visitor, const cf_conflict *conflict);
+    bool (*reads_unwritten)(cf_visitor *visitor, uint64_t address, uint32_t size); // May be NULL.
+} cf_judge;
+
+enum { CF_REMEMBERED_STEPS = 16 };
+
+struct cf_visitor {
+    const cf_judge *judge;
+    cf_history *history;
+    uint32_t record; // In the history.
+    cf_use use;
+    uint32_t piece_size;   // One lane's share is no narrower than this.
+    bool leaves_no_record; // Then the visit changes no state.
+    bool has_run_out;      // Of memory.
+    bool overlaps_itself;  // Two of its pieces have the same bytes.
+
+    // What became of the latest states.
+    struct cf_step {
+        uint32_t key, to;
+        bool needs_look; // Whether it conflicts depends on the address.
+    } steps[CF_REMEMBERED_STEPS];
+};
+
+// Bytes of one access that lie side by side.
+typedef struct {
+    uint64_t address;
+    uint32_t size;
+    const uint8_t *before, *after; // For a store, or else NULL.
+    bool starts_unwritten;         // What the history has no write for holds nothing.
+} cf_span;
+
+// The caller sets the first fields, and this the rest. It may renumber the history.
+bool cf_begin_visit(cf_visitor *visitor, cf_record record, const cf_pattern *pattern);
+// Begins another with the same record.
+void cf_forget_steps(cf_visitor *visitor);
+bool cf_visit(cf_visitor *visitor, const cf_span *span);
+
+static inline bool cf_use_writes(cf_use use) {
+    return use != CF_USE_READ && use != CF_USE_STRONG_READ && use != CF_USE_VOLATILE_READ;
+}
+static inline bool cf_are_both_volatile(cf_use a, cf_use b) {
+    return a >= CF_USE_VOLATILE_READ && b >= CF_USE_VOLATILE_READ;
+}
+
+// Whether the history has a write for any of the bytes.
+bool cf_has_been_written(cf_history *history, uint64_t address, uint32_t size);

@@ -1,0 +1,20 @@
+// What lies at an address of global memory.
+#pragma once
+
+#include "interp/machine/machine.h"
+
+// Sorts the grid's own regions, and fills in their `reach`.
+void cf_order_regions(cf_grid *grid);
+
+// A region that has all the bytes and allows the access, or NULL. `allocation` is NULL unless the device has them.
+const cf_ptx_region *cf_region_at(const cf_grid *grid, uint64_t address, size_t size, bool writes,
+                                  cf_allocation **out_allocation);
+// By the argument that points into it, if it has no name of its own.
+cf_text cf_region_name(const cf_grid *grid, const cf_ptx_region *region);
+// Why an access is in no region, such as "is out of bounds: it is at offset -4 of x, which has 64 bytes".
+cf_text cf_why_outside(const cf_grid *grid, uint64_t address, size_t size);
+
+// From its first byte to the end of its last element.
+uint64_t cf_view_span(const cf_ptx_view *view);
+// False unless the byte is part of an element.
+bool cf_index_in_view(const cf_ptx_view *view, uint64_t address, uint64_t out_index[CF_MAX_VIEW_RANK]);

@@ -1,0 +1,11 @@
+// The operations of atomics, bulk reductions and redux.
+#pragma once
+
+#include "interp/machine/journal.h"
+
+// `dtype` is none for plain bits.
+cf_reducer cf_reducer_for(cf_modifier operation, cf_dtype dtype, size_t element_size, cf_isa isa);
+// On one element.
+uint64_t cf_reduce_element(const cf_reducer *reducer, uint64_t old, uint64_t given);
+
+#define CF_ORDER_OF_FLOATS "adds floats in an order that a GPU does not fix; a seed chooses another"
