@@ -118,13 +118,14 @@ static bool check_order(const cf_access *access, uint32_t runs) {
 static bool on_access(const cf_access *access) {
     cf_watched *watched = cf_watched_of(access->warp);
     if (watched->undefined.is_following) cf_begin_following_access(access);
-    if (watched->is_second_run && access->kind == CF_READS && !spoil_suspects(access)) return false;
     if (access->space == CF_GLOBAL && !cf_check_views(access)) return false;
     const uint32_t runs = runs_of_interest(watched->checker, access);
     // A store that faults must leave nothing for the journal, so its masks are looked at first.
     const bool stores = access->kind == CF_WRITES || (access->kind == CF_UPDATES && access->space == CF_GLOBAL);
     if (stores && watched->undefined.is_following && !cf_follow_access(access)) return false;
     if (runs && !check_order(access, runs)) return false;
+    // This comes last, since a race is the better account of a value that is also unwritten.
+    if (watched->is_second_run && access->kind == CF_READS && !spoil_suspects(access)) return false;
     return stores || !watched->undefined.is_following || cf_follow_access(access);
 }
 

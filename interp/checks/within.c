@@ -156,8 +156,8 @@ static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     if (reads) return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
 
     const bool was_loaded = !cf_use_writes(conflict->earlier_use) && lack != CF_LACKS_WAIT;
-    if (!was_loaded || (!cluster->is_private && !watched->is_second_run)) return cf_stop_with(cluster, finding);
-    if (watched->is_second_run) return cluster->is_private || cf_stop_with(cluster, finding);
+    if (!was_loaded || !cluster->is_private) return cf_stop_with(cluster, finding);
+    if (watched->is_second_run) return true;
     watched->must_rerun = true;
     return CF_PUSH(watched->suspects,
                    (cf_suspect){earlier->by.time, conflict->size, conflict->address, access->space, cause}) ||
