@@ -33,7 +33,8 @@ typedef enum {
 // How the text gave an item.
 typedef struct {
     cf_spelling_kind kind;
-    const cf_word_type *type; // Of a register, as it is declared.
+    const cf_word_type *type; // Of a register, as it is declared, or of a special one whose width is fixed.
+    cf_space space;           // Of a variable.
 } cf_spelling;
 
 typedef struct {

@@ -39,12 +39,13 @@ static const char *end_of_word(const char *at, bool takes_dots) {
 
 static const char *end_of_number(const char *start) {
     const char *at = end_of_word(start, true);
-    const bool is_decimal = start + strspn(start, "0123456789.") + 1 == at && (at[-1] | ' ') == 'e';
+    const bool is_decimal = start + strspn(start, "0123456789.") + 1 == at && tolower((unsigned char)at[-1]) == 'e';
     return is_decimal && (*at == '+' || *at == '-') ? end_of_word(at + 1, false) : at;
 }
 
 static const char *end_of_string(const char *at) {
-    for (at++; *at && *at != '"' && *at != '\n'; at++) at += at[0] == '\\' && at[1] == '"';
+    for (at++; *at && *at != '"' && *at != '\n'; at++)
+        if (at[0] == '\\' && at[1] == '"') at++;
     return at + (*at == '"');
 }
 
@@ -52,13 +53,13 @@ void cf_next_token(cf_lexer *lexer) {
     const char *at = skip_blanks(lexer->text + lexer->length, &lexer->where.line), *end = at;
     if (!*at) {
         lexer->kind = CF_END_OF_TEXT;
-    } else if (isdigit((unsigned char)at[*at == '.'])) {
+    } else if (isdigit((unsigned char)*at) || (*at == '.' && isdigit((unsigned char)at[1]))) {
         lexer->kind = CF_NUMBER;
         end = end_of_number(at);
     } else if (*at == '.') {
         lexer->kind = CF_DIRECTIVE;
         end = end_of_word(at + 1, false);
-    } else if (is_letter(at[*at == '%'])) {
+    } else if (is_letter(*at) || (*at == '%' && is_letter(at[1]))) {
         lexer->kind = CF_WORD;
         end = end_of_word(at + 1, true);
     } else if (*at == '"') {
@@ -66,7 +67,8 @@ void cf_next_token(cf_lexer *lexer) {
         end = end_of_string(at);
     } else {
         lexer->kind = CF_MARK;
-        end = at + 1 + ((*at == '<' || *at == '>') && at[1] == *at);
+        const bool is_shift = (*at == '<' || *at == '>') && at[1] == *at;
+        end = at + (is_shift ? 2 : 1);
     }
     lexer->text = at;
     lexer->length = (size_t)(end - at);
@@ -132,7 +134,7 @@ const char *cf_take_word(cf_lexer *lexer, const char *what) {
 static bool take_number(cf_lexer *lexer, cf_literal *out) {
     if (lexer->kind != CF_NUMBER) return cf_expected(lexer, "a number");
     const char *text = lexer->text, *last = text + lexer->length;
-    const int prefix = text[0] == '0' ? text[1] | ' ' : 0;
+    const int prefix = text[0] == '0' ? tolower((unsigned char)text[1]) : 0;
     char *end = (char *)last;
     errno = 0;
     *out = (cf_literal){CF_INTEGER_LITERAL};

@@ -20,31 +20,50 @@ static bool take_parameters(cf_lexer *lexer, cf_declarations *list) {
     return cf_expect(lexer, ")");
 }
 
-// Those that only guide ptxas are read and dropped.
-static bool take_tuning(cf_lexer *lexer, cf_function *function) {
-    static const char *const known = ".reqntid .maxntid .reqnctapercluster .maxnreg .minnctapersm .maxnctapersm "
-                                     ".maxclusterrank .explicitcluster .blocksareclusters .noreturn .pragma "
-                                     ".abi_preserve .abi_preserve_control";
-    while (lexer->kind == CF_DIRECTIVE) {
-        const cf_text name = cf_format("%.*s", (int)CF_MIN(lexer->length, 40U), lexer->text);
-        if (!cf_spelled(known, name.text)) return true;
-        cf_next_token(lexer);
-        if (lexer->kind == CF_STRING) {
-            cf_next_token(lexer);
-            cf_accept(lexer, ";");
-        }
-        uint64_t extents[3] = {1, 1, 1};
-        for (size_t i = 0; i < 3 && (i ? cf_accept(lexer, ",") : lexer->kind == CF_NUMBER); i++)
-            if (!cf_take_count(lexer, name.text, UINT16_MAX, &extents[i])) return false;
-        const uint64_t product = extents[0] * extents[1] * extents[2];
-        for (size_t i = 0; i < 3 && cf_spelled(".reqntid", name.text); i++)
-            function->entry.required_block[i] = (uint32_t)extents[i];
-        for (size_t i = 0; i < 3 && cf_spelled(".reqnctapercluster", name.text); i++)
-            function->entry.required_cluster[i] = (uint32_t)extents[i];
-        if (cf_spelled(".maxntid", name.text)) function->most_threads = product;
-        if (cf_spelled(".reqnctapercluster", name.text)) function->cluster_blocks = product;
-    }
+// Up to three numbers. Those that are left out are 1.
+static bool take_extents(cf_lexer *lexer, uint32_t out[3]) {
+    out[0] = out[1] = out[2] = 1;
+    size_t axis = 0;
+    do {
+        uint64_t extent;
+        if (!cf_take_count(lexer, "an extent", UINT16_MAX, &extent)) return false;
+        out[axis++] = (uint32_t)extent;
+    } while (axis < 3 && cf_accept(lexer, ","));
     return true;
+}
+
+static uint64_t product_of(const uint32_t extents[3]) { return (uint64_t)extents[0] * extents[1] * extents[2]; }
+
+// These only guide ptxas.
+static bool skip_hint(cf_lexer *lexer) {
+    static const char *const hints[] = {".maxnreg",         ".minnctapersm",        ".maxnctapersm", ".maxclusterrank",
+                                        ".explicitcluster", ".blocksareclusters",   ".noreturn",     ".pragma",
+                                        ".abi_preserve",    ".abi_preserve_control"};
+    for (size_t i = 0; i < CF_COUNT(hints); i++) {
+        if (!cf_accept(lexer, hints[i])) continue;
+        const cf_token_kind argument = lexer->kind;
+        if (argument == CF_NUMBER || argument == CF_STRING) cf_next_token(lexer);
+        if (argument == CF_STRING) cf_accept(lexer, ";");
+        return true;
+    }
+    return false;
+}
+
+static bool take_tuning(cf_lexer *lexer, cf_function *function) {
+    for (;;) {
+        uint32_t most[3];
+        if (cf_accept(lexer, ".reqntid")) {
+            if (!take_extents(lexer, function->entry.required_block)) return false;
+        } else if (cf_accept(lexer, ".reqnctapercluster")) {
+            if (!take_extents(lexer, function->entry.required_cluster)) return false;
+            function->cluster_blocks = product_of(function->entry.required_cluster);
+        } else if (cf_accept(lexer, ".maxntid")) {
+            if (!take_extents(lexer, most)) return false;
+            function->most_threads = product_of(most);
+        } else if (!skip_hint(lexer)) {
+            return true;
+        }
+    }
 }
 
 static bool describe_kernel(cf_lexer *lexer, cf_function *kernel) {

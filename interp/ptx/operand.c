@@ -33,7 +33,9 @@ static cf_symbol *find_in_range(cf_compiler *compiler, uint32_t scope, const cha
     cf_arena *arena = compiler->lexer.arena;
     cf_text key;
     uint64_t number = 0, weight = 1;
-    for (size_t stem = length - 1; length < sizeof key && stem && length - stem <= MOST_DIGITS; stem--, weight *= 10) {
+    if (length >= sizeof key) return NULL;
+    // The stem may end in digits too, so each split is tried.
+    for (size_t stem = length - 1; stem && length - stem <= MOST_DIGITS; stem--, weight *= 10) {
         if (!isdigit((unsigned char)name[stem])) break;
         number += weight * (uint64_t)(name[stem] - '0');
         memcpy(key.text, name, stem);
@@ -138,7 +140,8 @@ static bool take_special(cf_compiler *compiler, usage use) {
     cf_lexer *lexer = &compiler->lexer;
     const cf_text name = cf_format("%.*s", (int)CF_MIN(lexer->length, 200U), lexer->text);
     const size_t special = cf_special_find(lexer->text, lexer->length);
-    const bool is_clock = cf_spelled("%clock %clock64 %globaltimer %globaltimer_lo", name.text);
+    const bool is_wide_clock = cf_token_is(lexer, "%clock64") || cf_token_is(lexer, "%globaltimer");
+    const bool is_clock = is_wide_clock || cf_token_is(lexer, "%clock") || cf_token_is(lexer, "%globaltimer_lo");
     if (special == SIZE_MAX && !is_clock)
         return cf_syntax_error(lexer, "'%s' is not declared, and is no special register that the executor has",
                                name.text);
@@ -148,7 +151,15 @@ static bool take_special(cf_compiler *compiler, usage use) {
         return false;
     cf_next_token(lexer);
     use.spelling.kind = CF_SPELLS_SPECIAL;
+    if (is_wide_clock) use.spelling.type = cf_type(CF_T_U64);
+    if (strchr(name.text, '.')) use.spelling.type = cf_type(CF_T_U32); // An axis, such as %tid.x.
     return add_item(compiler, value, use);
+}
+
+static size_t component_named(char letter) {
+    for (size_t i = 0; i < 4; i++)
+        if (letter == "xyzw"[i] || letter == "rgba"[i]) return i;
+    return SIZE_MAX;
 }
 
 static bool take_name(cf_compiler *compiler, usage use, bool negated) {
@@ -160,14 +171,13 @@ static bool take_name(cf_compiler *compiler, usage use, bool negated) {
     const cf_declaration *named = symbol->declaration;
     size_t first = 0, end = named->space == CF_REG ? parts_of(named) : 0;
     if (dot) {
-        const char *const components = "xyzwrgba", *component = strchr(components, dot[1]);
-        first = component && lexer->length == length + 2 ? (size_t)(component - components) % 4 : SIZE_MAX;
+        first = lexer->length == length + strlen(".x") ? component_named(dot[1]) : SIZE_MAX;
         if (end < 2 || first >= end) return cf_expected(lexer, "a component of a vector register");
         end = first + 1;
     }
     cf_next_token(lexer);
-    use.spelling =
-        named->space == CF_REG ? (cf_spelling){CF_SPELLS_REGISTER, named->type} : (cf_spelling){CF_SPELLS_VARIABLE};
+    use.spelling = named->space == CF_REG ? (cf_spelling){CF_SPELLS_REGISTER, named->type}
+                                          : (cf_spelling){CF_SPELLS_VARIABLE, .space = named->space};
     if (named->function || cf_token_is(lexer, "+") || cf_token_is(lexer, "-") || cf_token_is(lexer, "["))
         use.spelling = (cf_spelling){CF_SPELLS_SUM};
     cf_register item;

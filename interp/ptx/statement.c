@@ -39,8 +39,8 @@ static bool take_position(cf_lexer *lexer, position *out) {
            cf_take_count(lexer, "a column", UINT32_MAX, &out->column);
 }
 
-// Any collision of two columns only merges two places in one line.
-static uint64_t key_of(position at) { return at.file << 44 ^ at.line << 12 ^ at.column % (1 << 12); }
+// 20 bits of the file, 32 of the line and 12 of the column. Two columns that collide are still in one line.
+static uint64_t key_of(position at) { return at.file << (32 + 12) | at.line << 12 | at.column % (1 << 12); }
 
 static const cf_source *add_source(cf_compiler *compiler, position at, const cf_source *caller) {
     const cf_source *latest = cf_names_find(&compiler->sources, key_of(at), "", 0);

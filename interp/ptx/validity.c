@@ -73,8 +73,11 @@ static bool scalar_fits(const cf_form *form, cf_operand_rule rule, cf_spelling g
                (given.type->bits == wanted->bits || (given.type->bits > wanted->bits && allows_wider(form, rule)));
     case CF_SPELLS_SINK: return rule.traits & CF_MAY_BE_DISCARDED;
     case CF_SPELLS_SPECIAL:
+        if (form->opcode == CF_OP_MOV && given.type && (given.type->bits == 64) != (wanted->bits == 64)) return false;
         return (form->opcode == CF_OP_MOV || form->opcode == CF_OP_CVT) && !cf_is_float(wanted->dtype);
-    case CF_SPELLS_VARIABLE: return takes_variables(form) && is_integer_or_bits(wanted);
+    case CF_SPELLS_VARIABLE:
+        if (form->opcode == CF_OP_CVTA && given.space != form->spaces[0]) return false;
+        return takes_variables(form) && is_integer_or_bits(wanted);
     case CF_SPELLS_SUM: return true;
     default: return literal_fits(given.kind, wanted);
     }
@@ -123,6 +126,8 @@ static const char *special_demand(const cf_compiler *compiler, const cf_form *fo
     if (form->opcode == CF_OP_CP_ASYNC && rule.name == CF_O_SIZE && number != 16 &&
         (cf_has(form, CF_M_CG) || (number != 4 && number != 8)))
         return "be 16, or under .ca also 4 or 8";
+    if (rule.name == CF_O_COORDINATES && form->rank && compiler->item_count - item < form->rank - CF_M_1D + 1U)
+        return "have a coordinate for each axis";
     if (rule.name == CF_O_BARRIER && is_number && number >= BARRIERS) return "be below 16";
     if (rule.name == CF_O_SOURCE_SIZE && !is_one_of(form, rule, given, CF_T_U32, CF_T_PRED))
         return "be a size or a predicate";
