@@ -176,6 +176,12 @@ bool cf_is_in_loop(const cf_basic_block *block, const cf_basic_block *header) {
     return loop;
 }
 
+bool cf_escapes_unrolled_loop(const cf_basic_block *writer, const cf_basic_block *reader) {
+    for (const cf_basic_block *loop = writer->loop; loop && !cf_is_in_loop(reader, loop); loop = loop->outer)
+        if (cf_may_unroll(loop)) return true;
+    return false;
+}
+
 bool cf_find_blocks(cf_ptxas_model *model) {
     cf_basic_block *entry = cf_model_alloc(model, 1, sizeof *entry);
     if (!entry || !cut_into_blocks(model)) return false;
@@ -183,4 +189,10 @@ bool cf_find_blocks(cf_ptxas_model *model) {
     if (!order_blocks(model, entry) || !find_dominators(model)) return false;
     number_dominator_tree(model);
     return find_loops(model);
+}
+
+bool cf_merge_may_vanish(const cf_edge *edge) {
+    const cf_basic_block *block = edge->to;
+    if (cf_goes_back(edge)) return cf_may_unroll(block);
+    return block->sure_ways_in == edge->is_sure && (block->loop != block || cf_may_unroll_fully(block));
 }

@@ -27,6 +27,13 @@ void cf_unite(cf_set_member *a, cf_set_member *b) {
     if (cf_set_of(a) != cf_set_of(b)) cf_set_of(b)->parent = cf_set_of(a);
 }
 
+bool cf_for_each_live_step(cf_ptxas_model *model, bool (*act)(cf_ptxas_model *model, cf_step *step)) {
+    CF_EACH_BLOCK(block, model)
+        CF_EACH_STEP(step, block)
+            if (step->is_live && !act(model, step)) return false;
+    return true;
+}
+
 cf_choice *cf_choice_of(cf_ptxas_model *model, cf_step *step) {
     cf_statement *statement = step->statement;
     if (statement->choice) return statement->choice;
@@ -110,7 +117,9 @@ static bool run_passes(cf_ptxas_model *model) {
     cf_find_live(model);
     if (!cf_sample(model) || !cf_find_stretches(model)) return false;
     cf_find_surely_live(model);
-    return cf_find_routes(model) && cf_fuse(model);
+    if (!cf_find_routes(model)) return false;
+    cf_count_readers(model);
+    return cf_find_doubts(model) && cf_fuse(model);
 }
 
 bool cf_optimise(cf_compiler *compiler) {

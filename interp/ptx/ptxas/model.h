@@ -22,6 +22,7 @@ typedef struct cf_edge {
     struct cf_edge *next_in; // Of `to`.
     bool is_jump;            // Otherwise control falls through.
     bool is_open;            // No constant rules it out.
+    bool is_sure;            // No branch that ptxas might decide lies between it and the dominator of `to`.
 } cf_edge;
 
 struct cf_basic_block {
@@ -38,7 +39,7 @@ struct cf_basic_block {
 
     bool has_varying_exits; // For a header: the number of trips is not known, so the loop stays a loop.
     bool has_unsure_branch;
-    bool is_unsure_join;           // All but one of the ways into it may vanish.
+    size_t sure_ways_in;
     cf_basic_block *unsure_branch; // The nearest dominator that ptxas may find to be dead, or NULL.
     cf_set_member *first_stretch, *last_stretch;
 };
@@ -72,6 +73,8 @@ struct cf_ssa_value {
     bool varies;      // Samples have shown that no compiler can make a constant of it.
     uint8_t may_copy; // A bit for each input that it has equalled in all samples, or whose sign it has flipped.
     bool is_sampled, is_live, is_surely_live;
+    bool is_read_afar;  // In another stretch.
+    bool is_recurrence; // A merge of a loop that may be unrolled, and that each trip makes from the one before.
     uint32_t visit;
     cf_ssa_value *next_to_visit;
 };
@@ -84,6 +87,7 @@ typedef struct {
     bool is_closed;  // No further addition may take it.
     bool is_surely_closed;
     bool is_on_unsure_route;
+    bool has_dead_reader;
     cf_set_member group; // Products that meet in an addition bear on each other's fate.
     bool is_unsure;      // For a group's root, whether any member is.
 } cf_product_facts;
@@ -134,6 +138,8 @@ bool cf_fold(cf_ptxas_model *model);
 bool cf_sample(cf_ptxas_model *model);
 bool cf_find_stretches(cf_ptxas_model *model);
 bool cf_find_routes(cf_ptxas_model *model);
+void cf_count_readers(cf_ptxas_model *model);
+bool cf_find_doubts(cf_ptxas_model *model);
 bool cf_fuse(cf_ptxas_model *model);
 
 // model.c
@@ -141,6 +147,7 @@ void *cf_model_alloc(cf_ptxas_model *model, size_t count, size_t size);
 bool cf_spend(cf_ptxas_model *model, uint64_t work);
 cf_set_member *cf_set_of(cf_set_member *member);
 void cf_unite(cf_set_member *a, cf_set_member *b);
+bool cf_for_each_live_step(cf_ptxas_model *model, bool (*act)(cf_ptxas_model *model, cf_step *step));
 // Made when it is first asked for. NULL on failure.
 cf_choice *cf_choice_of(cf_ptxas_model *model, cf_step *step);
 bool cf_keep_trips(cf_ptxas_model *model, cf_step *step, size_t trips);
@@ -156,6 +163,10 @@ static inline bool cf_may_unroll(const cf_basic_block *header) { return !header-
 static inline bool cf_may_unroll_fully(const cf_basic_block *header) {
     return cf_may_unroll(header) && !header->has_varying_exits;
 }
+// Whether unrolling may give a value copies that its reader does not read.
+bool cf_escapes_unrolled_loop(const cf_basic_block *writer, const cf_basic_block *reader);
+// Whether ptxas may join the edge's ends: by unrolling, or by finding that there is no other way in.
+bool cf_merge_may_vanish(const cf_edge *edge);
 // The predicate that decides where the block leads, or NULL.
 cf_ssa_value *cf_branch_condition(const cf_basic_block *block);
 
@@ -186,8 +197,17 @@ uint64_t cf_evaluate(const cf_step *step, size_t item);
 bool cf_is_number(const cf_ssa_value *value, const cf_word_type *type, double number);
 // The unguarded step with that opcode and type whose result the value is, or NULL.
 cf_step *cf_made_by(const cf_ssa_value *value, cf_opcode opcode, const cf_word_type *type);
+// The value whose two halves a mov packs again, in their order, or NULL.
+const cf_ssa_value *cf_rejoined_value(const cf_step *move);
 // For a float instruction that ptxas drops: the step whose source on `out_side` is its result. Else NULL.
 cf_step *cf_find_copied_source(const cf_ptxas_model *model, cf_step *step, size_t *out_side);
+
+// sample.c
+bool cf_has_varying_source(const cf_step *step);
+
+// stretches.c
+// Whether ptxas makes branches of the computation.
+bool cf_is_expanded(const cf_form *form);
 
 // liveness.c
 void cf_find_live(cf_ptxas_model *model);
@@ -206,6 +226,11 @@ float cf_scale_of(const cf_step *step, size_t side);
 // Whether a factor is a constant or a kernel's parameter. Such a product also fuses into other blocks.
 bool cf_travels(const cf_step *product);
 bool cf_may_travel(const cf_step *product);
+// To save registers, ptxas may compute a sum and its product again in a later stretch, where nothing closes the copy.
+// It has been seen to do so only if they need no more than two registers.
+bool cf_is_cheap_to_repeat(const cf_step *addition, size_t side, const cf_step *product);
+// ptxas moves 16-bit instructions about, to make pairs of them.
+bool cf_may_be_paired(const cf_step *product);
 
 // routes.c
 typedef struct cf_arrival {
@@ -218,3 +243,9 @@ bool cf_may_pass_on(const cf_step *reader, size_t item);
 // For an item that is loaded from or stored to a fixed address of local memory, which ptxas may make a register of.
 bool cf_local_slot(const cf_step *step, size_t item, uint64_t *out);
 bool cf_is_packing(const cf_statement *statement);
+
+// readers.c
+cf_step *cf_product_at(const cf_ptxas_model *model, const cf_step *reader, size_t side);
+
+// fusion.c
+cf_mnemonic cf_fused_mnemonic(const cf_form *addition);

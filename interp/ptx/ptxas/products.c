@@ -38,7 +38,9 @@ cf_step *cf_product_of(const cf_ptxas_model *model, const cf_ssa_value *value) {
     const bool is_mul = form->opcode == CF_OP_MUL && cf_is_float(form->to->dtype) && !cf_has(form, CF_M_SAT);
     if ((!is_mul && !cf_ends_in_product(form)) || !may_be_plain(model, step->statement)) return NULL;
     // ptxas has made a copy or a negation of these.
-    if (is_mul && form->to->lanes == 1 && (has_factor_of_one(step, 0) || has_factor_of_one(step, 1))) return NULL;
+    if (is_mul && form->to->lanes == 1 && !cf_has(form, CF_M_FTZ) &&
+        (has_factor_of_one(step, 0) || has_factor_of_one(step, 1)))
+        return NULL;
     return is_bare_quotient(form) && has_factor_of_one(step, 0) ? NULL : step;
 }
 
@@ -87,10 +89,19 @@ bool cf_travels(const cf_step *product) {
            (is_bare_quotient(form) && needs_no_register(cf_source_value(product, 0)));
 }
 
+bool cf_may_be_paired(const cf_step *product) { return product->statement->form->to->bits == 16; }
+
 bool cf_may_travel(const cf_step *product) {
     const cf_form *form = product->statement->form;
-    if (cf_travels(product)) return true;
+    if (cf_travels(product) || cf_may_be_paired(product)) return true;
     if (form->opcode == CF_OP_RCP) return false;
     const bool has_bare_dividend = form->opcode == CF_OP_MUL || is_bare_quotient(form);
     return !cf_source_value(product, 1)->varies || (has_bare_dividend && !cf_source_value(product, 0)->varies);
+}
+
+bool cf_is_cheap_to_repeat(const cf_step *addition, size_t side, const cf_step *product) {
+    if (product->statement->form->opcode != CF_OP_MUL || cf_source_value(addition, side) != cf_result_of(product, 0))
+        return false;
+    const cf_ssa_value *addend = cf_source_value(addition, !side);
+    return cf_travels(product) || addend == cf_source_value(product, 0) || addend == cf_source_value(product, 1);
 }

@@ -41,6 +41,7 @@ bool cf_may_pass_on(const cf_step *reader, size_t item) {
     const cf_form *form = statement->form;
     switch (form->opcode) {
     case CF_OP_ST: return cf_local_slot(reader, item, &(uint64_t){0});
+    case CF_OP_MOV: return cf_rejoined_value(reader);
     case CF_OP_SELP: return item < 3 && !cf_source_value(reader, 2)->varies;
     case CF_OP_SHFL: {
         const cf_ssa_value *distance = cf_read_value(reader, CF_O_B);
@@ -54,7 +55,7 @@ bool cf_may_pass_on(const cf_step *reader, size_t item) {
         return !factor->varies && fabs(cf_to_double(form->to->dtype, factor->bits & cf_all_bits(form->to->dtype))) == 1;
     }
     const cf_ssa_value *result = reader->writes[0] ? cf_result_of(reader, 0) : NULL;
-    return result && item < 8 && result->may_copy >> item & 1 && !cf_is_packing(statement);
+    return result && item < 8 && result->may_copy >> item & 1;
 }
 
 static bool go_to(search *work, position next, const cf_ssa_value *read) {
@@ -78,7 +79,8 @@ static bool note_arrival(search *work, position at, cf_step *product) {
     const bool fits = form->opcode == CF_OP_MUL
                           ? product->statement->form->to == form->to && !product->statement->form->mode
                           : cf_may_take(work->model, work->reader, product);
-    const bool is_near = form->opcode == CF_OP_MUL || work->reader->is_invariant || cf_may_travel(product) ||
+    const bool is_near = form->opcode == CF_OP_MUL || work->reader->is_invariant ||
+                         cf_is_cheap_to_repeat(work->reader, work->side, product) || cf_may_travel(product) ||
                          at.stretches == cf_set_of(product->stretch);
     if (!fits || !is_near || (at.is_packed && !at.is_unsure)) return true;
     cf_arrival *arrival = cf_model_alloc(work->model, 1, sizeof *arrival);
@@ -95,14 +97,11 @@ static bool go_through_merge(search *work, position at) {
     for (const cf_edge *edge = block->in; edge; edge = edge->next_in, input++) {
         position next = at;
         next.is_unsure = true;
-        if (!edge->is_open) continue;
+        if (!edge->is_open || !cf_merge_may_vanish(edge)) continue;
         if (cf_goes_back(edge)) {
-            if (!cf_may_unroll(block)) continue;
             next.stretches =
                 at.stretches == cf_set_of(block->first_stretch) ? cf_set_of(edge->from->last_stretch) : NULL;
             next.trips = CF_MIN(at.trips + 1, (size_t)CF_MAX_KEPT_TRIPS);
-        } else if (block->loop == block ? !cf_may_unroll_fully(block) : !block->is_unsure_join) {
-            continue;
         }
         if (!go_to(work, next, *input)) return false;
     }
@@ -136,10 +135,10 @@ static bool go_through_step(search *work, position at) {
     for (size_t i = 0; i < step->statement->count; i++) {
         if (!step->reads[i]) continue;
         position next = at;
-        if (is_negation || cf_is_packing(step->statement))
-            next.is_packed = true;
-        else if (cf_may_pass_on(step, i))
+        if (cf_may_pass_on(step, i))
             next.is_unsure = true;
+        else if (is_negation || cf_is_packing(step->statement))
+            next.is_packed = true;
         else
             continue;
         if (!go_to(work, next, step->reads[i])) return false;

@@ -7,7 +7,7 @@
 #include "interp/ptx/special.h"
 
 // The first samples cover all that is live. The rest cover only what the values that still matter are made of.
-enum { FULL_SAMPLES = 3, MOST_SAMPLES = 96, MOST_THREADS = 1024 };
+enum { FULL_SAMPLES = 3, MOST_SAMPLES = 160, MOST_THREADS = 1024 };
 
 typedef struct {
     cf_ptxas_model *model;
@@ -24,14 +24,17 @@ static uint64_t mix(uint64_t x) {
 static uint64_t random_bits(const sample *at, uint64_t identity) { return mix(mix(identity + 1) + at->number); }
 
 // Masks join many bounds, which all hold only if the places are small and the sizes large. So the samples take turns.
-typedef enum { ANYTHING, SMALL_PLACES, SMALL_NUMBERS, MIXED_SIZES, MOOD_COUNT } mood;
+typedef enum { ANYTHING, SMALL_PLACES, SMALL_NUMBERS, MIXED_SIZES, SPECIAL_FLOATS, MOOD_COUNT } mood;
 
-static uint64_t made_up_integer(const sample *at, uint64_t identity, bool is_place) {
+static uint64_t made_up_bits(const sample *at, uint64_t identity, bool is_place) {
+    // Zero, and as an f32 or an f64, Inf and NaN.
+    static const uint64_t special_floats[] = {0, 0, 0x7f800000, UINT64_C(0x7ff0000000000000), UINT64_MAX};
     const uint64_t bits = random_bits(at, identity), choice = mix(bits);
     switch ((mood)(at->number % MOOD_COUNT)) {
     case SMALL_PLACES: return is_place ? bits % 2 * (at->number / MOOD_COUNT % 2) : bits % 4096;
     case SMALL_NUMBERS: return bits % (2 + at->number / MOOD_COUNT % 8) - (choice % 8 == 0);
     case MIXED_SIZES: return bits >> (40 + choice % 24);
+    case SPECIAL_FLOATS: return special_floats[choice % CF_COUNT(special_floats)];
     default: return bits;
     }
 }
@@ -46,7 +49,7 @@ static uint64_t sample_given(const sample *at, const cf_ssa_value *value) {
     const cf_register_row *row = &kernel->rows[value->row];
     const cf_function *entry = kernel->routines->function;
     if (value->row == cf_routine_in_hand(at->model->compiler)->frame.row) return 0;
-    const uint64_t bits = made_up_integer(at, value->row, true);
+    const uint64_t bits = made_up_bits(at, value->row, true);
     if (row->kind != CF_SPECIAL_ROW) return cf_extend(bits, row->bits, false);
     static const char *const places[] = {"%tid.x", "%tid.y", "%tid.z"}, *const sizes[] = {"%ntid.x", "%ntid.y",
                                                                                           "%ntid.z"};
@@ -56,7 +59,8 @@ static uint64_t sample_given(const sample *at, const cf_ssa_value *value) {
         if (is_special(row, places[axis])) return bits % (required ? required : most);
         if (is_special(row, sizes[axis])) return required ? required : 1 + bits % most;
     }
-    return is_special(row, "%laneid") || is_special(row, "%warpid") ? bits % CF_LANES : bits % UINT16_MAX;
+    if (is_special(row, "%laneid") || is_special(row, "%warpid")) return bits % CF_LANES;
+    return bits % (is_special(row, "%ctaid.x") ? INT32_MAX : UINT16_MAX);
 }
 
 static void record(const sample *at, cf_ssa_value *value, uint64_t bits) {
@@ -82,7 +86,7 @@ static bool is_float_arithmetic(const cf_form *form) {
     return !only_moves && form->to && (cf_is_float(form->to->dtype) || cf_is_float(form->from->dtype));
 }
 
-static bool has_varying_source(const cf_step *step) {
+bool cf_has_varying_source(const cf_step *step) {
     for (size_t i = 0; i < step->statement->count; i++)
         if (step->reads[i] && step->reads[i]->same.value->varies) return true;
     return false;
@@ -114,9 +118,10 @@ static void sample_result(const sample *at, cf_ssa_value *value) {
     const cf_step *step = value->step;
     const cf_form *form = step->statement->form;
     const uint64_t identity = identity_of(at->model, value);
-    if (is_float_arithmetic(form) && form->is_lanewise && has_varying_source(step)) {
+    if (is_float_arithmetic(form) && form->is_lanewise && cf_has_varying_source(step)) {
         value->may_copy = 0;
-        record_anything(at, value, at->number % 2 ? made_up_integer(at, identity, false) : random_bits(at, identity));
+        record_anything(at, value,
+                        at->number < FULL_SAMPLES ? random_bits(at, identity) : made_up_bits(at, identity, false));
     } else if (cf_can_evaluate(step->statement)) {
         record(at, value, cf_evaluate(step, value->item));
         note_copies(at, value);
@@ -126,8 +131,7 @@ static void sample_result(const sample *at, cf_ssa_value *value) {
         if (source && !source->varies)
             record(at, value, source->bits);
         else
-            record_anything(at, value,
-                            made_up_integer(at, identity, form->spaces[0] != CF_PARAM && at->number / 8 % 2));
+            record_anything(at, value, made_up_bits(at, identity, form->spaces[0] != CF_PARAM && at->number / 8 % 2));
     }
 }
 
@@ -135,7 +139,7 @@ static void sample_result(const sample *at, cf_ssa_value *value) {
 static void sample_merge(const sample *at, cf_ssa_value *merge) {
     const cf_basic_block *block = merge->block;
     if (block->loop == block && !cf_may_unroll_fully(block)) {
-        record_anything(at, merge, made_up_integer(at, identity_of(at->model, merge), true));
+        record_anything(at, merge, made_up_bits(at, identity_of(at->model, merge), true));
         return;
     }
     const cf_ssa_value *chosen = NULL;

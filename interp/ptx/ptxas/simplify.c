@@ -110,6 +110,14 @@ static cf_step *move_behind(const cf_ssa_value *value, size_t results, size_t so
     return fits ? move : NULL;
 }
 
+const cf_ssa_value *cf_rejoined_value(const cf_step *move) {
+    if (cf_item_count(move->statement, CF_O_D) != 1 || cf_item_count(move->statement, CF_O_A) != 2) return NULL;
+    const cf_step *unpack = move_behind(move->reads[1], 2, 1);
+    const bool is_in_order = unpack && unpack == move_behind(move->reads[2], 2, 1) &&
+                             cf_source_value(move, 0)->item == 0 && cf_source_value(move, 1)->item == 1;
+    return is_in_order ? unpack->reads[2]->same.value : NULL;
+}
+
 static finding simplify_move(const cf_step *step, size_t item) {
     const cf_statement *statement = step->statement;
     const size_t results = cf_item_count(statement, CF_O_D), sources = cf_item_count(statement, CF_O_A);
@@ -122,13 +130,12 @@ static finding simplify_move(const cf_step *step, size_t item) {
         const cf_step *pack = move_behind(from[0], 1, 2);
         if (pack) return copy_of(pack->reads[1 + item]);
     }
-    if (results == 1 && sources == 2) {
-        const cf_step *unpack = move_behind(from[0], 2, 1);
-        if (unpack && unpack == move_behind(from[1], 2, 1) && from[0]->same.value->item == 0 &&
-            from[1]->same.value->item == 1)
-            return copy_of(unpack->reads[2]);
-    }
-    return (finding){0};
+    // ptxas joins the halves of a pair again, but not those of one number.
+    const cf_ssa_value *whole = cf_rejoined_value(step);
+    const cf_step *maker = whole && whole->kind == CF_RESULT ? whole->step : NULL;
+    const cf_word_type *type = maker ? maker->statement->form->to : NULL;
+    const bool is_one_number = type && type->lanes == 1 && cf_is_float(type->dtype);
+    return whole && !is_one_number ? copy_of(move_behind(from[0], 2, 1)->reads[2]) : (finding){0};
 }
 
 static bool has_no_modifiers(const cf_form *form) { return cf_modifiers_fit(&form->mnemonic, "", &(int){0}); }
@@ -137,7 +144,9 @@ static bool has_no_modifiers(const cf_form *form) { return cf_modifiers_fit(&for
 static size_t side_times(const cf_ptxas_model *model, const cf_step *step, double factor) {
     const cf_form *form = step->statement->form;
     const bool is_product = form->opcode == CF_OP_MUL || (form->opcode == CF_OP_DIV && form->accuracy);
-    if (!is_product || form->to->lanes != 1 || !cf_is_plain(model, step->statement) || cf_has(form, CF_M_SAT)) return 2;
+    if (!is_product || form->to->lanes != 1 || !cf_is_plain(model, step->statement) || cf_has(form, CF_M_SAT) ||
+        cf_has(form, CF_M_FTZ))
+        return 2;
     if (cf_is_number(step->reads[2], form->to, factor)) return 0;
     return form->opcode == CF_OP_MUL && cf_is_number(step->reads[1], form->to, factor) ? 1 : 2;
 }
@@ -155,24 +164,23 @@ cf_step *cf_find_copied_source(const cf_ptxas_model *model, cf_step *step, size_
                                                                                                             : NULL;
     case CF_OP_NEG:
     case CF_OP_RCP: inner = cf_made_by(step->reads[1], form->opcode, form->to); break;
-    default: *out_side = side_times(model, step, 1); return *out_side < 2 && !cf_has(form, CF_M_FTZ) ? step : NULL;
+    default: *out_side = side_times(model, step, 1); return *out_side < 2 ? step : NULL;
     }
     const bool is_bare_reciprocal = form->accuracy && cf_has(form, CF_M_FTZ) && form->to->dtype == CF_F32;
     const bool undoes_itself = form->opcode == CF_OP_NEG ? has_no_modifiers(form) : is_bare_reciprocal;
     return inner && inner->statement->form == form && undoes_itself ? inner : NULL;
 }
 
-// A product stays one through a change of sign, and through a step that only flushes what it has flushed itself.
+// A product stays one through a change of sign. neg.ftz must have nothing to flush.
 static finding follow_product(const cf_ptxas_model *model, const cf_step *step) {
     const cf_form *form = step->statement->form;
-    const bool keeps_sign = side_times(model, step, 1) < 2;
-    const size_t side = form->opcode == CF_OP_NEG ? 0 : side_times(model, step, keeps_sign ? 1 : -1);
+    const size_t side = form->opcode == CF_OP_NEG ? 0 : side_times(model, step, -1);
     if (side == 2) return (finding){0};
     const cf_signed_value source = step->reads[1 + side]->same;
     const cf_step *product = cf_product_of(model, source.value);
     const cf_form *its = product ? product->statement->form : NULL;
     if (!its || its->to != form->to || (cf_has(form, CF_M_FTZ) && !cf_has(its, CF_M_FTZ))) return (finding){0};
-    return (finding){.same = {source.value, keeps_sign ? source.is_negated : !source.is_negated}};
+    return (finding){.same = {source.value, !source.is_negated}};
 }
 
 static finding simplify_result(const cf_ptxas_model *model, cf_step *step, size_t item) {

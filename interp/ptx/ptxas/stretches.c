@@ -66,6 +66,8 @@ static boundary boundary_of_form(const cf_form *form) {
     }
 }
 
+bool cf_is_expanded(const cf_form *form) { return form->is_lanewise && boundary_of_form(form) == SURE_BOUNDARY; }
+
 // ptxas makes a selection of a guarded computation, and a branch of any other guard.
 static bool is_computation(const cf_form *form) {
     const bool reads_constants =
@@ -77,9 +79,8 @@ static boundary boundary_at(const cf_step *step) {
     const cf_form *form = step->statement->form;
     const boundary own = boundary_of_form(form);
     if (cf_guard_is(step, false)) return NO_BOUNDARY;
-    // The branches of an expansion may outlast its result, or be decided by its operands.
-    if (own == SURE_BOUNDARY && form->is_lanewise)
-        return step->is_live && step->writes[0] && step->writes[0]->varies ? own : UNSURE_BOUNDARY;
+    // Constant operands may decide the branches of an expansion.
+    if (cf_is_expanded(form)) return cf_has_varying_source(step) ? own : UNSURE_BOUNDARY;
     if (!step->is_live) return NO_BOUNDARY;
     const bool ends_block = step + 1 == step->block->end && cf_branch_condition(step->block);
     if (cf_always_runs(step) || is_computation(form) || ends_block) return own;
@@ -131,21 +132,20 @@ static bool leaves_loop(const cf_basic_block *block) {
     return false;
 }
 
-// A loop's exit is taken in the end, so it makes no block dead and removes no join.
-static bool judge_branches(cf_ptxas_model *model) {
-    uint32_t *unsure_before = cf_model_alloc(model, model->block_count + 2, sizeof *unsure_before); // By rank.
-    if (!unsure_before) return false;
-    CF_EACH_BLOCK(block, model) {
-        const cf_basic_block *dominator = block->dominator;
-        block->has_unsure_branch = block->is_reached && has_unsure_branch(block);
-        unsure_before[block->rank + 1] = unsure_before[block->rank] + (block->has_unsure_branch && !leaves_loop(block));
-        const bool follows_unsure = unsure_before[block->rank] > unsure_before[dominator->rank];
-        const bool is_join = open_ways_in(block) > (block->loop == block ? 2U : 1U);
-        block->is_unsure_join = is_join && follows_unsure;
-        const bool may_be_skipped = !is_join && dominator->has_unsure_branch && !leaves_loop(dominator);
-        block->unsure_branch = may_be_skipped ? block : dominator->unsure_branch;
+// A loop's exit is taken in the end, so it makes no block dead.
+static bool may_skip_a_side(const cf_basic_block *block) { return block->has_unsure_branch && !leaves_loop(block); }
+
+static void judge_branches(cf_basic_block *block) {
+    const cf_basic_block *dominator = block->dominator;
+    size_t ways = 0;
+    CF_EACH_WAY_IN(edge, block) {
+        if (!edge->is_open || cf_goes_back(edge)) continue;
+        edge->is_sure = !may_skip_a_side(edge->from) && edge->from->unsure_branch == dominator->unsure_branch;
+        block->sure_ways_in += edge->is_sure;
+        ways++;
     }
-    return true;
+    block->unsure_branch = ways == 1 && may_skip_a_side(dominator) ? block : dominator->unsure_branch;
+    block->has_unsure_branch = has_unsure_branch(block);
 }
 
 // Unrolling removes the exits between the copies of a loop's body.
@@ -154,7 +154,7 @@ static bool may_vanish(const cf_edge *edge) {
     const bool stays_in_unrolled = leaves_loop(from) && cf_is_in_loop(to, from->loop) && cf_may_unroll(from->loop);
     if (!goes_one_way(from) && !from->has_unsure_branch && !stays_in_unrolled) return false;
     if (from->has_unsure_branch && leaves_loop(from) && !cf_may_unroll(from->loop)) return false;
-    return open_ways_in(to) == 1 || to->is_unsure_join || (to->loop == to && cf_may_unroll_fully(to));
+    return cf_merge_may_vanish(edge);
 }
 
 static cf_set_member *first_stretch_of(cf_ptxas_model *model, const cf_basic_block *block) {
@@ -189,9 +189,9 @@ static bool cut_block(cf_ptxas_model *model, cf_basic_block *block) {
 }
 
 bool cf_find_stretches(cf_ptxas_model *model) {
-    if (!judge_branches(model)) return false;
     CF_EACH_BLOCK(block, model) {
         if (!block->is_reached) continue;
+        judge_branches(block);
         if (!cf_spend(model, block->in_count * block->in_count) || !cut_block(model, block)) return false;
         CF_EACH_WAY_IN(edge, block)
             if (edge->is_open && !cf_goes_back(edge) && may_vanish(edge))
