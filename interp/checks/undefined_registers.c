@@ -241,7 +241,7 @@ static const char *what_it_decides(const cf_statement *statement, const cf_regis
 
 bool cf_follow_before(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t active) {
     // A fused addition reads copies of the factors, which have no masks.
-    if (statement->choice) statement = &statement->choice->written;
+    if (statement->choice) statement = &statement->choice->original;
     const rule how = rule_for(statement->form);
     const uint32_t unsure = statement->guard.bits ? undefined_lanes(warp, &statement->guard) & lanes : 0;
     const uint8_t guards_cause = unsure ? causes_of(warp)[statement->guard.row] : 0;

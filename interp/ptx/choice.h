@@ -24,9 +24,10 @@ typedef struct {
 
 typedef struct cf_choice {
     cf_outcome outcome;
-    cf_statement written; // As it was before fusion.
-    cf_handler *run;      // What gives its result.
-    float scale;          // Of CF_SCALED.
+    cf_statement original; // As the text has it.
+    cf_statement written;  // After folding, and before fusion.
+    cf_handler *run;       // What gives its result.
+    float scale;           // Of CF_SCALED.
 
     // Before it runs, the statement copies its factors or its sources to these, for later statements. The latest are
     // first.

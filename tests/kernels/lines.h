@@ -96,6 +96,8 @@ static inline bool needs_example(const cf_form *form) {
 static const char *const examples[] = {
     "mov.u64 %b64_0, %clock64;",
     "cvt.rs.satfinite.e4m3x4.f32 %b32_80, {4 f32}, %b32_81;",
+    "ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {2 b32}, [sh];",
+    "ldmatrix.sync.aligned.m16n16.x2.trans.shared.b8x16.b6x16_p32 {4 b32}, [sh];",
     "bra last;",
     "brx.idx %b32_0, targets;",
     "call fn;",

@@ -146,6 +146,29 @@ static void copy_matrix(const cf_form *form, const void *from, void *to) {
         for (size_t column = 0; column < SIDE; column++) columns[column][row] = rows[row][column];
 }
 
+// A row of 16 packed elements, and then padding, becomes one of 16 bytes with an element in the low bits of each.
+static void unpack_row(uint8_t row[ROW_BYTES], unsigned bits) {
+    cf_u128 packed;
+    memcpy(&packed, row, sizeof packed);
+    for (size_t i = 0; i < ROW_BYTES; i++) row[i] = (uint8_t)cf_extend((uint64_t)(packed >> i * bits), bits, false);
+}
+
+// The matrices of bytes. One of 16 x 16 is transposed, and fills two registers with 8 of its new rows each.
+static void give_bytes(cf_warp *warp, const cf_statement *statement, const uint8_t (*loaded)[ROW_BYTES]) {
+    const cf_form *form = statement->form;
+    const size_t count = cf_item_count(statement, CF_O_D);
+    uint8_t rows[CF_LANES][ROW_BYTES];
+    memcpy(rows, loaded, count * SIDE * ROW_BYTES);
+    for (size_t row = 0; row < count * SIDE; row++) unpack_row(rows[row], cf_element_bits(form->from));
+    for (size_t i = 0; i < count; i++) {
+        uint8_t(*held)[ROW_BYTES] = (void *)warp->rows[cf_items(statement, CF_O_D)[i].row];
+        for (size_t row = 0; row < SIDE; row++)
+            for (size_t column = 0; column < ROW_BYTES; column++)
+                held[row][column] = form->shape == CF_M_M16N16 ? rows[i / 2 * ROW_BYTES + column][i % 2 * SIDE + row]
+                                                               : rows[i * SIDE + row][column];
+    }
+}
+
 // Each of the first lanes gives the address of one row.
 static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
@@ -158,7 +181,7 @@ static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32
     cf_lane_addresses(warp, cf_items(statement, CF_O_ADDRESS), addresses);
     cf_access access = cf_access_by(warp, statement, lanes, loads ? CF_READS : CF_WRITES);
     access.owner = CF_ALL_TOGETHER;
-    access.pieces = CF_ALL_LANES >> (CF_LANES - SIDE * form->vector);
+    access.pieces = CF_ALL_LANES >> (CF_LANES - SIDE * cf_item_count(statement, moved_operand(statement)));
     access.size = ROW_BYTES;
     access.addresses = addresses;
     access.data = *rows;
@@ -167,6 +190,10 @@ static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32
             return false;
     }
     if (!cf_transfer(&access)) return false;
+    if (form->shape != CF_M_M8N8) {
+        give_bytes(warp, statement, (const void *)rows);
+        return true;
+    }
     for (size_t i = 0; loads && i < form->vector; i++) copy_matrix(form, rows[SIDE * i], warp->rows[matrices[i].row]);
     return true;
 }
@@ -183,7 +210,7 @@ static bool accepts_matrices(const cf_statement *statement) {
     const cf_operand_name moved = moved_operand(statement);
     for (size_t i = 0; i < cf_item_count(statement, moved); i++)
         if (cf_items(statement, moved)[i].bits != 32 && cf_items(statement, moved)[i].row) return false;
-    return true;
+    return cf_item_count(statement, moved) == statement->form->vector * (statement->form->shape == CF_M_M16N16 ? 2 : 1);
 }
 
 // clang-format off

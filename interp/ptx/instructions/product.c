@@ -3,10 +3,18 @@
 #include "interp/units/alu/instruction.h"
 #include "interp/units/matrix/sparsity.h"
 
+// Where e2m1 has a byte to itself, the unit reads it as e2m3. So the two bits of padding below it count.
+static cf_text as_the_unit_reads_it(const cf_form *form) {
+    cf_text text = cf_format("%s", form->text);
+    if (form->kind != CF_M_KIND_F8F6F4 && form->kind != CF_M_KIND_MXF8F6F4) return text;
+    for (char *at; (at = strstr(text.text, ".e2m1"));) memcpy(at, ".e2m3", strlen(".e2m3"));
+    return text;
+}
+
 bool cf_prepare_product(cf_form *form, const cf_decoder *decoder) {
     cf_instruction found;
     cf_error why;
-    if (cf_instruction_find(form->text, decoder->target, true, &found, decoder->where, &why))
+    if (cf_instruction_find(as_the_unit_reads_it(form).text, decoder->target, true, &found, decoder->where, &why))
         return cf_bind_product(form, found, decoder);
     const bool is_on_another_target =
         cf_instruction_find(form->text, cf_targets, false, &found, decoder->where, &(cf_error){0});

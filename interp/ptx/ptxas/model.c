@@ -38,7 +38,7 @@ cf_choice *cf_choice_of(cf_ptxas_model *model, cf_step *step) {
     cf_statement *statement = step->statement;
     if (statement->choice) return statement->choice;
     cf_choice *choice = cf_alloc(model->compiler->lexer.arena, 1, sizeof *choice, model->compiler->lexer.error);
-    if (choice) choice->written = *statement;
+    if (choice) choice->original = choice->written = *statement;
     return statement->choice = choice;
 }
 

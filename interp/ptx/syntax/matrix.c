@@ -18,6 +18,9 @@
 #define FRAGMENT     ".sync{.aligned}.mMnNkK.row|col{.global|shared|shared::cta}"
 #define LOADED       {OUT_AS(D, CF_ANY_TYPE, CF_IS_LIST), AT(ADDRESS), OPTIONAL(STRIDE, CF_T_U32)}
 #define MATRICES     ".sync.aligned.m8n8.x1|x2|x4{.trans}" MAYBE(OWN_SHARED)
+#define BYTE_ROWS    ".sync.aligned.m8n16.x1|x2|x4" MAYBE(OWN_SHARED)
+#define BYTE_COLUMNS ".sync.aligned.m16n16.x1|x2.trans" MAYBE(OWN_SHARED)
+#define UNPACKED     ".b8x16.b6x16_p32|b4x16_p64"
 
 // A is a descriptor or a list of registers. Only a descriptor can be transposed.
 #define GROUP        ".sync.aligned.mMnNkK"
@@ -43,6 +46,9 @@ const cf_syntax cf_matrix_syntax[] = {
      {AT(ADDRESS), IN_AS(A, CF_ANY_TYPE, CF_IS_LIST), OPTIONAL(STRIDE, CF_T_U32)}, 70},
 
     {{CF_OP_LDMATRIX},  MATRICES,                   ".b16", {OUT_AS(D, CF_T_B32, CF_IS_VECTOR), AT(ADDRESS)}, 75},
+    {{CF_OP_LDMATRIX},  BYTE_ROWS,    UNPACKED, {OUT_AS(D, CF_T_B32, CF_IS_VECTOR), AT(ADDRESS)}, 100, BLACKWELL},
+    {{CF_OP_LDMATRIX},  BYTE_COLUMNS, UNPACKED, {OUT_AS(D, CF_T_B32, CF_IS_LIST), AT(ADDRESS)}, 100, BLACKWELL},
+    {{CF_OP_LDMATRIX},  BYTE_COLUMNS, ".b8",    {OUT_AS(D, CF_T_B32, CF_IS_LIST), AT(ADDRESS)}, 100, BLACKWELL},
     {{CF_OP_STMATRIX},  MATRICES,                   ".b16", {AT(ADDRESS), IN_AS(A, CF_T_B32, CF_IS_VECTOR)}, 90},
     {{CF_OP_MOVMATRIX}, ".sync.aligned.m8n8.trans", ".b16", {OUT(D, CF_T_B32), IN(A, CF_T_B32)}, 75},
 

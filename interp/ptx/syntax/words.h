@@ -100,6 +100,7 @@
     X(field, CF_M_INTERLEAVE_LAYOUT, "interleave_layout") X(field, CF_M_SWIZZLE_MODE, "swizzle_mode")                  \
     X(field, CF_M_FILL_MODE, "fill_mode")                                                                              \
     X(shape, CF_M_M8N8, "m8n8") X(shape, CF_M_PRODUCT_SHAPE, "mMnNkK")                                                 \
+    X(shape, CF_M_M8N16, "m8n16") X(shape, CF_M_M16N16, "m16n16")                                                      \
     X(layout, CF_M_ROW, "row") X(layout, CF_M_COL, "col")                                                              \
     X(sparsity, CF_M_SP, "sp") X(sparsity, CF_M_SP_ORDERED, "sp::ordered_metadata")                                    \
     X(kind, CF_M_KIND_F8F6F4, "kind::f8f6f4") X(kind, CF_M_KIND_MXF8F6F4, "kind::mxf8f6f4")                            \
