@@ -39,9 +39,9 @@ static inline cf_text random_mnemonic(const cf_syntax *row, stream *random) {
     cf_text text = cf_format("%s", cf_opcode_name(row->opcodes[next_below(random, opcodes)]));
     fill_pattern(&text, row->modifiers, random);
     fill_pattern(&text, row->types, random);
-    char *shape = strstr(text.text, "mMnNkK");
-    if (shape) memcpy(shape, "m8n8k4", strlen("m8n8k4"));
-    return text;
+    const char *shape = strstr(text.text, "mMnNkK");
+    if (!shape) return text;
+    return cf_format("%.*sm8n8k4%s", (int)(shape - text.text), text.text, shape + strlen("mMnNkK"));
 }
 
 static inline const char *address_in(cf_space space) {
