@@ -87,7 +87,7 @@ static bool scalar_fits(const cf_form *form, cf_operand_rule rule, cf_spelling g
 static bool vector_fits(const cf_form *form, cf_operand_rule rule, const cf_spelling *given, size_t count) {
     const cf_word_type *wanted = cf_type(rule.type), *first = NULL;
     const bool packs = form->opcode == CF_OP_MOV && form->vector == 1;
-    const size_t bits = packs ? wanted->bits / count : wanted->bits;
+    const size_t bits = packs ? wanted->bits / CF_MAX(count, 1U) : wanted->bits;
     bool are_all_floats = true, are_all_sinks = true;
     if (packs && wanted->dtype) return false;
     for (const cf_spelling *item = given; item < given + count; item++) {
