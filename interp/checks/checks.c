@@ -6,6 +6,7 @@
 
 // Swizzles scatter shared memory in chunks, and a warp takes global memory in whole lines of a cache.
 enum { SHARED_LINE_SHIFT = 4, GLOBAL_LINE_SHIFT = 6 };
+_Static_assert(1 << SHARED_LINE_SHIFT == CF_CHUNK, "within.c takes a chunk for a line");
 
 static void free_cluster(void *state) {
     cf_watched *watched = state;

@@ -27,8 +27,13 @@ bool cf_begin_visit(cf_visitor *visitor, cf_record record, const cf_pattern *pat
     return visitor->record;
 }
 
+static inline bool is_surely_ordered(const cf_visitor *visitor, uint32_t record) {
+    const cf_lane_time *by = &cf_record_at(visitor->history, record)->by;
+    return visitor->sure && by->time <= cf_clock_time(visitor->sure, by->agent);
+}
+
 // The question is about the conflict's lanes and bytes, or if it has no size, about all that the two accesses touch.
-static bool is_unordered(const cf_visitor *visitor, uint32_t number, cf_use use, cf_conflict *question) {
+static bool ask_judge(const cf_visitor *visitor, uint32_t number, cf_use use, cf_conflict *question) {
     const cf_history *history = visitor->history;
     const cf_record *earlier = cf_record_at(history, number), *later = cf_record_at(history, visitor->record);
     const cf_judge *judge = visitor->judge;
@@ -42,6 +47,10 @@ static bool is_unordered(const cf_visitor *visitor, uint32_t number, cf_use use,
     question->earlier_use = use;
     question->earlier_lanes = judge->unordered(visitor, earlier, use, lanes, question->lanes, took_part);
     return question->earlier_lanes;
+}
+
+static inline bool is_unordered(const cf_visitor *visitor, uint32_t number, cf_use use, cf_conflict *question) {
+    return !is_surely_ordered(visitor, number) && ask_judge(visitor, number, use, question);
 }
 
 // Where several threads wrote one value, it is enough to follow any of them.
@@ -79,6 +88,7 @@ static bool is_needless(const cf_visitor *visitor, const cf_state *state, cf_use
     const cf_record *earlier = cf_record_at(visitor->history, state->record),
                     *later = cf_record_at(visitor->history, visitor->record);
     if (!state->record || state->use != use || earlier->observes > later->observes) return false;
+    if (is_surely_ordered(visitor, state->record)) return true;
     const bool is_of_same_agent = earlier->cluster == later->cluster && earlier->by.agent == later->by.agent;
     // A warp that reads a table all day would otherwise lengthen its lists without end.
     if (is_of_same_agent && state->length == UINT8_MAX) return true;
@@ -113,17 +123,14 @@ static uint32_t state_after(cf_visitor *visitor, uint32_t from, cf_use use) {
     return to;
 }
 
-// How a span's bytes stand, as far as that bears on a step.
-enum { IS_EQUAL = 1, STARTS_UNWRITTEN = 2, CIRCUMSTANCES = 4 };
-
 static cf_use use_in(const cf_visitor *visitor, const cf_state *state, unsigned circumstances) {
-    const bool holds_a_value = is_written(state) || !(circumstances & STARTS_UNWRITTEN);
-    return circumstances & IS_EQUAL && holds_a_value && !(state->uses & STRONG_WRITES) ? CF_USE_EQUAL_WRITE
-                                                                                       : visitor->use;
+    const bool holds_a_value = is_written(state) || !(circumstances & CF_BYTES_START_UNWRITTEN);
+    return circumstances & CF_BYTES_ARE_EQUAL && holds_a_value && !(state->uses & STRONG_WRITES) ? CF_USE_EQUAL_WRITE
+                                                                                                 : visitor->use;
 }
 
 static bool reads_nothing(const cf_visitor *visitor, const cf_state *state, unsigned circumstances) {
-    return circumstances & STARTS_UNWRITTEN && !is_written(state) && visitor->use != CF_USE_WRITE &&
+    return circumstances & CF_BYTES_START_UNWRITTEN && !is_written(state) && visitor->use != CF_USE_WRITE &&
            visitor->judge->reads_unwritten;
 }
 
@@ -136,15 +143,9 @@ static struct cf_step work_out_step(cf_visitor *visitor, uint32_t from, unsigned
     return (struct cf_step){.to = state_after(visitor, from, use), .needs_look = needs_look};
 }
 
-// A state's number is below 2^29, so the key has room for the circumstances, and is never 0.
-static inline struct cf_step step_from(cf_visitor *visitor, uint32_t from, unsigned circumstances) {
-    struct cf_step *step = &visitor->steps[(from ^ from / CF_REMEMBERED_STEPS) % CF_REMEMBERED_STEPS];
-    const uint32_t key = from * CIRCUMSTANCES + circumstances + 1;
-    if (step->key != key) {
-        *step = work_out_step(visitor, from, circumstances);
-        step->key = key;
-    }
-    return *step;
+void cf_remember_step(cf_visitor *visitor, uint32_t from, unsigned circumstances, struct cf_step *place) {
+    *place = work_out_step(visitor, from, circumstances);
+    place->key = cf_step_key(from, circumstances);
 }
 
 static bool look_at_cell(cf_visitor *visitor, uint32_t from, unsigned circumstances, uint64_t address, uint32_t size) {
@@ -181,8 +182,8 @@ static bool look_closely(cf_visitor *visitor, const cf_span *span, uint32_t *lin
     const unsigned shift = cf_cell_shift(history, *line);
     for (uint64_t at = address; at < address + size; at += 1U << shift) {
         uint32_t *cell = cf_cells_of(history, line) + (at % (1U << history->line_shift) >> shift);
-        const unsigned own = circumstances | (leaves_equal(span, at, 1U << shift) ? IS_EQUAL : 0);
-        const struct cf_step step = step_from(visitor, *cell, own);
+        const unsigned own = circumstances | (leaves_equal(span, at, 1U << shift) ? CF_BYTES_ARE_EQUAL : 0);
+        const struct cf_step step = cf_step_from(visitor, *cell, own);
         if (step.needs_look && !look_at_cell(visitor, *cell, own, at, 1U << shift)) return false;
         *cell = step.to;
     }
@@ -200,7 +201,7 @@ static bool visit_part_of_line(cf_visitor *visitor, const cf_span *span, uint32_
     const unsigned shift = cf_cell_shift(history, *line);
     uint32_t *cells = cf_cells_of(history, line) + (address % (1U << history->line_shift) >> shift);
     for (uint32_t i = 0; i < size >> shift; i++) {
-        const struct cf_step step = step_from(visitor, cells[i], circumstances);
+        const struct cf_step step = cf_step_from(visitor, cells[i], circumstances);
         if (step.needs_look)
             return look_closely(visitor, span, line, address + (i << shift), size - (i << shift), circumstances);
         cells[i] = step.to;
@@ -211,21 +212,15 @@ static bool visit_part_of_line(cf_visitor *visitor, const cf_span *span, uint32_
 bool cf_visit(cf_visitor *visitor, const cf_span *span) {
     cf_history *history = visitor->history;
     const uint32_t line_bytes = 1U << history->line_shift;
-    const unsigned circumstances = (leaves_equal(span, span->address, span->size) ? IS_EQUAL : 0) |
-                                   (span->starts_unwritten ? STARTS_UNWRITTEN : 0);
+    const unsigned circumstances = (leaves_equal(span, span->address, span->size) ? CF_BYTES_ARE_EQUAL : 0) |
+                                   (span->starts_unwritten ? CF_BYTES_START_UNWRITTEN : 0);
     const uint64_t end = span->address + span->size;
     for (uint64_t at = span->address, next; at < end; at = next) {
         uint32_t *line = cf_line_at(history, at);
         next = CF_MIN(end, (at | (line_bytes - 1)) + 1);
         visitor->has_run_out |= !line;
         if (!line) return false;
-        if (next - at == line_bytes && !(*line & CF_SPLIT)) {
-            const struct cf_step step = step_from(visitor, *line, circumstances);
-            if (!step.needs_look) {
-                *line = step.to;
-                continue;
-            }
-        }
+        if (next - at == line_bytes && cf_visit_line(visitor, line, circumstances)) continue;
         if (!visit_part_of_line(visitor, span, line, at, (uint32_t)(next - at), circumstances)) return false;
     }
     return !visitor->has_run_out;

@@ -25,7 +25,7 @@ typedef struct {
     bool (*reads_unwritten)(cf_visitor *visitor, uint64_t address, uint32_t size); // May be NULL.
 } cf_judge;
 
-enum { CF_REMEMBERED_STEPS = 16 };
+enum { CF_REMEMBERED_STEPS = 32 };
 
 struct cf_visitor {
     const cf_judge *judge;
@@ -33,6 +33,7 @@ struct cf_visitor {
     uint32_t record; // In the history.
     cf_use use;
     uint32_t piece_size;   // One lane's share is no narrower than this.
+    const cf_clock *sure;  // May be NULL. What it covers as a whole is ordered, with no need to ask the judge.
     bool leaves_no_record; // Then the visit changes no state.
     bool has_run_out;      // Of memory.
     bool overlaps_itself;  // Two of its pieces have the same bytes.
@@ -57,6 +58,30 @@ bool cf_begin_visit(cf_visitor *visitor, cf_record record, const cf_pattern *pat
 // Begins another with the same record.
 void cf_forget_steps(cf_visitor *visitor);
 bool cf_visit(cf_visitor *visitor, const cf_span *span);
+
+// How a span's bytes stand, as far as that bears on a step.
+enum { CF_BYTES_ARE_EQUAL = 1, CF_BYTES_START_UNWRITTEN = 2, CF_CIRCUMSTANCES = 4 };
+
+// A state's number is below 2^29, so the key has room for the circumstances. It is never 0.
+static inline uint32_t cf_step_key(uint32_t from, unsigned circumstances) {
+    return from * CF_CIRCUMSTANCES + circumstances + 1;
+}
+void cf_remember_step(cf_visitor *visitor, uint32_t from, unsigned circumstances, struct cf_step *place);
+
+static inline struct cf_step cf_step_from(cf_visitor *visitor, uint32_t from, unsigned circumstances) {
+    // The factor is 2^32 over the golden ratio.
+    struct cf_step *step = &visitor->steps[from * UINT32_C(0x9e3779b9) / (UINT32_MAX / CF_REMEMBERED_STEPS + 1)];
+    if (step->key != cf_step_key(from, circumstances)) cf_remember_step(visitor, from, circumstances, step);
+    return *step;
+}
+
+// The commonest visit: one whole line that is one cell. False leaves it to cf_visit.
+static inline bool cf_visit_line(cf_visitor *visitor, uint32_t *line, unsigned circumstances) {
+    if (*line & CF_SPLIT) return false;
+    const struct cf_step step = cf_step_from(visitor, *line, circumstances);
+    if (!step.needs_look) *line = step.to;
+    return !step.needs_look;
+}
 
 static inline bool cf_use_writes(cf_use use) {
     return use != CF_USE_READ && use != CF_USE_STRONG_READ && use != CF_USE_VOLATILE_READ;

@@ -242,6 +242,9 @@ static bool begin(cf_inquiry *inquiry, cf_history *history, const cf_access *acc
     visitor->history = history;
     visitor->use = recorded->use;
     visitor->piece_size = access->size & -access->size;
+    const cf_warp_order *own = &cf_watched_of(warp)->order.warps[warp->index];
+    const bool has_one_view = own->group_count == 1 && access->owner != CF_EVERY_WARP && inquiry->plane == CF_KNOWN;
+    visitor->sure = has_one_view ? &own->groups->knows.planes[CF_KNOWN] : NULL;
     visitor->leaves_no_record = access->kind == CF_PEEKS;
     return cf_begin_visit(visitor, recorded->record, recorded->pattern);
 }
@@ -271,11 +274,26 @@ static bool visit_run(cf_inquiry *inquiry, const cf_run *run) {
     return true;
 }
 
+// Swizzled tiles come as single chunks, each of which is a line. Gives the runs that are left.
+static uint32_t visit_chunks(cf_visitor *visitor, const cf_access *access) {
+    uint32_t *lines = visitor->history->lines.items, left = 0;
+    const bool stores = visitor->use == CF_USE_WRITE;
+    for (uint32_t i = 0; i < access->run_count; i++) {
+        const cf_run *run = &access->runs[i];
+        const bool is_equal = stores && memcmp(run->bytes, access->data + run->offset, CF_CHUNK) == 0;
+        const unsigned circumstances = CF_BYTES_START_UNWRITTEN | (is_equal ? CF_BYTES_ARE_EQUAL : 0);
+        if (run->size != CF_CHUNK || !cf_visit_line(visitor, &lines[run->address / CF_CHUNK], circumstances))
+            left |= 1U << i;
+    }
+    return left;
+}
+
 bool cf_check_within_cluster(const cf_access *access, const cf_recorded *recorded, uint32_t runs) {
     cf_watched *watched = cf_watched_of(access->warp);
     const bool is_shared = access->space == CF_SHARED;
     cf_inquiry *inquiry = is_shared ? &watched->of_shared : &watched->of_global;
     bool goes_on = begin(inquiry, is_shared ? &watched->shared : &watched->global, access, recorded);
+    if (goes_on && is_shared && access->size == CF_CHUNK) runs = visit_chunks(&inquiry->visitor, access);
     for (; goes_on && runs; runs &= runs - 1) goes_on = visit_run(inquiry, &access->runs[cf_first_lane(runs)]);
     if (inquiry->visitor.has_run_out) return cf_out_of_memory(access->warp->cluster);
     return goes_on && (!inquiry->visitor.overlaps_itself || recorded->use != CF_USE_WRITE || check_lanes_agree(access));

@@ -1,5 +1,6 @@
 // Single instructions, with answers worked out from the PTX manual, and the fast paths against their definitions.
 #include "interp/ptx/instructions/handlers.h"
+#include "interp/ptx/instructions/reduction.h"
 #include "tests/kernels/snippet.h"
 
 #define ONE 0x3f800000
@@ -179,7 +180,12 @@ static const char *const common =
     "add.ftz.f32 rrr,sub.ftz.f32 rrr,mul.ftz.f32 rrr,fma.rn.ftz.f32 rrrr,neg.f32 rr,max.f32 rrr,min.f32 rrr,"
     "max.ftz.f32 rrr,setp.geu.f32 prr,setp.eq.f32 prr,setp.lt.ftz.f32 prr,ex2.approx.f32 rr,ex2.approx.ftz.f32 rr,"
     "cvt.rn.f32.s32 rr,cvt.f32.f16 rh,cvt.f32.bf16 rh,cvt.rn.f16.f32 hr,cvt.rn.f16x2.f32 rrr,cvt.rn.bf16.f32 hr,"
-    "cvt.rn.bf16x2.f32 rrr,div.full.f32 rrr,add.f32x2 ddd,sub.f32x2 ddd,mul.f32x2 ddd,fma.rn.f32x2 dddd";
+    "cvt.rn.bf16x2.f32 rrr,div.full.f32 rrr,add.f32x2 ddd,sub.f32x2 ddd,mul.f32x2 ddd,fma.rn.f32x2 dddd,"
+    "min.u32 rrr,max.u32 rrr,neg.s32 rr,not.b32 rr,mul.hi.u32 rrr,mul.hi.s32 rrr,setp.lt.s16 phh,div.u32 rrr,div.s32 "
+    "rrr,"
+    "rem.u32 rrr,rem.s32 rrr,div.rn.f32 rrr,rcp.rn.f32 rr,sqrt.rn.f32 rr,div.approx.ftz.f32 rrr,div.full.ftz.f32 rrr,"
+    "rcp.approx.f32 rr,rcp.approx.ftz.f32 rr,add.f16 hhh,add.bf16x2 rrr,sub.f16x2 rrr,sub.bf16 hhh,mul.f16x2 rrr,"
+    "mul.bf16 hhh,fma.rn.f16 hhhh,fma.rn.f16x2 rrrr,fma.rn.bf16 hhhh,fma.rn.bf16x2 rrrr";
 
 // Small numbers, values at the edges of f32, and any bits.
 static uint64_t hard_word(stream *random) {
@@ -187,6 +193,11 @@ static uint64_t hard_word(stream *random) {
     const uint64_t word = next_word(random);
     if (word % 4 == 0) return next_below(random, 70);
     return word % 4 == 1 ? next_word(random) : (edges[word >> 8 & 7] + (word >> 16) % 3 - 1) ^ (word & 1U << 31);
+}
+
+// As f16, as bf16, and as the top of an f32, it is normal and far from the ends of the range.
+static uint16_t ordinary_half(stream *random) {
+    return (uint16_t)((0x2800 + next_below(random, 0x3000)) | (next_word(random) & 0x8000));
 }
 
 static const char *guarded_body(const char *mnemonic, const char *registers) {
@@ -217,6 +228,8 @@ START_TEST(fast_paths_equal_their_definitions) {
         mnemonics[count] = strsep(&registers, " ");
         snippet given = {guarded_body(mnemonics[count], registers), .target = "sm_100a", .threads = SNIPPET_THREADS};
         for (size_t i = 0; i < sizeof given.words / 8; i++) cf_store(8, given.words, i, hard_word(&random));
+        // One rare operand can send its whole warp to the definition, so half of the warps have none.
+        for (size_t i = 0; i < sizeof given.words / 4; i++) cf_store(2, given.words, i, ordinary_half(&random));
         snippet scalar = given;
         assert_runs(&scalar);
         for (given.isa = CF_ISA_SCALAR + 1; given.isa <= cf_isa_best(); given.isa++) {
@@ -232,10 +245,30 @@ START_TEST(fast_paths_equal_their_definitions) {
 }
 END_TEST
 
+START_TEST(atomic_sums_in_vectors_equal_their_definition) {
+    static const cf_dtype dtypes[] = {CF_F32, CF_F16, CF_BF16};
+    stream random = {2};
+    for (size_t trial = 0; trial < 3000; trial++) {
+        const cf_dtype dtype = dtypes[trial % CF_COUNT(dtypes)];
+        const size_t size = cf_size(dtype) * next_below(&random, 64);
+        uint32_t start[64], given[64], results[CF_ISA_COUNT][64];
+        for (size_t i = 0; i < CF_COUNT(start); i++) start[i] = (uint32_t)hard_word(&random);
+        for (size_t i = 0; i < CF_COUNT(given); i++) given[i] = (uint32_t)hard_word(&random);
+        for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
+            cf_reducer reducer = cf_reducer_for(CF_M_ADD, dtype, cf_size(dtype), isa);
+            reducer.flushes = dtype == CF_F32 && trial % 2;
+            reducer.apply(&reducer, memcpy(results[isa], start, sizeof start), (const uint8_t *)given, size);
+            ck_assert_mem_eq(results[isa], results[CF_ISA_SCALAR], sizeof start);
+        }
+    }
+}
+END_TEST
+
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, an_instruction_gives_its_worked_answer, worked);
     ADD_TABLE_TEST(tests, products_fuse_as_in_ptxas, fusions);
     tcase_add_test(tests, a_constant_divisor_becomes_its_correctly_rounded_reciprocal);
     tcase_add_test(tests, fast_paths_equal_their_definitions);
+    tcase_add_test(tests, atomic_sums_in_vectors_equal_their_definition);
     return true;
 }

@@ -61,7 +61,36 @@ static bool find_source(const cf_form *form, uint32_t lane, uint32_t given, uint
     return *out <= limit;
 }
 
+static bool holds_in_all_lanes(const cf_warp *warp, const cf_register *item, uint32_t value) {
+    uint32_t differences = 0;
+    for (size_t lane = 0; lane < CF_LANES; lane++) differences |= warp->rows[item->row][lane] ^ value;
+    return !differences;
+}
+
+// The butterfly of a whole warp, as in every reduction.
+static bool is_whole_butterfly(const cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    return lanes == CF_ALL_LANES && !warp->is_mixed && statement->form->pattern == CF_M_BFLY &&
+           statement->flow == CF_OF_MEMBERS && !cf_item_count(statement, CF_O_P) &&
+           cf_items(statement, CF_O_D)->bits == 32 &&
+           holds_in_all_lanes(warp, cf_items(statement, CF_O_C), CF_LANES - 1) &&
+           holds_in_all_lanes(warp, cf_items(statement, CF_O_MEMBERS), CF_ALL_LANES);
+}
+
+static bool run_butterfly(cf_warp *warp, const cf_statement *statement) {
+    const uint32_t *flips = warp->rows[cf_items(statement, CF_O_B)->row],
+                   *given = warp->rows[cf_items(statement, CF_O_A)->row];
+    uint32_t sources[CF_LANES], results[CF_LANES];
+    for (uint32_t lane = 0; lane < CF_LANES; lane++) {
+        const uint32_t source = (lane ^ flips[lane]) % CF_LANES;
+        sources[lane] = 1U << source;
+        results[lane] = given[source];
+    }
+    memcpy(warp->rows[cf_items(statement, CF_O_D)->row], results, sizeof results);
+    return cf_tell((cf_signal){warp, statement, CF_ALL_LANES, CF_EXCHANGES, .sources = sources});
+}
+
 static bool run_shuffle(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    if (is_whole_butterfly(warp, statement, lanes)) return run_butterfly(warp, statement);
     uint32_t members[CF_LANES], sources[CF_LANES], inside = 0, absent = 0;
     uint64_t values[CF_LANES];
     if (!collect_members(warp, statement, lanes, members)) return false;

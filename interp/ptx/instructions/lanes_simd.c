@@ -1,70 +1,6 @@
 // The commonest instructions, for a whole warp at once. The compiler vectorises each loop over the lanes.
-#include "interp/machine/machine.h"
 #include "interp/numbers/exp2.h"
-#include "interp/ptx/instructions/handlers.h"
-#include "interp/simd.h"
-
-#include <math.h>
-
-typedef uint32_t u32;
-typedef int32_t s32;
-typedef uint64_t u64;
-typedef int64_t s64;
-typedef float f32;
-
-#define EACH(lane) for (size_t lane = 0; (lane) < CF_LANES; (lane)++)
-// An operand that the statement lacks stands for its last.
-#define ROW(type, item) ((type *)warp->rows[statement->operands[CF_MIN(item, statement->count - 1)].row])
-
-#define DEFINE_STORE(type)                                                                                             \
-    CF_INLINE void store_##type(void *row, const type *values, uint32_t lanes) {                                       \
-        type blended[CF_LANES];                                                                                        \
-        if (lanes != CF_ALL_LANES) {                                                                                   \
-            memcpy(blended, row, sizeof blended);                                                                      \
-            EACH(i) blended[i] = lanes >> i & 1 ? values[i] : blended[i];                                              \
-            values = blended;                                                                                          \
-        }                                                                                                              \
-        memcpy(row, values, sizeof blended);                                                                           \
-    }
-DEFINE_STORE(u32)
-DEFINE_STORE(u64)
-
-// The result has type D. The expression sees the sources as a and b of type A, and c of type C.
-#define LANEWISE(name, D, A, C, expression)                                                                            \
-    static bool name(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {                                   \
-        const A *all_a = ROW(A, 1U), *all_b = ROW(A, 2U);                                                              \
-        const C *all_c = ROW(C, 3U);                                                                                   \
-        const unsigned accepted __attribute__((unused)) = statement->form->comparison;                                 \
-        const u32 product_sign __attribute__((unused)) = (u32)statement->negates_product << 31;                        \
-        const u32 sum_sign __attribute__((unused)) = (u32)statement->negates_sum << 31;                                \
-        D results[CF_LANES];                                                                                           \
-        EACH(i) {                                                                                                      \
-            const A a = all_a[i], b __attribute__((unused)) = all_b[i];                                                \
-            const C c __attribute__((unused)) = all_c[i];                                                              \
-            results[i] = (D)(expression);                                                                              \
-        }                                                                                                              \
-        store_##D(ROW(D, 0U), results, lanes);                                                                         \
-        return true;                                                                                                   \
-    }
-#define ON_32(name, expression) LANEWISE(name, u32, u32, u32, expression)
-#define ON_64(name, expression) LANEWISE(name, u64, u64, u64, expression)
-
-enum { MAGNITUDE = INT32_MAX, INFINITY_BITS = 0x7f800000 };
-
-CF_INLINE bool is_nan(u32 x) { return (s32)(x & MAGNITUDE) > INFINITY_BITS; }
-CF_INLINE u32 canonical(u32 x) { return is_nan(x) ? MAGNITUDE : x; }
-CF_INLINE u32 flush(u32 x) { return x & INFINITY_BITS ? x : x & ~(u32)MAGNITUDE; }
-CF_INLINE f32 real(u32 x) { return cf_f32_from_bits(x); }
-CF_INLINE f32 normal(u32 x) { return real(flush(x)); }
-CF_INLINE u32 kept(f32 x) { return canonical(cf_f32_bits(x)); }
-CF_INLINE u32 flushed(f32 x) { return flush(kept(x)); }
-
-// As CF_FLUSH_UNBOUNDED. Twice the result has all 24 bits wherever that matters.
-CF_INLINE u32 flushed_by(f32 x, f32 doubled) {
-    return fabsf(doubled) < 0x1p-125F ? cf_f32_bits(x) & ~(u32)MAGNITUDE : kept(x);
-}
-CF_INLINE u32 flushed_product(f32 a, f32 b) { return flushed_by(a * b, (a + a) * b); }
-CF_INLINE u32 flushed_fma(f32 a, f32 b, f32 c) { return flushed_by(fmaf(a, b, c), fmaf(a + a, b, c + c)); }
+#include "interp/ptx/instructions/lanes.h"
 
 // Orders floats as signed integers, with -0 below +0.
 CF_INLINE s32 rank(u32 x) { return (s32)(x ^ (u32)((s32)x >> 31) >> 1); }
@@ -80,11 +16,13 @@ CF_INLINE unsigned float_relation(u32 a, u32 b) {
     return isunordered(real(a), real(b)) ? CF_IS_UNORDERED : RELATION(real(a), real(b));
 }
 
-CF_INLINE u32 to_bf16(u32 x) { return is_nan(x) ? 0x7fff : (x + 0x7fff + (x >> 16 & 1)) >> 16; }
-
 CF_INLINE u32 picked_byte(u32 a, u32 b, u32 digit) {
     const u32 byte = (digit & 4 ? b : a) >> 8 * (digit & 3) & 0xff;
     return digit & 8 ? (byte >> 7) * 0xff : byte;
+}
+
+CF_INLINE u32 signed_quotient(u32 a, u32 b) {
+    return b == UINT32_MAX ? -a : (u32)(s32)((double)(s32)a / (b + 1 > 1 ? (s32)b : 1));
 }
 
 CF_INLINE u32 field(u32 a, u32 place, u32 length) {
@@ -112,6 +50,18 @@ ON_32(select_32, c ? a : b)
 ON_32(low_half, a & 0xffff)
 ON_32(compare_unsigned_32, (RELATION(a, b) & accepted) != 0)
 ON_32(compare_signed_32, (RELATION((s32)a, (s32)b) & accepted) != 0)
+ON_32(minimum_unsigned, CF_MIN(a, b))
+ON_32(maximum_unsigned, CF_MAX(a, b))
+ON_32(negate_32, -a)
+ON_32(invert_32, ~a)
+ON_32(multiply_unsigned_high, (u64)a *b >> 32)
+ON_32(multiply_signed_high, (u64)((s64)(s32)a *(s32)b) >> 32)
+ON_32(compare_signed_16, (RELATION((int16_t)a, (int16_t)b) & accepted) != 0)
+// f64 holds both operands, and rounds no quotient across an integer.
+ON_32(divide_unsigned, b ? (u32)((double)a / (b | !b)) : UINT32_MAX)
+ON_32(remainder_unsigned, b ? a - (u32)((double)a / (b | !b)) * b : UINT32_MAX)
+ON_32(divide_signed, b ? signed_quotient(a, b) : UINT32_MAX)
+ON_32(remainder_signed, b ? a - signed_quotient(a, b) * b : UINT32_MAX)
 ON_64(copy_64, a)
 ON_64(add_64, a + b)
 ON_64(subtract_64, a - b)
@@ -139,6 +89,9 @@ ON_32(add_flushing, flushed(normal(a) + normal(b)))
 ON_32(subtract_flushing, flushed(normal(a) - normal(b)))
 ON_32(multiply_flushing, flushed_product(normal(a), normal(b)))
 ON_32(fuse_flushing, flushed_fma(normal(a ^ product_sign), normal(b), normal(c ^ sum_sign)))
+ON_32(divide_floats, kept(real(a) / real(b)))
+ON_32(invert_floats, kept(1 / real(a)))
+ON_32(root_of_floats, kept(sqrtf(real(a))))
 ON_32(negate_floats, canonical(a ^ ~(u32)MAGNITUDE))
 ON_32(maximum_floats, maximum(a, b))
 ON_32(minimum_floats, minimum(a, b))
@@ -295,6 +248,26 @@ const cf_fast_path CF_OF_THIS_ISA(cf_fast_paths)[] = {
     {CF_OP_CVT,  ".rn",            ".f16x2.f32",                    "nnn",  f16_of_floats},
     {CF_OP_CVT,  ".rn",            ".bf16.f32",                     "nn",   bf16_of_float},
     {CF_OP_CVT,  ".rn",            ".bf16x2.f32",                   "nnn",  bf16_pair},
+    {CF_OP_MIN,  "",               ".u32",                          "nnn",  minimum_unsigned},
+    {CF_OP_MAX,  "",               ".u32",                          "nnn",  maximum_unsigned},
+    {CF_OP_NEG,  "",               ".s32",                          "nn",   negate_32},
+    {CF_OP_NOT,  "",               ".b32",                          "nn",   invert_32},
+    {CF_OP_MUL,  ".hi",            ".u32",                          "nnn",  multiply_unsigned_high},
+    {CF_OP_MUL,  ".hi",            ".s32",                          "nnn",  multiply_signed_high},
+    {CF_OP_SETP, ORDER,            ".s16",                          "nnn",  compare_signed_16},
+    {CF_OP_DIV,  "",               ".u32",                          "nnn",  divide_unsigned},
+    {CF_OP_DIV,  "",               ".s32",                          "nnn",  divide_signed},
+    {CF_OP_REM,  "",               ".u32",                          "nnn",  remainder_unsigned},
+    {CF_OP_REM,  "",               ".s32",                          "nnn",  remainder_signed},
+    {CF_OP_DIV,  ".rn",            ".f32",                          "nnn",  divide_floats},
+    {CF_OP_RCP,  ".rn",            ".f32",                          "nn",   invert_floats},
+    {CF_OP_SQRT, ".rn",            ".f32",                          "nn",   root_of_floats},
+    {CF_OP_DIV,  ".full|approx{.ftz}", ".f32",                          "nnn",  CF_OF_THIS_ISA(cf_divide_approximately)},
+    {CF_OP_RCP,  ".approx{.ftz}",  ".f32",                          "nn",   CF_OF_THIS_ISA(cf_divide_approximately)},
+    {CF_OP_ADD,  "{.rn}",          ".f16|f16x2|bf16|bf16x2",        "nnn",  CF_OF_THIS_ISA(cf_fuse_halves)},
+    {CF_OP_SUB,  "{.rn}",          ".f16|f16x2|bf16|bf16x2",        "nnn",  CF_OF_THIS_ISA(cf_fuse_halves)},
+    {CF_OP_MUL,  "{.rn}",          ".f16|f16x2|bf16|bf16x2",        "nnn",  CF_OF_THIS_ISA(cf_fuse_halves)},
+    {CF_OP_FMA,  ".rn",            ".f16|f16x2|bf16|bf16x2",        "nnnn", CF_OF_THIS_ISA(cf_fuse_halves)},
     {0},
 };
 // clang-format on

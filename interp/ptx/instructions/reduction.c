@@ -48,6 +48,10 @@ static void reduce_each(const cf_reducer *reducer, uint8_t *memory, const uint8_
 }
 
 cf_reducer cf_reducer_for(cf_modifier operation, cf_dtype dtype, size_t element_size, cf_isa isa) {
-    return (cf_reducer){
-        .apply = reduce_each, .operation = operation, .dtype = dtype, .element_size = (uint8_t)element_size};
+    const bool adds_floats = operation == CF_M_ADD && cf_is_float(dtype) && dtype != CF_F64;
+    cf_reduction *in_vectors = adds_floats ? CF_SIMD_PICK(isa, cf_add_floats) : NULL;
+    return (cf_reducer){.apply = in_vectors ? in_vectors : reduce_each,
+                        .operation = operation,
+                        .dtype = dtype,
+                        .element_size = (uint8_t)element_size};
 }

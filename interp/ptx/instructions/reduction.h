@@ -8,4 +8,7 @@ cf_reducer cf_reducer_for(cf_modifier operation, cf_dtype dtype, size_t element_
 // On one element.
 uint64_t cf_reduce_element(const cf_reducer *reducer, uint64_t old, uint64_t given);
 
+typedef void cf_reduction(const cf_reducer *reducer, uint8_t *memory, const uint8_t *given, size_t size);
+cf_reduction CF_OF_EACH_ISA(cf_add_floats, );
+
 #define CF_ORDER_OF_FLOATS "adds floats in an order that a GPU does not fix; a seed chooses another"
