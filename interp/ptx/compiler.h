@@ -69,6 +69,7 @@ cf_register cf_new_register(cf_compiler *compiler, unsigned bits);
 cf_register cf_constant(cf_compiler *compiler, uint64_t value, unsigned bits);
 
 const cf_form *cf_form_named(cf_compiler *compiler, const char *text);
+const cf_form *cf_form_of(cf_compiler *compiler, const cf_mnemonic *mnemonic);
 // Appends a statement that the text does not have. It writes the first operand, and reads the others.
 cf_statement *cf_emit(cf_compiler *compiler, const cf_mnemonic *mnemonic, const cf_register *operands, size_t count);
 // Gives the statement another form, with one item for each of its first operands.

@@ -73,7 +73,7 @@ const cf_form *cf_form_named(cf_compiler *compiler, const char *text) {
     return add_form(compiler, text, unknown_word ? NULL : &mnemonic);
 }
 
-static const cf_form *form_of(cf_compiler *compiler, const cf_mnemonic *mnemonic) {
+const cf_form *cf_form_of(cf_compiler *compiler, const cf_mnemonic *mnemonic) {
     const cf_text text = cf_spell(mnemonic);
     const cf_form *form = cf_names_find(&compiler->forms, 0, text.text, strlen(text.text));
     return form ? form : add_form(compiler, text.text, mnemonic);
@@ -82,7 +82,7 @@ static const cf_form *form_of(cf_compiler *compiler, const cf_mnemonic *mnemonic
 bool cf_rewrite(cf_compiler *compiler, cf_statement *statement, const cf_mnemonic *mnemonic,
                 const cf_register *operands, size_t count) {
     cf_register *copies = cf_alloc(compiler->lexer.arena, count, sizeof *copies, compiler->lexer.error);
-    statement->form = form_of(compiler, mnemonic);
+    statement->form = cf_form_of(compiler, mnemonic);
     if (!copies || !statement->form) return false;
     for (size_t i = 0; i < count; i++) {
         if (!operands[i].bits) return false;

@@ -1,23 +1,40 @@
 #include "interp/ptx/instructions/product.h"
 
 #include "interp/units/alu/instruction.h"
+#include "interp/units/matrix/intrinsic_words.h"
 #include "interp/units/matrix/sparsity.h"
 
-// Where e2m1 has a byte to itself, the unit reads it as e2m3. So the two bits of padding below it count.
-static cf_text as_the_unit_reads_it(const cf_form *form) {
-    cf_text text = cf_format("%s", form->text);
-    if (form->kind != CF_M_KIND_F8F6F4 && form->kind != CF_M_KIND_MXF8F6F4) return text;
-    for (char *at; (at = strstr(text.text, ".e2m1"));) memcpy(at, ".e2m3", strlen(".e2m3"));
-    return text;
+static cf_intrinsic_words words_of(const cf_form *form) {
+    cf_intrinsic_words words = {.family = form->opcode == CF_OP_WGMMA_MMA_ASYNC ? CF_OF_WGMMA : CF_OF_MMA,
+                                .m = form->mnemonic.m,
+                                .n = form->mnemonic.n,
+                                .k = form->mnemonic.k,
+                                .by_columns = {form->layout == CF_M_COL, form->second_layout != CF_M_ROW},
+                                .saturating = cf_has(form, CF_M_SATFINITE),
+                                .sparse = form->sparsity,
+                                .ordered = form->sparsity == CF_M_SP_ORDERED,
+                                .scaled = cf_has(form, CF_M_BLOCK_SCALE)};
+    if (form->opcode == CF_OP_WMMA_MMA) words.family = CF_OF_WMMA;
+    if (form->kind) words.kind = cf_format(".%s", cf_modifier_name(form->kind));
+    if (form->scale_vector) words.scale_vector = cf_format("%s", cf_modifier_name(form->scale_vector));
+    // Where e2m1 has a byte to itself, the unit reads it as e2m3. So the two bits of padding below it count.
+    const bool has_bytes = form->kind == CF_M_KIND_F8F6F4 || form->kind == CF_M_KIND_MXF8F6F4;
+    for (size_t i = 0; i < form->type_count; i++) {
+        const bool is_padded = has_bytes && form->types[i] == cf_type(CF_T_E2M1);
+        cf_append(&words.types, ".%s", (is_padded ? cf_type(CF_T_E2M3) : form->types[i])->name);
+    }
+    return words;
 }
 
 bool cf_prepare_product(cf_form *form, const cf_decoder *decoder) {
+    const cf_intrinsic_words words = words_of(form);
+    const cf_operand_types any = {0};
     cf_instruction found;
     cf_error why;
-    if (cf_instruction_find(as_the_unit_reads_it(form).text, decoder->target, true, &found, decoder->where, &why))
+    if (cf_instruction_of_words(&words, form->text, decoder->target, true, &any, &found, decoder->where, &why))
         return cf_bind_product(form, found, decoder);
     const bool is_on_another_target =
-        cf_instruction_find(form->text, cf_targets, false, &found, decoder->where, &(cf_error){0});
+        cf_instruction_of_words(&words, form->text, cf_targets, false, &any, &found, decoder->where, &(cf_error){0});
     if (is_on_another_target) *decoder->error = why;
     return false;
 }

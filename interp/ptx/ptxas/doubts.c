@@ -71,7 +71,7 @@ static bool add_rivals(cf_ptxas_model *model, cf_step *reader) {
     }
     if (!cf_is_addition(reader->statement)) return true;
     const cf_mnemonic fused = cf_fused_mnemonic(reader->statement->form);
-    return (choice->fused_form = cf_form_named(compiler, cf_spell(&fused).text)) != NULL;
+    return (choice->fused_form = cf_form_of(compiler, &fused)) != NULL;
 }
 
 // An approximation of what may be a constant.

@@ -12,6 +12,7 @@ static const char *const opcodes[CF_OPCODE_COUNT] = {[CF_OP_READ_CLOCK] = "clock
 static const char *const modifiers[CF_MODIFIER_COUNT] = {CF_GROUPED_MODIFIERS(TEXT_IN_GROUP) CF_FLAGS(TEXT_OF_WORD)};
 
 const char *cf_opcode_name(cf_opcode opcode) { return opcodes[opcode]; }
+const char *cf_modifier_name(cf_modifier modifier) { return modifiers[modifier]; }
 
 // Whether the text begins with the whole word.
 static bool begins_with(const char *text, const char *word, bool ignores_case) {

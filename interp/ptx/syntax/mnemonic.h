@@ -18,6 +18,7 @@ typedef struct {
 const char *cf_read_mnemonic(const char *text, bool ignores_case, cf_mnemonic *out);
 cf_text cf_spell(const cf_mnemonic *mnemonic);
 const char *cf_opcode_name(cf_opcode opcode);
+const char *cf_modifier_name(cf_modifier modifier);
 
 // A pattern is written as in the PTX manual. In "{.rn|rz}{.ftz}.sat|relu@80", the first two slots may stay empty, the
 // third takes one of two words, and .relu needs sm_80. Words may come in any order, but those of one group, such as the

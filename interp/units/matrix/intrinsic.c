@@ -1,18 +1,7 @@
-#include "interp/units/matrix/intrinsic.h"
+#include "interp/units/matrix/intrinsic_words.h"
 
 #include <stdlib.h>
 #include <strings.h>
-
-// An NVIDIA mnemonic, taken apart. PTX leaves the order of most qualifiers free.
-typedef struct {
-    enum { NO_FAMILY, MMA_SYNC, WMMA, WGMMA, TCGEN05 } family;
-    size_t m, n, k;
-    size_t layout_count;
-    bool by_columns[2];
-    bool saturating, sparse, ordered, scaled;
-    cf_text kind, scale_vector;
-    cf_text types;
-} mnemonic;
 
 static bool read_extent(const char **text, char letter, size_t *out) {
     if ((**text | ' ') != letter || (*text)[1] < '1' || (*text)[1] > '9') return false;
@@ -23,7 +12,7 @@ static bool read_extent(const char **text, char letter, size_t *out) {
 }
 
 // The words that came with sparsity and block scales.
-static bool read_later_qualifier(mnemonic *parts, const char *word) {
+static bool read_later_qualifier(cf_intrinsic_words *parts, const char *word) {
     if (cf_spelled("sp sp::ordered_metadata", word) && !parts->sparse) {
         parts->sparse = true;
         parts->ordered = strchr(word, ':');
@@ -35,22 +24,22 @@ static bool read_later_qualifier(mnemonic *parts, const char *word) {
                !parts->scale_vector.text[0]) {
         parts->scale_vector = cf_format("%s", word);
     } else {
-        return parts->family == TCGEN05 && cf_spelled("cta_group::1", word);
+        return parts->family == CF_OF_TCGEN05 && cf_spelled("cta_group::1", word);
     }
     return true;
 }
 
-static void read_qualifier(mnemonic *parts, const char *word) {
+static void read_qualifier(cf_intrinsic_words *parts, const char *word) {
     const char *rest = word;
     if (read_later_qualifier(parts, word)) return;
     if (cf_spelled("tcgen05", word))
-        parts->family = TCGEN05;
+        parts->family = CF_OF_TCGEN05;
     else if (cf_spelled("wmma", word))
-        parts->family = WMMA;
+        parts->family = CF_OF_WMMA;
     else if (cf_spelled("wgmma", word))
-        parts->family = WGMMA;
+        parts->family = CF_OF_WGMMA;
     else if (cf_spelled("mma", word))
-        parts->family = parts->family ? parts->family : MMA_SYNC;
+        parts->family = parts->family ? parts->family : CF_OF_MMA;
     else if (cf_spelled("row col", word) && parts->layout_count < 2)
         parts->by_columns[parts->layout_count++] = cf_spelled("col", word);
     else if (cf_spelled("satfinite", word))
@@ -62,8 +51,9 @@ static void read_qualifier(mnemonic *parts, const char *word) {
         cf_append(&parts->types, ".%s", word);
 }
 
-static mnemonic read_mnemonic(const char *name) {
-    mnemonic parts = {.by_columns = {false, true}};
+// PTX leaves the order of most qualifiers free.
+static cf_intrinsic_words read_mnemonic(const char *name) {
+    cf_intrinsic_words parts = {.by_columns = {false, true}};
     while (*name) {
         const size_t length = strcspn(name, ".");
         read_qualifier(&parts, cf_format("%.*s", (int)length, name).text);
@@ -73,7 +63,7 @@ static mnemonic read_mnemonic(const char *name) {
 }
 
 // The kind, its scales and the types. Two kinds have a usual size of block, which PTX lets a mnemonic leave out.
-static cf_text type_words(const mnemonic *parts) {
+static cf_text type_words(const cf_intrinsic_words *parts) {
     const char *vector = parts->scale_vector.text;
     const bool is_mxfp8 = cf_spelled(".kind::mxf8f6f4", parts->kind.text);
     const bool has_usual = parts->scaled && (is_mxfp8 || cf_spelled(".kind::mxf4", parts->kind.text));
@@ -84,14 +74,14 @@ static cf_text type_words(const mnemonic *parts) {
 }
 
 // The name of the table row that stands for the mnemonic.
-static cf_text row_name(const mnemonic *parts) {
+static cf_text row_name(const cf_intrinsic_words *parts) {
     const cf_text words = type_words(parts);
     const char *types = words.text, *sparse = parts->sparse ? ".sp" : "";
-    if (parts->family == TCGEN05) // Its shape is in a descriptor, so a name that has one is of no row.
+    if (parts->family == CF_OF_TCGEN05) // Its shape is in a descriptor, so a name that has one is of no row.
         return cf_format("tcgen05.mma%s.cta_group::1%s%s", sparse, parts->m || parts->layout_count ? ".?" : "", types);
-    if (parts->family == WGMMA)
+    if (parts->family == CF_OF_WGMMA)
         return cf_format("wgmma.mma_async%s.sync.aligned.m%zun8k%zu%s", sparse, parts->m, parts->k, types);
-    if (parts->family == WMMA) // The f16 forms name only D and C, but people write all four.
+    if (parts->family == CF_OF_WMMA) // The f16 forms name only D and C, but people write all four.
         return cf_format("wmma.mma%s.sync.aligned.row.col.m%zun%zuk%zu%s", sparse, parts->m, parts->n, parts->k,
                          strlen(types) == 16 && !strncasecmp(types + 4, ".f16.f16", 8)
                              ? cf_format("%.4s%s", types, types + 12).text
@@ -101,15 +91,16 @@ static cf_text row_name(const mnemonic *parts) {
                      types);
 }
 
-static bool apply_qualifiers(const mnemonic *parts, cf_instruction *instruction, cf_location where, cf_error *error) {
+static bool apply_qualifiers(const cf_intrinsic_words *parts, cf_instruction *instruction, cf_location where,
+                             cf_error *error) {
     const bool integer = cf_is_integer(instruction->row->d);
     if (parts->saturating && !integer) return cf_fail(error, where, "only integer matrix instructions take .satfinite");
     if (parts->saturating) instruction->flags |= CF_SATURATING;
     if (parts->sparse && !parts->ordered) instruction->flags |= CF_UNORDERED_METADATA;
-    if (parts->family == WMMA)
+    if (parts->family == CF_OF_WMMA)
         instruction->flags |=
             (parts->by_columns[0] ? CF_A_BY_COLUMNS : 0) | (parts->by_columns[1] ? CF_B_BY_COLUMNS : 0);
-    if (parts->family != WGMMA) return true;
+    if (parts->family != CF_OF_WGMMA) return true;
     instruction->tile.n = parts->n;
     const size_t step = integer && parts->n > 24 ? 16 : 8;
     return (parts->n <= 256 && parts->n % step == 0) ||
@@ -147,8 +138,14 @@ bool cf_instruction_find(const char *name, const cf_target *target, bool needs_l
 
 bool cf_instruction_match(const char *name, const cf_target *target, bool needs_layout, const cf_operand_types *types,
                           cf_instruction *out, cf_location where, cf_error *error) {
-    const mnemonic parts = read_mnemonic(name);
-    const cf_text key = parts.family ? row_name(&parts) : cf_format("%s", name);
+    const cf_intrinsic_words parts = read_mnemonic(name);
+    return cf_instruction_of_words(&parts, name, target, needs_layout, types, out, where, error);
+}
+
+bool cf_instruction_of_words(const cf_intrinsic_words *words, const char *name, const cf_target *target,
+                             bool needs_layout, const cf_operand_types *types, cf_instruction *out, cf_location where,
+                             cf_error *error) {
+    const cf_text key = words->family ? row_name(words) : cf_format("%s", name);
     const cf_intrinsic *found = NULL;
     unsigned architectures = 0;
     bool ambiguous = false;
@@ -169,7 +166,7 @@ bool cf_instruction_match(const char *name, const cf_target *target, bool needs_
         return cf_hint(error, "these targets have it: %s", targets_with(architectures).text);
     }
     *out = (cf_instruction){found, *found->tile, found->flags};
-    return apply_qualifiers(&parts, out, where, error);
+    return apply_qualifiers(words, out, where, error);
 }
 
 const cf_intrinsic *cf_intrinsic_for(const cf_target *target, const cf_operand_types *types) {
