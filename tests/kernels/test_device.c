@@ -86,9 +86,9 @@ START_TEST(freed_memory_is_named) {
 END_TEST
 
 START_TEST(a_kernel_allocates_up_to_the_limit_of_the_heap) {
-    assert_clean(launch("allocating", B, 0, 1, WORDS, (cf_ptx_launch){.heap_bytes = sizeof *memory}));
-    ck_assert_uint_eq(memory[1][WORDS - 1], 9);
-    ck_assert_int_eq(launch("allocating", B, 0, 1, WORDS, (cf_ptx_launch){.heap_bytes = sizeof *memory - 1}),
+    assert_clean(launch("allocating", B, 0, 1, 32, (cf_ptx_launch){.heap_bytes = 32 * sizeof **memory}));
+    ck_assert_uint_eq(memory[1][31], 9);
+    ck_assert_int_eq(launch("allocating", B, 0, 1, 32, (cf_ptx_launch){.heap_bytes = 32 * sizeof **memory - 1}),
                      CF_PTX_TRAP);
 }
 END_TEST
