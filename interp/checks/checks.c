@@ -237,7 +237,11 @@ cf_watcher *cf_checks_begin(const cf_grid *grid, const cf_traits *traits, cf_pas
 void cf_checks_end(cf_watcher *watcher) {
     cf_checker *checker = (cf_checker *)watcher;
     cf_forget_launch(checker->past);
-    *checker->past = (cf_past_launch){checker->history, checker->grid->kernel};
+    // Unless a kernel lets the next one start early, that starts after its end. CUB's merge sort relies on it.
+    if (checker->traits->starts_dependents)
+        *checker->past = (cf_past_launch){checker->history, checker->grid->kernel};
+    else
+        cf_history_free(&checker->history);
     cf_releases_free(&checker->releases);
     cf_map_free(&checker->flag_numbers);
     free(checker->flags.items);

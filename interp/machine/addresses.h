@@ -9,7 +9,7 @@ void cf_order_regions(cf_grid *grid);
 // A region that has all the bytes and allows the access, or NULL. `allocation` is NULL unless the device has them.
 const cf_ptx_region *cf_region_at(const cf_grid *grid, uint64_t address, size_t size, bool writes,
                                   cf_allocation **out_allocation);
-// By the argument that points into it, if it has no name of its own.
+// A device's allocation is named by the argument that points into it, if one does.
 cf_text cf_region_name(const cf_grid *grid, const cf_ptx_region *region);
 // Why an access is in no region, such as "is out of bounds: it is at offset -4 of x, which has 64 bytes".
 cf_text cf_why_outside(const cf_grid *grid, uint64_t address, size_t size);

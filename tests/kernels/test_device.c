@@ -98,6 +98,7 @@ START_TEST(a_dependent_launch_must_wait_before_it_reads_or_overwrites) {
     assert_clean(launch("waiting", C, B, 1, WORDS, DEPENDENT));
     assert_clean(launch("early", B, A, 1, WORDS, PLAIN));
     assert_clean(launch("copy", C, A, 1, WORDS, DEPENDENT));
+    assert_clean(launch("copy", B, C, 1, WORDS, DEPENDENT)); // The one before did not let it start early.
 
     assert_clean(launch("early", B, A, 0, WORDS, PLAIN));
     ck_assert_int_eq(launch("copy", C, B, 1, WORDS, DEPENDENT), CF_PTX_MISSING_WAIT);
