@@ -19,6 +19,7 @@ static bool prepare_copy(const cf_dump *request, cf_dump *dump) {
     memcpy(dump->pairs, request->pairs, sizeof dump->pairs);
     memcpy(dump->tensors, request->tensors, sizeof dump->tensors);
     dump->attributes.count = request->attributes.count;
+    dump->foreign = request->foreign;
     return cf_dump_prepare(dump);
 }
 

@@ -10,6 +10,9 @@ typedef struct {
     cf_location where;
     bool judges_runner; // The interpreter is then the one that is expected.
     cf_detail detail;
+    // Under `allowed`, each is NULL or is filled in as in an allowance. Without a scale, a share is 0 or Inf.
+    float *shares;
+    uint8_t *doubted;
 } cf_compare_rule;
 
 // A NULL node means bits.

@@ -10,7 +10,7 @@
 bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa) {
     cf_case *test = &dump->test;
     *dump = (cf_dump){
-        .attributes = {.kind = CF_MAP, .items = dump->pairs}, .notes = json_array(), .unused_keys = json_array()};
+        .attributes = {.kind = CF_MAP, .items = dump->pairs}, .notes = json_array(), .unused_keys = json_object()};
     *test = (cf_case){.about = "", .rule = {CF_BY_ALLOWED}, .program = {&test->arena, &test->error, target, isa}};
     dump->op = cf_op_find(op, CF_NOWHERE, &test->error);
     return dump->op;
@@ -86,7 +86,10 @@ bool cf_dump_set(cf_dump *dump, const char *name, const char *value) {
     if (!foreign && role < CF_FIRST_RESULT && dump->op->optional_operands >> role & 1)
         return cf_dump_add_numbers(dump, name, value);
     if (!foreign) return cf_dump_set_attribute(dump, name, value);
-    return !foreign->take || foreign->take(dump, value + strspn(value, " "));
+    const size_t known = dump->attributes.count;
+    if (foreign->take && !foreign->take(dump, value + strspn(value, " "))) return false;
+    if (dump->attributes.count > known) cf_append(&dump->foreign, "%s%s", dump->foreign.text[0] ? " " : "", name);
+    return true;
 }
 
 bool cf_dump_set_rule(cf_dump *dump, const char *text) {
@@ -165,9 +168,8 @@ static bool hint_at_view(cf_dump *dump, const cf_tensor *tensor, cf_dtype due) {
 
 static bool hint_at_keys(cf_dump *dump, const char *name) {
     cf_text unused = {0};
-    for (size_t i = 0; i < json_array_size(dump->unused_keys); i++)
-        cf_append(&unused, "%s%s",
-                  i ? ", " : "; these keys are not used: ", json_string_value(json_array_get(dump->unused_keys, i)));
+    for (void *at = json_object_iter(dump->unused_keys); at; at = json_object_iter_next(dump->unused_keys, at))
+        cf_append(&unused, "%s%s", unused.text[0] ? ", " : "; these keys are not used: ", json_object_iter_key(at));
     return cf_hint_at_file(&dump->test.error, "add it, as in %s=FILE or %s=FILE:KEY%s", name, name, unused.text);
 }
 
@@ -277,7 +279,7 @@ static bool refuse_no_result(cf_dump *dump) {
 
 // Later results alone may be judged, but not while the first may be there under a name that we do not know.
 static bool refuse_stray_key(cf_dump *dump) {
-    const char *name = dump->op->results[0], *key = json_string_value(json_array_get(dump->unused_keys, 0));
+    const char *name = dump->op->results[0], *key = json_object_iter_key(json_object_iter(dump->unused_keys));
     cf_error_set(&dump->test.error, CF_NOWHERE, "the kernel's '%s' is missing, and the key '%.80s' is not used", name,
                  key);
     return cf_hint_at_file(&dump->test.error, "if that key holds it, write %s=FILE:%.80s; if not, add --ignore %.80s",
@@ -303,5 +305,6 @@ bool cf_dump_match_outputs(cf_dump *dump) {
         if (output->rule.kind == CF_BY_BITS && dump->op->bounded_results >> i & 1) output->rule.kind = CF_BY_ALLOWED;
     }
     if (!dump->output_count) return refuse_no_result(dump);
-    return dump->tensors[CF_FIRST_RESULT].name || !json_array_size(dump->unused_keys) || refuse_stray_key(dump);
+    if (!dump->tensors[CF_FIRST_RESULT].name && json_object_size(dump->unused_keys)) return refuse_stray_key(dump);
+    return cf_dump_check_unused_keys(dump);
 }

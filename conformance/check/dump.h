@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conformance/case/case.h"
+#include "conformance/files/tensor_file.h"
 
 #include <jansson.h>
 
@@ -14,9 +15,11 @@ typedef struct cf_dump {
     cf_node attributes, pairs[2 * CF_MAX_ATTRIBUTES];
     cf_tensor tensors[CF_ROLE_COUNT]; // Those with a name are given. The caller keeps their data alive.
     cf_text assumed;                  // The names of the attributes that were guessed from the tensors.
-    bool adapted;                     // Its family has changed how it is read.
-    json_t *notes;                    // Lines on how the tensors were read.
-    json_t *unused_keys;              // Of its containers, but for those that the user said to ignore.
+    cf_text foreign;     // The names that other libraries have for arguments, of those that set an attribute.
+    bool adapted;        // Its family has changed how it is read.
+    json_t *notes;       // Lines on how the tensors were read.
+    json_t *unused_keys; // Each with its container's path. Those that the user said to ignore are left out.
+    cf_converted_file *converted;
     size_t overriding_attributes; // This many of the first were stated by the user, and so override a container's keys.
     cf_expectation outputs[CF_MAX_RESULTS];
     size_t output_count;
@@ -65,6 +68,9 @@ bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count, const 
 // For the keys of a container that name no operand or result. It takes those that are attributes, refuses those that
 // look as if they change the op, and notes the rest.
 bool cf_dump_read_other_keys(cf_dump *dump, const char *path, json_t *keys);
+
+// Refuses an unused key that has as many elements as a result that is missing.
+bool cf_dump_check_unused_keys(cf_dump *dump);
 
 // For a dump whose outputs are matched. Runs the op, prints a report, and returns it as docs/checking.md describes.
 json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress, FILE *report);

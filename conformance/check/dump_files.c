@@ -70,10 +70,16 @@ static bool parse_argument(cf_dump *dump, const char *word, argument *out) {
 }
 
 static bool load(cf_dump *dump, const argument *from, cf_dtype dtype, cf_tensor *tensor) {
-    const cf_tensor_request request = {from->path, from->key, dtype, from->has_shape ? &from->shape : NULL};
+    const cf_tensor_request request = {from->path, from->key, dtype, from->has_shape ? &from->shape : NULL,
+                                       .converted = &dump->converted};
     cf_stored_tensor stored;
     return cf_tensor_file_open(&request, &stored, tensor, &dump->test.arena, &dump->test.error) &&
            cf_tensor_file_load(&stored, tensor, &dump->test.arena, &dump->test.error);
+}
+
+static json_t *index_of(cf_dump *dump, const char *path) {
+    return cf_container_index(&(cf_tensor_request){path, .converted = &dump->converted}, &dump->test.arena,
+                              &dump->test.error);
 }
 
 // numpy has no bf16, so people widen it to save it.
@@ -86,7 +92,13 @@ static bool narrow(cf_dump *dump, const argument *from, cf_tensor *tensor) {
 
 // A container's dtype is for those of its tensors that can have it.
 static bool read_tensor(cf_dump *dump, const argument *from, cf_tensor *tensor) {
-    if (load(dump, from, from->dtype, tensor)) return true;
+    if (load(dump, from, from->dtype, tensor)) {
+        // Python's numbers are saved as f64. As an optional operand, such as a scale, one stands for an f32.
+        const size_t role = (size_t)(tensor - dump->tensors);
+        const bool is_number = tensor->dtype == CF_F64 && !tensor->shape.rank && dump->tensors->dtype != CF_F64 &&
+                               role < CF_FIRST_RESULT && dump->op->optional_operands >> role & 1;
+        return !is_number || cf_tensor_convert(tensor, CF_F32, CF_NEAREST, &dump->test.arena, &dump->test.error);
+    }
     const cf_error refusal = dump->test.error;
     if (!from->dtype) return false;
     if (load(dump, from, CF_NO_DTYPE, tensor)) {
@@ -126,7 +138,7 @@ static bool read_named(cf_dump *dump, argument from) {
     cf_tensor *tensor = cf_dump_add(dump, from.name);
     if (!tensor) return false;
     if (from.key || !cf_is_container(from.path)) return read_tensor(dump, &from, tensor);
-    json_t *index = cf_container_index(from.path, &dump->test.arena, &dump->test.error);
+    json_t *index = index_of(dump, from.path);
     const bool read = index && find_key(dump, index, from.path, (size_t)(tensor - dump->tensors), &from.key) &&
                       read_tensor(dump, &from, tensor);
     json_decref(index);
@@ -188,7 +200,7 @@ bool cf_dump_read_files(cf_dump *dump, char *const words[], size_t count, const 
     }
     for (const argument *container = arguments; container < arguments + count; container++) {
         if (container->name) continue;
-        json_t *index = cf_container_index(container->path, &dump->test.arena, &dump->test.error);
+        json_t *index = index_of(dump, container->path);
         for (const argument *other = arguments; other < arguments + count; other++)
             if (other->key && strcmp(other->path, container->path) == 0) json_object_del(index, other->key);
         for (size_t i = 0; i < ignored_count; i++) drop_ignored(dump, index, container->path, ignored[i]);

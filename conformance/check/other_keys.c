@@ -65,7 +65,8 @@ static cf_text value_text(cf_dump *dump, const char *path, const char *key) {
     cf_tensor tensor = {.name = key};
     cf_stored_tensor stored;
     cf_error unused;
-    if (!cf_tensor_file_open(&(cf_tensor_request){path, key}, &stored, &tensor, arena, &unused) ||
+    if (!cf_tensor_file_open(&(cf_tensor_request){path, key, .converted = &dump->converted}, &stored, &tensor, arena,
+                             &unused) ||
         tensor.shape.rank > 1 || !tensor.count || tensor.count > CF_MAX_RANK ||
         !cf_tensor_file_load(&stored, &tensor, arena, &unused))
         return (cf_text){0};
@@ -94,7 +95,9 @@ bool cf_dump_read_other_keys(cf_dump *dump, const char *path, json_t *keys) {
         const cf_foreign_argument *foreign = cf_dump_foreign_argument(dump, key);
         const bool harmless = foreign && !foreign->take;
         const bool known = !harmless && (foreign || cf_op_has_attribute(dump->op, key));
-        const cf_text value = known ? value_text(dump, path, key) : (cf_text){0};
+        const char *text = json_string_value(json_object_iter_value(at));
+        cf_text value = {0};
+        if (known) value = text ? cf_format("%s", text) : value_text(dump, path, key);
         if (value.text[0]) {
             cf_dump_note(dump, "from %s: %s=%s", path, key, value.text);
             if (!cf_dump_set(dump, key, value.text)) return false;
@@ -103,9 +106,39 @@ bool cf_dump_read_other_keys(cf_dump *dump, const char *path, json_t *keys) {
         const bool stated = known && cf_node_get(&dump->attributes, key);
         const char *meaning = harmless || stated ? NULL : meaning_of(dump, key);
         if (meaning) return refuse_key(dump, path, key, meaning);
-        if (!harmless && !stated) json_array_append_new(dump->unused_keys, cf_json_text(key));
+        if (!harmless && !stated) json_object_set_new_nocheck(dump->unused_keys, key, json_string_nocheck(path));
         cf_append(&unused, "%s%s", unused.text[0] ? ", " : "", key);
     }
     if (unused.text[0]) cf_dump_note(dump, "not used from %s: %s", path, unused.text);
+    return true;
+}
+
+// 0 if the key holds no tensor. One without a dtype that conform knows still has a size.
+static size_t elements_under(cf_dump *dump, const char *path, const char *key) {
+    const cf_tensor_request request = {path, key, .converted = &dump->converted};
+    cf_arena scratch = {0};
+    cf_stored_tensor stored;
+    (void)cf_tensor_file_open(&request, &stored, &(cf_tensor){.name = key}, &scratch, &(cf_error){0});
+    cf_arena_release(&scratch);
+    const bool has_shape = (stored.element_size || stored.shape.rank) && stored.shape.rank <= CF_MAX_RANK;
+    return has_shape ? cf_shape_span(&stored.shape, 0, stored.shape.rank) : 0;
+}
+
+bool cf_dump_check_unused_keys(cf_dump *dump) {
+    cf_error *error = &dump->test.error;
+    const cf_call *call = cf_dump_call(dump);
+    const char *key;
+    json_t *path;
+    for (size_t i = 0; dump->op->results[i]; i++) {
+        const char *name = dump->op->results[i];
+        if (dump->tensors[CF_FIRST_RESULT + i].name || !call->out[i]->count) continue;
+        json_object_foreach(dump->unused_keys, key, path) {
+            if (elements_under(dump, json_string_value(path), key) != call->out[i]->count) continue;
+            cf_error_set(error, CF_NOWHERE,
+                         "the kernel's '%s' is missing, and the key '%.80s' is not used but has its size", name, key);
+            return cf_hint_at_file(error, "if that key holds it, write %s=FILE:%.80s; if not, add --ignore %.80s", name,
+                                   key, key);
+        }
+    }
     return true;
 }

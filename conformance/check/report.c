@@ -1,5 +1,6 @@
 // The verdict on a dump, as text and as JSON.
 #include "conformance/check/dump.h"
+#include "conformance/explain/diagnosis.h"
 #include "conformance/explain/explain.h"
 #include "conformance/families/family.h"
 #include "conformance/files/json.h"
@@ -64,6 +65,9 @@ static json_t *comparison_json(const cf_expectation *output, const cf_comparison
                                              cf_json_integers(comparison->first, CF_MIN(comparison->mismatches,
                                                                                         (size_t)CF_SHOWN_MISMATCHES)),
                                              "tests", tests));
+    if (allowance->worst_reach > 0)
+        json_object_set_new(result, "would_catch",
+                            json_pack("{s:f, s:f}", "usual", allowance->usual_reach, "worst", allowance->worst_reach));
     add_text(result, "reference", &allowance->reference);
     add_text(result, "caveat", &allowance->caveat);
     add_text(result, "inconclusive", &allowance->doubt);
@@ -109,7 +113,9 @@ static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *repor
     cf_comparison *judged = cf_alloc(&test->arena, dump->output_count, sizeof *judged, &test->error);
     cf_status status = judged ? judge(dump, judged, json_object_get(all, "results"), report) : CF_ERROR;
     if (status == CF_ERROR) return status;
-    json_t *explanation = status == CF_FAIL ? NULL : cf_explain_hidden_fault(test, dump->outputs, dump->output_count);
+    // A known fault's bits are evidence only where a correct kernel's would be others.
+    const bool may_hide_fault = status != CF_FAIL && judged->allowance.inexact >= CF_CONVINCING_ELEMENTS;
+    json_t *explanation = may_hide_fault ? cf_explain_hidden_fault(test, dump->outputs, dump->output_count) : NULL;
     if (explanation)
         status = CF_FAIL;
     else if (explains)
@@ -119,6 +125,30 @@ static cf_status conclude(cf_dump *dump, bool explains, json_t *all, FILE *repor
     if (!explanation) return status;
     cf_explanation_print(explanation, report);
     json_object_set_new(all, "explanation", explanation);
+    return status;
+}
+
+// Some operands may be another op's results, as a backward pass has the forward one's. Results that are right for wrong
+// operands are wrong.
+static cf_status judge_premise(cf_dump *dump, bool explains, const cf_progress *progress, json_t *all, FILE *report) {
+    const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
+    const cf_op *op = habits->premise ? habits->premise(dump) : NULL;
+    if (!op) return CF_PASS;
+    cf_dump premise;
+    const bool ready = cf_dump_open(&premise, op->name, dump->test.program.target, dump->test.program.isa) &&
+                       habits->fill_premise(dump, &premise) && cf_dump_prepare(&premise) &&
+                       cf_dump_match_outputs(&premise) && cf_program_run(&premise.test.program, progress);
+    cf_comparison judged[CF_MAX_RESULTS];
+    if (ready) fprintf(report, "  as results of %s on these inputs:\n", op->name);
+    const cf_status status = ready ? judge(&premise, judged, json_object_get(all, "results"), report) : CF_ERROR;
+    if (status == CF_ERROR) dump->test.error = premise.test.error;
+    json_t *explanation =
+        status == CF_FAIL && explains ? cf_explain(&premise.test, premise.outputs, judged, premise.output_count) : NULL;
+    if (explanation) {
+        cf_explanation_print(explanation, report);
+        json_object_set_new(all, "explanation", explanation);
+    }
+    cf_dump_close(&premise);
     return status;
 }
 
@@ -137,7 +167,9 @@ json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress,
                   dump->op->name, "status", "compare", rule.text, "target", cf_json_text(program->target->name),
                   "evidence", cf_evidence_name(evidence), "inputs", inputs, "attrs", cf_json_node(&dump->attributes),
                   "assumed", assumed, "notes", dump->notes, "results");
-    const cf_status status = conclude(dump, explains, all, report);
+    cf_status status = conclude(dump, explains, all, report);
+    const cf_status of_premise = status == CF_ERROR ? status : judge_premise(dump, explains, progress, all, report);
+    status = CF_MAX(status, of_premise); // The worse of the two.
     if (status == CF_ERROR) {
         json_decref(all);
         return NULL;

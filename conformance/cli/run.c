@@ -289,11 +289,13 @@ static int run_suite(run_state *run, cf_journal *journal) {
         judge, deliver, run, run->runners.scratch, records ? settle : NULL, emulates_target(&run->runners)};
     cf_error error;
     cf_text selection;
+    // A slip in a filter must not replace earlier results with none. An empty shard still has its file to write.
+    const char *folder = had_cases ? options->out : NULL;
     run->runner_totals = cf_alloc(options->arena, run->runners.count, sizeof(cf_totals), &error);
     if (!run->runner_totals || !cf_check_report_paths(options, &error) ||
         !cf_suite_shard(&run->suite, CF_MAX(options->shard, 1U), CF_MAX(options->shard_count, 1U), &selection,
                         &error) ||
-        (records && !cf_journal_open(journal, make_header(run, selection.text), options->out, &error)) ||
+        (records && !cf_journal_open(journal, make_header(run, selection.text), folder, &error)) ||
         !cf_schedule(&run->suite, options, hooks, &error))
         return cf_refuse(&error);
     int status = exit_status(run, had_cases && !run->suite.count);

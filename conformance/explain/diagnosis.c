@@ -4,7 +4,6 @@
 #include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/files/json.h"
-#include "ops/judging/signal.h"
 
 #include <math.h>
 
@@ -62,8 +61,7 @@ static bool is_near(const examination *exam, cf_attempt *attempt, double *out_mi
 }
 
 static bool is_gross(const examination *exam) {
-    return cf_signal_is_hopeless(
-        &(cf_signal){.error_squares = exam->residual.squares, .exact_squares = exam->residual.size_squares});
+    return exam->residual.squares > 0x1p-8 * exam->residual.size_squares; // Errors of a sixteenth of the values.
 }
 
 // The judge costs as much as a check. This spares it an attempt that does not halve their squared error.

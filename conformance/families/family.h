@@ -28,6 +28,10 @@ typedef struct {
     bool (*adapt)(struct cf_dump *dump);
     // After a run whose first output is not the kernel's, may prepare the call anew. It then sets `out_changed`.
     bool (*reconsider)(struct cf_dump *dump, bool *out_changed);
+    // The op that made some of the operands, or NULL. `check` holds those against the others, as that op's results.
+    const cf_op *(*premise)(const struct cf_dump *dump);
+    // Gives an open dump of that op its attributes and tensors.
+    bool (*fill_premise)(const struct cf_dump *dump, struct cf_dump *premise);
     // May give the dump's error a better hint, by its code.
     void (*advise)(struct cf_dump *dump);
     // What the call took for granted beyond its settings: sets the name, and returns the value or NULL.

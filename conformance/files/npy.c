@@ -69,13 +69,29 @@ bool cf_npy_parse(cf_stored_tensor *stored, cf_error *error) {
         !read_shape(&stored->shape, value_of(header, "shape")))
         return cf_fail(error, stored->where, "the header of %s is damaged: it needs descr, fortran_order and shape",
                        stored->path);
-    if (strncmp(descr, "'|O", 3) == 0) return cf_refuse_pickle(stored, false, error);
+    if (strncmp(descr, "'|O", 3) == 0) return cf_refuse_pickle(stored, error);
     if (!read_descr(stored, descr))
         return cf_fail(error, stored->where, "%s holds %.*s, which is not a plain number type", stored->path,
                        (int)CF_MIN(strcspn(descr, ","), 40U), descr);
     stored->bytes += start + length;
     stored->byte_count -= start + length;
     return true;
+}
+
+// numpy pickles an array of objects, with the list of them last. These are the endings of a list that holds None alone,
+// in protocols 2 and 3, where a '?' stands for a number in the pickle's memo, and in the later ones.
+bool cf_npy_is_none(const uint8_t *bytes, size_t count) {
+    static const char *const endings[] = {"]q?Natq?b.", "]\x94Nat\x94"
+                                                        "b."};
+    if (!memmem(bytes, count, "'descr': '|O'", 13) || !memmem(bytes, count, "'shape': ()", 11)) return false;
+    for (size_t i = 0; i < CF_COUNT(endings); i++) {
+        const size_t length = strlen(endings[i]);
+        const char *tail = (const char *)bytes + count - length;
+        size_t same = 0;
+        while (same < length && (endings[i][same] == '?' || endings[i][same] == tail[same])) same++;
+        if (same == length) return true;
+    }
+    return false;
 }
 
 void cf_npy_write(const cf_tensor *tensor, FILE *out) {

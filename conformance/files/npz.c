@@ -18,13 +18,22 @@ static zip_t *open_archive(const cf_stored_tensor *stored, cf_error *error) {
     return archive;
 }
 
+static bool holds_none(zip_t *archive, zip_uint64_t number) {
+    uint8_t bytes[512]; // numpy needs about 280.
+    zip_file_t *file = zip_fopen_index(archive, number, 0);
+    const zip_int64_t count = file ? zip_fread(file, bytes, sizeof bytes) : 0;
+    if (file) zip_fclose(file);
+    return count > 0 && (size_t)count < sizeof bytes && cf_npy_is_none(bytes, (size_t)count);
+}
+
+// A key that holds None is absent.
 json_t *cf_npz_index(cf_stored_tensor *stored, cf_error *error) {
     zip_t *archive = open_archive(stored, error);
     if (!archive) return NULL;
     json_t *index = json_object();
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
         const char *name = zip_get_name(archive, (zip_uint64_t)i, 0), *extension = name ? strrchr(name, '.') : NULL;
-        if (extension && strcmp(extension, ".npy") == 0)
+        if (extension && strcmp(extension, ".npy") == 0 && !holds_none(archive, (zip_uint64_t)i))
             json_object_setn_new(index, name, (size_t)(extension - name), json_integer(i));
     }
     zip_discard(archive);

@@ -30,6 +30,9 @@ static const char *const dtype_names[CF_DTYPE_COUNT] = {
 };
 
 bool cf_safetensors_select(cf_stored_tensor *stored, json_t *entry, const char *key, cf_arena *arena, cf_error *error) {
+    if (json_is_string(entry))
+        return cf_fail(error, stored->where, "in %s, '%.80s' is no tensor that conform takes, but: %.80s", stored->path,
+                       key, json_string_value(entry));
     const char *dtype;
     json_t *shape;
     json_int_t begin, end;
@@ -67,7 +70,7 @@ static bool check_header_length(const cf_stored_tensor *stored, uint64_t length,
            cf_fail(error, stored->where, "the header of %s is larger than the limit of 16 MiB", stored->path);
 }
 
-json_t *cf_safetensors_index(cf_stored_tensor *stored, cf_error *error) {
+static json_t *read_header(cf_stored_tensor *stored, cf_error *error) {
     uint64_t length = UINT64_MAX;
     if (stored->byte_count >= sizeof length) memcpy(&length, stored->bytes, sizeof length);
     if (!check_header_length(stored, length, error)) return NULL;
@@ -76,6 +79,18 @@ json_t *cf_safetensors_index(cf_stored_tensor *stored, cf_error *error) {
     if (!header) cf_error_set(error, stored->where, "the header of %s is damaged: %s", stored->path, problem.text);
     stored->bytes += sizeof length + length;
     stored->byte_count -= sizeof length + length;
+    return header;
+}
+
+json_t *cf_safetensors_index(cf_stored_tensor *stored, cf_error *error) {
+    json_t *header = read_header(stored, error);
+    json_object_del(header, "__metadata__");
+    return header;
+}
+
+json_t *cf_safetensors_index_with_texts(cf_stored_tensor *stored, cf_error *error) {
+    json_t *header = read_header(stored, error);
+    json_object_update_missing(header, json_object_get(header, "__metadata__"));
     json_object_del(header, "__metadata__");
     return header;
 }

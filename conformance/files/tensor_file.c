@@ -29,31 +29,53 @@ static bool map_file(cf_stored_tensor *stored, cf_arena *arena, cf_error *error)
     return mapped;
 }
 
-bool cf_refuse_pickle(const cf_stored_tensor *stored, bool by_torch, cf_error *error) {
-    static const char *const converters[] = {
+// The converter's mode `x` refuses to write over a file.
+bool cf_refuse_pickle(const cf_stored_tensor *stored, cf_error *error) {
+    static const char converter[] =
         "import sys, numpy as n; p = sys.argv[1]; t = n.asarray(n.load(p, allow_pickle=True)); "
-        "n.savez(p, **(t.item() if t.dtype == object else {'x': t}))",
-        "import sys, torch, safetensors.torch as s; p = sys.argv[1]; t = torch.load(p, 'cpu', weights_only=True); "
-        "t = t.items() if isinstance(t, dict) else enumerate([t] if torch.is_tensor(t) else t); "
-        "s.save_file({str(k): v.contiguous().clone() for k, v in t if torch.is_tensor(v)}, "
-        "p + '.safetensors')"};
+        "t = t.item() if t.dtype == object else {'x': t}; n.savez(open(p + '.npz', 'xb'), **t)";
+    if (cf_is_container(stored->path)) {
+        cf_error_set(
+            error, stored->where,
+            "a key of %s holds a pickled object, which can run code when it is read, so conform does not read it",
+            stored->path);
+        return cf_hint(error, "save it as an array of numbers, or as None");
+    }
     const bool plain = strlen(stored->path) < 100 && !strchr(stored->path, '\'');
     cf_error_set(error, stored->where,
                  "%s is a pickle, which can run code when it is read, so conform does not read it", stored->path);
-    return cf_hint(error, "if you trust it, convert it: python3 -c \"%s\" '%s'", converters[by_torch],
+    return cf_hint(error, "if you trust it, convert it: python3 -c \"%s\" '%s'", converter,
                    plain ? stored->path : "FILE");
 }
 
-// torch.save writes a zip archive that begins with data.pkl, or once did a pickle that begins with this number.
 static bool check_not_pickle(const cf_stored_tensor *stored, cf_error *error) {
     const uint8_t *bytes = stored->bytes;
     const size_t head = CF_MIN(stored->byte_count, 512U);
-    if (head < 8) return true;
-    if ((memcmp(bytes, "PK\3\4", 4) == 0 && memmem(bytes, head, "data.pkl", 8)) ||
-        memcmp(bytes, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", 8) == 0)
-        return cf_refuse_pickle(stored, true, error);
-    const bool pickle = bytes[0] == 0x80 && bytes[1] <= 5 && bytes[stored->byte_count - 1] == '.';
-    return !(pickle && memmem(bytes, head, "numpy", 5)) || cf_refuse_pickle(stored, false, error);
+    const bool pickle = head >= 8 && bytes[0] == 0x80 && bytes[1] <= 5 && bytes[stored->byte_count - 1] == '.';
+    return !(pickle && memmem(bytes, head, "numpy", 5)) || cf_refuse_pickle(stored, error);
+}
+
+static bool map_converted(const cf_tensor_request *request, cf_stored_tensor *stored, cf_arena *arena,
+                          cf_error *error) {
+    if (!request->converted) {
+        cf_error_set(error, stored->where, "%s is a file of torch.save, which is read only as a dump", stored->path);
+        return cf_hint(error, "'conform check' with --save makes a case of it");
+    }
+    cf_converted_file *file = *request->converted;
+    while (file && strcmp(file->path, stored->path) != 0) file = file->next;
+    if (file) {
+        stored->bytes = file->bytes;
+        stored->byte_count = file->byte_count;
+        return true;
+    }
+    file = cf_alloc(arena, 1, sizeof *file, error);
+    const int descriptor = file ? cf_convert_torch_file(stored->path, error) : -1;
+    if (descriptor < 0) return false;
+    const bool mapped = map_descriptor(descriptor, stored, arena, error);
+    close(descriptor);
+    *file = (cf_converted_file){stored->path, stored->bytes, stored->byte_count, *request->converted};
+    if (mapped) *request->converted = file;
+    return mapped;
 }
 
 typedef struct {
@@ -67,6 +89,8 @@ static const char *extension_of(const char *path) { return strrchr(path, '.') ? 
 static const container_format *container_format_of(const char *path) {
     static const container_format formats[] = {{".safetensors", cf_safetensors_index, cf_safetensors_select},
                                                {".npz", cf_npz_index, cf_npz_select}};
+    static const container_format of_torch = {"", cf_safetensors_index_with_texts, cf_safetensors_select};
+    if (cf_is_torch_file(path)) return &of_torch; // People give those any name.
     for (size_t i = 0; i < CF_COUNT(formats); i++)
         if (cf_spelled(formats[i].extension, extension_of(path))) return &formats[i];
     return NULL;
@@ -74,17 +98,20 @@ static const container_format *container_format_of(const char *path) {
 
 bool cf_is_container(const char *path) { return container_format_of(path); }
 
-static bool open_file(cf_stored_tensor *stored, cf_arena *arena, cf_error *error) {
+static bool open_file(const cf_tensor_request *request, cf_stored_tensor *stored, cf_arena *arena, cf_error *error) {
+    if (cf_is_torch_file(stored->path)) return map_converted(request, stored, arena, error);
     if (!map_file(stored, arena, error) || !check_not_pickle(stored, error)) return false;
     if (cf_spelled(".safetensors .npz .npy .bin .raw", extension_of(stored->path))) return true;
-    cf_error_set(error, stored->where, "%s is not a .safetensors, .npz, .npy or raw .bin file", stored->path);
+    cf_error_set(error, stored->where, "%s is not a .safetensors, .npz, .npy or raw .bin file, nor one of torch.save",
+                 stored->path);
     return cf_hint(error, "save the tensor with safetensors' save_file or numpy.save");
 }
 
-json_t *cf_container_index(const char *path, cf_arena *arena, cf_error *error) {
+json_t *cf_container_index(const cf_tensor_request *request, cf_arena *arena, cf_error *error) {
+    const char *path = request->path;
     cf_stored_tensor stored = {.path = path};
     const container_format *format = container_format_of(path);
-    if (!open_file(&stored, arena, error)) return NULL;
+    if (!open_file(request, &stored, arena, error)) return NULL;
     if (format) return format->index(&stored, error);
     cf_error_set(error, CF_NOWHERE, "%s holds one tensor, which has no name", path);
     cf_error_hint(error, "say which it is, as in NAME=%s", path);
@@ -159,7 +186,7 @@ bool cf_tensor_file_open(const cf_tensor_request *request, cf_stored_tensor *sto
                          cf_error *error) {
     *stored = (cf_stored_tensor){.path = request->path, .where = request->where};
     cf_dtype dtype = request->dtype;
-    if (!open_file(stored, arena, error) || !parse_header(request, stored, tensor->name, arena, error) ||
+    if (!open_file(request, stored, arena, error) || !parse_header(request, stored, tensor->name, arena, error) ||
         !settle_dtype(stored, tensor->name, &dtype, error))
         return false;
     const bool pairs = dtype == CF_E2M1_PAIRS;

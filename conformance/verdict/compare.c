@@ -12,8 +12,12 @@ void cf_allowance_print(const cf_allowance *allowance, FILE *out) {
         if (isfinite(used))
             fprintf(out, "%.3g of its allowance\n", used);
         else
-            fputs("a NaN or Inf is out of place\n", out);
+            fputs("no correct kernel gives that value\n", out);
     }
+    if (allowance->worst_reach > 0)
+        fprintf(out,
+                "    it would have caught an error of %.2g%% of an element's scale (%.2g%% in the least sensitive)\n",
+                100 * allowance->usual_reach, 100 * allowance->worst_reach);
     if (allowance->caveat.text[0]) fprintf(out, "    note: %s\n", allowance->caveat.text);
     if (allowance->doubt.text[0]) fprintf(out, "    inconclusive: %s\n", allowance->doubt.text);
     if (allowance->remedy.text[0]) fprintf(out, "    to decide: %s\n", allowance->remedy.text);
@@ -47,22 +51,28 @@ static const uint8_t *judge_allowed(const cf_compare_rule *rule, const cf_value 
     const cf_tensor *got = &value->tensor, *other = expected[value->result];
     uint8_t *rejected = cf_alloc_buffer(call->arena, got->count, rule->where, call->error);
     if (!rejected) return NULL;
-    for (size_t i = 0; i < got->count; i++)
+    const bool is_identical = memcmp(got->data, other->data, cf_tensor_bytes(got)) == 0;
+    if (is_identical) memset(rejected, 0, got->count);
+    for (size_t i = 0; !is_identical && i < got->count; i++)
         rejected[i] = !agrees(rule, got->dtype, got->loose_nans || other->loose_nans, cf_get(other, i), cf_get(got, i));
-    return call->op->allow(call, expected, value->result, rejected) ? rejected : NULL;
+    if (!call->op->allow(call, expected, value->result, rejected)) return NULL;
+    if (is_identical && rule->detail != CF_FULL_DETAIL) call->allowance->caveat = (cf_text){0};
+    return rejected;
 }
 
 static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf_tensor *const expected[],
                     cf_comparison *out) {
     const cf_tensor *got = &value->tensor, *other = expected[value->result];
     const uint8_t *rejected = NULL;
+    if (rule->shares) memset(rule->shares, 0, got->count * sizeof *rule->shares);
+    if (rule->doubted) memset(rule->doubted, 0, got->count);
     if (rule->kind == CF_BY_ALLOWED && value->producer->op->allow) {
-        out->allowance.detail = rule->detail;
+        out->allowance = (cf_allowance){.detail = rule->detail, .shares = rule->shares, .doubted = rule->doubted};
         value->producer->allowance = &out->allowance;
         rejected = out->rejected = judge_allowed(rule, value, expected);
         value->producer->allowance = NULL;
         if (!rejected) return false;
-        if (memchr(rejected, 1, got->count)) out->allowance.doubt = out->allowance.remedy = (cf_text){0};
+        if (!memchr(rejected, 1, got->count) && !got->undefined) return true;
     } else if (!got->undefined && memcmp(got->data, other->data, cf_tensor_bytes(got)) == 0) {
         return true;
     }
@@ -74,6 +84,7 @@ static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf
         const uint64_t a = cf_get(other, i), b = cf_get(got, i);
         if (rejected ? !rejected[i] : agrees(rule, got->dtype, got->loose_nans || other->loose_nans, a, b)) continue;
         const uint64_t distance = cf_ulp_distance(got->dtype, a, b);
+        if (rule->shares && rule->shares[i] <= 1) rule->shares[i] = INFINITY;
         if (!out->mismatches || distance > out->worst_distance) {
             out->worst = i;
             out->worst_distance = distance;
@@ -81,6 +92,9 @@ static bool compare(const cf_compare_rule *rule, const cf_value *value, const cf
         if (out->mismatches < CF_SHOWN_MISMATCHES) out->first[out->mismatches] = i;
         out->mismatches++;
     }
+    if (!out->mismatches) return true;
+    out->allowance.doubt = out->allowance.remedy = (cf_text){0};
+    out->allowance.usual_reach = out->allowance.worst_reach = 0;
     return true;
 }
 

@@ -83,24 +83,35 @@ typedef struct {
 
 enum { CF_MAX_ALLOWANCE_TESTS = 3 };
 
-// How much a judge should find out. TERSE seeks no hint; FULL tests even the interpreter's own bits, for the caveat.
+// How much a judge should find out. TERSE seeks no hint, and takes the interpreter's own bits on trust; FULL gives even
+// those their caveat.
 typedef enum { CF_USUAL_DETAIL, CF_TERSE, CF_FULL_DETAIL } cf_detail;
+
+typedef struct {
+    const char *name;
+    double used; // Of what the test allows: above 1, it fails.
+} cf_allowance_test;
 
 // What a judge that works by bounds says about its verdict.
 typedef struct {
-    struct {
-        const char *name;
-        double used; // Of what the test allows: above 1, it fails.
-    } tests[CF_MAX_ALLOWANCE_TESTS];
+    cf_allowance_test tests[CF_MAX_ALLOWANCE_TESTS];
     size_t test_count;
-    double misfit;     // Of two calls that allow an output, the one with less describes it better. Inf: it would allow
-                       // anything.
+    double misfit;  // Of two calls that allow an output, the one with less describes it better. Inf: it would allow
+                    // anything.
+    double error;   // The root mean square of the errors, each over its element's scale.
+    size_t inexact; // Elements that are neither the interpreter's nor, to the accuracy of f32, the exact result.
+    // Of a pass, else 0: the error that would have been caught, over its element's scale. The root mean square, and the
+    // largest.
+    double usual_reach, worst_reach;
     cf_text reference; // What the errors were measured from.
     cf_text caveat;    // Why these inputs reveal little.
     cf_text hint;      // A declaration that would make the result pass, and conclusively.
     cf_text doubt;     // If not empty, why the verdict is inconclusive: a wrong output would be allowed too.
     cf_text remedy;    // With a doubt: which inputs or declarations would decide.
-    cf_detail detail;  // Set by the caller.
+    // The caller sets the rest. Each array is NULL, or gets an entry for every element that is judged.
+    cf_detail detail;
+    float *shares;    // Of its allowance: above 1, it fails.
+    uint8_t *doubted; // Whether it makes the verdict inconclusive.
 } cf_allowance;
 
 struct cf_call {
@@ -157,7 +168,7 @@ static inline void cf_call_rests_on(cf_call *call, cf_evidence evidence) {
     call->evidence = CF_MAX(call->evidence, evidence);
 }
 static inline bool cf_call_needs_judge(const cf_call *call, const uint8_t *rejected, size_t count) {
-    return memchr(rejected, 1, count) || (count && call->allowance && call->allowance->detail == CF_FULL_DETAIL);
+    return memchr(rejected, 1, count) || (count && call->allowance && call->allowance->detail != CF_TERSE);
 }
 // For an op that spreads undefined elements, but not from this operand.
 bool cf_call_check_defined(cf_call *call, size_t operand);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { REFERENCES = 13, FEWEST_GROUPS = 25, SCRATCH_BUDGET = 40 << 20, GLANCED_BLOCKS = 4 };
+enum { FEWEST_GROUPS = 25, GLANCED_BLOCKS = 4 };
 // Marks on an element.
 enum { TOO_FAR = 1, LOW_WITNESS = 2 };
 
@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     const cf_call *call;
     const cf_tensor *const *candidates;
-    cf_query_scaling scalings[REFERENCES];
+    cf_query_scaling scalings[CF_MAX_READINGS];
     size_t reference_count, rows, blocks, block_bytes;
     char *scratch;
     findings *by_block;
@@ -35,7 +35,8 @@ typedef struct {
     cf_dtype score_dtype;
     size_t reference, step;
     bool is_brief;
-    uint8_t *marks; // NULL until the outputs are known to fail.
+    uint8_t *marks;                // NULL until the reference is chosen.
+    cf_row_statistics *statistics; // NULL, or of every row.
 } judge;
 
 // Online attention's output is judged as if it were finished, by the sum that goes with it.
@@ -46,34 +47,26 @@ static double divisor_of(const judge *work, const cf_reference *block, size_t la
     return *(const float *)cf_element(sums, cf_row_offset(plan, CF_ROW_SUM, &block->batch, block->first_row + lane));
 }
 
-// Returns whether the element fails.
-static bool judge_element(const judge *work, const cf_judged_row *row, size_t index, cf_tolerance tolerance,
-                          double divisor, cf_tally *tally) {
+static cf_finding judge_element(const judge *work, const cf_judged_row *row, size_t index, cf_tolerance *tolerance,
+                                double divisor, cf_tally *tally) {
     const cf_dtype dtype = work->call->out[0]->dtype;
-    const uint64_t bits = cf_get(work->candidates[0], index), own_bits = cf_get(work->call->out[0], index);
-    const double y = cf_to_double(dtype, bits), own = cf_to_double(dtype, own_bits), exact = tolerance.exact;
-    const bool is_own = bits == own_bits || (isnan(y) && isnan(own));
+    const uint64_t bits = cf_get(work->candidates[0], index);
+    const double y = cf_to_double(dtype, bits), exact = tolerance->exact;
     // A mask of the lowest f32 hides a row in a kernel whose scaling overflows, and in no other.
-    if ((row->sum == 0 || row->max < -0x1p100) && (y == 0 || isnan(y))) return false;
+    if ((row->sum == 0 || row->max < -0x1p100) && (y == 0 || isnan(y))) return (cf_finding){0};
+    const bool is_divisible = divisor > 0 && isfinite(divisor);
+    cf_deviation deviation = cf_deviation_of(work->call, dtype, bits, cf_get(work->call->out[0], index),
+                                             is_divisible ? exact * divisor : exact);
     if (!isfinite(exact)) {
         // A weight that underflows turns an infinite value into NaN. Under a NaN score, some kernels keep an Inf.
-        const bool fits = row->sum != 0 && (isnan(y) || y == exact);
-        return cf_tally_add(tally, tolerance, is_own || fits ? 0 : INFINITY);
+        if (row->sum != 0 && isnan(y)) deviation.gap = 0;
+    } else if (((const cf_attention_plan *)work->call->plan)->online) {
+        deviation.gap = is_divisible ? deviation.gap / divisor : INFINITY;
+        deviation.own_gap = 0; // It goes with another sum.
+    } else if (deviation.own_gap > tolerance->noise) {
+        deviation.own_gap = 0; // It is no rounding, but the recipe's reading of the problem.
     }
-    const bool is_divisible = divisor > 0 && isfinite(divisor);
-    const double gap = is_divisible
-                           ? cf_rounding_gap(dtype, bits, exact * divisor, work->call->declared.truncates) / divisor
-                           : INFINITY;
-    // The recipe's own bits are right. But its NaN, Inf or zero may be an artefact, as of a NaN in a hidden key, and
-    // then says nothing of the kernel.
-    if (is_own && isfinite(y) && y != 0) return cf_tally_add(tally, tolerance, 0);
-    if (is_own) {
-        cf_tally_excuse(tally, tolerance, gap);
-        return false;
-    }
-    if (!((const cf_attention_plan *)work->call->plan)->online && fabs(own - exact) < tolerance.noise)
-        tolerance.typical += cf_rounding_gap(dtype, own_bits, exact, false);
-    return cf_tally_add(tally, tolerance, copysign(gap, y / divisor - exact));
+    return cf_tally_add(tally, tolerance, deviation);
 }
 
 static void judge_row(const judge *work, const cf_reference *block, size_t lane, findings *found) {
@@ -86,9 +79,10 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
     for (size_t n = 0; n < plan->geometry.size[CF_VALUE_HEAD]; n++) {
         const size_t index = start + cf_offset(&plan->geometry, CF_VALUE_HEAD, CF_OUTPUT, n);
         const double y = cf_to_double(dtype, cf_get(work->candidates[0], index)) / divisor;
-        const cf_reference_element element = cf_reference_at(block, lane, n, y);
+        cf_reference_element element = cf_reference_at(block, lane, n, y);
         const double exact = element.tolerance.exact, size = fabs(exact);
-        unsigned mark = judge_element(work, row, index, element.tolerance, divisor, &found->tally) ? TOO_FAR : 0;
+        const cf_finding finding = judge_element(work, row, index, &element.tolerance, divisor, &found->tally);
+        unsigned mark = work->marks && cf_note_finding(work->call, index, finding) ? TOO_FAR : 0;
         if (isfinite(exact) && isfinite(y)) {
             const int exponent = CF_MAX((int)(cf_f64_bits(size) >> 52) - 1023, cf_dtypes[dtype].min_exponent);
             const double ulp = cf_pow2(exponent - cf_dtypes[dtype].fraction_bits);
@@ -103,6 +97,8 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
         if (work->marks) work->marks[index] = (uint8_t)mark;
     }
     work->by_row[block->batch.first_row + number] = bias;
+    if (work->statistics && !block->scaling.lifts_mask)
+        work->statistics[block->batch.first_row + number] = cf_reference_statistics(block, lane);
     found->weights += isfinite(row->sum) ? row->sum : 0;
     found->keys += (double)row->keys;
 }
@@ -114,6 +110,7 @@ static void judge_blocks(void *context, size_t begin, size_t end, size_t worker)
     block->score_dtype = work->score_dtype;
     block->is_brief = work->is_brief;
     block->scaling = work->scalings[work->reference];
+    block->model.flushes &= !block->scaling.keeps_subnormals;
     for (size_t task = begin; task < end; task++) {
         const size_t number = work->blocks - 1 - task * work->step;
         if (!cf_reference_select(block, number)) continue;
@@ -151,15 +148,13 @@ static void test_bias(row_bias *rows, size_t count, findings *found) {
 
 // Takes every `step`-th block.
 static findings pass_over(judge *work, size_t reference, size_t step) {
-    const size_t tasks = cf_ceil_div(work->blocks, step), affordable = CF_MAX(SCRATCH_BUDGET / work->block_bytes, 2U);
+    const size_t tasks = cf_ceil_div(work->blocks, step);
     findings total = {0};
     work->reference = reference;
     work->step = step;
     memset(work->by_block, 0, work->blocks * sizeof total);
     memset(work->by_row, 0, work->rows * sizeof(row_bias));
-    // Few, large pieces leave the other threads' scratch memory untouched.
-    cf_parallel_for(tasks, affordable < cf_worker_count() ? cf_ceil_div(tasks, affordable) : 1, judge_blocks, work,
-                    work->call->progress);
+    cf_parallel_for(tasks, cf_reference_grain(work->call, tasks), judge_blocks, work, work->call->progress);
     for (const findings *part = work->by_block; part < work->by_block + work->blocks; part++) {
         cf_tally_merge(&total.tally, &part->tally);
         total.misfit += part->misfit;
@@ -172,11 +167,9 @@ static findings pass_over(judge *work, size_t reference, size_t step) {
 
 static bool passes(const findings *found) { return cf_tally_passes(&found->tally) && found->bias_used <= 1; }
 
-static bool is_conclusive(const findings *found) { return passes(found) && cf_signal_is_clear(&found->tally.signal); }
+static bool is_conclusive(const findings *found) { return passes(found) && cf_tally_is_conclusive(&found->tally); }
 
-static int merit(const findings *found) {
-    return cf_tally_passes(&found->tally) + cf_tally_is_conclusive(&found->tally);
-}
+static int merit(const findings *found) { return cf_tally_merit(&found->tally); }
 
 static bool fits_better(const findings *a, const findings *b) {
     return merit(a) != merit(b) ? merit(a) > merit(b) : a->misfit < b->misfit;
@@ -196,11 +189,15 @@ static bool passes_briefly(judge *work, size_t *out_reference, findings *out) {
     return is_conclusive(out);
 }
 
+static size_t glancing_step(const judge *work) {
+    return work->call->sample.step ? 1 : (work->blocks / GLANCED_BLOCKS) | 1;
+}
+
 // The exact reference, if it passes; else the one that fits best. A glance at a few blocks says which to try first,
 // and which cannot pass.
 static size_t choose_reference(judge *work, findings *out) {
-    const size_t step = work->call->sample.step ? 1 : (work->blocks / GLANCED_BLOCKS) | 1;
-    findings found[REFERENCES] = {0};
+    const size_t step = glancing_step(work);
+    findings found[CF_MAX_READINGS] = {0};
     size_t best = 0;
     if (step > 1 && passes_briefly(work, &best, out)) return best;
     best = 0;
@@ -220,22 +217,42 @@ static size_t choose_reference(judge *work, findings *out) {
     return best;
 }
 
-// Only a declaration under which the pass would be conclusive is worth naming.
-static cf_text find_hint(judge *work) {
+// How the output fares under a wider model. A glance settles it for most outputs that would fail.
+static findings try_declaration(judge *wider) {
+    findings found = {0};
+    bool may_pass = false;
+    wider->statistics = NULL;
+    for (size_t i = 0; !may_pass && i < wider->reference_count; i++) {
+        found = pass_over(wider, i, glancing_step(wider));
+        may_pass = cf_tally_passes(&found.tally);
+    }
+    if (may_pass) choose_reference(wider, &found);
+    return found;
+}
+
+// A declaration is worth naming if it gives a conclusive pass. Eager attention is so common, and 16-bit scores so
+// coarse where they are large, that score_dtype is named even if it only lifts a failure.
+static cf_text find_hint(const judge *work, const findings *given) {
     const cf_dtype input = ((const cf_attention_plan *)work->call->plan)->coarsest;
-    findings found;
+    const char *name = cf_dtype_name(input);
     cf_text hint = {0};
-    for (int scores = 0; cf_is_16_bit_float(input) && scores < 2; scores++) {
+    if (!cf_is_16_bit_float(input)) return hint;
+    if (!work->score_dtype) {
         judge wider = *work;
-        if (scores)
-            wider.score_dtype = input;
-        else
-            cf_declare_partials(&wider.model, input);
-        choose_reference(&wider, &found);
+        wider.score_dtype = input;
+        const findings found = try_declaration(&wider);
+        if (is_conclusive(&found) || (passes(&found) && !passes(given)))
+            hint = cf_format(
+                "it would %s with score_dtype=%s, if the kernel keeps scores in 16 bits as eager attention does",
+                is_conclusive(&found) ? "pass" : "be inconclusive", name);
+    }
+    if (work->model.partial_unit == 0 && cf_tally_may_be_mended(&given->tally)) {
+        judge wider = *work;
+        cf_declare_partials(&wider.model, input);
+        const findings found = try_declaration(&wider);
         if (is_conclusive(&found))
-            cf_append(&hint, "%s with %s_dtype=%s, if the kernel keeps %s in 16 bits",
-                      hint.text[0] ? "; or" : "it would pass", scores ? "score" : "partial", cf_dtype_name(input),
-                      scores ? "scores" : "partial results");
+            cf_append(&hint, "%sit would pass with partial_dtype=%s, if it keeps partial results in 16 bits",
+                      hint.text[0] ? "; or " : "", name);
     }
     return hint;
 }
@@ -243,17 +260,17 @@ static cf_text find_hint(judge *work) {
 static void report(judge *work, size_t reference, const findings *found, cf_allowance *out) {
     out->reference = cf_format("%s", work->scalings[reference].text);
     if (work->scalings[reference].rounds_cache) cf_append(&out->reference, ", with the scaled cache rounded");
-    cf_tally_report(
-        &found->tally,
-        "use fewer keys, scores of moderate size, and finite numbers in hidden keys and values; or name the "
-        "kernel's recipe, kv_tile and target, whose own bits pass",
-        out);
+    cf_tally_report(&found->tally,
+                    found->tally.unexplained
+                        ? "a kernel that lets NaN leak from hidden keys should select, not multiply by 0; to judge the "
+                          "rest of it, put finite numbers there"
+                        : "use fewer keys and scores of moderate size; or name the kernel's recipe, kv_tile and target",
+                    out);
     if (found->groups >= FEWEST_GROUPS && !work->call->declared.truncates) {
         out->tests[out->test_count].name = "bias";
         out->tests[out->test_count++].used = found->bias_used;
     }
-    if (!cf_tally_passes(&found->tally) && out->detail != CF_TERSE && !cf_signal_is_hopeless(&found->tally.signal))
-        out->hint = find_hint(work);
+    if (!is_conclusive(found) && out->detail != CF_TERSE) out->hint = find_hint(work, found);
     if (!is_conclusive(found) || out->caveat.text[0]) return;
     if (found->weights > found->keys / 2)
         out->caveat = cf_format("too flat to tell much: the weights are nearly equal, so a wrong scale can pass");
@@ -262,49 +279,15 @@ static void report(judge *work, size_t reference, const findings *found, cf_allo
                                 FEWEST_GROUPS);
 }
 
-static double rounded(cf_dtype dtype, double x) { return cf_to_double(dtype, cf_from_double(dtype, x)); }
-
-static void choose_scalings(judge *work) {
-    const cf_attention_plan *plan = work->call->plan;
-    const cf_dtype input = plan->coarsest;
-    const bool narrows_query = input != work->call->in[CF_QUERY]->dtype;
-    const double base2 = plan->scale * M_LOG2E, in_f32 = (float)plan->scale * (float)M_LOG2E;
-    const double in_input =
-        plan->traits & CF_SCALES_QUERY && !narrows_query ? plan->query_scale : rounded(input, in_f32);
-    const double all_in_input = rounded(input, rounded(input, plan->scale) * rounded(input, M_LOG2E));
-    const cf_query_scaling scalings[] = {
-        {"exact attention", 0, 1},
-        {"attention on a query that is scaled and rounded, as in IREE", in_input, base2},
-        {"attention on query * (scale * log2 e), rounded", in_f32, base2},
-        {"attention on query * scale, rounded", plan->scale, plan->scale},
-        {"attention on a query that is scaled and rounded, as in IREE with a 16-bit scale", all_in_input, base2}};
-    memcpy(work->scalings, scalings, sizeof scalings);
-    work->reference_count = CF_COUNT(scalings) - (all_in_input == in_input);
-    if (!cf_is_16_bit_float(input) || in_input == 0) work->reference_count = 1;
-    if (narrows_query)
-        work->scalings[work->reference_count++] =
-            (cf_query_scaling){"attention on a query that is rounded to the cache's dtype", 1, 1};
-    const bool has_scales = cf_input(work->call, CF_KEY_SCALE) || cf_input(work->call, CF_VALUE_SCALE);
-    for (size_t i = 0, count = work->reference_count; has_scales && cf_is_16_bit_float(input) && i < count; i++) {
-        work->scalings[work->reference_count] = work->scalings[i];
-        work->scalings[work->reference_count++].rounds_cache = true;
-    }
-    const cf_tensor *mask = cf_input(work->call, CF_MASK);
-    // Beside a mask of 2^12, an f32 score keeps 12 bits. Finer than that, the model of errors has it covered.
-    if (mask && cf_is_float(mask->dtype) && !plan->online &&
-        (mask->dtype == CF_F64 || cf_largest_magnitude(mask) > 0x1p12))
-        work->scalings[work->reference_count++] =
-            (cf_query_scaling){"exact attention, with no score lost beside a huge mask", 0, 1, true};
-}
-
 static void judge_output(judge *work, uint8_t *rejected) {
     const size_t count = work->call->out[0]->count;
     findings found;
-    choose_scalings(work);
+    work->reference_count = cf_list_readings(work->call, work->scalings);
     const size_t reference = choose_reference(work, &found);
     if (work->call->allowance) report(work, reference, &found, work->call->allowance);
     memset(rejected, 0, count);
-    if (passes(&found)) return;
+    const cf_allowance *allowance = work->call->allowance;
+    if (passes(&found) && !(allowance && (allowance->shares || allowance->doubted))) return;
     work->marks = rejected;
     pass_over(work, reference, 1);
     const unsigned failing = found.bias_used > 1 ? TOO_FAR | LOW_WITNESS : TOO_FAR;
@@ -316,14 +299,19 @@ bool cf_attention_allow(cf_call *call, const cf_tensor *const candidates[], size
     const bool may_have_artefacts = call->out[0]->dtype == CF_F64 || isinf(cf_largest_magnitude(call->out[0]));
     if (!call->out[0]->count || !(may_have_artefacts || cf_call_needs_judge(call, rejected, call->out[0]->count)))
         return true;
-    const cf_attention_plan *plan = call->plan;
+    cf_attention_plan *plan = call->plan;
+    if (candidates[1] && !plan->judged_rows) {
+        plan->judged_rows = cf_alloc(call->arena, call->out[1]->count, sizeof(cf_row_statistics), call->error);
+        if (!plan->judged_rows) return false;
+    }
     judge work = {call,
                   candidates,
                   .rows = call->out[1]->count,
                   .blocks = cf_reference_blocks(call),
                   .block_bytes = cf_reference_bytes(call),
                   .model = cf_sum_model_of(call, &plan->unit),
-                  .score_dtype = call->declared.score_dtype};
+                  .score_dtype = call->declared.score_dtype,
+                  .statistics = plan->judged_rows};
     cf_arena arena = {0};
     work.scratch = cf_alloc_buffer(&arena, cf_worker_count() * work.block_bytes, call->where, call->error);
     work.by_block = cf_alloc(&arena, work.blocks, sizeof(findings), call->error);

@@ -20,12 +20,13 @@ typedef struct {
     cf_exp2_kind exp2;
     bool online, empty_row_is_zero, fuse_scale;
     double scale;
-    double softcap;       // 0: none.
-    float query_scale;    // 0 if the query is left alone.
-    float exponent_scale; // c in exp2(s * c - m * c).
-    float mask_scale;     // Of a float mask, and of ALiBi's bias.
-    float score_offset;   // Added to fp8 scores; it cancels but for rounding.
-    float weight_offset;  // Added to the weights' exponents, and cancels likewise.
+    double scale_rounding; // With a 16-bit scale_dtype, the scale that results over the one that was stated; else 0.
+    double softcap;        // 0: none.
+    float query_scale;     // 0 if the query is left alone.
+    float exponent_scale;  // c in exp2(s * c - m * c).
+    float mask_scale;      // Of a float mask, and of ALiBi's bias.
+    float score_offset;    // Added to fp8 scores; it cancels but for rounding.
+    float weight_offset;   // Added to the weights' exponents, and cancels likewise.
     // Applied in turn to each score: scaling, the user's region, the softcap.
     cf_expression regions[CF_MAX_SCORE_REGIONS];
     size_t region_count;
@@ -42,6 +43,8 @@ typedef struct {
     size_t most_rows, most_keys; // In any one batch.
     cf_matrix key, value;        // Of the first batch: [keys, head size] and [keys, value head size].
     bool copied[2];              // The key, or the value, has been copied to [batch, keys, size].
+    // NULL, or what the output's judge has found out about each row, so that the next results' need not.
+    struct cf_row_statistics *judged_rows;
 } cf_attention_plan;
 
 // The attributes that attention shares with the ops on its state.

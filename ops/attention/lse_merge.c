@@ -118,11 +118,16 @@ static exact_row exact_row_at(const cf_call *call, size_t row) {
                        0x1p-19 + 0x1p-21 * fmax(fabs(max), fabs(least))};
 }
 
-static bool lse_fails(const cf_call *call, const cf_tensor *theirs, size_t row, cf_tally *tally) {
+static cf_finding judge_lse(const cf_call *call, const cf_tensor *theirs, size_t row, cf_tally *tally) {
     const exact_row exact = exact_row_at(call, row);
-    const double y = ((const float *)theirs->data)[cf_lse_index(call->plan, row)], error = 2 * exact.error;
-    if (!isfinite(exact.lse)) return isnan(exact.lse) ? !isnan(y) : !isinf(y);
-    return cf_tally_add(tally, (cf_tolerance){exact.lse, error, error, error}, isfinite(y) ? y - exact.lse : INFINITY);
+    const size_t index = cf_lse_index(call->plan, row);
+    // It is a logarithm, so its absolute error is the relative one of the sum.
+    const cf_tolerance tolerance = {exact.lse,   2 * exact.error,         2 * exact.error, .typical = exact.error / 3,
+                                    .spread = 1, .loss = cf_loss_of(1, 0)};
+    cf_deviation deviation =
+        cf_deviation_of(call, CF_F32, cf_get(theirs, index), cf_get(call->out[1], index), exact.lse);
+    if (isinf(exact.lse) && isinf(((const float *)theirs->data)[index])) deviation.gap = 0;
+    return cf_tally_add(tally, &tolerance, deviation);
 }
 
 static void judge_outputs(const cf_call *call, const cf_tensor *theirs, size_t row, uint8_t *rejected,
@@ -132,19 +137,25 @@ static void judge_outputs(const cf_call *call, const cf_tensor *theirs, size_t r
     // Declared partial results are the weights and the two products.
     const double partial = call->declared.partial_dtype ? 2 * cf_roundoff(call->declared.partial_dtype) : 0;
     for (size_t i = row * width; i < (row + 1) * width; i++) {
-        double total = 0, error = 0;
+        double total = 0, magnitude = 0, error = 0, counted_total = 0;
         for (size_t side = 0; side < 2; side++) {
-            const double x = operand_at(call, side ? CF_OUTPUT_B : CF_OUTPUT_A, i);
-            if (exact.weights[side] == 0) continue;
-            total += exact.weights[side] * x;
+            const double x = operand_at(call, side ? CF_OUTPUT_B : CF_OUTPUT_A, i), weight = exact.weights[side];
+            if (weight == 0) continue;
+            total += weight * x;
+            // A weight that f32 cannot hold may be 0, and its side is then not read.
+            if (weight < 0x1p-126 && !isfinite(x)) continue;
+            counted_total += weight * x;
+            magnitude += weight * fabs(x);
             // One weight may be taken as 1 less the other, which leaves it an absolute error.
-            error += fabs(x) * (exact.weights[side] * (exact.error + partial) + 0x1p-23) + 0x1p-126;
+            error += fabs(x) * (weight * (exact.error + partial) + 0x1p-23) + 0x1p-126;
         }
-        const double y = cf_to_double(theirs->dtype, cf_get(theirs, i));
-        double gap =
-            copysign(cf_rounding_gap(theirs->dtype, cf_get(theirs, i), total, call->declared.truncates), y - total);
-        if (!isfinite(total)) gap = isnan(y) || y == total ? 0 : INFINITY;
-        rejected[i] = cf_tally_add(tally, (cf_tolerance){total, error, error, error / 2}, gap);
+        const uint64_t bits = cf_get(theirs, i);
+        const double y = cf_to_double(theirs->dtype, bits), due = isfinite(y) ? counted_total : total;
+        const double spread = cf_spread_of(magnitude, 2);
+        const cf_tolerance tolerance = {due, error, error, .typical = error / 3, spread, cf_loss_of(due, spread)};
+        cf_deviation deviation = cf_deviation_of(call, theirs->dtype, bits, cf_get(call->out[0], i), due);
+        if (!isfinite(due) && isnan(y)) deviation.gap = 0;
+        rejected[i] = cf_note_finding(call, i, cf_tally_add(tally, &tolerance, deviation));
     }
 }
 
@@ -152,8 +163,9 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     cf_tally tally = {0};
     if (!cf_call_needs_judge(call, rejected, call->out[result]->count)) return true;
     for (size_t row = 0; row < call->out[1]->count; row++) {
+        const size_t at = cf_lse_index(call->plan, row);
         if (result)
-            rejected[cf_lse_index(call->plan, row)] = lse_fails(call, candidates[1], row, &tally);
+            rejected[at] = cf_note_finding(call, at, judge_lse(call, candidates[1], row, &tally));
         else
             judge_outputs(call, candidates[0], row, rejected, &tally);
     }

@@ -7,7 +7,7 @@
 
 // Keys more than FAR below the largest score, in natural units, share the last bin. The finest bins are f16's, of which
 // 2^12 make one natural unit.
-enum { FAR = 16, BINS = FAR << 12, PIECE = 256 };
+enum { FAR = 16, BINS = FAR << 12, PIECE = 256, SCRATCH_BUDGET = 40 << 20 };
 
 static const cf_attention_plan *plan_of(const cf_reference *block) { return block->call->plan; }
 static cf_dtype input_of(const cf_reference *block) { return plan_of(block)->coarsest; }
@@ -41,6 +41,11 @@ cf_reference *cf_reference_place(const cf_call *call, void *memory) {
 }
 
 size_t cf_reference_blocks(const cf_call *call) { return cf_block_count(call, CF_ROWS, CF_SUM_LANES); }
+
+size_t cf_reference_grain(const cf_call *call, size_t blocks) {
+    const size_t affordable = CF_MAX(SCRATCH_BUDGET / cf_reference_bytes(call), 2U);
+    return affordable < cf_worker_count() ? cf_ceil_div(blocks, affordable) : 1;
+}
 
 bool cf_reference_select(cf_reference *block, size_t number) {
     cf_range rows;
@@ -188,15 +193,24 @@ static void estimate_errors(cf_reference *block, size_t lane, double gain, doubl
     const cf_dtype dtype = input_of(block);
     const double per_product = gain * natural_unit(block);
     const double sums = cf_sum_error(model, plan->geometry.size[CF_HEAD]), largest = fabs(row->max) * M_LN2;
-    // Rounding P; a fast exp, which 16-bit kernels may take from a short polynomial; and four f32 roundings of a score.
-    double fixed = cf_roundoff(dtype) + model->factor_error + (dtype == CF_F32 ? 0x1p-18 : 0x1p-13) + 0x1p-22 * largest;
-    fixed += cf_alibi_error(block->call, &block->batch, block->first_row + lane);
-    if (block->score_dtype) fixed += 2 * cf_roundoff(block->score_dtype) * CF_MAX(largest_product, largest);
+    // Four f32 roundings of a score, and any that are declared; then rounding P, and a fast exp, which 16-bit kernels
+    // may take from a short polynomial.
+    double of_score = 0x1p-22 * largest + cf_alibi_error(block->call, &block->batch, block->first_row + lane);
+    if (block->score_dtype) of_score += 2 * cf_roundoff(block->score_dtype) * CF_MAX(largest_product, largest);
+    const double fixed = of_score + cf_roundoff(dtype) + model->factor_error + (dtype == CF_F32 ? 0x1p-18 : 0x1p-13);
     // If each weight is off by at most r, their average is off by r / (1 - r). The sum of the weights rounds too.
     const double worst = expm1(fixed + (sums + model->factor_error) * per_product * row->score_magnitude +
                                cf_sum_error(model, row->keys));
     row->worst_output_error = worst < 1 ? worst / (1 - worst) : INFINITY;
     row->usual_error = fixed + (sums + model->factor_error) * per_product * row->score_height;
+    row->score_error = of_score + (sums + model->factor_error) * per_product * row->score_magnitude;
+    // As a rule a score has half of those roundings, the errors of its sum are a random walk, and exp is within an
+    // ULP or two of f32. A polynomial is within 2^-13 at worst, and a quarter of that as a rule.
+    const cf_tolerance product = cf_sum_tolerance(model, plan->geometry.size[CF_HEAD], 0, row->score_height);
+    row->typical_score_error = of_score / 2 + per_product * (2 * product.typical + product.drift / 2 +
+                                                             model->factor_error * row->score_height / 2);
+    row->typical_error =
+        row->typical_score_error + cf_roundoff(dtype) + model->factor_error / 2 + (dtype == CF_F32 ? 0x1p-22 : 0x1p-15);
 }
 
 // Leaves each score's distance below the largest.
@@ -249,7 +263,8 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
         bins[j] = weights[j] == -INFINITY ? -1 : CF_MIN((int32_t)CF_MIN(bin, last_bin), BINS);
     }
     cf_exp2_run(block->call->isa, CF_EXP2_PORTABLE, weights, count);
-    double sum = initial_weight(block, lane) * cf_reference_initial(block, CF_ROW_SUM, lane, 0), lost = 0;
+    const double initial = initial_weight(block, lane) * cf_reference_initial(block, CF_ROW_SUM, lane, 0);
+    double sum = initial, lost = 0;
     for (size_t j = 0; j < count; j++) {
         sum += weights[j];
         lost += weights[j] < normal && bins[j] >= 0 ? CF_MIN(weights[j], tiny) : 0;
@@ -260,12 +275,16 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
         if (bins[j] >= 0) block->bins[bins[j]] += weight_error(weights[j] * share, error, tiny);
         top = CF_MAX(bins[j], top);
     }
-    double variance = 0, lone_variance = 0;
+    // No kernel rounds normalised weights to fp8, where nearly all would underflow.
+    const double typical_tiny = cf_is_fp8(dtype) ? tiny * share : tiny;
+    double variance = 0, typical_variance = 0, squares = 0;
     for (size_t j = 0; j < count; j++) {
         const int32_t bin = bins[j];
         const double own_error = bin < 0 ? 0 : weight_error(weights[j] * share, error, tiny);
         noise[j] = bin < 0 ? 0 : (float)(own_error * block->bins[bin]);
-        lone_variance += own_error * own_error;
+        const double typical = weight_error(weights[j] * share, row->typical_error, typical_tiny);
+        typical_variance += typical * typical;
+        squares += (double)weights[j] * weights[j];
         weights[j] = bin < 0 ? -1 : weights[j];
         variance += noise[j];
     }
@@ -273,7 +292,8 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
     row->sum = sum;
     row->underflow = 2 * lost * share; // Once from the output, and once from the sum.
     row->noise = variance;
-    row->lone_share = variance > 0 ? lone_variance / variance : 1;
+    row->typical_share = variance > 0 ? sqrt(typical_variance / variance) : 1;
+    row->concentration = sqrt(squares + initial * initial) * share;
 }
 
 // Widens the ranges by whole lines, which is quick. False, with nothing changed, if any value is not finite.
@@ -380,13 +400,36 @@ void cf_reference_score(cf_reference *block) {
     }
 }
 
-void cf_reference_sum(cf_reference *block) {
+void cf_reference_weigh(cf_reference *block) {
     const cf_range keys = block->keys;
     for (size_t lane = 0; lane < block->row_count; lane++) {
         const size_t start = lane * block->stride + keys.first;
         weigh_row(block, lane, block->weights + start, block->noise + start, keys.end - keys.first);
     }
-    compute_outputs(block, keys);
+}
+
+void cf_reference_sum(cf_reference *block) {
+    cf_reference_weigh(block);
+    compute_outputs(block, block->keys);
+}
+
+// The sum of the weights, whose terms are all positive.
+static cf_tolerance tolerance_of_weights(size_t keys) {
+    return cf_sum_tolerance(&(cf_sum_model){.unit = 0x1p-24, .block = 1}, CF_MAX(keys, 1U), 1, 1);
+}
+
+cf_row_statistics cf_reference_statistics(const cf_reference *block, size_t lane) {
+    const cf_judged_row *row = &block->rows[lane];
+    const cf_tolerance sum = tolerance_of_weights(row->keys);
+    // A kernel may add up its weights after it has rounded them, and on the matrix unit. Few do.
+    cf_sum_model on_unit = block->model;
+    on_unit.partial_unit = on_unit.narrow_unit = 0;
+    const double noise = row->score_error + cf_roundoff(input_of(block)) + 0x1p-13 +
+                         cf_sum_tolerance(&on_unit, CF_MAX(row->keys, 1U), 1, 1).noise;
+    const double of_exp = input_of(block) == CF_F32 ? 0x1p-22 : 0x1p-15;
+    const double typical = (row->typical_score_error + of_exp) * row->concentration + sum.typical + 0x1p-22;
+    return (cf_row_statistics){row->max * M_LN2, log(row->sum), (float)noise, row->sum > 0 ? (float)typical : 0x1p-22F,
+                               (float)row->typical_score_error};
 }
 
 // Whatever the weights, their average lies among the values. How far from `exact` that lets `y` be.
@@ -413,19 +456,24 @@ cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, siz
     const double lost = row->underflow * CF_MAX(largest, block->model.smallest_input);
     // Two sums round: that of the weighted values, and that of the weights, whose terms are all positive.
     const cf_tolerance values = cf_sum_tolerance(&block->model, keys, magnitude, height);
-    const cf_tolerance weights = cf_sum_tolerance(&(cf_sum_model){.unit = 0x1p-24, .block = 1}, keys, size, size);
-    const double drift = values.noise + weights.noise + lost;
+    const cf_tolerance weights = tolerance_of_weights(keys);
+    const double drift = values.noise + weights.noise * size + lost;
     // An error that is uniform in [-a, a] has the variance a^2 / 3.
     const double sigma = sqrt((sums->squares[lane] + row->noise * size * size) / 3);
-    const double lone_sigma = sqrt((sums->squares[lane] * row->lone_share + row->noise * size * size) / 3);
     const double worst = row->worst_output_error;
     const double by_weights = worst < INFINITY ? worst * (magnitude + size) + values.bound : INFINITY;
     const double by_range = room_in_range(block, lane, column, exact, y) + values.noise;
     // Where the weights are that uncertain, the model of their noise says nothing.
     const bool is_modelled = row->usual_error < 0.5;
-    return (cf_reference_element){{exact, CF_MIN(by_weights, by_range) + lost,
-                                   is_modelled ? drift + 6 * sigma : INFINITY,
-                                   lone_sigma + values.typical + weights.typical + lost / 4},
-                                  sigma,
-                                  drift};
+    // Keys that do round alike move all of their part of the output, and so do weights that underflow.
+    const double alike = CF_MIN(3 * sigma * row->typical_error / row->usual_error, row->typical_error * size / 2);
+    const double spread = cf_spread_of(magnitude, 1) * row->concentration;
+    const cf_tolerance tolerance = {.exact = exact,
+                                    .bound = CF_MIN(by_weights, by_range) + lost,
+                                    .noise = is_modelled ? drift + 6 * sigma : INFINITY,
+                                    .drift = values.drift + alike + row->underflow * size / 2,
+                                    .typical = sigma * row->typical_share + values.typical + weights.typical * size,
+                                    .spread = spread,
+                                    .loss = cf_loss_of(exact, spread)};
+    return (cf_reference_element){tolerance, sigma, drift};
 }

@@ -13,7 +13,12 @@ typedef struct {
     double nominal;    // What that factor stands for.
     bool lifts_mask;   // A row's float mask counts from its largest entry, so that no score is lost beside a huge one.
     bool rounds_cache; // The keys and values are multiplied by their scales and rounded to the query's dtype.
+    bool keeps_subnormals; // Of the inputs, although the matrix unit would flush them.
 } cf_query_scaling;
+
+enum { CF_MAX_READINGS = 15 };
+// Those that make sense for this call, the exact one first. Returns how many.
+size_t cf_list_readings(const cf_call *call, cf_query_scaling out[CF_MAX_READINGS]);
 
 typedef struct {
     size_t keys;                          // Visible ones.
@@ -21,9 +26,13 @@ typedef struct {
     double initial_distance;              // Of online attention's initial maximum from that score.
     double score_magnitude, score_height; // The largest A and H of a raw score.
     double usual_error;                   // Of a weight, relative.
+    double typical_error;                 // The part of that which rounding usually leaves,
+    double typical_score_error;           // and the part of this which comes from the score.
+    double score_error;                   // At worst, in natural units.
     double worst_output_error;            // What the weights can cost, per unit of A + |o|.
     double underflow, noise;              // Per unit of |v|, and the variance per unit of o^2.
-    double lone_share;                    // Of that variance, what is left if no two keys round alike.
+    double typical_share;                 // Of that deviation, what is usually left: few keys round alike.
+    double concentration;                 // The root sum of the normalised weights' squares.
 } cf_judged_row;
 
 typedef struct {
@@ -54,13 +63,17 @@ size_t cf_reference_bytes(const cf_call *call);
 cf_reference *cf_reference_place(const cf_call *call, void *memory);
 
 size_t cf_reference_blocks(const cf_call *call);
+// For a parallel loop over so many blocks. Few, large pieces leave the other threads' scratch memory untouched.
+size_t cf_reference_grain(const cf_call *call, size_t blocks);
 // Turns to the block of that number. False if there is none, or the call's sample leaves it out.
 bool cf_reference_select(cf_reference *block, size_t number);
 
 // For a selected block with its model and scaling. This leaves in `weights` how far each score lies below its row's
 // largest.
 void cf_reference_score(cf_reference *block);
-// Turns those distances into weights, and sums the values.
+// Turns those distances into weights.
+void cf_reference_weigh(cf_reference *block);
+// The same, and it sums the values.
 void cf_reference_sum(cf_reference *block);
 
 typedef struct {
@@ -70,5 +83,15 @@ typedef struct {
 
 // `y` is the kernel's value: the range of the values can bound one side more tightly than the other.
 cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column, double y);
+
+// A row's largest score and the logarithm of its sum of weights, in natural units, and how far their total may be off.
+typedef struct cf_row_statistics {
+    double max, log_sum;
+    float noise, typical; // Zeroed, the row has not been judged.
+    float typical_of_max;
+} cf_row_statistics;
+// For a block that has been weighed.
+cf_row_statistics cf_reference_statistics(const cf_reference *block, size_t lane);
+
 // Of online attention's initial state, or of the state that a sink amounts to. The column counts only for the output.
 double cf_reference_initial(const cf_reference *block, cf_attention_tensor tensor, size_t lane, size_t column);

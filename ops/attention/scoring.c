@@ -97,9 +97,13 @@ static bool read_scale_for_query(cf_call *call, cf_attention_plan *plan) {
         (cf_bit_width(dtype) == cf_bit_width(input) && dtype != input))
         return cf_fail_attribute(call, "scale_dtype", "a scale of %s cannot go with %s inputs; use f32",
                                  cf_dtype_name(dtype), cf_dtype_name(input));
+    double stated = plan->scale;
+    if (dtype != CF_F64 && !cf_attribute_real(call, "scale", CF_F32, &stated)) return false;
     if (!cf_attribute_real(call, "scale", dtype, &plan->scale)) return false;
     const double c = cf_to_double(
         dtype, cf_apply(CF_MULTIPLY, dtype, cf_from_double(dtype, plan->scale), cf_from_double(dtype, M_LOG2E)));
+    if (cf_is_16_bit_float(dtype) && c != 0)
+        plan->scale_rounding = (cf_is_fp8(input) ? c * M_LN2 : plan->scale) / stated;
     plan->exponent_scale = 1;
     plan->mask_scale = (float)M_LOG2E;
     if (!cf_is_fp8(input)) {

@@ -97,34 +97,57 @@ static double weight_error(const judge *work, double x, double max) {
     return x == -INFINITY ? 0 : 0x1p-20 + 0x1p-22 * (fabs(x) + fabs(max)) + partial * (2 + max - x);
 }
 
+// The part of that error which rounding usually leaves: exp is within an ULP or two, and its argument within one.
+static double typical_weight_error(const judge *work, double x, double max) {
+    return weight_error(work, x, max) / (work->partials ? 2 : 4);
+}
+
+// The sum of a row's weights, and its errors relative to it.
+typedef struct {
+    double max, total, error, typical, drift;
+} row_sum;
+
+static row_sum sum_row(const judge *work, size_t row) {
+    const cf_rows_along *rows = work->call->plan;
+    row_sum sum = {row_max(work->call, row)};
+    for (size_t i = 0; i < rows->length; i++) {
+        const double x = value_at(work->call, cf_element_of_row(rows, row, i)), weight = exp(x - sum.max);
+        sum.total += weight;
+        sum.error += weight * weight_error(work, x, sum.max);
+        sum.typical += weight * typical_weight_error(work, x, sum.max);
+        // A running sum that holds the largest weight loses those below its roundoff. Kernels keep four sums or more.
+        if (weight < 0x1p-24) sum.drift += weight / 4;
+    }
+    return (row_sum){sum.max, sum.total, sum.error / sum.total, sum.typical / sum.total, sum.drift / sum.total};
+}
+
 static void judge_row(const judge *work, size_t row, cf_tally *tally) {
     const cf_call *call = work->call;
     const cf_rows_along *rows = call->plan;
     const cf_dtype dtype = work->theirs->dtype;
-    const double max = row_max(call, row);
-    double sum = 0, sum_error = 0;
-    for (size_t i = 0; i < rows->length; i++) {
-        const double x = value_at(call, cf_element_of_row(rows, row, i)), weight = exp(x - max);
-        sum += weight;
-        sum_error += weight * weight_error(work, x, max);
-    }
+    const row_sum sum = sum_row(work, row);
     const cf_sum_model model = {.step = 0x1p-23, .unit = 0x1p-24, .block = 1};
-    const cf_tolerance additions = cf_sum_tolerance(&model, rows->length, 1, 1);
+    const cf_tolerance additions = cf_sum_tolerance(&model, CF_MAX(rows->length, 1U), 1, 1);
     // Kernels flush what f32 holds only as a subnormal.
     const double tiny = work->partials == CF_F16 ? 0x1p-25 : 0x1p-126;
     for (size_t i = 0; i < rows->length; i++) {
         const size_t index = cf_element_of_row(rows, row, i);
-        const double x = value_at(call, index), exact = exp(x - max) / sum,
-                     y = cf_to_double(dtype, cf_get(work->theirs, index));
-        const double error = exact * (weight_error(work, x, max) + sum_error / sum) + fmin(exact, tiny);
-        const cf_tolerance tolerance = {exact, error + exact * additions.bound, error + exact * additions.noise,
-                                        error / 2 + exact * additions.typical};
-        double gap =
-            copysign(cf_rounding_gap(dtype, cf_get(work->theirs, index), exact, call->declared.truncates), y - exact);
+        const uint64_t bits = cf_get(work->theirs, index);
+        const double x = value_at(call, index), exact = exp(x - sum.max) / sum.total, underflow = CF_MIN(exact, tiny);
+        const double error = exact * (weight_error(work, x, sum.max) + sum.error) + underflow;
+        const cf_tolerance tolerance = {
+            .exact = exact,
+            .bound = error + exact * additions.bound,
+            .noise = error + exact * additions.noise,
+            .drift = exact * sum.drift + underflow,
+            .typical = exact * (typical_weight_error(work, x, sum.max) + sum.typical + additions.typical),
+            .spread = exact,
+            .loss = cf_loss_of(exact, 0) + 2 * tiny};
+        cf_deviation deviation = cf_deviation_of(call, dtype, bits, cf_get(call->out[0], index), exact);
         // A row of -Inf alone may be given as zeros.
-        if (isnan(exact)) gap = isnan(y) || (max == -INFINITY && y == 0) ? 0 : INFINITY;
-        const bool fails = cf_tally_add(tally, tolerance, gap);
-        if (work->marks) work->marks[index] = fails;
+        if (sum.max == -INFINITY && cf_to_double(dtype, bits) == 0) deviation.gap = 0;
+        const cf_finding finding = cf_tally_add(tally, &tolerance, deviation);
+        if (work->marks) work->marks[index] = cf_note_finding(call, index, finding);
     }
 }
 
@@ -151,7 +174,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     if (!out) return true;
     out->reference = cf_format("the exact softmax");
     cf_tally_report(&tally, "use values of moderate size that differ, in shorter rows", out);
-    if (cf_tally_passes(&tally) || out->detail == CF_TERSE || !cf_is_16_bit_float(input)) return true;
+    if (!cf_tally_may_be_mended(&tally) || out->detail == CF_TERSE || !cf_is_16_bit_float(input)) return true;
     const cf_tally wider = pass_over(call, candidates[0], input, NULL);
     if (cf_tally_is_conclusive(&wider))
         out->hint = cf_format("it would pass with partial_dtype=%s, if the kernel keeps its weights in 16 bits",

@@ -62,33 +62,63 @@ static bool run_merge(cf_call *call) {
 
 // Any exp2 of f32 accuracy, fused or not. The maximum is exact. A side's weight may be off by 8 steps of 2^-22 for
 // exp2, the product and the sum, and by `drop` more for the rounding of its argument. Each product may be flushed.
-static bool allow_merge(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
-    const size_t width = result ? 1 : ((const state_plan *)call->plan)->width;
-    for (size_t i = 0; result != MAX && i < call->out[result]->count; i++) {
-        if (!rejected[i]) continue;
-        const double max = ((const float *)call->out[1]->data)[i / width];
-        double allowed = 0;
-        for (size_t side = 0; side <= SECOND_STATE; side += SECOND_STATE) {
-            const double drop = max - ((const float *)call->in[side + MAX]->data)[i / width];
-            const double size = fabsf(((const float *)call->in[side + result]->data)[i]);
-            if (isfinite(drop)) allowed += size * ((8 + drop) * 0x1p-22 * exp2(-drop) + 0x1p-126) + 0x1p-126;
-        }
-        const double own = ((const float *)call->out[result]->data)[i];
-        rejected[i] = !(isfinite(own) && fabs(((const float *)candidates[result]->data)[i] - own) <= allowed);
+static cf_tolerance merged_tolerance(const cf_call *call, size_t result, size_t index, size_t row) {
+    const double max = ((const float *)call->out[MAX]->data)[row];
+    double exact = 0, magnitude = 0, allowed = 0;
+    for (size_t side = 0; side <= SECOND_STATE; side += SECOND_STATE) {
+        const double drop = max - ((const float *)call->in[side + MAX]->data)[row];
+        const double x = ((const float *)call->in[side + result]->data)[index];
+        if (!isfinite(drop)) continue;
+        exact += x * exp2(-drop);
+        magnitude += fabs(x) * exp2(-drop);
+        allowed += fabs(x) * ((8 + drop) * 0x1p-22 * exp2(-drop) + 0x1p-126) + 0x1p-126;
     }
+    const double spread = cf_spread_of(magnitude, 2);
+    return (cf_tolerance){exact, allowed, allowed, .typical = allowed / 3, spread, cf_loss_of(exact, spread)};
+}
+
+// Where an operand or a maximum is not finite, there is no answer but the op's own.
+static bool judge_element(const cf_call *call, const cf_tensor *theirs, size_t result, size_t index,
+                          cf_tolerance tolerance, cf_tally *tally) {
+    const uint64_t own = cf_get(call->out[result], index);
+    const double own_value = cf_to_double(theirs->dtype, own);
+    if (!isfinite(tolerance.exact) || isnan(own_value) || !isfinite(tolerance.bound))
+        tolerance = (cf_tolerance){own_value};
+    const cf_deviation deviation = cf_deviation_of(call, theirs->dtype, cf_get(theirs, index), own, tolerance.exact);
+    return cf_note_finding(call, index, cf_tally_add(tally, &tolerance, deviation));
+}
+
+static void report(const cf_call *call, const cf_tally *tally) {
+    if (call->allowance) call->allowance->reference = cf_format("the exact result");
+    cf_tally_report(tally, "use states of moderate size", call->allowance);
+}
+
+static bool allow_merge(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
+    const size_t width = result ? 1 : ((const state_plan *)call->plan)->width, count = call->out[result]->count;
+    cf_tally tally = {0};
+    if (result == MAX || !cf_call_needs_judge(call, rejected, count)) return true;
+    for (size_t i = 0; i < count; i++) {
+        const bool has_max = isfinite(((const float *)call->out[MAX]->data)[i / width]);
+        const cf_tolerance tolerance = has_max ? merged_tolerance(call, result, i, i / width) : (cf_tolerance){NAN};
+        rejected[i] = judge_element(call, candidates[result], result, i, tolerance, &tally);
+    }
+    report(call, &tally);
     return true;
 }
 
 // A division, or a product with an approximate reciprocal: Vulkan allows 2.5 ULP, which 2^-21 covers.
 static bool allow_finish(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
     const float *output = call->in[0]->data, *sums = call->in[1]->data;
+    cf_tally tally = {0};
+    if (!cf_call_needs_judge(call, rejected, call->out[0]->count)) return true;
     for (size_t i = 0; i < call->out[0]->count; i++) {
-        if (!rejected[i]) continue;
         const double exact = (double)output[i] / sums[i / ((const state_plan *)call->plan)->width];
-        const double gap =
-            cf_rounding_gap(call->out[0]->dtype, cf_get(candidates[0], i), exact, call->declared.truncates);
-        rejected[i] = !(isfinite(exact) && gap <= 0x1p-21 * fabs(exact) + 0x1p-126);
+        const double allowed = 0x1p-21 * fabs(exact) + 0x1p-126;
+        const cf_tolerance tolerance = {
+            exact, allowed, allowed, .typical = allowed / 2, fabs(exact), cf_loss_of(exact, 0)};
+        rejected[i] = judge_element(call, candidates[0], 0, i, tolerance, &tally);
     }
+    report(call, &tally);
     return true;
 }
 

@@ -1,132 +1,146 @@
-// `allowed` for lse, and for online attention's max and sum: the worst error of a row's weights and of their sum.
+// `allowed` for lse, and for online attention's max and sum. All are judged in natural units of a score, in which an
+// error is the relative one of the sum of weights.
 #include "interp/numbers/real.h"
 #include "ops/attention/row_judge.h"
 
-static double query_at(const cf_call *call, size_t start, size_t i) {
-    const cf_geometry *geometry = &((const cf_attention_plan *)call->plan)->geometry;
-    return cf_to_double(call->in[CF_QUERY]->dtype,
-                        cf_get(call->in[CF_QUERY], start + cf_offset(geometry, CF_HEAD, CF_QUERY, i)));
-}
-
-// The largest sum of |q * k| over a key that can carry weight: what the error of a score is relative to.
-// The search stops at `enough`, and does not begin if even keys of the largest size could not reach it.
-static double largest_score_magnitude(const cf_call *call, const cf_batch *batch, size_t row, double lse,
-                                      double largest_key, double enough) {
-    const cf_attention_plan *plan = call->plan;
-    const double scale = fabs(plan->scale * batch->scales[CF_QUERY] * batch->scales[CF_KEY]);
-    const size_t start = cf_row_offset(plan, CF_QUERY, batch, row);
-    const cf_range visible = cf_visible_keys(plan, batch, row);
-    double largest = 0, reach = 0;
-    for (size_t i = 0; i < plan->geometry.size[CF_HEAD]; i++)
-        reach += fabs(query_at(call, start, i)) * scale * largest_key;
-    for (size_t key = visible.first; key < visible.end && largest < enough && !(reach < enough); key++) {
-        const cf_matrix cached = cf_cached(call, batch, CF_KEY, (cf_range){key, key + 1}, NULL);
-        double sum = 0;
-        for (size_t i = 0; i < plan->geometry.size[CF_HEAD]; i++)
-            sum += fabs(query_at(call, start, i) * cf_to_double(cached.dtype, cf_matrix_get(cached, 0, i)));
-        sum *= scale;
-        float bias = 0;
-        cf_apply_masks(call, batch, row, (cf_range){key, key + 1}, 1, &bias);
-        // A key that lies 64 below the total has a weight under 2^-92.
-        if (isfinite(sum) && sum + bias > fmin(lse, 0) - 64) largest = fmax(largest, sum);
-    }
-    return largest;
-}
-
-// In natural units of a score.
-static double statistic_at(const cf_attention_plan *plan, const cf_tensor *tensor, size_t result, size_t at) {
-    const double x = ((const float *)tensor->data)[at];
-    if (!plan->online) return x;
-    return result == 1 ? x * M_LN2 : log(x);
-}
-
 typedef struct {
-    cf_call *call;
-    const cf_tensor *const *candidates;
+    const cf_call *call;
+    const cf_tensor *theirs;
     size_t result;
     uint8_t *rejected;
-    cf_sum_model model;
-    double score_error;  // Relative to the sum of the products' magnitudes.
-    double largest_key;  // Negative until it is needed.
-    cf_reference *block; // NULL until it is needed.
-    size_t block_number; // That it holds.
-    cf_signal artefacts;
+    cf_query_scaling readings[CF_MAX_READINGS];
+    size_t reading_count, block_bytes;
+    char *scratch;
+    cf_tally *by_block;
 } judge;
 
-// The recipe's NaN may be an artefact, as of a NaN in a hidden key. This gives a row's lse without one.
-static bool exact_lse(judge *work, size_t number, size_t lane, double *out) {
-    cf_call *call = work->call;
-    if (!work->block) {
-        void *memory = cf_alloc_buffer(call->arena, cf_reference_bytes(call), call->where, call->error);
-        if (!memory) return false;
-        work->block = cf_reference_place(call, memory);
-        work->block->scaling.nominal = 1;
+static double statistic_at(const judge *work, const cf_tensor *tensor, size_t at) {
+    const double x = ((const float *)tensor->data)[at];
+    if (!((const cf_attention_plan *)work->call->plan)->online) return x;
+    return work->result == 1 ? x * M_LN2 : log(x);
+}
+
+// The distance, less a few roundings to f32.
+static double gap_between(const judge *work, double x, double y) {
+    if (x == y || (isnan(x) && isnan(y))) return 0;
+    // An empty row's lse is +Inf in FlashAttention, and its maximum may be -Inf. So may that of a row under a mask of
+    // the lowest f32.
+    const bool is_online = ((const cf_attention_plan *)work->call->plan)->online;
+    if (x < -0x1p100) return y < -0x1p100 || (y == INFINITY && !is_online) ? 0 : INFINITY;
+    return isfinite(x) && isfinite(y) ? CF_MAX(fabs(x - y) - 0x1p-22 * fabs(x), 0) : INFINITY;
+}
+
+// What one reading makes of one row.
+typedef struct {
+    cf_tally tally;
+    cf_finding finding;
+} row_verdict;
+
+static row_verdict judge_row(const judge *work, size_t at, cf_row_statistics row) {
+    const cf_attention_plan *plan = work->call->plan;
+    const double own = statistic_at(work, work->call->out[work->result], at),
+                 theirs = statistic_at(work, work->theirs, at);
+    const double of_state = work->result == 1 ? row.max : row.log_sum,
+                 exact = plan->online ? of_state : row.max + row.log_sum;
+    // The recipe is one more reading. But its NaN may be an artefact, as of a NaN in a hidden key.
+    const bool is_artefact = isnan(own) && isnan(theirs) && !isnan(exact);
+    double gap = is_artefact ? INFINITY : fmin(gap_between(work, exact, theirs), gap_between(work, own, theirs));
+    const bool is_nearer_than_own = (exact < theirs && theirs < own) || (own < theirs && theirs < exact);
+    if (is_nearer_than_own && fabs(own - exact) < cf_loss_of(1, 0)) gap = 0;
+    // A sum moves with its maximum too. That is one score, whose error nothing averages.
+    const double noise = (double)work->result * row.noise,
+                 typical = row.typical + (plan->online ? row.typical_of_max : 0);
+    const cf_tolerance tolerance = {0, noise, noise, .typical = typical, .spread = 1, .loss = cf_loss_of(1, 0)};
+    row_verdict verdict = {0};
+    verdict.finding = cf_tally_add(&verdict.tally, &tolerance, (cf_deviation){CF_F32, gap, .is_legal = is_artefact});
+    return verdict;
+}
+
+static bool is_better(const row_verdict *a, const row_verdict *b) {
+    const int first = cf_tally_merit(&a->tally), second = cf_tally_merit(&b->tally);
+    return first != second ? first > second : a->tally.by_typical < b->tally.by_typical;
+}
+
+static size_t place_of(const judge *work, const cf_reference *block, size_t lane) {
+    return cf_row_offset(work->call->plan, work->result == 1 ? CF_ROW_MAX : CF_ROW_SUM, &block->batch,
+                         block->first_row + lane);
+}
+
+static cf_tally total_of(const row_verdict rows[], size_t count) {
+    cf_tally total = {0};
+    for (size_t i = 0; i < count; i++) cf_tally_merge(&total, &rows[i].tally);
+    return total;
+}
+
+// False unless the output's judge has described every row.
+static bool judge_by_what_is_known(const judge *work, const cf_reference *block, row_verdict rows[]) {
+    const cf_row_statistics *known = ((const cf_attention_plan *)work->call->plan)->judged_rows;
+    for (size_t lane = 0; lane < block->row_count; lane++) {
+        const size_t row = block->batch.first_row + block->first_row + lane;
+        if (!known || known[row].typical == 0) return false;
+        rows[lane] = judge_row(work, place_of(work, block, lane), known[row]);
     }
-    if (!work->block->row_count || work->block_number != number) {
-        cf_reference_select(work->block, work->block_number = number);
-        cf_reference_score(work->block);
-        cf_reference_sum(work->block);
-    }
-    *out = work->block->rows[lane].max * M_LN2 + log(work->block->rows[lane].sum);
     return true;
 }
 
-static bool judge_row(judge *work, size_t number, const cf_batch *batch, size_t row) {
-    const cf_call *call = work->call;
-    const cf_attention_plan *plan = call->plan;
-    const size_t result = work->result, at = cf_row_offset(plan, result == 1 ? CF_ROW_MAX : CF_ROW_SUM, batch, row);
-    double ours = statistic_at(plan, call->out[result], result, at);
-    const double theirs = statistic_at(plan, work->candidates[result], result, at);
-    double top = statistic_at(plan, call->out[1], 1, cf_row_offset(plan, CF_ROW_MAX, batch, row));
-    // Beside an output, a NaN that both have is left to the output's judge.
-    if (isnan(ours) && !plan->online && (work->rejected[at] || !work->candidates[0])) {
-        if (!exact_lse(work, number, row % CF_SUM_LANES, &ours)) return false;
-        if (isnan(theirs)) cf_signal_add(&work->artefacts, ours, INFINITY, 0);
-        top = ours;
+// Tries the readings until the block passes. Each row keeps its best verdict.
+static cf_tally judge_block(const judge *work, cf_reference *block) {
+    const cf_sum_model model = cf_sum_model_of(work->call, cf_attention_unit(work->call));
+    row_verdict best[CF_SUM_LANES];
+    bool is_judged = judge_by_what_is_known(work, block, best);
+    for (const cf_query_scaling *reading = work->readings; reading < work->readings + work->reading_count; reading++) {
+        const cf_tally so_far = total_of(best, is_judged ? block->row_count : 0);
+        if (is_judged && cf_tally_is_conclusive(&so_far)) break;
+        if (reading->lifts_mask) continue; // That leaves the output alone, but not these.
+        block->scaling = *reading;
+        block->model = model;
+        block->model.flushes &= !reading->keeps_subnormals;
+        cf_reference_score(block);
+        cf_reference_weigh(block);
+        for (size_t lane = 0; lane < block->row_count; lane++) {
+            const row_verdict verdict =
+                judge_row(work, place_of(work, block, lane), cf_reference_statistics(block, lane));
+            if (!is_judged || is_better(&verdict, &best[lane])) best[lane] = verdict;
+        }
+        is_judged = true;
     }
-    if (!work->rejected[at]) return true;
-    if (!isfinite(ours) || !isfinite(theirs)) {
-        // An empty row's lse is +Inf in FlashAttention, and its maximum may be -Inf.
-        work->rejected[at] = !(ours < -0x1p120 && (theirs == -INFINITY || (theirs == INFINITY && !plan->online)));
-        return true;
+    for (size_t lane = 0; lane < block->row_count; lane++) {
+        const size_t at = place_of(work, block, lane);
+        work->rejected[at] = cf_note_finding(work->call, at, best[lane].finding);
     }
-    // The weights' rounding, a fast exp, their sum, and a few f32 roundings of the result itself.
-    const double slack = cf_roundoff(plan->coarsest) + 0x1p-13 +
-                         cf_sum_tolerance(&work->model, batch->keys, 1, 1).noise + 0x1p-21 * fabs(top) +
-                         cf_alibi_error(call, batch, row);
-    const double error = fabs(ours - theirs), needed = (error - slack) / work->score_error;
-    if (error > slack && work->largest_key < 0) work->largest_key = cf_largest_cached(call, CF_KEY);
-    work->rejected[at] =
-        error > slack && largest_score_magnitude(call, batch, row, top, work->largest_key, needed) < needed;
-    return true;
+    return total_of(best, block->row_count);
 }
 
-// How often the factors of a score may be rounded to the coarsest dtype. Scaling the query rounds both the scale and
-// the product.
-static double factor_roundings(const cf_call *call) {
-    const cf_attention_plan *plan = call->plan;
-    if (cf_is_fp8(plan->coarsest)) return 0;
-    const bool rounds_query = plan->traits & CF_SCALES_QUERY || plan->coarsest != call->in[CF_QUERY]->dtype;
-    return 2 * rounds_query + (cf_input(call, CF_KEY_SCALE) != NULL);
+static void judge_blocks(void *context, size_t begin, size_t end, size_t worker) {
+    const judge *work = context;
+    cf_reference *block = cf_reference_place(work->call, work->scratch + worker * work->block_bytes);
+    block->score_dtype = work->call->declared.score_dtype;
+    for (size_t number = begin; number < end; number++)
+        if (cf_reference_select(block, number)) work->by_block[number] = judge_block(work, block);
 }
 
 bool cf_attention_allow_statistic(cf_call *call, const cf_tensor *const candidates[], size_t result,
                                   uint8_t *rejected) {
-    const cf_attention_plan *plan = call->plan;
-    const cf_dtype scores = call->declared.score_dtype;
-    judge work = {call, candidates, result, rejected, cf_sum_model_of(call, &plan->unit), .largest_key = -1};
-    work.model.partial_unit = work.model.narrow_unit = 0; // Those concern the output alone.
-    // A sum moves with its maximum too.
-    work.score_error = (double)result *
-                       (cf_sum_error(&work.model, plan->geometry.size[CF_HEAD]) + work.model.factor_error +
-                        factor_roundings(call) * cf_roundoff(plan->coarsest) + (scores ? 2 * cf_roundoff(scores) : 0));
-    for (size_t number = 0, count = cf_reference_blocks(call); number < count; number++) {
-        cf_batch batch;
-        cf_range rows;
-        if (!cf_find_block(call, CF_ROWS, CF_SUM_LANES, number, &batch, &rows)) continue;
-        for (size_t row = rows.first; row < rows.end; row++)
-            if (!judge_row(&work, number, &batch, row)) return false;
-    }
-    cf_signal_report(&work.artefacts, "put finite numbers in the hidden keys", call->allowance);
-    return true;
+    const cf_tensor *own = call->out[result];
+    // Beside an output, a NaN that both have is left to the output's judge.
+    const bool may_have_artefacts = !candidates[0] && isinf(cf_largest_magnitude(own));
+    // The interpreter's own are sums in f32, which lose nothing worth a doubt. A dump is still told what would show.
+    const bool is_dump = call->allowance && call->allowance->detail == CF_FULL_DETAIL;
+    if (!own->count || !(may_have_artefacts || is_dump || memchr(rejected, 1, own->count))) return true;
+    const size_t blocks = cf_reference_blocks(call);
+    judge work = {call, candidates[result], result, rejected, .block_bytes = cf_reference_bytes(call)};
+    work.reading_count = cf_list_readings(call, work.readings);
+    cf_arena arena = {0};
+    work.scratch = cf_alloc_buffer(&arena, cf_worker_count() * work.block_bytes, call->where, call->error);
+    work.by_block = cf_alloc(&arena, blocks, sizeof(cf_tally), call->error);
+    const bool ready = work.scratch && work.by_block;
+    if (ready) cf_parallel_for(blocks, cf_reference_grain(call, blocks), judge_blocks, &work, call->progress);
+    cf_tally total = {0};
+    for (size_t i = 0; ready && i < blocks; i++) cf_tally_merge(&total, &work.by_block[i]);
+    cf_arena_release(&arena);
+    if (!call->allowance) return ready;
+    call->allowance->reference = cf_format("the exact sums of weights");
+    cf_tally_report(&total, "use scores of moderate size, and finite numbers in the hidden keys", call->allowance);
+    call->allowance->caveat = (cf_text){0};
+    return ready;
 }

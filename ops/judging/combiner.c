@@ -48,6 +48,8 @@ static void close_subset(cf_order_search *search, size_t subset, size_t end) {
 
 static bool gives(cf_dtype dtype, uint64_t total, cf_wanted result) {
     const uint64_t bits = cf_convert_one(&(cf_conversion){.from = dtype, .to = result.dtype}, total);
+    const double error = result.error != 0 ? cf_to_double(result.dtype, bits) - result.exact : 0;
+    if (error != 0 && isfinite(error) && error / result.error > 1) return true;
     return bits == result.bits || (cf_is_nan(result.dtype, bits) && cf_is_nan(result.dtype, result.bits));
 }
 

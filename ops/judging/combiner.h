@@ -19,6 +19,9 @@ cf_order_search *cf_order_search_new(cf_arena *arena, cf_error *error);
 typedef struct {
     cf_dtype dtype;
     uint64_t bits;
+    // If `error` is not 0, a result that errs further from `exact` in that direction will do too: the one sought is
+    // more accurate.
+    double exact, error;
 } cf_wanted;
 
 // values[0] is the start, and up to CF_ENUMERATED_UPDATES updates follow. Does some order of them give the result?

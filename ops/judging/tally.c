@@ -5,9 +5,15 @@
 #include <math.h>
 
 enum { FEW_ELEMENTS = 16 };
+// The largest of 2^30 normal errors is about six deviations.
+static const double PEAK = 6;
+// Errors that are each within PEAK can still be too large together. Their root mean square may be twice the typical
+// one, since the elements of a row may err alike, and half of the loss.
+static const double TYPICAL_TOGETHER = 2, LOSS_TOGETHER = 0.5;
 
 double cf_rounding_gap(cf_dtype dtype, uint64_t bits, double x, bool truncates) {
-    if (cf_is_nan(dtype, bits)) return INFINITY;
+    // A format without Inf overflows to NaN.
+    if (cf_is_nan(dtype, bits)) return isfinite(x) && cf_is_nan(dtype, cf_from_double(dtype, x)) ? 0 : INFINITY;
     const uint64_t largest = cf_dtypes[dtype].max_finite, given = cf_magnitude(dtype, bits);
     const uint64_t finite = CF_MIN(given, largest);
     // The steps to y's two neighbours, and how far x lies beyond y, away from zero.
@@ -21,43 +27,172 @@ double cf_rounding_gap(cf_dtype dtype, uint64_t bits, double x, bool truncates) 
     return CF_MAX(CF_MAX(outward - reach, -back - outward), 0);
 }
 
-static double share(double gap, double allowed) {
-    if (gap == 0) return 0;
-    return isfinite(gap) ? fabs(gap) / allowed : INFINITY;
+cf_deviation cf_deviation_of(const cf_call *call, cf_dtype dtype, uint64_t theirs, uint64_t own, double exact) {
+    const bool is_nan = cf_is_nan(dtype, theirs), is_own = theirs == own || (is_nan && cf_is_nan(dtype, own));
+    if (!isfinite(exact)) {
+        const bool fits =
+            cf_is_nan(dtype, cf_from_double(dtype, exact)) ? is_nan : cf_to_double(dtype, theirs) == exact;
+        return (cf_deviation){dtype, fits || is_own ? 0 : INFINITY, .is_legal = is_own};
+    }
+    const double gap = cf_rounding_gap(dtype, theirs, exact, call->declared.truncates);
+    // An Inf is no measure of an error's size.
+    const bool is_out_of_place = gap > 0 && is_own && !isfinite(cf_to_double(dtype, theirs));
+    return (cf_deviation){dtype, is_out_of_place ? INFINITY : gap,
+                          is_own ? gap : cf_rounding_gap(dtype, own, exact, false), is_own};
 }
 
-void cf_tally_excuse(cf_tally *tally, cf_tolerance tolerance, double gap) {
-    if (isfinite(tolerance.exact)) tally->noise_squares += tolerance.noise * tolerance.noise;
-    cf_signal_add_among(&tally->signal, tolerance.exact, gap, tolerance.typical, tolerance.nearby);
+static double share(double error, double allowed) {
+    if (error == 0) return 0;
+    return isfinite(error) ? error / allowed : INFINITY;
 }
 
-bool cf_tally_add(cf_tally *tally, cf_tolerance tolerance, double gap) {
-    const double bound = share(gap, tolerance.bound), noise = share(gap, tolerance.noise);
-    tally->bound_used = CF_MAX(bound, tally->bound_used);
-    tally->noise_used = CF_MAX(noise, tally->noise_used);
-    tally->misfit += noise * noise;
-    cf_tally_excuse(tally, tolerance, gap);
-    return bound > 1 || noise > 1;
+static double square(double x) { return x * x; }
+
+// What no output of this dtype could show: two steps at the bottom of its range, where those with the range of f32 may
+// also be flushed.
+static double negligible(cf_dtype dtype) {
+    const double normal = cf_pow2(cf_dtypes[dtype].min_exponent);
+    return normal < 0x1p-100 ? 4 * normal : 4 * cf_roundoff(dtype) * normal;
+}
+
+// The limits on an error that passes.
+typedef struct {
+    double drift, typical, loss;
+} limits;
+
+static limits limits_of(const cf_tolerance *tolerance, cf_deviation deviation) {
+    const double size = fabs(tolerance->exact), floor = negligible(deviation.dtype);
+    // Where the interpreter drifts, as on terms that are equal or lost, other legal executions drift about as far.
+    const double sampled = isfinite(deviation.own_gap) ? 1.5 * deviation.own_gap : 0;
+    // Long sums of one sign are much alike: they differ by about half their spread. An error of that size could be a
+    // right value in the wrong place.
+    const double typical = CF_MIN(tolerance->typical, tolerance->spread / 4);
+    // A loss that is within a step of the output cannot be seen in any case. In fp8, a step is too much to grant.
+    const double step = CF_MIN(2 * cf_roundoff(deviation.dtype), 1.0 / 32) * size;
+    return (limits){tolerance->drift + sampled, typical + floor / PEAK, CF_MAX(tolerance->loss, step) + floor};
+}
+
+static void add_reach(cf_tally *tally, const cf_tolerance *tolerance, cf_dtype dtype, limits limit, double per_scale) {
+    const double allowed = CF_MIN(tolerance->noise, tolerance->bound);
+    const double undoubted = CF_MIN(limit.drift + PEAK * limit.typical, limit.loss);
+    const double rounding = cf_roundoff(dtype) * CF_MAX(fabs(tolerance->exact), cf_pow2(cf_dtypes[dtype].min_exponent));
+    const double reach = CF_MIN((CF_MIN(allowed, undoubted) + rounding) * per_scale, 1);
+    tally->scaled++;
+    tally->worst_reach = CF_MAX(reach, tally->worst_reach);
+    tally->reach_by_scale += square(reach);
+    tally->noise_by_scale += square(CF_MIN(tolerance->noise * per_scale, 2));
+}
+
+// Returns whether the error makes the verdict inconclusive.
+static bool add_error(cf_tally *tally, cf_deviation deviation, limits limit, double per_scale) {
+    const double by_scale = deviation.gap * per_scale, by_loss = deviation.gap / limit.loss;
+    const double by_typical = deviation.is_legal ? 0 : CF_MAX(deviation.gap - limit.drift, 0) / limit.typical;
+    const bool is_lost = !(by_loss < 1), is_unusual = !is_lost && by_typical > PEAK;
+    tally->lost += is_lost;
+    tally->unusual += is_unusual;
+    // 2^-20 is what a few roundings in f32 leave.
+    tally->inexact += !deviation.is_legal && by_scale > 0x1p-20;
+    tally->by_scale += square(CF_MIN(by_scale, 1));
+    tally->by_loss += square(CF_MIN(by_loss, 1));
+    tally->by_typical += square(CF_MIN(by_typical, PEAK));
+    if (is_lost || is_unusual) tally->worst_doubted = CF_MAX(by_scale, tally->worst_doubted);
+    return is_lost || is_unusual;
+}
+
+cf_finding cf_tally_add(cf_tally *tally, const cf_tolerance *tolerance, cf_deviation deviation) {
+    cf_finding finding = {0};
+    if (deviation.gap != 0) {
+        const double most = deviation.is_legal ? 1 : INFINITY;
+        const double bound = CF_MIN(share(deviation.gap, tolerance->bound), most);
+        const double noise = CF_MIN(share(deviation.gap, tolerance->noise), most);
+        tally->bound_used = CF_MAX(bound, tally->bound_used);
+        tally->noise_used = CF_MAX(noise, tally->noise_used);
+        tally->by_noise += deviation.is_legal ? 0 : square(noise);
+        finding.share = (float)CF_MAX(bound, noise);
+        if (CF_MAX(bound, noise) > 1) finding.share = CF_MAX(finding.share, 1 + 0x1p-23F);
+    }
+    if (!isfinite(tolerance->exact)) return finding;
+    const double scale = CF_MAX(tolerance->spread, fabs(tolerance->exact)), per_scale = 1 / scale;
+    const limits limit = limits_of(tolerance, deviation);
+    tally->elements++;
+    if (scale > 0) add_reach(tally, tolerance, deviation.dtype, limit, per_scale);
+    if (deviation.gap == 0) return finding;
+    tally->unexplained += !isfinite(deviation.gap);
+    finding.is_doubted = !isfinite(deviation.gap) || add_error(tally, deviation, limit, per_scale);
+    return finding;
 }
 
 void cf_tally_merge(cf_tally *tally, const cf_tally *part) {
+    tally->elements += part->elements;
+    tally->scaled += part->scaled;
+    tally->inexact += part->inexact;
+    tally->lost += part->lost;
+    tally->unusual += part->unusual;
+    tally->unexplained += part->unexplained;
     tally->bound_used = CF_MAX(part->bound_used, tally->bound_used);
     tally->noise_used = CF_MAX(part->noise_used, tally->noise_used);
-    tally->noise_squares += part->noise_squares;
-    tally->misfit += part->misfit;
-    cf_signal_merge(&tally->signal, &part->signal);
+    tally->worst_doubted = CF_MAX(part->worst_doubted, tally->worst_doubted);
+    tally->worst_reach = CF_MAX(part->worst_reach, tally->worst_reach);
+    tally->by_noise += part->by_noise;
+    tally->by_loss += part->by_loss;
+    tally->by_typical += part->by_typical;
+    tally->by_scale += part->by_scale;
+    tally->noise_by_scale += part->noise_by_scale;
+    tally->reach_by_scale += part->reach_by_scale;
+}
+
+static double root_mean(const cf_tally *tally, double squares) {
+    return sqrt(squares / (double)CF_MAX(tally->scaled, 1U));
+}
+
+// These two can only add a doubt to what the elements say one by one.
+static bool is_lost_together(const cf_tally *tally) { return root_mean(tally, tally->by_loss) > LOSS_TOGETHER; }
+static bool is_unusual_together(const cf_tally *tally) {
+    return root_mean(tally, CF_MAX(tally->by_typical - square(PEAK), 0)) > TYPICAL_TOGETHER;
+}
+
+static bool is_unusual(const cf_tally *tally) { return tally->unusual || is_unusual_together(tally); }
+
+bool cf_tally_is_conclusive(const cf_tally *tally) {
+    return cf_tally_passes(tally) && !tally->unexplained && !tally->lost && !is_lost_together(tally) &&
+           !is_unusual(tally);
+}
+
+// No pass has errors of more than LOSS_TOGETHER, which is about an eighth of the scale.
+bool cf_tally_may_be_mended(const cf_tally *tally) {
+    return (!cf_tally_passes(tally) || is_unusual(tally)) && root_mean(tally, tally->by_scale) < 1.0 / 8;
+}
+
+static cf_text describe_doubt(const cf_tally *tally) {
+    static const char lost[] = "so far off that losing a twentieth of the terms would look no worse";
+    static const char unusual[] = "further off than rounding usually leaves";
+    if (tally->unexplained)
+        return cf_format("%zu elements are NaN or Inf where the exact result is finite", tally->unexplained);
+    if (tally->lost || tally->unusual)
+        return cf_format("%zu of %zu elements are %s (by up to %.3g%% of their scale)",
+                         tally->lost ? tally->lost : tally->unusual, tally->elements, tally->lost ? lost : unusual,
+                         100 * tally->worst_doubted);
+    return cf_format("taken together, the elements are %s (by %.3g%% of their scale)",
+                     is_lost_together(tally) ? lost : unusual, 100 * root_mean(tally, tally->by_scale));
 }
 
 void cf_tally_report(const cf_tally *tally, const char *remedy, cf_allowance *out) {
-    const cf_signal *signal = &tally->signal;
-    out->tests[0].name = "bound";
-    out->tests[0].used = tally->bound_used;
-    out->tests[1].name = "noise";
-    out->tests[1].used = tally->noise_used;
+    if (!out) return;
+    out->tests[0] = (cf_allowance_test){"bound", tally->bound_used};
+    out->tests[1] = (cf_allowance_test){"noise", tally->noise_used};
     out->test_count = 2;
-    out->misfit = tally->noise_squares <= signal->exact_squares ? tally->misfit : INFINITY;
+    out->misfit = root_mean(tally, tally->noise_by_scale) <= 1 ? tally->by_noise : INFINITY;
+    out->error = root_mean(tally, tally->by_scale);
+    out->inexact = tally->inexact;
     if (!cf_tally_passes(tally)) return;
-    cf_signal_report(signal, remedy, out);
-    if (!out->doubt.text[0] && signal->elements <= FEW_ELEMENTS)
-        out->caveat = cf_format("too few outputs to tell much: only %zu are finite", signal->elements);
+    if (!cf_tally_is_conclusive(tally)) {
+        out->doubt = describe_doubt(tally);
+        cf_append(&out->doubt, "; a correct kernel can do that on these inputs, but so can a faulty one");
+        out->remedy = cf_format("%s", remedy);
+        return;
+    }
+    out->usual_reach = root_mean(tally, tally->reach_by_scale);
+    out->worst_reach = tally->worst_reach;
+    if (tally->elements <= FEW_ELEMENTS)
+        out->caveat = cf_format("too few outputs to tell much: only %zu are finite", tally->elements);
 }

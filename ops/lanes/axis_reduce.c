@@ -81,25 +81,29 @@ typedef struct {
     const cf_tensor *theirs;
     uint8_t *rejected;
     size_t parts;
-    uint64_t *terms; // For each part.
+    double *terms; // For each part.
     cf_order_judge judges[PARTS];
 } job;
 
+static void read_terms(const cf_call *call, size_t row, double *terms) {
+    const cf_rows_along *rows = call->plan;
+    const cf_tensor *value = call->in[0];
+    const size_t first = cf_element_of_row(rows, row, 0);
+    cf_read_doubles(call->isa, value->dtype, cf_element(value, first), rows->inner, terms, rows->length);
+}
+
 static void judge_parts(void *context, size_t begin, size_t end, size_t worker) {
     job *work = context;
-    const cf_axis_reduce_plan *plan = work->call->plan;
+    const cf_call *call = work->call;
+    const cf_axis_reduce_plan *plan = call->plan;
     const cf_combining how = {.op = plan->op, plan->accumulator, work->theirs->dtype, .any_tree = true};
     const size_t share = cf_ceil_div(plan->rows.count, work->parts), length = plan->rows.length;
     for (size_t row = begin * share; row < CF_MIN(end * share, plan->rows.count); row++) {
-        cf_order_judge *judge = &work->judges[row / share];
-        uint64_t *terms = work->terms + row / share * length;
-        const uint64_t own = cf_get(work->call->out[0], row);
-        if (!work->rejected[row]) {
-            cf_order_judge_accept(judge, &how, own);
-            continue;
-        }
-        for (size_t i = 0; i < length; i++) terms[i] = term_at(work->call, row, i);
-        work->rejected[row] = cf_no_order_gives(judge, &how, terms, length, own, cf_get(work->theirs, row));
+        double *terms = work->terms + row / share * length;
+        read_terms(call, row, terms);
+        const cf_finding finding = cf_judge_total(&work->judges[row / share], call, &how, terms, length,
+                                                  cf_get(call->out[0], row), cf_get(work->theirs, row));
+        work->rejected[row] = cf_note_finding(call, row, finding);
     }
 }
 
@@ -108,14 +112,14 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     const size_t length = plan->rows.length;
     const bool order_matters =
         cf_is_float(plan->accumulator) && (plan->op == CF_ADD || plan->op == CF_MULTIPLY) && length;
-    if (!order_matters || !memchr(rejected, 1, plan->rows.count)) return true;
+    if (!order_matters || !cf_call_needs_judge(call, rejected, plan->rows.count)) return true;
     job work = {call, candidates[0], rejected,
                 length > LONGEST_SHARED_ROW ? 1 : CF_MIN(plan->rows.count, (size_t)PARTS)};
     cf_arena scratch = {0};
-    work.terms = cf_alloc(&scratch, work.parts * length, sizeof(uint64_t), call->error);
+    work.terms = cf_alloc(&scratch, work.parts * length, sizeof(double), call->error);
     bool ready = work.terms;
     for (size_t part = 0; ready && part < work.parts; part++)
-        ready = cf_order_judge_init(&work.judges[part], length, &scratch, call->error);
+        ready = cf_order_judge_init(&work.judges[part], &scratch, call->error);
     if (ready) {
         cf_parallel_for(work.parts, 1, judge_parts, &work, call->progress);
         cf_order_judges_report(

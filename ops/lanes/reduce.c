@@ -4,6 +4,8 @@
 #include "ops/lanes/lanes.h"
 #include "ops/lanes/ops.h"
 
+#include <math.h>
+
 static bool read_step(cf_call *call, const cf_node *node, cf_reduce_plan *plan) {
     int direction = 0;
     int64_t mask = 0;
@@ -123,7 +125,7 @@ static bool run(cf_call *call) {
 }
 
 // The values that a lane's result is made of: those of the lanes that the steps reach. 0 if a lane counts twice.
-static size_t contributions(const cf_call *call, size_t element, uint64_t values[CF_MAX_SUBGROUP]) {
+static size_t contributions(const cf_call *call, size_t element, double values[CF_MAX_SUBGROUP]) {
     const cf_reduce_plan *plan = call->plan;
     const size_t inner = plan->lanes.inner, own = element / inner % plan->cluster, first = element - own * inner;
     const size_t reached = plan->sequential ? plan->cluster : (size_t)1 << plan->steps;
@@ -135,9 +137,18 @@ static size_t contributions(const cf_call *call, size_t element, uint64_t values
         if (seen[lane]) return 0;
         seen[lane] = true;
         if (cf_lane_active(call, &plan->lanes, first + lane * inner))
-            values[count++] = widened(call, first + lane * inner);
+            values[count++] = cf_to_double(plan->accumulator, widened(call, first + lane * inner));
     }
     return count;
+}
+
+// The lanes of a cluster mostly have the same terms and the same total, which is then judged once.
+static bool repeats_last_lane(const cf_call *call, const cf_tensor *theirs, size_t element) {
+    const cf_reduce_plan *plan = call->plan;
+    const cf_tensor *own = call->out[0];
+    const bool reaches_all = plan->sequential || !plan->ordered;
+    return reaches_all && plan->lanes.inner == 1 && element % plan->cluster && !own->undefined &&
+           cf_get(own, element) == cf_get(own, element - 1) && cf_get(theirs, element) == cf_get(theirs, element - 1);
 }
 
 static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t result, uint8_t *rejected) {
@@ -145,20 +156,22 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     const cf_tensor *own = call->out[0];
     const cf_combining how = {.op = plan->op, plan->accumulator, own->dtype, .any_tree = true};
     cf_order_judge judge;
-    if (!cf_is_float(own->dtype) || (plan->op != CF_ADD && plan->op != CF_MULTIPLY) || !memchr(rejected, 1, own->count))
-        return true;
-    if (!cf_order_judge_init(&judge, CF_MAX_SUBGROUP, call->arena, call->error)) return false;
+    if (!cf_is_rounded_total(&how) || !cf_call_needs_judge(call, rejected, own->count)) return true;
+    if (!cf_order_judge_init(&judge, call->arena, call->error)) return false;
+    cf_finding finding = {0};
     for (size_t i = 0; i < own->count; i++) {
-        uint64_t values[CF_MAX_SUBGROUP];
+        double values[CF_MAX_SUBGROUP];
         if (own->undefined && own->undefined[i]) {
             rejected[i] = false;
-        } else if (!rejected[i]) {
-            cf_order_judge_accept(&judge, &how, cf_get(own, i));
-        } else {
-            const size_t count = contributions(call, i, values);
-            rejected[i] =
-                !count || cf_no_order_gives(&judge, &how, values, count, cf_get(own, i), cf_get(candidates[0], i));
+            continue;
         }
+        if (!repeats_last_lane(call, candidates[0], i)) {
+            const size_t count = contributions(call, i, values);
+            finding = count
+                          ? cf_judge_total(&judge, call, &how, values, count, cf_get(own, i), cf_get(candidates[0], i))
+                          : (cf_finding){rejected[i] ? INFINITY : 0};
+        }
+        rejected[i] = cf_note_finding(call, i, finding);
     }
     cf_order_judges_report(&judge, 1, "use values that do not cancel, or small whole numbers, whose sums are exact",
                            call);

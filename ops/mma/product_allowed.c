@@ -46,7 +46,9 @@ static cf_tolerance summing_tolerance(const job *work, size_t terms, double magn
                        outer = cf_sum_tolerance(&between, terms, magnitude, height);
     return (cf_tolerance){.bound = inner.bound + outer.bound,
                           .noise = inner.noise + outer.noise,
-                          .typical = inner.typical + outer.typical};
+                          .drift = inner.drift,
+                          .typical = inner.typical + outer.typical,
+                          .spread = outer.spread};
 }
 
 static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t lane, double c) {
@@ -58,7 +60,11 @@ static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t la
     tolerance.exact = sums->total[lane];
     tolerance.bound += model->factor_error * magnitude + early_rounding;
     tolerance.noise += 4 * model->factor_error * height + early_rounding;
-    tolerance.typical += model->factor_error * height + early_rounding;
+    // Cutting factors toward zero takes half of their worst error from the whole sum.
+    tolerance.drift += model->factor_error * fabs(tolerance.exact - c) / 2;
+    tolerance.typical += model->factor_error * height / 2 + early_rounding / 2;
+    // However large c is, the terms that can be lost are the products.
+    tolerance.loss = cf_loss_of(tolerance.exact - c, cf_spread_of(magnitude - fabs(c), (double)terms));
     return tolerance;
 }
 
@@ -143,32 +149,24 @@ static bool may_overflow_to(const job *work, const cf_sums *sums, size_t lane, d
     return fmin(reach, 4 * height) * (1 + fmin(cf_sum_error(&work->kernel.model, work->gemm->k), 1)) >= largest;
 }
 
-static bool judge_element(const job *work, const cf_sums *sums, size_t lane, size_t index, double c, cf_tally *tally) {
+static cf_finding judge_element(const job *work, const cf_sums *sums, size_t lane, size_t index, double c,
+                                cf_tally *tally) {
     const cf_product_answer *answer = work->answer;
     cf_tolerance tolerance = tolerance_of(work, sums, lane, c);
     const uint64_t own = cf_load(cf_size(answer->dtype), answer->own, index);
     const uint64_t theirs = cf_load(cf_size(answer->dtype), answer->theirs, index);
-    if (theirs == own || (cf_is_nan(answer->dtype, theirs) && cf_is_nan(answer->dtype, own)))
-        return cf_tally_add(tally, tolerance, 0);
+    cf_deviation deviation = cf_deviation_of(work->call, answer->dtype, theirs, own, tolerance.exact);
+    if (deviation.gap == 0 || !isfinite(tolerance.exact)) return cf_tally_add(tally, &tolerance, deviation);
 
-    const double y = cf_to_double(answer->dtype, theirs), exact = tolerance.exact;
-    if (!isfinite(exact)) {
-        const uint64_t due = cf_from_double(answer->dtype, exact);
-        return cf_tally_add(tally, tolerance, (cf_is_nan(answer->dtype, due) ? isnan(y) : y == exact) ? 0 : INFINITY);
-    }
-    const double gap = cf_rounding_gap(answer->dtype, theirs, exact, work->kernel.truncates);
-    if (!isfinite(y) && gap > 0 && may_overflow_to(work, sums, lane, y)) {
-        cf_tally_excuse(tally, tolerance, INFINITY);
-        return false;
-    }
+    const double y = cf_to_double(answer->dtype, theirs);
+    if (work->kernel.truncates && !deviation.is_legal)
+        deviation.gap = cf_rounding_gap(answer->dtype, theirs, tolerance.exact, true);
+    if (!isfinite(y) && may_overflow_to(work, sums, lane, y))
+        deviation = (cf_deviation){answer->dtype, INFINITY, .is_legal = true};
     // The interpreter's own result is one legal execution. Where it drifts, on terms that are skewed or lost, others
     // do.
-    const double own_gap = cf_rounding_gap(answer->dtype, own, exact, false);
-    if (own_gap < tolerance.bound) {
-        tolerance.noise += 2 * own_gap;
-        tolerance.typical += 1.5 * own_gap;
-    }
-    return cf_tally_add(tally, tolerance, copysign(gap, y - exact));
+    if (deviation.own_gap < tolerance.bound) tolerance.noise += 2 * deviation.own_gap;
+    return cf_tally_add(tally, &tolerance, deviation);
 }
 
 static double addend(const cf_product *p, size_t row, size_t column) {
@@ -192,9 +190,9 @@ static void judge_patches(void *context, size_t begin, size_t end, size_t worker
             for (size_t lane = 0; lane < columns; lane++) {
                 const char *own = cf_matrix_at(p.d, row + i, column + lane).data;
                 const size_t index = (size_t)(own - (const char *)work->answer->own) / cf_size(work->answer->dtype);
-                const bool fails = judge_element(work, &space->sums[i], lane, index, addend(&p, row + i, column + lane),
-                                                 &work->tallies[task]);
-                if (work->marks) work->answer->rejected[index] = fails;
+                const cf_finding finding = judge_element(work, &space->sums[i], lane, index,
+                                                         addend(&p, row + i, column + lane), &work->tallies[task]);
+                if (work->marks) work->answer->rejected[index] = cf_note_finding(work->call, index, finding);
             }
         }
     }
@@ -265,15 +263,20 @@ static void judge_and_report(job *work) {
     habits given = {cf_sum_model_of(call, &work->gemm->unit), product ? cf_roundoff(product) : 0,
                     call->declared.truncates};
     given.model.factor_error += dequantising_error(work->gemm);
-    const cf_tally tally = judge(work, given, true);
+    cf_tally tally = judge(work, given, true);
+    // A kernel that keeps the subnormals which the unit would flush is only more accurate.
+    if (given.model.flushes && !cf_tally_is_conclusive(&tally)) {
+        habits keeping = given;
+        keeping.model.flushes = false;
+        const cf_tally other = judge(work, keeping, false);
+        if (cf_tally_merit(&other) > cf_tally_merit(&tally)) tally = judge(work, keeping, true);
+    }
     if (!call->allowance) return;
     call->allowance->reference = cf_format("the exact sums");
-    cf_tally_report(&tally,
-                    "use a shorter K, or inputs of both signs whose sums do not cancel; and name the target and "
-                    "intrinsic, whose own bits always pass",
-                    call->allowance);
-    if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && !cf_tally_passes(&tally) &&
-        !cf_signal_is_hopeless(&tally.signal))
+    cf_tally_report(
+        &tally, "use a shorter K, or inputs of both signs whose sums do not cancel; and name the target and intrinsic",
+        call->allowance);
+    if (call->allowance->detail != CF_TERSE && call->op == &cf_op_matmul && cf_tally_may_be_mended(&tally))
         call->allowance->hint = find_hint(work, given);
 }
 

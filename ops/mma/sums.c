@@ -22,6 +22,7 @@ cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit) {
         .unit = roundoff * (truncates ? 2 : 1),
         .block = !truncates && kind == CF_RULE_NVIDIA ? unit->rule.block : 1,
         .drift = truncates ? roundoff / 4 : 0,
+        .is_fused = cf_bit_width(unit->a) >= 32 && !(unit->flags & CF_TF32),
         .tiny = sum == CF_F16 ? smallest * 2 * roundoff : smallest,
         .largest = cf_to_double(sum, cf_dtypes[sum].max_finite),
         .factor_error = unit->flags & CF_TF32 ? 0x1p-9 : 0, // Each factor may lose a whole step of 2^-10.
@@ -41,16 +42,14 @@ cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit) {
 
 // The errors of n roundings add up like a random walk, to about 0.2 sqrt(n) u H. Where the terms lean one way, the
 // errors can too: H / A is near 1 then, and near 2.5 / sqrt(terms) for random signs. The 8 covers the last steps.
-static cf_tolerance walk(double unit, double roundings, double magnitude, double height) {
-    const double random = sqrt(roundings), leaning = magnitude > 0 ? roundings * height / magnitude : 0;
-    return (cf_tolerance){.noise = unit * height * (CF_MAX(4 * random, leaning) + 8),
-                          .typical = unit * height * (random / 2 + 1)};
+static double noise_of_walk(double unit, double roundings, double magnitude, double height) {
+    const double leaning = magnitude > 0 ? roundings * height / magnitude : 0;
+    return unit * height * (CF_MAX(4 * sqrt(roundings), leaning) + 8);
 }
 
 cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double magnitude, double height) {
-    const double count = (double)terms, growth = cf_sum_error(model, terms);
-    const cf_tolerance additions = walk(model->unit, ceil(count / model->block), magnitude, height);
-    const double drift = 2 * model->drift * count * height;
+    const double count = (double)terms, growth = cf_sum_error(model, terms), roundings = ceil(count / model->block);
+    const double drift = 2 * model->drift * count * height, spread = cf_spread_of(magnitude, count);
     // The partial results are each off by u. Their errors add up to at most u A, and usually to well under u H.
     // Each that is subnormal is off by u times the smallest normal. 32 of those cover a random walk of 64.
     const double partials = model->partial_unit * (magnitude + count * model->partial_floor);
@@ -60,9 +59,16 @@ cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double ma
     const double others = count * model->tiny + accumulator;
     // The cap keeps the power finite. For small growths, g + g^2 is cheaper than e^g - 1, and no less.
     const double compounded = growth < 0.5 ? growth + growth * growth : expm1(CF_MIN(growth, 64));
+    // A rounding errs by 0.42 u of the running sum in the root mean square. That sum is 0.58 H for terms of one sign,
+    // and in another order it can climb to the spread however small H is.
+    const double usual_unit = model->is_fused ? model->unit / 2 : model->unit;
+    const double walk = usual_unit * (sqrt(roundings) + 2) * (height + spread) / 3;
     return (cf_tolerance){.bound = compounded * magnitude + partials + others,
-                          .noise = additions.noise + drift + usual_partials + others,
-                          .typical = additions.typical + drift / 2 + (usual_partials + others) / 4};
+                          .noise = noise_of_walk(model->unit, roundings, magnitude, height) + drift + usual_partials +
+                                   others,
+                          .drift = model->is_fused ? 0 : drift / 2,
+                          .typical = walk + (usual_partials + others) / 4,
+                          .spread = spread};
 }
 
 bool cf_read_declared_dtype(cf_call *call, const char *name, cf_dtype *out) {

@@ -33,6 +33,7 @@ typedef struct {
     double unit;           // The roundoff of one addition, or of cutting one term.
     double block;          // So many terms share one rounding.
     double drift;          // What truncation takes from the running sum for each term, whatever the signs.
+    bool is_fused;         // It is made of IEEE's fused operations, which as a rule neither truncate nor drift.
     double tiny;           // The absolute error of one addition, from underflow.
     double largest;        // Beyond this, it overflows.
     double factor_error;   // Of a product, from cutting its factors to tf32.

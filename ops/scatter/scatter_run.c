@@ -5,16 +5,33 @@
 
 #include <stdatomic.h>
 
+// With dim, where the update's one index lies; CF_MASKED if the indices do not reach so far. Also gives the part of
+// its slot that the other axes make.
+static size_t index_place(const cf_call *call, size_t update, size_t *out_slot) {
+    const cf_scatter_plan *plan = call->plan;
+    const cf_shape *shape = &call->in[CF_ORIGINAL]->shape;
+    size_t at = 0;
+    for (size_t axis = plan->depth, span = 1; axis-- > 0; span *= shape->extent[axis]) {
+        const size_t coordinate = update % plan->batch.extent[axis];
+        if (coordinate >= plan->index_extents[axis]) return CF_MASKED;
+        at += coordinate * plan->index_strides[axis];
+        if (axis != plan->dim) *out_slot += coordinate * span;
+        update /= plan->batch.extent[axis];
+    }
+    return at;
+}
+
 static bool locate_update(cf_call *call, size_t update) {
     const cf_scatter_plan *plan = call->plan;
     const cf_tensor *indices = call->in[CF_INDICES], *mask = call->in[CF_UPDATE_MASK];
     const cf_shape *shape = &call->in[CF_ORIGINAL]->shape;
-    plan->destinations[update] = CF_MASKED;
-    if (mask && !(cf_get(mask, update) & 1)) return true;
     size_t slot = 0;
-    for (size_t i = 0; i < plan->depth; i++) {
-        const size_t axis = plan->dimension_map[i], at = update * plan->depth + i,
-                     index = (size_t)cf_get_int(indices, at);
+    const size_t first = plan->has_dim ? index_place(call, update, &slot) : update * plan->depth;
+    plan->destinations[update] = CF_MASKED;
+    if (first == CF_MASKED || (mask && !(cf_get(mask, update) & 1))) return true;
+    for (size_t i = 0; i < (plan->has_dim ? 1 : plan->depth); i++) {
+        const size_t axis = plan->has_dim ? plan->dim : plan->dimension_map[i], at = first + i;
+        const size_t index = (size_t)cf_get_int(indices, at);
         if (index >= shape->extent[axis] && plan->drops) return true;
         if (index >= shape->extent[axis])
             return cf_fail_operand(
@@ -26,6 +43,16 @@ static bool locate_update(cf_call *call, size_t update) {
     }
     plan->destinations[update] = slot;
     return true;
+}
+
+void cf_scatter_begin(const cf_call *call) {
+    const cf_scatter_plan *plan = call->plan;
+    const cf_tensor *result = call->out[0];
+    const uint64_t identity = cf_scatter_identity(plan->op, result->dtype);
+    cf_parallel_copy(result->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(result));
+    for (size_t update = 0; plan->omits_original && update < plan->updates; update++)
+        for (size_t i = 0; plan->destinations[update] != CF_MASKED && i < plan->slice; i++)
+            cf_set(result, plan->destinations[update] * plan->slice + i, identity);
 }
 
 // The result has not been written yet, so it lends its memory for a bit per slot.
@@ -54,7 +81,7 @@ static bool check_unique(cf_call *call) {
 static bool define_scatter(cf_call *call) {
     const cf_scatter_plan *plan = call->plan;
     const cf_tensor *updates = call->in[CF_UPDATES], *result = call->out[0];
-    memcpy(result->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(result));
+    cf_scatter_begin(call);
     for (size_t i = 0; i < updates->count; i++) {
         const size_t slot = plan->destinations[i / plan->slice];
         if (slot == CF_MASKED) continue;
@@ -161,7 +188,7 @@ static bool combine_all(cf_call *call) {
     const cf_scatter_plan *plan = call->plan;
     if (call->isa == CF_ISA_SCALAR) return define_scatter(call);
 
-    cf_parallel_copy(call->out[0]->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(call->out[0]));
+    cf_scatter_begin(call);
     scatter_job job = {call, call->in[CF_UPDATES]->count < 1 << 15 ? 1 : cf_worker_count()};
     job.by_columns = plan->slice * cf_size(call->out[0]->dtype) >= 4096 * job.parts;
     cf_parallel_for(job.parts, 1, scatter_parts, &job, NULL);

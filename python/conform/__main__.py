@@ -12,6 +12,7 @@ def _hand_over(name: str) -> None:
     if not program.exists():
         sys.exit(f"conform: error: there is no {program}; only an installed package has the command")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that.
+    os.environ.setdefault("CONFORM_PYTHON", sys.executable)  # It reads the files of torch.save.
     os.execv(program, [name, *sys.argv[1:]])
 
 

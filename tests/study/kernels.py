@@ -88,9 +88,8 @@ def vulkan(problem: Problem, choose: random.Random, folder: Path) -> Answer:
 
 
 def pytorch_sum(problem: Problem, torch: Any, dtype: Any) -> Answer:  # noqa: ANN401
-    """On a CPU, both index_add_ with i64 indices and sum add 16-bit floats in f32."""
+    """On a CPU, both index_add_ with i64 indices and sum add 16-bit floats in f32, which needs no declaration."""
     given = {name: torch.tensor(array.astype(np.float32)) for name, array in problem.inputs.items()}
-    problem.attrs["accumulator"] = "f32"
     if problem.op == "scatter":
         result = given["original"].to(dtype).index_add_(0, given["indices"].long(), given["updates"].to(dtype))
     else:

@@ -22,7 +22,10 @@ DTYPES: dict[str, Any] = {
     "i32": np.int32,
 }
 USUAL_FAMILIES = ("normal", "peaked", "shifted", "uniform")
-FAMILIES = (*USUAL_FAMILIES, "constant", "repeated", "sink", "tiny", "huge")
+# As models have them. A channel is a place on the last axis, and a row one on the axis before it.
+MODEL_FAMILIES = ("outlier rows", "outlier channels", "channel means", "rectified")
+ORDINARY_FAMILIES = (*USUAL_FAMILIES, *MODEL_FAMILIES)
+FAMILIES = (*ORDINARY_FAMILIES, "far mean", "constant", "repeated", "sink", "tiny", "huge")
 OPTIONS = ("plain", "plain", "top_left", "bottom_right", "window", "mask", "bias", "softcap", "scale")
 
 
@@ -47,10 +50,10 @@ class Problem:
     def is_ordinary(self) -> bool:
         """A 16-bit running sum of thousands of terms is truly far from the exact one, so it is not."""
         if self.op == "scatter" and self.dtype != "f32" and "accumulator" not in self.attrs:
-            stagnates = len(self.inputs["updates"]) > 256 * len(self.inputs["original"])
+            stagnates = bool(np.bincount(self.inputs["indices"]).max() > 256)
         else:
             stagnates = self.attrs.get("intrinsic", "").endswith(".f16") and len(self.inputs["b"]) > 4096
-        return self.family in USUAL_FAMILIES and not stagnates
+        return self.family in ORDINARY_FAMILIES and not stagnates
 
     def save(self, folder: Path) -> None:
         for name, array in self.inputs.items():
@@ -76,7 +79,15 @@ def draw(numbers: np.random.Generator, family: str, shape: tuple[int, ...]) -> A
         return numbers.random(shape)
     if family == "constant":
         return np.full(shape, numbers.normal())
-    return numbers.normal(1 if family == "shifted" else 0, 1, shape)
+    values = numbers.normal({"shifted": 1, "far mean": 10}.get(family, 0), 1, shape)
+    if family not in MODEL_FAMILIES:
+        return values
+    if family == "rectified":
+        return np.maximum(values, 0)
+    lines = values.swapaxes(-1, -2) if family == "outlier rows" else values
+    chosen = numbers.integers(lines.shape[-1], size=1 + lines.shape[-1] // 64)
+    lines[..., chosen] = lines[..., chosen] + 10 if family == "channel means" else lines[..., chosen] * 20
+    return values
 
 
 def attention(choose: random.Random, dtype: str, family: str, option: str, long: bool = False) -> Problem:
@@ -140,9 +151,12 @@ def scatter(choose: random.Random, dtype: str, family: str, long: bool = False) 
     slots, width = choose.choice((1, 4, 16)), choose.choice((4, 16))
     each = int(2 ** (choose.uniform(8, 13.3) if long else choose.uniform(0, 8)))
     slots = min(slots, 4) if long else slots
+    indices = numbers.integers(0, slots, slots * each, np.int32)
+    if family in MODEL_FAMILIES:  # As skewed as tokens are.
+        indices = (np.minimum(numbers.zipf(1.5, slots * each), slots) - 1).astype(np.int32)
     inputs = {
         "updates": terms(numbers, family, (slots * each, width)).astype(DTYPES[dtype]),
-        "indices": numbers.integers(0, slots, slots * each, np.int32),
+        "indices": indices,
         "original": (terms(numbers, family, (slots, width)) * choose.choice((0, 1))).astype(DTYPES[dtype]),
     }
     return Problem("scatter", family, dtype, dtype, inputs, {"combiner": "add"})

@@ -111,7 +111,7 @@ def try_correct_form(seed: int, tally: Tally) -> None:
     choose = random.Random(seed)
     dtype, family = choose.choice(("f16", "bf16", "bf16", "f32")), choose.choice(problems.FAMILIES)
     call = choose.choice([*forms.FAULTS])(choose, dtype, family)
-    verdict, ordinary = call.check(call.answer("")), family in problems.USUAL_FAMILIES
+    verdict, ordinary = call.check(call.answer("")), family in problems.ORDINARY_FAMILIES
     tally[call.op].update(runs=1, alarms=verdict == "fail", inconclusive=verdict == "inconclusive", ordinary=ordinary)
     tally[call.op].update(ordinary_inconclusive=ordinary and verdict == "inconclusive")
     if verdict == "fail" or (ordinary and verdict != "pass"):

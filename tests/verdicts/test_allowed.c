@@ -30,7 +30,7 @@ static const struct {
     {SCATTER("add", 3, "256, 1, 1"), IS(result, 260), CF_FAIL},
     {SCATTER("add", 3, "1, 2, 4"), IS(result, 6), CF_FAIL},
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 264), CF_PASS},
-    {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 262), CF_FAIL},
+    {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 262), CF_PASS}, // As near to 263 as 264 is.
     {SCATTER("add", 8, "256, 1, 1, 1, 1, 1, 1, 1"), IS(result, 266), CF_FAIL},
     {SCATTER("current + update", 9, "256, 1, 1, 1, 1, 1, 1, 1, 1"), IS(result, 264), CF_PASS},
     {SCATTER("add", 9, "1, 2, 3, 4, 5, 6, 7, 8, 9"), IS(result, 45.25), CF_FAIL}, // No sum of these rounds.
@@ -59,7 +59,7 @@ static const struct {
     {ARG("numpy_max"), IS(index, 0), CF_FAIL},
     {ARG("candidate >= best"), IS(index, 0), CF_PASS},
     {CONTENDED, IS(result, inf), CF_FAIL},
-    {CONTENDED, IS(result, 2048), CF_PASS}, // f16 stagnates there.
+    {CONTENDED, IS(result, 2048), CF_UNCHECKED}, // f16 stagnates there, as it would if updates were lost.
     {CONTENDED, IS(result, 6000), CF_PASS},
     {CONTENDED, IS(result, 3000), CF_UNCHECKED},
     {CONTENDED, IS(result, 0), CF_FAIL},
@@ -86,7 +86,7 @@ END_TEST
 START_TEST(every_random_tree_is_allowed) {
     const cf_dtype dtype = (cf_dtype)_i;
     cf_order_judge judge;
-    ck_assert(cf_order_judge_init(&judge, 16, test_arena(), &(cf_error){0}));
+    ck_assert(cf_order_judge_init(&judge, test_arena(), &(cf_error){0}));
     stream random = {(uint64_t)_i};
     for (int round = 0; round < 2000; round++) {
         const cf_operator op = round % 2 ? CF_ADD : CF_MULTIPLY;
@@ -104,9 +104,10 @@ START_TEST(every_random_tree_is_allowed) {
         for (size_t i = 0; i < count; i++) terms[i] = cf_to_double(dtype, values[i]);
         ck_assert_msg(cf_order_bound_used(op, dtype, terms, count, false, cf_to_double(dtype, work[0])) <= 1,
                       "round %d, family %d", round, kind);
-        ck_assert_msg(!cf_no_order_gives(&judge, &(cf_combining){.op = op, dtype, dtype, .any_tree = true}, values,
-                                         count, work[0], work[0]),
-                      "round %d, family %d", round, kind);
+        // Beside other bits of the interpreter's, so that the result is truly judged.
+        const cf_combining how = {.op = op, dtype, dtype, .any_tree = true};
+        const cf_finding finding = cf_judge_total(&judge, &(cf_call){0}, &how, terms, count, work[0] ^ 1, work[0]);
+        ck_assert_msg(!cf_finding_fails(finding), "round %d, family %d", round, kind);
     }
 }
 END_TEST

@@ -73,7 +73,7 @@ static const struct {
      "check attention d.npz", 1, "set layout=shd"},
     {"np.savez('d', x=a, out=a.argmax(-1))", "check arg_compare d.npz --set dimension=-1", 0, "taken as the index"},
     {"np.savez('d', x=a, out=a.argmax(-1) + 2**32)", "check arg_compare d.npz", 1, "do not fit i32"},
-    {WIDE_INDEX_ADD, "check scatter d.npz --set combiner=add", 1, "set accumulator=f32"},
+    {WIDE_INDEX_ADD, "check scatter d.npz --set combiner=add", 0, "it would have caught"},
     {WIDE_INDEX_ADD, "check scatter d.npz --set combiner=add --set accumulator=f32", 0,
      "dimension_map=[0], unique_indices=false"},
     {ROUNDED_BEFORE_BIAS, "check matmul d.npz", 1, "product_dtype=f16"},
@@ -111,7 +111,12 @@ static const struct {
     {"np.savez('d', **{n: x.swapaxes(1, 2) for n, x in zip('qkvo', (q, q, q, attend(q, q, q)))})",
      "check attention d.npz", 1, "layout=bshd"},
     {"z = zipfile.ZipFile('d.pt', 'w'); z.writestr('d/data.pkl', ''); z.close()", "check attention d.pt", 2,
-     "torch.load"},
+     "a file of torch.save"},
+    {"np.savez('d', q=q, k=k, v=v, out=out, attn_mask=None, scale=None)", "check attention d.npz", 0, "pass"},
+    {"np.savez('d', q=q, k=k, v=v, out=out, attn_mask={'a': None})", "check attention d.npz", 2, "or as None"},
+    {"np.savez('d', q=q, k=k, v=v, out=attend(v=v / 2), v_scale=0.5)", "check attention d.npz", 0, "v_scale f32 []"},
+    {"np.savez('d', q=q, k=k, v=v, out=out, stats=q[..., 0])", "check attention d.npz", 2, "'lse' is missing"},
+    {"np.savez('d', q=q, k=k, v=v, out=out, stats=q[..., 0])", "check attention d.npz --ignore stats", 0, "pass"},
     {"np.savez('d', out=out); b = bytearray(open('d.npz', 'rb').read()); b[900] ^= 1; open('d.npz', 'wb').write(b)",
      "check attention in.npz d.npz", 2, "damaged"},
 
@@ -130,7 +135,7 @@ static const struct {
     {"np.savez('d', q, k, v, out)", "check attention d.npz", 2, "arr_0, arr_1"},
     {"np.savez('d', **{'o:0': out})", "check attention in.npz out=d.npz:o:0", 0, "pass"},
     {"np.savez('d', src=np.ones(2, 'f2'), idx=[0, 0], dst=np.float16([2048]), out=np.float16([2050]))",
-     "check scatter d.npz " ADDS, 1, "sums in f32 and rounds once"},
+     "check scatter d.npz " ADDS, 0, "pass"},
     {"np.savez('d', x=a, index=a.argmax(-1))", "check arg_compare d.npz", 0, "dimension=1"},
 
     {"np.save('o', out)", "explain attention in.npz o.npy", 0, "a correct kernel can"},
@@ -175,6 +180,11 @@ START_TEST(the_line_for_a_pickle_converts_it) {
         shell("python3 make.py; f=$(ls d.*); conform check attention out=$f 2>&1 | sed -n 's/.*convert it: //p' | sh; "
               "conform check attention $f.npz");
     assert_status(result, 0);
+    // It writes over nothing.
+    assert_contains(
+        shell("f=$(ls d.* | head -1); conform check attention out=$f 2>&1 | sed -n 's/.*convert it: //p' | sh 2>&1")
+            .output,
+        "FileExistsError");
 }
 END_TEST
 

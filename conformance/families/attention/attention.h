@@ -14,6 +14,9 @@ void cf_plan_lse_merge(cf_job *job);
 void cf_plan_softmax(cf_job *job);
 
 extern const cf_foreign_argument cf_attention_arguments[];
+bool cf_adapt_attention_dump(struct cf_dump *dump);
+const cf_op *cf_attention_premise(const struct cf_dump *dump);
+bool cf_fill_forward_pass(const struct cf_dump *dump, struct cf_dump *forward);
 const char *cf_assumed_attention_layout(const cf_call *call, const char **out_name);
 
 // The usual mistakes in the softmax's scale. Gives one in words, and the scale that it leads to.

@@ -19,7 +19,10 @@ const cf_family cf_attention_family = {
     .dimensions = cf_attention_dimensions,
     .arithmetic = cf_attention_arithmetic,
     .axis_noun = cf_attention_axis_noun,
-    .dumps = {.assumption = cf_assumed_attention_layout,
+    .dumps = {.adapt = cf_adapt_attention_dump,
+              .premise = cf_attention_premise,
+              .fill_premise = cf_fill_forward_pass,
+              .assumption = cf_assumed_attention_layout,
               .arguments = cf_attention_arguments,
               .free_attributes = "recipe q_tile kv_tile kv_splits exp2 fuse_scale scale_dtype empty_row"},
 };

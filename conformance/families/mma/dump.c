@@ -1,7 +1,6 @@
 // How the dump of a product is most likely meant.
-#include "conformance/explain/attempt.h"
 #include "conformance/families/mma/mma.h"
-#include "ops/judging/signal.h"
+#include "conformance/verdict/compare.h"
 #include "ops/mma/matmul.h"
 #include "ops/mma/ops.h"
 
@@ -128,25 +127,38 @@ static bool prepare_again(cf_call *call) {
     return cf_call_prepare(call);
 }
 
+// Assumes one more attribute, and says whether the interpreter then has the output's very bits.
+static bool run_with(cf_dump *dump, const char *name, const char *value, bool *out_identical) {
+    cf_call *call = cf_dump_call(dump);
+    if (!cf_dump_assume(dump, name, value) || !prepare_again(call) || !cf_call_run(call)) return false;
+    *out_identical = memcmp(call->out[0]->data, dump->outputs->tensor.data, cf_tensor_bytes(call->out[0])) == 0;
+    return true;
+}
+
 // Hopper has two fp8 units, and a kernel's author seldom knows which one the compiler chose. The coarser one is taken
-// only on evidence: the output has its very bits, or is too accurate to hide a fault under its wider allowance.
+// only on evidence: the output has its very bits, with or without the libraries' promotion. Or it has 16 bits, and is
+// too accurate for the wider allowance to hide a fault that they could show.
 static bool reconsider_unit(cf_dump *dump, bool *out_changed) {
     cf_call *call = cf_dump_call(dump);
     const cf_mma_unit *unit = cf_call_unit(call);
-    const cf_tensor *own = call->out[0], *theirs = &dump->outputs->tensor;
+    const cf_tensor *theirs = &dump->outputs->tensor;
     cf_comparison comparison;
     if (dump->op != &cf_op_matmul || !cf_is_fp8(unit->a) || !call->target->sm || cf_attribute(call, "intrinsic") ||
         !cf_intrinsic_of_kind(call->target, unit->a, unit->b, unit->c, CF_WGMMA))
         return true;
-    if (!cf_compare(&(cf_compare_rule){CF_BY_ALLOWED, .detail = CF_TERSE}, dump->outputs->value, &theirs, &comparison))
-        return false;
-    if (!comparison.mismatches) return true;
-    const cf_residual residual = cf_residual_of(own, theirs);
-    if (!cf_dump_assume(dump, "intrinsic", "wgmma") || !prepare_again(call) || !cf_call_run(call)) return false;
-    if (cf_is_accurate(residual.squares, residual.size_squares) ||
-        !memcmp(own->data, theirs->data, cf_tensor_bytes(own)))
+    const cf_compare_rule rule = {CF_BY_ALLOWED, .detail = CF_TERSE};
+    if (!cf_compare(&rule, dump->outputs->value, &theirs, &comparison)) return false;
+    if (!comparison.mismatches && !cf_is_inconclusive(&comparison)) return true;
+    // One rounding to bf16, which is as much as losing one term in 2^16 would leave.
+    const bool is_accurate = cf_is_narrow_float(theirs->dtype) && comparison.allowance.error <= 0x1p-8;
+    const uint32_t stated = dump->attributes.count;
+    bool is_identical = false;
+    if (!run_with(dump, "intrinsic", "wgmma", &is_identical)) return false;
+    if (is_accurate || is_identical) return true;
+    // Some forms of product cannot be promoted.
+    if (!is_set(dump, "promote_every") && run_with(dump, "promote_every", "128", &is_identical) && is_identical)
         return true;
-    dump->attributes.count--;
+    dump->attributes.count = stated;
     *out_changed = true;
     return prepare_again(call);
 }

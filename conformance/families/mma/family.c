@@ -15,6 +15,8 @@ const cf_family cf_mma_family = {
     .terms = cf_mma_term_table,
     .dimensions = cf_mma_dimensions,
     .arithmetic = cf_product_arithmetic,
-    .dumps = {cf_adapt_product_dump, cf_reconsider_product_dump, cf_advise_product_dump,
+    .dumps = {.adapt = cf_adapt_product_dump,
+              .reconsider = cf_reconsider_product_dump,
+              .advise = cf_advise_product_dump,
               .arguments = cf_product_arguments},
 };

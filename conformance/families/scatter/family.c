@@ -18,7 +18,7 @@ static bool adapt(cf_dump *dump) {
     if (combiner && combiner->kind == CF_SCALAR && !cf_spelled("replace", combiner->text) &&
         !cf_node_get(&dump->attributes, "unique_indices") && !cf_dump_assume(dump, "unique_indices", "false"))
         return false;
-    if (cf_node_get(&dump->attributes, "dimension_map")) return true;
+    if (cf_node_get(&dump->attributes, "dimension_map") || cf_node_get(&dump->attributes, "dim")) return true;
     // The updates have the batch's axes and a slice's, and the original has the indexed axes and a slice's.
     const cf_shape *indices = &given[CF_INDICES].shape;
     const size_t last = indices->rank > 1 ? indices->extent[indices->rank - 1] : 1;

@@ -1,42 +1,65 @@
 // scatter and map_scatter on a device.
 #include "conformance/families/scatter/scatter.h"
 #include "conformance/runners/device/device.h"
-#include "ops/judging/combiner.h"
 #include "ops/scatter/scatter.h"
 
-static bool order_matters(const cf_scatter_plan *plan) {
-    const cf_operator op = cf_combiner_operator(&plan->combiner);
-    if (plan->unique || op == CF_MINIMUM || op == CF_MAXIMUM) return false;
-    return cf_is_float(plan->combiner.dtype) || (op != CF_ADD && op != CF_MULTIPLY);
-}
+static bool order_matters(const cf_scatter_plan *plan) { return !plan->unique && !cf_scatter_order_is_free(plan); }
 
-void cf_plan_scatter(cf_job *job) {
+// What the kernel needs to find an update's slot.
+static void pass_slots(cf_job *job) {
     const cf_call *call = job->call;
     const cf_scatter_plan *plan = call->plan;
-    const cf_tensor *result = call->out[0];
-    const bool atomic = cf_size(result->dtype) <= 4 && !(job->fixed_order && order_matters(plan));
+    const cf_shape *shape = &call->out[0]->shape;
     size_t strides[CF_MAX_RANK], extents[CF_MAX_RANK];
-    if (plan->combiner.dtype != result->dtype) cf_job_skip(job, "the runner has no wider accumulator");
     for (size_t i = 0; i < plan->depth; i++) {
-        strides[i] = cf_shape_span(&result->shape, plan->dimension_map[i] + 1, plan->depth);
-        extents[i] = result->shape.extent[plan->dimension_map[i]];
+        strides[i] = cf_shape_span(shape, plan->dimension_map[i] + 1, plan->depth);
+        extents[i] = shape->extent[plan->dimension_map[i]];
     }
-    cf_plan_fill(job, result, call->in[CF_ORIGINAL]);
-    cf_define_dtype(job, "T", result->dtype);
-    cf_define_flag(job, "ATOMIC", atomic);
-    cf_define_flag(job, "ADDS", cf_combiner_operator(&plan->combiner) == CF_ADD);
-    cf_define_region(job, "COMBINER", &plan->combiner, (const char *[]){"update", "current"});
-    cf_pass_operands(job);
-    cf_pass_tensor(job, "RESULT", result);
+    cf_define_flag(job, "HAS_DIM", plan->has_dim);
     cf_pass_size(job, "INDEX_SIZE", call->in[CF_INDICES]);
     cf_pass(job, "DEPTH", plan->depth);
     cf_pass(job, "STRIDES", cf_add_sizes(job, strides, plan->depth));
     cf_pass(job, "EXTENTS", plan->drops ? cf_add_sizes(job, extents, plan->depth) : 0);
     cf_pass(job, "SIGNED_INDICES", cf_is_signed(call->in[CF_INDICES]->dtype));
+    if (!plan->has_dim) return;
+    cf_pass(job, "DIM", plan->dim);
+    cf_pass(job, "BATCH", cf_add_sizes(job, plan->batch.extent, plan->depth));
+    cf_pass(job, "INDEX_EXTENTS", cf_add_sizes(job, plan->index_extents, plan->depth));
+    cf_pass(job, "INDEX_STRIDES", cf_add_sizes(job, plan->index_strides, plan->depth));
+}
+
+// A launch that clears gives the identity to each slot that gets an update, and combines nothing.
+static void launch_scatter(cf_job *job, bool clears) {
+    const cf_call *call = job->call;
+    const cf_scatter_plan *plan = call->plan;
+    const cf_tensor *result = call->out[0];
+    const bool atomic = cf_size(result->dtype) <= 4 && !(job->fixed_order && order_matters(plan));
+    cf_define_dtype(job, "T", result->dtype);
+    cf_define_flag(job, "ATOMIC", atomic);
+    cf_define_flag(job, "ADDS", !clears && plan->op == CF_ADD);
+    const cf_term identity = {.op = CF_CONSTANT, .value = clears ? cf_scatter_identity(plan->op, result->dtype) : 0};
+    cf_expression combiner = plan->combiner;
+    if (clears) {
+        combiner.terms = &identity;
+        combiner.count = 1;
+    }
+    cf_define_region(job, "COMBINER", &combiner, (const char *[]){"update", "current"});
+    cf_pass_operands(job);
+    cf_pass_tensor(job, "RESULT", result);
+    pass_slots(job);
     cf_pass(job, "UPDATE_COUNT", plan->updates);
     cf_pass(job, "SLICE", plan->slice);
     job->work += (double)call->in[CF_UPDATES]->count;
     cf_launch_invocations(job, "scatter", atomic ? plan->updates * plan->slice : plan->slice);
+}
+
+void cf_plan_scatter(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_scatter_plan *plan = call->plan;
+    if (plan->combiner.dtype != call->out[0]->dtype) cf_job_skip(job, "the runner has no wider accumulator");
+    cf_plan_fill(job, call->out[0], call->in[CF_ORIGINAL]);
+    if (plan->omits_original) launch_scatter(job, true);
+    launch_scatter(job, false);
 }
 
 void cf_plan_map_scatter(cf_job *job) {

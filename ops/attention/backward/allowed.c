@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { READINGS = 6 };
+enum { READINGS = 7 };
 
 typedef struct {
     cf_gradient_problem problem;
@@ -64,22 +64,18 @@ static void describe_rows(void *context, size_t begin, size_t end, size_t worker
     }
 }
 
-// Returns whether the element fails.
-static bool judge_element(const judge *work, size_t index, cf_tolerance tolerance, cf_tally *tally) {
+static cf_finding judge_element(const judge *work, size_t index, const cf_tolerance *tolerance, cf_tally *tally) {
     const cf_call *call = work->problem.call;
     const cf_dtype dtype = work->theirs->dtype;
     const uint64_t bits = cf_get(work->theirs, index), own_bits = cf_get(call->out[work->problem.result], index);
-    const double y = cf_to_double(dtype, bits);
-    const bool is_own = bits == own_bits || (isnan(y) && cf_is_nan(dtype, own_bits));
-    if (!isfinite(tolerance.exact)) return cf_tally_add(tally, tolerance, is_own || !isfinite(y) ? 0 : INFINITY);
-    const double gap = cf_rounding_gap(dtype, bits, tolerance.exact, call->declared.truncates);
-    // The interpreter's own NaN may be an artefact, as of a NaN in a hidden key, and then says nothing of the kernel.
-    if (is_own && !isfinite(y)) {
-        cf_tally_excuse(tally, tolerance, gap);
-        return false;
+    cf_deviation deviation = cf_deviation_of(call, dtype, bits, own_bits, tolerance->exact);
+    if (!isfinite(tolerance->exact) && !isfinite(cf_to_double(dtype, bits))) deviation.gap = 0;
+    // The interpreter uses the given output and lse, so it is no sample of a kernel that does not.
+    if (work->problem.reading.recomputes) {
+        deviation.own_gap = 0;
+        deviation.is_legal &= !isfinite(deviation.gap);
     }
-    return cf_tally_add(tally, tolerance,
-                        is_own && y != 0 && !work->problem.reading.recomputes ? 0 : copysign(gap, y - tolerance.exact));
+    return cf_tally_add(tally, tolerance, deviation);
 }
 
 static void judge_blocks(void *context, size_t begin, size_t end, size_t worker) {
@@ -93,13 +89,11 @@ static void judge_blocks(void *context, size_t begin, size_t end, size_t worker)
         cf_gradient_sum(work->spaces[worker], &work->problem, &batch, lines);
         for (size_t line = lines.first; line < lines.end; line++) {
             const size_t start = cf_line_offset(call, work->problem.result, &batch, line);
-            const double nearby = cf_gradient_line_size(work->spaces[worker], line - lines.first);
             for (size_t n = 0; n < width; n++) {
-                cf_tolerance tolerance = cf_gradient_at(work->spaces[worker], (line - lines.first) * width + n);
-                tolerance.nearby = nearby;
-                const bool fails = judge_element(work, start + n, tolerance, &work->by_block[number]);
-                if (fails) work->failed = true;
-                if (work->marks) work->marks[start + n] = fails;
+                const cf_tolerance tolerance = cf_gradient_at(work->spaces[worker], (line - lines.first) * width + n);
+                const cf_finding finding = judge_element(work, start + n, &tolerance, &work->by_block[number]);
+                if (cf_finding_fails(finding)) work->failed = true;
+                if (work->marks) work->marks[start + n] = cf_note_finding(call, start + n, finding);
             }
         }
     }
@@ -118,9 +112,10 @@ static cf_tally pass_over(judge *work, const cf_gradient_reading *reading, uint8
     return total;
 }
 
-static size_t list_readings(const cf_attention_plan *plan, cf_gradient_reading out[READINGS]) {
+static size_t list_readings(const cf_gradient_problem *problem, cf_gradient_reading out[READINGS]) {
+    const cf_attention_plan *plan = problem->call->plan;
     const double base2 = plan->scale * M_LOG2E;
-    const cf_gradient_reading readings[READINGS] = {
+    const cf_gradient_reading readings[] = {
         {"the exact gradient for the given output and lse"},
         {"the exact gradient, with the output and lse computed anew", true},
         {"the exact gradient, with its running sums in 16 bits as in PyTorch's CPU kernel", .rounds_partials = true},
@@ -128,11 +123,15 @@ static size_t list_readings(const cf_attention_plan *plan, cf_gradient_reading o
         {"the gradient with query * scale rounded", false, CF_QUERY, plan->scale},
         {"the gradient with query * (scale * log2 e) rounded", false, CF_QUERY, base2}};
     memcpy(out, readings, sizeof readings);
-    return plan->coarsest == CF_F32 ? 2 : READINGS;
+    size_t count = plan->coarsest == CF_F32 ? 2 : CF_COUNT(readings);
+    if (problem->model.flushes)
+        out[count++] =
+            (cf_gradient_reading){"the exact gradient, with subnormal inputs kept", true, .keeps_subnormals = true};
+    return count;
 }
 
-// Only a declaration under which the pass would be conclusive is worth naming.
-static cf_text find_hint(judge *work, const cf_gradient_reading readings[]) {
+// As for the forward pass, a declaration is named if it gives a conclusive pass, and score_dtype if it lifts a failure.
+static cf_text find_hint(judge *work, const cf_gradient_reading readings[], const cf_tally *given) {
     const cf_dtype input = ((const cf_attention_plan *)work->problem.call->plan)->coarsest;
     for (int scores = 0; cf_is_16_bit_float(input) && scores < 2; scores++) {
         const cf_gradient_problem declared = work->problem;
@@ -143,9 +142,11 @@ static cf_text find_hint(judge *work, const cf_gradient_reading readings[]) {
         // A kernel that keeps its scores is one that takes the softmax itself.
         const cf_tally tally = pass_over(work, &readings[scores], NULL);
         work->problem = declared;
-        if (cf_tally_is_conclusive(&tally))
-            return cf_format("it would pass with %s_dtype=%s, if the kernel keeps %s in 16 bits",
-                             scores ? "score" : "partial", cf_dtype_name(input), scores ? "scores" : "partial results");
+        const bool is_conclusive = cf_tally_is_conclusive(&tally);
+        if (is_conclusive || (scores && cf_tally_merit(&tally) > cf_tally_merit(given)))
+            return cf_format("it would %s with %s_dtype=%s, if the kernel keeps %s in 16 bits",
+                             is_conclusive ? "pass" : "be inconclusive", scores ? "score" : "partial",
+                             cf_dtype_name(input), scores ? "scores" : "partial results");
     }
     return (cf_text){0};
 }
@@ -154,14 +155,14 @@ static cf_text find_hint(judge *work, const cf_gradient_reading readings[]) {
 static void judge_result(judge *work, uint8_t *rejected) {
     const cf_call *call = work->problem.call;
     cf_gradient_reading readings[READINGS];
-    const size_t count = list_readings(call->plan, readings);
+    const size_t count = list_readings(&work->problem, readings);
     size_t best = 0;
     for (size_t i = 0; cf_input(call, CF_KV_LENGTH) && i < work->theirs->count; i++)
         rejected[i] = cf_to_double(work->theirs->dtype, cf_get(work->theirs, i)) != 0;
     cf_tally found = pass_over(work, &readings[0], rejected);
     for (size_t i = 1; i < count && !cf_tally_is_conclusive(&found); i++) {
         const cf_tally tally = pass_over(work, &readings[i], NULL);
-        if (!cf_tally_is_conclusive(&tally) && (cf_tally_passes(&found) || !cf_tally_passes(&tally))) continue;
+        if (cf_tally_merit(&tally) <= cf_tally_merit(&found)) continue;
         found = pass_over(work, &readings[best = i], rejected);
     }
     if (!call->allowance) return;
@@ -170,8 +171,8 @@ static void judge_result(judge *work, uint8_t *rejected) {
                     "use scores of moderate size, values and keys that differ, gradients far from underflow, and "
                     "finite numbers in hidden keys",
                     call->allowance);
-    if (!cf_tally_passes(&found) && call->allowance->detail != CF_TERSE)
-        call->allowance->hint = find_hint(work, readings);
+    if ((!cf_tally_passes(&found) || cf_tally_may_be_mended(&found)) && call->allowance->detail != CF_TERSE)
+        call->allowance->hint = find_hint(work, readings, &found);
 }
 
 static bool allocate(judge *work, cf_arena *arena) {

@@ -24,6 +24,8 @@ struct cf_gradient_block {
     double weights[SIDE * SIDE];                            // The change of dS for a change of -1 in D.
     // The sums over those three, and for a key, the sum over the earlier heads of its group.
     double *totals, *variances, *leverage, *earlier;
+    // For each line of the result, sums of squares: of the terms' errors, and of the sizes that the terms could have.
+    double line_errors[SIDE], line_sizes[SIDE];
     cf_range lines;
     size_t term_count;
 };
@@ -67,7 +69,7 @@ static void load(cf_gradient_block *block, cf_attention_tensor input, cf_range r
         double *values = out->values + i * width, squares = 0;
         cf_read_line(problem->call, input, block->batch, range.first + i, block->line);
         for (size_t n = 0; n < width; n++) values[n] = line[n];
-        for (size_t n = 0; problem->model.flushes && n < width; n++)
+        for (size_t n = 0; problem->model.flushes && !problem->reading.keeps_subnormals && n < width; n++)
             values[n] = cf_factor_value(&problem->model, line[n]);
 #pragma omp simd reduction(+ : squares)
         for (size_t n = 0; n < width; n++) squares += values[n] * values[n];
@@ -261,8 +263,10 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
     // Terms that underflow may all be lost, which adds up as errors do when they round alike. 12 is (6 / sqrt(3))^2.
     const double lost_copies = fmax((double)block->term_count / 12, own_copies);
     double *terms = block->terms + i * count, *errors = block->errors + i * count, *levers = block->weights + i * count;
+    const double spread_of_gradient = block->grad_output.norms[i], least_weight = CF_MAX(normal, 0x1p-100);
     scored_row row;
     float weights[SIDE];
+    double sizes[SIDE];
     score_row(block, i, !of_values, &row);
     exponentiate(block, &row, facts.shift, weights);
     for (size_t j = 0; j < count; j++) {
@@ -277,7 +281,26 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
         terms[j] = hidden ? 0 : term;
         levers[j] = hidden ? 0 : lever;
         errors[j] = hidden ? 0 : error * error * copies[j] * (fabs(term) <= tiny ? lost_copies : own_copies);
+        // dP is a sum of its own, whose terms can be lost too. A weight that the dtype cannot hold counts as one it
+        // can.
+        const double of_dp = spread_of_gradient * block->value.norms[j], held = CF_MAX(weight, least_weight);
+        const double size =
+            of_values ? 1 : (difference * difference + of_dp * of_dp) * scale * scale * row.slopes[j] * row.slopes[j];
+        sizes[j] = hidden ? 0 : held * held * size;
     }
+    if (problem->result != CF_GRAD_QUERY) {
+        for (size_t j = 0; j < count; j++) block->line_errors[j] += errors[j];
+        for (size_t j = 0; j < count; j++) block->line_sizes[j] += sizes[j];
+        return;
+    }
+    double error_sum = 0, size_sum = 0;
+#pragma omp simd reduction(+ : error_sum, size_sum)
+    for (size_t j = 0; j < count; j++) {
+        error_sum += errors[j];
+        size_sum += sizes[j];
+    }
+    block->line_errors[i] += error_sum;
+    block->line_sizes[i] += size_sum;
 }
 
 static void add_tile(cf_gradient_block *block) {
@@ -349,6 +372,8 @@ void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *proble
     memset(block->totals, 0, size * sizeof(double));
     memset(block->variances, 0, size * sizeof(double));
     memset(block->leverage, 0, size * sizeof(double));
+    memset(block->line_errors, 0, sizeof block->line_errors);
+    memset(block->line_sizes, 0, sizeof block->line_sizes);
     if (problem->result == CF_GRAD_QUERY)
         sum_over_keys(block, range);
     else
@@ -361,8 +386,8 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index) {
     const double count = (double)(block->term_count + 2 * plan_of(block)->geometry.group);
     // Every term may be off by the least error, so this is at least their root sum of squares.
     const double terms = root / least_error(block);
-    const cf_tolerance sums =
-        cf_sum_tolerance(&problem->model, block->term_count, fmax(size, sqrt(count) * terms), size + 3 * terms);
+    const cf_tolerance sums = cf_sum_tolerance(&problem->model, CF_MAX(block->term_count, 1U),
+                                               fmax(size, sqrt(count) * terms), size + 3 * terms);
     // What moves all terms alike: one rounding of equal weights, one of the sum before it is scaled, and D and lse.
     double shared = 2 * least_error(block) * size;
     if (problem->result == CF_GRAD_QUERY) {
@@ -373,13 +398,18 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index) {
     // An error that is uniform in [-a, a] has the variance a^2 / 3. By Cauchy and Schwarz, n errors add up to at most
     // sqrt(n) times their root sum of squares.
     const double sigma = root / sqrt(3);
-    return (cf_tolerance){exact, sqrt(count) * root + shared + sums.bound, 6 * sigma + shared + sums.noise,
-                          sigma + shared / 6 + sums.typical};
-}
-
-double cf_gradient_line_size(const cf_gradient_block *block, size_t line) {
-    const size_t width = cf_line_width(block->problem->call, block->problem->result);
-    double squares = 0;
-    for (size_t i = line * width; i < (line + 1) * width; i++) squares += block->totals[i] * block->totals[i];
-    return sqrt(squares / (double)width);
+    // The variance over the line's errors is a weighted mean of the squares of this column's factors.
+    const size_t line = index / cf_line_width(problem->call, problem->result);
+    const double line_errors = block->line_errors[line];
+    const double spread = line_errors > 0 ? root * sqrt(block->line_sizes[line] / line_errors) : 0;
+    const cf_tolerance usual = cf_sum_tolerance(&problem->model, CF_MAX(block->term_count, 1U), size, size + spread);
+    // In f32 the model's errors are those of sums and of exp at their worst, 16 times what they usually are.
+    const double usual_share = problem->model.is_fused ? 1.0 / 16 : 1;
+    return (cf_tolerance){.exact = exact,
+                          .bound = sqrt(count) * root + shared + sums.bound,
+                          .noise = 6 * sigma + shared + sums.noise,
+                          .drift = usual.drift,
+                          .typical = (sigma + shared / 4) * usual_share + usual.typical,
+                          .spread = spread,
+                          .loss = cf_loss_of(exact, spread)};
 }

@@ -15,6 +15,7 @@ typedef struct {
     cf_attention_tensor scaled; // For the scores, the query or the key is multiplied by `factor` and rounded,
     double factor;              // unless that is 0.
     bool rounds_partials;       // The running sums are rounded to the inputs' dtype after each 32 terms or more.
+    bool keeps_subnormals;      // Of the inputs, although the matrix unit would flush them.
 } cf_gradient_reading;
 
 // P is exp(score - shift) * share, and dS is P * (dP - sum).
@@ -52,5 +53,3 @@ void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *proble
                      cf_range range);
 // The index counts elements from the first of those lines.
 cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index);
-// The root mean square of one of those lines.
-double cf_gradient_line_size(const cf_gradient_block *block, size_t line);
