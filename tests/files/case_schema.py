@@ -14,8 +14,8 @@ Schema = dict[str, Any]
 
 # Any other attribute may hold any value.
 ATTRIBUTE_KINDS = {
-    "boolean": "transpose_a transpose_b saturate flush unique_indices fuse_scale",
-    "integer": "stride offset dimension index_base index axis cluster q_tile kv_tile kv_splits",
+    "boolean": "transpose_a transpose_b saturate flush unique_indices fuse_scale include_self",
+    "integer": "stride offset dimension index_base index axis dim cluster q_tile kv_tile kv_splits",
     "number": "scale softcap",
     "dtype": "to out_dtype scale_dtype score_dtype partial_dtype",
     "integers": "dimension_map window",
