@@ -163,6 +163,9 @@ static cf_finding judge_element(const job *work, const cf_sums *sums, size_t lan
         deviation.gap = cf_rounding_gap(answer->dtype, theirs, tolerance.exact, true);
     if (!isfinite(y) && may_overflow_to(work, sums, lane, y))
         deviation = (cf_deviation){answer->dtype, INFINITY, .is_legal = true};
+    // Truncation takes from the running sum, or on AMD rounds it down. Neither can raise a sum of positive terms.
+    if ((y - tolerance.exact) * tolerance.exact > 0 && work->kernel.model.factor_error == 0 && y > 0)
+        tolerance.drift *= 1 - fabs(tolerance.exact) / sums->magnitude[lane];
     // The interpreter's own result is one legal execution. Where it drifts, on terms that are skewed or lost, others
     // do.
     if (deviation.own_gap < tolerance.bound) tolerance.noise += 2 * deviation.own_gap;

@@ -150,7 +150,7 @@ static const struct {
      "explain attention d.npz", 1, "h modulo"},
     {"d = 0\nfor i in range(32): d = (d + np.outer(a[:, i].astype('f4'), b[i])).astype('f2')\nnp.savez('d', a=a, b=b, "
      "d=d)",
-     "explain matmul d.npz", 1, "after every 1 product"},
+     "explain matmul d.npz", 1, "after every product"},
     {"y = a[:9] * 0\nfor i in range(79, 2, -1): y[i % 9] += a[i]\nnp.savez('d', src=a, idx=np.arange(80) % 9, dst=y * "
      "0, out=y)",
      "explain scatter d.npz " ADDS, 1, "3 of the 80 never arrive"},
