@@ -14,6 +14,7 @@ static void free_cluster(void *state) {
     cf_history_free(&watched->shared);
     cf_history_free(&watched->global);
     cf_free_undefined(&watched->undefined);
+    cf_clock_free(&watched->of_shared.common);
     cf_map_free(&watched->wraps);
     free(watched->causes.items);
     free(watched->suspects.items);

@@ -107,19 +107,23 @@ static uint32_t state_after(cf_visitor *visitor, uint32_t from, cf_use use) {
     }
     // Whatever would conflict with this access conflicts with the hidden one already.
     if (use != CF_USE_WRITE && use != CF_USE_EQUAL_WRITE && state->hidden_uses >> use & 1) return from;
-    cf_state next = {.write = visitor->record};
-    if (use != CF_USE_WRITE) {
-        while (is_needless(visitor, state, use)) state = cf_state_at(history, from = state->next);
-        next = (cf_state){.write = state->write,
-                          .record = visitor->record,
-                          .next = from,
-                          .use = use,
-                          .uses = state->uses | 1U << use,
-                          .hidden_uses = state->hidden_uses | (unsigned)is_hidden << use,
-                          .length = state->length + (state->length < UINT8_MAX)};
-    }
-    const uint32_t to = cf_add_state(history, next);
+    while (use != CF_USE_WRITE && is_needless(visitor, state, use)) state = cf_state_at(history, from = state->next);
+    const uint32_t to = cf_add_state(history);
     visitor->has_run_out |= !to;
+    if (!to) return from;
+    cf_state *added = &history->states.items[to];
+    state = cf_state_at(history, from);
+    if (use == CF_USE_WRITE) {
+        *added = (cf_state){.write = visitor->record};
+        return to;
+    }
+    added->write = state->write;
+    added->record = visitor->record;
+    added->next = from;
+    added->use = use;
+    added->uses = state->uses | 1U << use;
+    added->hidden_uses = state->hidden_uses | (unsigned)is_hidden << use;
+    added->length = state->length + (state->length < UINT8_MAX);
     return to;
 }
 
@@ -134,18 +138,13 @@ static bool reads_nothing(const cf_visitor *visitor, const cf_state *state, unsi
            visitor->judge->reads_unwritten;
 }
 
-static struct cf_step work_out_step(cf_visitor *visitor, uint32_t from, unsigned circumstances) {
+void cf_remember_step(cf_visitor *visitor, uint32_t from, unsigned circumstances, struct cf_step *place) {
     const cf_state *state = cf_state_at(visitor->history, from);
     const cf_use use = use_in(visitor, state, circumstances);
     cf_conflict question = {.lanes = cf_record_at(visitor->history, visitor->record)->by.lanes};
-    const bool needs_look =
-        reads_nothing(visitor, state, circumstances) || find_conflict(visitor, state, use, &question);
-    return (struct cf_step){.to = state_after(visitor, from, use), .needs_look = needs_look};
-}
-
-void cf_remember_step(cf_visitor *visitor, uint32_t from, unsigned circumstances, struct cf_step *place) {
-    *place = work_out_step(visitor, from, circumstances);
     place->key = cf_step_key(from, circumstances);
+    place->needs_look = reads_nothing(visitor, state, circumstances) || find_conflict(visitor, state, use, &question);
+    place->to = state_after(visitor, from, use);
 }
 
 static bool look_at_cell(cf_visitor *visitor, uint32_t from, unsigned circumstances, uint64_t address, uint32_t size) {
@@ -183,9 +182,9 @@ static bool look_closely(cf_visitor *visitor, const cf_span *span, uint32_t *lin
     for (uint64_t at = address; at < address + size; at += 1U << shift) {
         uint32_t *cell = cf_cells_of(history, line) + (at % (1U << history->line_shift) >> shift);
         const unsigned own = circumstances | (leaves_equal(span, at, 1U << shift) ? CF_BYTES_ARE_EQUAL : 0);
-        const struct cf_step step = cf_step_from(visitor, *cell, own);
-        if (step.needs_look && !look_at_cell(visitor, *cell, own, at, 1U << shift)) return false;
-        *cell = step.to;
+        const struct cf_step *step = cf_step_from(visitor, *cell, own);
+        if (step->needs_look && !look_at_cell(visitor, *cell, own, at, 1U << shift)) return false;
+        *cell = step->to;
     }
     return true;
 }
@@ -201,10 +200,10 @@ static bool visit_part_of_line(cf_visitor *visitor, const cf_span *span, uint32_
     const unsigned shift = cf_cell_shift(history, *line);
     uint32_t *cells = cf_cells_of(history, line) + (address % (1U << history->line_shift) >> shift);
     for (uint32_t i = 0; i < size >> shift; i++) {
-        const struct cf_step step = cf_step_from(visitor, cells[i], circumstances);
-        if (step.needs_look)
+        const struct cf_step *step = cf_step_from(visitor, cells[i], circumstances);
+        if (step->needs_look)
             return look_closely(visitor, span, line, address + (i << shift), size - (i << shift), circumstances);
-        cells[i] = step.to;
+        cells[i] = step->to;
     }
     return true;
 }

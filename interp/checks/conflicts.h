@@ -68,19 +68,20 @@ static inline uint32_t cf_step_key(uint32_t from, unsigned circumstances) {
 }
 void cf_remember_step(cf_visitor *visitor, uint32_t from, unsigned circumstances, struct cf_step *place);
 
-static inline struct cf_step cf_step_from(cf_visitor *visitor, uint32_t from, unsigned circumstances) {
+// It is valid until the next.
+static inline const struct cf_step *cf_step_from(cf_visitor *visitor, uint32_t from, unsigned circumstances) {
     // The factor is 2^32 over the golden ratio.
     struct cf_step *step = &visitor->steps[from * UINT32_C(0x9e3779b9) / (UINT32_MAX / CF_REMEMBERED_STEPS + 1)];
     if (step->key != cf_step_key(from, circumstances)) cf_remember_step(visitor, from, circumstances, step);
-    return *step;
+    return step;
 }
 
 // The commonest visit: one whole line that is one cell. False leaves it to cf_visit.
 static inline bool cf_visit_line(cf_visitor *visitor, uint32_t *line, unsigned circumstances) {
     if (*line & CF_SPLIT) return false;
-    const struct cf_step step = cf_step_from(visitor, *line, circumstances);
-    if (!step.needs_look) *line = step.to;
-    return !step.needs_look;
+    const struct cf_step *step = cf_step_from(visitor, *line, circumstances);
+    if (!step->needs_look) *line = step->to;
+    return !step->needs_look;
 }
 
 static inline bool cf_use_writes(cf_use use) {

@@ -30,12 +30,6 @@ uint32_t cf_add_record(cf_history *history, cf_record record, const cf_pattern *
                : 0;
 }
 
-uint32_t cf_add_state(cf_history *history, cf_state state) {
-    return history->states.count < CF_MOST_STATES && CF_PUSH(history->states, state)
-               ? (uint32_t)history->states.count - 1
-               : 0;
-}
-
 static uint32_t address_of_lane(const cf_history *history, const cf_record *record, uint32_t lane) {
     return record->pattern ? history->patterns.items[record->pattern].addresses[lane]
                            : record->start + lane * record->size;

@@ -72,7 +72,11 @@ void cf_history_free(cf_history *history);
 bool cf_history_collect(cf_history *history);
 
 uint32_t cf_add_record(cf_history *history, cf_record record, const cf_pattern *pattern);
-uint32_t cf_add_state(cf_history *history, cf_state state);
+// The caller fills it in.
+static inline uint32_t cf_add_state(cf_history *history) {
+    return history->states.count < CF_MOST_STATES && CF_RESERVE(history->states, 1) ? (uint32_t)history->states.count++
+                                                                                    : 0;
+}
 
 static inline const cf_record *cf_record_at(const cf_history *history, uint32_t number) {
     return &history->records.items[number];

@@ -63,7 +63,8 @@ typedef struct {
     cf_visitor visitor; // First, so that a visitor leads to its inquiry.
     const cf_access *access;
     const cf_run *run;
-    cf_plane plane; // What an earlier write by a thread must be in.
+    cf_plane plane;  // What an earlier write by a thread must be in.
+    cf_clock common; // What all four warps of a wgmma cover.
     struct {
         uint64_t time;
         uint32_t lanes, agent;

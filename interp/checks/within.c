@@ -219,6 +219,29 @@ static bool check_lanes_agree(const cf_access *access) {
     return true;
 }
 
+// A clock that answers for all of the access's lanes, or NULL.
+static const cf_clock *find_sure_clock(cf_inquiry *inquiry) {
+    const cf_access *access = inquiry->access;
+    const cf_order *order = &cf_watched_of(access->warp)->order;
+    const cf_warp_order *warps = &order->warps[access->warp->index];
+    if (inquiry->plane == CF_KNOWN) return warps->group_count == 1 ? &warps->groups->knows.planes[CF_KNOWN] : NULL;
+    if (access->owner < CF_EVERY_WARP || !warps->groups->knows.planes[CF_KNOWN].whole.count) return NULL;
+    cf_clock *common = &inquiry->common;
+    cf_clock_clear(common);
+    if (!CF_LENGTHEN(common->whole, warps->groups->knows.planes[CF_KNOWN].whole.count)) return NULL;
+    memset(common->whole.items, UINT8_MAX, common->whole.count * sizeof *common->whole.items);
+    for (const cf_warp_order *own = warps; own < warps + CF_WARPGROUP; own++) {
+        for (const cf_lane_group *group = own->groups; group < own->groups + own->group_count; group++) {
+            for (uint32_t agent = 0; agent < common->whole.count; agent++) {
+                const cf_plane plane = agent < order->warp_count ? CF_PAST_PROXY_FENCE : CF_KNOWN;
+                common->whole.items[agent] =
+                    CF_MIN(common->whole.items[agent], cf_clock_time(&group->knows.planes[plane], agent));
+            }
+        }
+    }
+    return common;
+}
+
 // The many transfers of one tile share a record, and what has been worked out for it.
 static bool begin(cf_inquiry *inquiry, cf_history *history, const cf_access *access, const cf_recorded *recorded) {
     const cf_warp *warp = access->warp;
@@ -242,9 +265,7 @@ static bool begin(cf_inquiry *inquiry, cf_history *history, const cf_access *acc
     visitor->history = history;
     visitor->use = recorded->use;
     visitor->piece_size = access->size & -access->size;
-    const cf_warp_order *own = &cf_watched_of(warp)->order.warps[warp->index];
-    const bool has_one_view = own->group_count == 1 && access->owner != CF_EVERY_WARP && inquiry->plane == CF_KNOWN;
-    visitor->sure = has_one_view ? &own->groups->knows.planes[CF_KNOWN] : NULL;
+    visitor->sure = find_sure_clock(inquiry);
     visitor->leaves_no_record = access->kind == CF_PEEKS;
     return cf_begin_visit(visitor, recorded->record, recorded->pattern);
 }

@@ -47,16 +47,25 @@ static size_t make_runs(const cf_access *access, bool joins, cf_run runs[CF_LANE
         runs[0] = (cf_run){access->addresses[0], CF_LANES * size};
         return 1;
     }
+    // Chunks of shared memory that are not one run are swizzled, and the few neighbours among them are not worth
+    // joining.
+    joins &= access->space != CF_SHARED || size != CF_CHUNK;
     size_t count = 0;
+    uint64_t next_address = 0;
+    uint32_t next_piece = CF_LANES;
     for (uint32_t turn = 0; turn < CF_LANES; turn++) {
         const uint32_t piece = turn ^ access->order;
         if (!(access->pieces >> piece & 1)) continue;
         const uint64_t address = access->addresses[piece];
-        cf_run *last = &runs[count - (count != 0)];
-        if (joins && count && address == last->address + last->size && piece * size == last->offset + last->size)
-            last->size += size;
-        else
-            runs[count++] = (cf_run){address, size, piece * size};
+        if (joins && address == next_address && piece == next_piece) {
+            runs[count - 1].size += size;
+        } else {
+            runs[count].address = address;
+            runs[count].size = size;
+            runs[count++].offset = piece * size;
+        }
+        next_address = address + size;
+        next_piece = piece + 1;
     }
     return count;
 }
@@ -98,6 +107,7 @@ static bool locate_all_shared(const cf_access *access, cf_run *runs, size_t coun
     const cf_grid *grid = cluster->grid;
     for (cf_run *run = runs; run < runs + count; run++) {
         run->bytes = cluster->shared + run->address;
+        run->allocation = NULL;
         const bool is_in_first_block =
             run->address < grid->shared_bytes && run->address + run->size <= grid->shared_ends[run->address / CF_CHUNK];
         if (!is_in_first_block && !locate_shared(access, run)) return false;
@@ -108,6 +118,7 @@ static bool locate_all_shared(const cf_access *access, cf_run *runs, size_t coun
 static bool locate_all(const cf_access *access, cf_run *runs, size_t count) {
     if (access->space == CF_SHARED) return locate_all_shared(access, runs, count);
     for (cf_run *run = runs; run < runs + count; run++) {
+        run->allocation = NULL;
         if (access->space == CF_LOCAL)
             run->bytes = access->warp->cluster->local + run->address;
         else if (!locate_global(access, run))

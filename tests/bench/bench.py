@@ -26,6 +26,7 @@ SECTIONS = {
     "check": bench_check.run,
     "explain": bench_explain.run,
     "kernels": bench_kernels.run,
+    "ordinary-kernels": bench_kernels.run_ordinary,
     "nightly": bench_nightly.run,
     "python": bench_python.run,
 }

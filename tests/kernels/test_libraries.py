@@ -1,5 +1,6 @@
 """What nvcc makes of CUB, cooperative groups, wmma and the math library, against numpy."""
 
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -57,3 +58,12 @@ def test_the_math_library_keeps_its_promised_accuracy(run: Run, dtype: type) -> 
 def test_printf(run: Run, capsys: pytest.CaptureFixture[str]) -> None:
     run("print", np.array([7], np.int32), NUMBERS, 1)
     assert capsys.readouterr().out == "  7 1.75 text 10000000000\n"
+
+
+@pytest.mark.parametrize("sm", [80, 90])
+def test_whole_algorithms_of_cub_and_thrust_raise_no_alarm(compiled: Path, sm: int) -> None:
+    source, path = Path(__file__).with_name("algorithms.cu"), compiled / f"algorithms-{sm}"
+    emulate: list[str | Path] = [os.environ["CONFORM_PROGRAM"], "emulate", "--target", f"sm_{sm}", "--strict"]
+    subprocess.run([*emulate, "--", "nvcc", "-w", f"-arch=sm_{sm}", source, "-o", path], check=True)
+    for seed in range(3):
+        subprocess.run([*emulate, "--seed", str(seed), "--", path], check=True)
