@@ -58,11 +58,13 @@ static const cf_mma_rule blackwell[] = {
     {0}};
 static const cf_mma_rule blackwell_rtx[] = {
     {QUAD_PAIRS,     CF_RULE_SCALAR_QUAD_PAIR,  CF_PUBLISHED,  4},
+    {BF16_TO_F32,    CF_RULE_NVIDIA,            CF_PUBLISHED, 16, 25, -133, -21, .sibling_recorded = 121},
     {HALVES,         CF_RULE_NVIDIA,            CF_PUBLISHED, 16, 25, -133, -21},
-    {TF32,           CF_RULE_NVIDIA,            CF_PUBLISHED,  8, 25, -133},
+    {TF32,           CF_RULE_NVIDIA,            CF_PUBLISHED,  8, 25, -133, .sibling_recorded = 121},
+    {FP8 & ~CF_TO_16_BITS, CF_RULE_NVIDIA,      CF_MEASURED,  32, 25, -133, -21},
     {FP8,            CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133, -21},
-    {MXFP8,          CF_RULE_NVIDIA,            CF_PUBLISHED, 32, 25, -133},
-    {FP4,            CF_RULE_NVIDIA_FP4,        CF_PUBLISHED, 64, 35, -139},
+    {MXFP8,          CF_RULE_NVIDIA,            CF_MEASURED,  32, 25, -133},
+    {FP4,            CF_RULE_NVIDIA_FP4,        CF_MEASURED,  64, 35, -139},
     {0}};
 static const cf_mma_rule cdna1[] = {
     {F16_TO_F32,     CF_RULE_CDNA1,             CF_PUBLISHED,  4},

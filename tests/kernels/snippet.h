@@ -46,18 +46,19 @@ static inline bool run_snippet(snippet *run) {
         cf_ptx_device_close(device);
         return false;
     }
-    const cf_ptx_launch launch = {.entry = cf_ptx_entry_find(module, "k", &run->error),
-                                  .grid = {blocks, 1, 1},
-                                  .block = {threads, 1, 1},
-                                  .arguments = &(cf_ptx_argument){&region.address, sizeof region.address},
-                                  .argument_count = 1,
-                                  .regions = &region,
-                                  .region_count = 1,
-                                  .target = cf_target_find(target, CF_NOWHERE, &run->error),
-                                  .isa = run->isa,
-                                  .seed = run->seed,
-                                  .ignored = run->ignored,
-                                  .budget = run->budget};
+    const cf_ptx_launch launch = {
+        .entry = cf_ptx_entry_find(module, "k", &run->error),
+        .grid = {blocks, 1, 1},
+        .block = {threads, 1, 1},
+        .arguments = &(cf_ptx_argument){&region.address, sizeof region.address},
+        .argument_count = 1,
+        .regions = &region,
+        .region_count = 1,
+        .target = cf_target_find(cf_format("sm_%d", cf_ptx_module_sm(module)).text, CF_NOWHERE, &run->error),
+        .isa = run->isa,
+        .seed = run->seed,
+        .ignored = run->ignored,
+        .budget = run->budget};
     const bool ran = cf_ptx_device_launch(device, module, &launch, &run->report, &run->error);
     cf_ptx_device_close(device);
     return ran;

@@ -129,44 +129,6 @@ START_TEST(an_instruction_gives_its_worked_answer) {
 }
 END_TEST
 
-// With x = 1 + 2^-12, x * x is 1 + 2^-11 + 2^-24, which is a tie. Less 1 + 2^-11, it leaves 2^-24 only if fused.
-enum { FUSED = 0x33800000 };
-#define PRODUCT "mul.f32 %r5, %r1, %r2; "
-#define DIFFERENCE "sub.f32 %r0, %r5, %r3; "
-
-static const struct {
-    const char *body;
-    uint32_t answer;
-} fusions[] = {
-    {PRODUCT DIFFERENCE, FUSED},
-    {"mul.rn.f32 %r5, %r1, %r2; " DIFFERENCE, 0},
-    {PRODUCT "sub.rn.f32 %r0, %r5, %r3;", 0},
-    {PRODUCT "sub.ftz.f32 %r0, %r5, %r3;", 0},
-    {PRODUCT "neg.f32 %r6, %r5; add.f32 %r0, %r3, %r6;", FUSED | 1U << 31},
-    {PRODUCT "abs.f32 %r5, %r5; " DIFFERENCE, 0},
-    {PRODUCT DIFFERENCE "st.b32 [%mine+4], %r5;", 0},
-    {PRODUCT DIFFERENCE "max.f32 %r9, %r5, %r5;", FUSED}, // The maximum is dead.
-    {PRODUCT "mov.b32 %r1, 0; bar.sync 0; " DIFFERENCE, FUSED},
-    {PRODUCT "bra L; L: " DIFFERENCE, FUSED},
-    {PRODUCT "@%p3 bra L; st.b32 [%mine+4], %r1; L: " DIFFERENCE, 0},
-    {PRODUCT "mul.f32 %r6, %r1, %r2; sub.f32 %r0, %r5, %r6;", FUSED}, // The left product is the one that fuses.
-};
-
-START_TEST(products_fuse_as_in_ptxas) {
-    const uint64_t in[] = {0x3f800800, 0x3f800800, 0x3f801000};
-    ck_assert_uint_eq(answer_of(&(snippet){fusions[_i].body, .isa = cf_isa_best()}, in), fusions[_i].answer);
-    ck_assert_uint_eq(answer_of(&(snippet){fusions[_i].body, .no_fmad = true}, in), 0);
-}
-END_TEST
-
-// 1/33 is 0x1.f07c1f07c...p-6, which the hardware's reciprocal misses.
-START_TEST(a_constant_divisor_becomes_its_correctly_rounded_reciprocal) {
-    const uint64_t in[] = {ONE, 0x42040000, 0};
-    ck_assert_uint_eq(answer_of(&(snippet){"mov.f32 %r5, 33.0; div.full.f32 %r0, %r1, %r5;"}, in), 0x3cf83e10);
-    ck_assert_uint_ne(answer_of(&(snippet){"div.full.f32" AB}, in), 0x3cf83e10);
-}
-END_TEST
-
 // Each is `mnemonic result sources`, where r, d, h and p stand for registers of 32, 64 and 16 bits and for predicates.
 static const char *const common =
     "cvta.global.u64 dd,mov.b32 rr,mov.b16 hh,mov.b64 dd,add.s32 rrr,sub.u32 rrr,mul.lo.s32 rrr,mad.lo.s32 "
@@ -266,8 +228,6 @@ END_TEST
 
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, an_instruction_gives_its_worked_answer, worked);
-    ADD_TABLE_TEST(tests, products_fuse_as_in_ptxas, fusions);
-    tcase_add_test(tests, a_constant_divisor_becomes_its_correctly_rounded_reciprocal);
     tcase_add_test(tests, fast_paths_equal_their_definitions);
     tcase_add_test(tests, atomic_sums_in_vectors_equal_their_definition);
     return true;

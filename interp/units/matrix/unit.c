@@ -29,12 +29,13 @@ static cf_mma_rule find_rule(const cf_target *target, const cf_mma_unit *unit) {
     return (cf_mma_rule){.kind = CF_RULE_IEEE, .evidence = CF_ASSUMED, .block = 1};
 }
 
-// Whether a sparse form is known to be the dense rule on the stored values. For the others, that is an assumption.
-static bool is_known_sparse_form(const cf_mma_unit *unit, const cf_target *target) {
-    if (unit->accumulator != CF_F32 || target->like) return false;
-    if (target->architecture == CF_RDNA4) return unit->a == CF_F16;
-    const bool is_e4m3 = unit->a == CF_E4M3FN && unit->b == CF_E4M3FN && !unit->scale;
-    return target->architecture == CF_SM120 && (is_e4m3 || unit->flags & CF_PACKED_FP4);
+// How sure it is that a sparse form is the dense rule on the stored values.
+static cf_evidence evidence_of_sparsity(const cf_mma_unit *unit, const cf_target *target) {
+    if (unit->accumulator != CF_F32 || target->like) return CF_ASSUMED;
+    if (target->architecture == CF_RDNA4 && unit->a == CF_F16) return CF_MEASURED;
+    if (target->architecture != CF_SM120) return CF_ASSUMED;
+    if (unit->a == CF_E4M3FN && unit->b == CF_E4M3FN) return unit->scale ? CF_MEASURED : CF_PUBLISHED;
+    return unit->flags & CF_PACKED_FP4 ? CF_PUBLISHED : CF_ASSUMED;
 }
 
 cf_mma_unit cf_mma_unit_complete(cf_mma_unit unit, const cf_target *target, size_t k) {
@@ -42,11 +43,13 @@ cf_mma_unit cf_mma_unit_complete(cf_mma_unit unit, const cf_target *target, size
     unit.rule = find_rule(target, &unit);
     const cf_rule_kind kind = unit.rule.kind;
     if (unit.rule.evidence) unit.rule.evidence = CF_MAX(unit.rule.evidence, target->evidence_at_best);
+    if (target->sm && target->sm == unit.rule.sibling_recorded && !target->like) unit.rule.evidence = CF_MEASURED;
     // No recording covers wmma with mixed C and D, or the short fp8 forms that run on the f16 unit.
     if (target->sm && (unit.c != unit.d || (kind == CF_RULE_NVIDIA_FP8_AS_F16 && k < 32)))
         unit.rule.evidence = CF_ASSUMED;
-    if (unit.rule.evidence && (unit.k_order || (unit.flags & CF_SPARSE && !is_known_sparse_form(&unit, target))))
-        unit.rule.evidence = CF_ASSUMED;
+    if (unit.rule.evidence && unit.k_order) unit.rule.evidence = CF_ASSUMED;
+    if (unit.rule.evidence && unit.flags & CF_SPARSE)
+        unit.rule.evidence = CF_MAX(unit.rule.evidence, evidence_of_sparsity(&unit, target));
     if (unit.flags & CF_BLOCKS_OF_TWO) k = 2;
     if (unit.flags & CF_BLOCKS_OF_FOUR) k = 4;
     unit.rule.block = CF_MIN(unit.rule.block, (int)k);
