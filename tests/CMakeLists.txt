@@ -23,6 +23,7 @@ foreach(source ${test_sources})
     set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 14400)
   endif()
 endforeach()
+target_link_libraries(test_driver PRIVATE emulated_driver PkgConfig::COMPRESSION)
 target_link_libraries(test_api PRIVATE libconform Threads::Threads)
 target_compile_definitions(test_install PRIVATE BINARY_DIR="${PROJECT_BINARY_DIR}" LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 

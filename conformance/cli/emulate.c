@@ -7,10 +7,12 @@
 #include "conformance/runners/own_files.h"
 #include "ops/launch/ignoring.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,7 +54,6 @@ static bool make_settings(const cf_options *options, json_t *settings, cf_error 
     json_object_update_new(settings, json_pack("{s:o, s:I, s:I, s:b, s:o}", "target", name, "seed",
                                                (json_int_t)options->seed, "budget", (json_int_t)options->budget,
                                                "strict", options->strict, "autotune", choice));
-    if (options->save) return cf_fail(error, CF_NOWHERE, "--save is not implemented");
     return !options->save || add_save_folder(settings, options->save, error);
 }
 
@@ -92,27 +93,42 @@ static void pass_on(int number, siginfo_t *details, void *context) {
     if (child && details->si_code != SI_KERNEL) kill(child, number);
 }
 
-static int run_child(char **command) {
+// The signals are held back until there is a child to pass them to. Gives 0 or an errno.
+static int start_child(char **command) {
     static const int passed[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
+    const struct sigaction passing = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigset_t all, usual;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &usual);
     for (size_t i = 0; i < CF_COUNT(passed); i++) {
         struct sigaction current;
         if (sigaction(passed[i], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
-            sigaction(passed[i], &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART},
-                      NULL);
+            sigaction(passed[i], &passing, NULL);
     }
     signal(SIGXFSZ, SIG_DFL);
     signal(SIGCHLD, SIG_DFL);
-    pid_t started;
-    const int problem = posix_spawnp(&started, command[0], NULL, NULL, command, environ);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &usual);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t started = 0;
+    const int problem = posix_spawnp(&started, command[0], NULL, &attributes, command, environ);
+    child = started;
+    posix_spawnattr_destroy(&attributes);
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    return problem;
+}
+
+static int run_child(char **command) {
+    const int problem = start_child(command);
     if (problem) {
         cf_error error;
         cf_error_set(&error, CF_NOWHERE, "cannot run '%.200s': %s", command[0], strerror(problem));
         cf_refuse(&error);
         return problem == ENOENT ? NOT_FOUND : CANNOT_RUN;
     }
-    child = started;
     int status = 0;
-    waitpid(started, &status, 0);
+    waitpid(child, &status, 0);
     child = 0;
     if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
     fprintf(stderr, "conform: the command ended by a signal: %s\n", strsignal(WTERMSIG(status)));
@@ -182,14 +198,28 @@ static void print_summary(const cf_options *options, const cf_tally *tally, cons
     fputc('\n', stderr);
 }
 
+// What earlier runs have saved counts against the folder's limit.
+static unsigned long long bytes_in(const char *path) {
+    unsigned long long total = 0;
+    DIR *folder = opendir(path);
+    if (!folder) return 0;
+    struct stat facts;
+    for (const struct dirent *file; (file = readdir(folder));)
+        if (fstatat(dirfd(folder), file->d_name, &facts, 0) == 0 && S_ISREG(facts.st_mode))
+            total += (unsigned long long)facts.st_size;
+    closedir(folder);
+    return total;
+}
+
 static int run_in_folder(const cf_options *options, json_t *settings, const char *libraries, const char *folder) {
     cf_error error;
-    const cf_tally *tally = cf_tally_map(folder);
+    cf_tally *tally = cf_tally_map(folder);
     json_t *path = full_path(folder, &error);
     if (!tally) cf_error_set(&error, CF_NOWHERE, "cannot write in %.400s: %s", folder, strerror(errno));
     if (json_object_set_new(settings, "folder", path) != 0 || !tally ||
         !set_environment(libraries, settings, options->arena, &error))
         return cf_refuse(&error);
+    if (options->save) tally->saved_bytes = bytes_in(options->save);
     const int status = run_child(options->arguments);
     print_summary(options, tally, folder);
     if (status) return status;

@@ -1,7 +1,7 @@
 # What `conform emulate` puts in the place of NVIDIA's libraries. They have a folder of their own, in the build as when
 # installed, so that no linker or loader finds them by accident.
 set(folder ${PROJECT_BINARY_DIR}/emulated)
-pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd liblz4)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET GLOBAL libzstd liblz4)
 
 # None is ever unloaded, and each calls its own functions even if a program has others of those names.
 function(add_emulated_library name file exports)
@@ -27,6 +27,10 @@ foreach(version 12090 13000)
   target_link_libraries(emulated_runtime_${major} PRIVATE emulated_driver Threads::Threads)
 endforeach()
 
+if(TARGET conform-cuda)
+  add_dependencies(conform-cuda emulated_driver)
+endif()
+
 # It is loaded into every program of the command, so it takes no sanitizer's runtime with it.
 add_library(emulated_loader MODULE loader.c)
 set_target_properties(emulated_loader PROPERTIES PREFIX "" OUTPUT_NAME loader LIBRARY_OUTPUT_DIRECTORY ${folder})
@@ -36,8 +40,10 @@ target_link_libraries(emulated_loader PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(conform emulated_loader)
 install(TARGETS emulated_loader DESTINATION ${emulated_folder})
 
-# For -lcuda. It is a linker's script because a wheel can hold no links.
+# For -lcuda, and for -lcudart with the nvcc of PyPI, which has no such file. They are linker's scripts because a wheel
+# can hold no links.
 file(CONFIGURE OUTPUT ${folder}/link/libcuda.so CONTENT "INPUT(-l:libcuda.so.1)\n")
+file(CONFIGURE OUTPUT ${folder}/link/libcudart.so CONTENT "INPUT(-l:libcudart.so.13)\n")
 install(DIRECTORY ${folder}/link DESTINATION ${emulated_folder})
 
 # The command's Python need not have conform, so the hooks bring their own copy of it.

@@ -2,7 +2,7 @@
 // implemented, and else MISSING(name). All return a status.
 #pragma once
 
-#include "conformance/driver/abi.h"
+#include "conformance/runners/cuda/abi.h"
 
 #pragma GCC visibility push(default)
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier): these are declarations, of CUDA's names.

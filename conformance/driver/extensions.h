@@ -3,7 +3,7 @@
 #pragma once
 
 #include "conform.h"
-#include "conformance/driver/abi.h"
+#include "conformance/runners/cuda/abi.h"
 
 #pragma GCC visibility push(default)
 
@@ -29,8 +29,9 @@ void conform_driver_usage(size_t *out_now, size_t *out_peak, int resets_peak);
 
 // For this thread's next module: the PTX that its image was made from, with its CONFORM_ flags. Both are borrowed.
 void conform_driver_offer_ptx(const char *text, const char *name, unsigned flags);
-// For this thread's next launch: the tensors among its arguments, in their order. They are borrowed.
-void conform_driver_offer_views(const conform_view *views, size_t count);
+// For this thread's next launch: the tensors among its arguments, in their order. Their dtypes, such
+// as "bfloat16", are for saved cases. All is borrowed.
+void conform_driver_offer_views(const conform_view *views, const char *const *dtypes, size_t count);
 
 // The first launch that has failed since the last call, as "KIND TEXT", or NULL. Its kind may be "refused" or
 // "interrupted". No later call of CUDA's reports it. The text lasts until the next call.

@@ -14,7 +14,7 @@
 
 typedef struct {
     atomic_ullong launches, faults, refused_launches;
-    atomic_ullong saved, saved_bytes, saved_fault_bytes, unsaved;
+    atomic_ullong saved, saved_bytes, unsaved;
     atomic_uint evidences; // A bit for each cf_evidence that a launch rested on.
     atomic_bool read_times;
 } cf_tally;

@@ -122,7 +122,9 @@ bool cf_define_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *
     } else { // 4 GiB apart, so that a stray index reaches no other.
         variable->address = CF_VARIABLES_WINDOW + ((uint64_t)(module->variable_count + 1) << 32);
     }
-    uint8_t *bytes = cf_alloc(&module->arena, variable->size, 1, lexer->error);
+    // With host addresses, the kernel sees how the bytes are aligned.
+    uint8_t *bytes = cf_alloc(&module->arena, variable->size + variable->alignment, 1, lexer->error);
+    if (bytes) bytes += cf_round_up((uintptr_t)bytes, variable->alignment) - (uintptr_t)bytes;
     const char *name = cf_arena_format(&module->arena, lexer->error, "%.100s", variable->name);
     cf_ptx_region *all = cf_grow(&module->arena, module->variables, module->variable_count, sizeof *all, lexer->error);
     if (!bytes || !name || !all) return false;

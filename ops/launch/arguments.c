@@ -1,5 +1,8 @@
-// A launch's `args`.
+// A launch's `args`, and the pointers that are `stored` in its memory.
 #include "ops/launch/plan.h"
+
+#include <ctype.h>
+#include <stdlib.h>
 
 enum { POINTER_SIZE = 8, MAP_ALIGNMENT = 64 };
 
@@ -9,7 +12,7 @@ typedef struct {
     const cf_ptx_parameter *parameter;
     uint8_t *bytes;
     size_t size;
-    unsigned used_operands;
+    size_t number; // Of the parameter.
 } packer;
 
 static void put(packer *to, const void *bytes, size_t size, size_t alignment) {
@@ -18,37 +21,94 @@ static void put(packer *to, const void *bytes, size_t size, size_t alignment) {
     if (to->size <= to->parameter->size) memcpy(to->bytes + start, bytes, size);
 }
 
-static bool find_operand(packer *to, const cf_node *name, size_t *out) {
+// Reads a buffer's name, and the offset into it that `fields` may give.
+static bool read_target(packer *to, const cf_node *name, const cf_node *fields, cf_launch_pointer *out) {
     cf_call *call = to->call;
-    if (!cf_node_expect(name, CF_SCALAR, "an operand's name", call->error)) return false;
-    for (*out = 0; call->op->operands[*out]; ++*out) {
-        if (!call->in[*out] || strcmp(call->op->operands[*out], name->text) != 0) continue;
-        to->used_operands |= 1U << *out;
-        return true;
-    }
-    cf_error_set(call->error, name->where, "the launch has no operand '%.80s'", name->text);
-    return cf_hint(call->error, "an argument is a given operand from a to p, a number, or null");
+    const cf_launch_plan *plan = call->plan;
+    if (!cf_launch_find_buffer(call, name, &out->buffer)) return false;
+    plan->buffers[out->buffer].is_used = true;
+    return cf_node_int(cf_node_get(fields, "offset"), "offset", 0, (int64_t)plan->buffers[out->buffer].size,
+                       &out->offset, call->error);
+}
+
+static uint64_t address_of(const cf_launch_pointer *pointer) {
+    return cf_launch_address(pointer->buffer) + (uint64_t)pointer->offset;
 }
 
 // For the bytes that were put last.
-static bool note_pointer(packer *to, size_t size, size_t operand, const cf_ptx_tensor_map *map) {
+static bool note_pointer(packer *to, cf_launch_pointer pointer) {
     cf_call *call = to->call;
     cf_launch_plan *plan = call->plan;
     if (to->size > to->parameter->size) return true; // The argument will be refused.
     plan->pointers = cf_grow(call->arena, plan->pointers, plan->pointer_count, sizeof *plan->pointers, call->error);
-    cf_ptx_tensor_map *kept = map ? cf_alloc(call->arena, 1, sizeof *map, call->error) : NULL;
-    if (!plan->pointers || (map && !kept)) return false;
-    if (map) *kept = *map;
-    plan->pointers[plan->pointer_count++] = (cf_operand_pointer){to->bytes + to->size - size, operand, kept};
+    if (!plan->pointers) return false;
+    pointer.bytes = to->bytes + to->size - cf_launch_pointer_size(&pointer);
+    plan->pointers[plan->pointer_count++] = pointer;
     return true;
 }
 
+// A list of `count` whole numbers. A NULL node leaves them as they are.
+static bool read_numbers(const cf_node *list, const char *what, size_t count, int64_t low, uint64_t *out,
+                         cf_error *error) {
+    if (list && (list->kind != CF_LIST || list->count != count))
+        return cf_fail(error, list->where, "%s needs one number for each of the %zu axes", what, count);
+    for (size_t i = 0; list && i < count; i++) {
+        int64_t number = 0;
+        if (!cf_node_int(&list->items[i], what, low, INT64_C(1) << 48, &number, error)) return false;
+        out[i] = (uint64_t)number;
+    }
+    return true;
+}
+
+static bool read_view(packer *to, const cf_node *node, const cf_launch_pointer *pointer) {
+    cf_call *call = to->call;
+    cf_launch_plan *plan = call->plan;
+    const cf_node *shape = cf_node_get(node, "shape"), *strides = cf_node_get(node, "strides");
+    const cf_launch_buffer *buffer = &plan->buffers[pointer->buffer];
+    if (!shape || shape->kind != CF_LIST || shape->count > CF_MAX_VIEW_RANK || !strides || to->parameter->is_array)
+        return cf_fail(call->error, node->where,
+                       "a view is a whole argument, with a shape and strides of at most %d axes", CF_MAX_VIEW_RANK);
+    int64_t size = (int64_t)cf_size(call->in[buffer->operand]->dtype);
+    cf_ptx_view view = {buffer->name, to->number, address_of(pointer), .rank = shape->count};
+    if (!cf_node_text(cf_node_get(node, "name"), "name", &view.name, call->error) ||
+        !cf_node_int(cf_node_get(node, "element_bytes"), "element_bytes", 1, 16, &size, call->error) ||
+        !read_numbers(shape, "shape", view.rank, 0, view.extents, call->error) ||
+        !read_numbers(strides, "strides", view.rank, 0, view.strides, call->error))
+        return false;
+    view.element_size = (uint32_t)size;
+    cf_ptx_view *views =
+        cf_grow(call->arena, (void *)plan->launch.views, plan->launch.view_count, sizeof view, call->error);
+    if (views) views[plan->launch.view_count++] = view;
+    plan->launch.views = views;
+    return views;
+}
+
+// The node is a name, null, or a map with `pointer`.
 static bool put_pointer(packer *to, const cf_node *node) {
-    const bool is_null = !node->text[0] || cf_spelled("null", node->text); // YAML's null is read as empty.
-    size_t operand = 0;
-    if (!is_null && !find_operand(to, node, &operand)) return false;
-    put(to, &(uint64_t){is_null ? 0 : cf_launch_address(operand)}, POINTER_SIZE, POINTER_SIZE);
-    return is_null || note_pointer(to, POINTER_SIZE, operand, NULL);
+    static const char *const keys[] = {"pointer", "offset", "name", "shape", "strides", "element_bytes", NULL};
+    const cf_node *fields = node->kind == CF_MAP ? node : NULL;
+    if (!fields && (!node->text[0] || cf_spelled("null", node->text))) { // YAML's null is read as empty.
+        put(to, &(uint64_t){0}, POINTER_SIZE, POINTER_SIZE);
+        return true;
+    }
+    cf_launch_pointer pointer = {0};
+    if (!cf_node_check_keys(fields, keys, "a pointer", to->call->error) ||
+        !read_target(to, fields ? cf_node_get(fields, "pointer") : node, fields, &pointer))
+        return false;
+    put(to, &(uint64_t){address_of(&pointer)}, POINTER_SIZE, POINTER_SIZE);
+    const bool is_view = fields && fields->count > (cf_node_get(fields, "offset") ? 2 : 1);
+    return note_pointer(to, pointer) && (!is_view || read_view(to, fields, &pointer));
+}
+
+static bool put_hex(packer *to, const cf_node *node) {
+    const char *digits = "";
+    if (!cf_node_text(node, "hex", &digits, to->call->error)) return false;
+    for (; *digits; digits += 2) {
+        if (!isxdigit((unsigned char)digits[0]) || !isxdigit((unsigned char)digits[1]))
+            return cf_fail(to->call->error, node->where, "hex takes two digits for each byte");
+        put(to, &(uint8_t){(uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16)}, 1, 1);
+    }
+    return true;
 }
 
 static bool put_number(packer *to, const cf_node *node, cf_dtype dtype) {
@@ -88,46 +148,66 @@ static uint32_t map_type(cf_dtype dtype) {
     }
 }
 
+// The fields are in the order of the tensor's axes, and those that are absent are the operand's.
+static bool read_map_axes(const cf_node *node, const cf_tensor *tensor, cf_ptx_tensor_map *map, cf_error *error) {
+    const cf_node *shape = cf_node_get(node, "shape"), *box = cf_node_get(node, "box");
+    const size_t rank = shape && shape->kind == CF_LIST ? shape->count : tensor->shape.rank;
+    uint64_t sizes[CF_PTX_MAX_MAP_RANK], extents[CF_PTX_MAX_MAP_RANK], steps[CF_PTX_MAX_MAP_RANK],
+        strides[CF_PTX_MAX_MAP_RANK];
+    if (rank < 1 || rank > CF_PTX_MAX_MAP_RANK)
+        return cf_fail(error, node->where, "a tensor map has at most %d axes, and at least one", CF_PTX_MAX_MAP_RANK);
+    if (!box || box->kind != CF_LIST || box->count != rank)
+        return cf_fail(error, node->where, "a tensor map needs a box with one extent for each axis of %s",
+                       shape ? "its shape" : cf_tensor_text(tensor).text);
+    for (size_t axis = 0; axis < rank; axis++) {
+        sizes[axis] = tensor->shape.extent[axis];
+        steps[axis] = 1;
+    }
+    if (!read_numbers(shape, "shape", rank, 1, sizes, error)) return false;
+    strides[rank - 1] = cf_size(tensor->dtype);
+    for (size_t axis = rank - 1; axis; axis--) strides[axis - 1] = strides[axis] * sizes[axis];
+    if (!read_numbers(box, "a box's extent", rank, 1, extents, error) ||
+        !read_numbers(cf_node_get(node, "steps"), "steps", rank, 1, steps, error) ||
+        !read_numbers(cf_node_get(node, "byte_strides"), "byte_strides", rank - 1, 0, strides, error))
+        return false;
+    map->rank = (uint32_t)rank;
+    for (size_t axis = 0; axis < rank; axis++) {
+        const size_t from_inside = rank - 1 - axis;
+        map->sizes[from_inside] = sizes[axis];
+        map->box[from_inside] = (uint32_t)CF_MIN(extents[axis], UINT32_MAX);
+        map->element_strides[from_inside] = (uint32_t)CF_MIN(steps[axis], UINT32_MAX);
+        if (from_inside) map->strides[from_inside - 1] = strides[axis];
+    }
+    return true;
+}
+
 static bool put_tensor_map(packer *to, const cf_node *node) {
-    static const char *const keys[] = {"tensor_map", "box", "swizzle", "fill", NULL};
-    static const char *const swizzles[] = {"0", "32", "64", "128", NULL}, *const fills[] = {"zero 0", "nan", NULL};
-    cf_error *error = to->call->error;
-    const cf_node *box = cf_node_get(node, "box");
-    size_t operand;
+    static const char *const keys[] = {"tensor_map", "box",          "swizzle", "fill", "offset",
+                                       "shape",      "byte_strides", "steps",   "type", NULL};
+    static const char *const swizzles[] = {CF_MAP_SWIZZLES, NULL}, *const fills[] = {"zero 0", "nan", NULL};
+    cf_call *call = to->call;
+    cf_error *error = call->error;
+    cf_ptx_tensor_map *map = cf_alloc(call->arena, 1, sizeof *map, error);
+    cf_launch_pointer pointer = {.map = map};
     int swizzle = 0, fill = 0;
-    if (!cf_node_check_keys(node, keys, "a tensor map", error) ||
-        !find_operand(to, cf_node_get(node, "tensor_map"), &operand) ||
+    if (!map || !cf_node_check_keys(node, keys, "a tensor map", error) ||
+        !read_target(to, cf_node_get(node, "tensor_map"), node, &pointer) ||
         !cf_node_choice(cf_node_get(node, "swizzle"), "swizzle", swizzles, &swizzle, error) ||
         !cf_node_choice(cf_node_get(node, "fill"), "fill", fills, &fill, error))
         return false;
-    const cf_tensor *tensor = to->call->in[operand];
-    const size_t rank = tensor->shape.rank;
-    if (rank > CF_PTX_MAX_MAP_RANK)
-        return cf_fail(error, node->where, "a tensor map has at most %d axes", CF_PTX_MAX_MAP_RANK);
-    if (!box || box->kind != CF_LIST || box->count != rank)
-        return cf_fail(error, node->where, "a tensor map needs a box with one extent for each axis of %s",
-                       cf_tensor_text(tensor).text);
-    cf_ptx_tensor_map map = {.type = map_type(tensor->dtype),
-                             .rank = (uint32_t)rank,
-                             .address = cf_launch_address(operand),
-                             .swizzle = (uint32_t)swizzle,
-                             .fills_nan = fill};
-    for (size_t axis = 0; axis < rank; axis++) {
-        const size_t from_inside = rank - 1 - axis;
-        int64_t extent = 0;
-        if (!cf_node_int(&box->items[axis], "a box's extent", 1, UINT32_MAX, &extent, error)) return false;
-        map.box[from_inside] = (uint32_t)extent;
-        map.sizes[from_inside] = tensor->shape.extent[axis];
-        if (from_inside)
-            map.strides[from_inside - 1] = cf_shape_span(&tensor->shape, axis + 1, rank) * cf_size(tensor->dtype);
-    }
+    const cf_tensor *tensor = call->in[((const cf_launch_plan *)call->plan)->buffers[pointer.buffer].operand];
+    int64_t type = map_type(tensor->dtype);
+    if (!cf_node_int(cf_node_get(node, "type"), "type", 0, UINT8_MAX, &type, error)) return false;
+    *map = (cf_ptx_tensor_map){
+        .type = (uint32_t)type, .address = address_of(&pointer), .swizzle = (uint32_t)swizzle, .fills_nan = fill};
     uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE];
-    if (!cf_ptx_tensor_map_encode(&map, bytes, error)) {
+    if (!read_map_axes(node, tensor, map, error)) return false;
+    if (!cf_ptx_tensor_map_encode(map, bytes, error)) {
         error->where = node->where;
         return false;
     }
     put(to, bytes, sizeof bytes, MAP_ALIGNMENT);
-    return note_pointer(to, sizeof bytes, operand, &map);
+    return note_pointer(to, pointer);
 }
 
 static bool put_field(packer *to, const cf_node *node) {
@@ -137,6 +217,9 @@ static bool put_field(packer *to, const cf_node *node) {
         return is_number ? put_plain_number(to, node) : put_pointer(to, node);
     }
     if (node->kind == CF_MAP && cf_node_get(node, "tensor_map")) return put_tensor_map(to, node);
+    if (node->kind == CF_MAP && cf_node_get(node, "pointer")) return put_pointer(to, node);
+    if (node->kind == CF_MAP && node->count == 1 && cf_node_get(node, "hex"))
+        return put_hex(to, cf_node_value(node, 0));
     if (node->kind != CF_MAP || node->count != 1)
         return cf_fail(error, node->where, "expected an operand, null, a number such as {f32: 0.5}, or a tensor map");
     cf_dtype dtype = CF_NO_DTYPE;
@@ -158,30 +241,52 @@ static bool put_argument(packer *to, const cf_node *node) {
                    to->size, parameter->name, parameter->size);
 }
 
-cf_ptx_argument *cf_launch_arguments(cf_call *call, const cf_ptx_entry *entry) {
-    const cf_node *list = cf_attribute(call, "args");
-    if (!cf_node_expect(list, CF_LIST, "args", call->error)) return NULL;
+// An item is [buffer, offset, pointer or tensor map].
+static bool read_stored(cf_call *call, const cf_node *item) {
+    static const cf_ptx_parameter room = {.type = "b8", .size = CF_PTX_TENSOR_MAP_SIZE, .is_array = true};
+    cf_launch_plan *plan = call->plan;
+    const size_t count = plan->pointer_count;
+    size_t holder;
+    int64_t offset = 0;
+    packer to = {call, &room, cf_alloc(call->arena, room.size, 1, call->error)};
+    if (item->kind != CF_LIST || item->count != 3)
+        return cf_fail(call->error, item->where, "expected [operand, offset, pointer or tensor map]");
+    if (!to.bytes || !cf_launch_find_buffer(call, &item->items[0], &holder) || !put_field(&to, &item->items[2]))
+        return false;
+    if (plan->pointer_count == count)
+        return cf_fail(call->error, item->items[2].where, "expected a pointer or a tensor map");
+    const int64_t last = (int64_t)plan->buffers[holder].size - (int64_t)to.size;
+    if (!cf_node_int(&item->items[1], "the offset", 0, last, &offset, call->error)) return false;
+    plan->pointers[count].is_stored = true;
+    plan->pointers[count].holder = holder;
+    plan->pointers[count].holder_offset = (size_t)offset;
+    return true;
+}
+
+bool cf_launch_read_arguments(cf_call *call, const cf_ptx_entry *entry) {
+    cf_launch_plan *plan = call->plan;
+    const cf_node *list = cf_attribute(call, "args"), *stored = cf_attribute(call, "stored");
+    if (!cf_node_expect(list, CF_LIST, "args", call->error) || !cf_node_expect(stored, CF_LIST, "stored", call->error))
+        return false;
     const size_t count = list ? list->count : 0;
-    if (count != entry->parameter_count) {
-        cf_error_set(call->error, cf_attribute_location(call, "args"), "%.200s has %zu parameters, but args gives %zu",
-                     entry->name, entry->parameter_count, count);
-        return NULL;
-    }
+    if (count != entry->parameter_count)
+        return cf_fail_attribute(call, "args", "%.200s has %zu parameters, but args gives %zu", entry->name,
+                                 entry->parameter_count, count);
     cf_ptx_argument *arguments = cf_alloc(call->arena, count + 1, sizeof *arguments, call->error);
-    if (!arguments) return NULL;
-    packer to = {.call = call};
+    if (!arguments) return false;
     for (size_t i = 0; i < count; i++) {
-        to.parameter = &entry->parameters[i];
-        to.size = 0;
-        to.bytes = cf_alloc(call->arena, to.parameter->size + 1, 1, call->error);
-        if (!to.bytes || !put_argument(&to, &list->items[i])) return NULL;
+        packer to = {call, &entry->parameters[i], cf_alloc(call->arena, entry->parameters[i].size + 1, 1, call->error),
+                     .number = i};
+        if (!to.bytes || !put_argument(&to, &list->items[i])) return false;
         arguments[i] = (cf_ptx_argument){to.bytes, to.size};
     }
-    for (size_t i = 0; call->op->operands[i]; i++) {
-        if (!call->in[i] || to.used_operands >> i & 1) continue;
-        cf_error_set(call->error, cf_attribute_location(call, "args"), "no argument gives the kernel the operand '%s'",
-                     call->op->operands[i]);
-        return NULL;
-    }
-    return arguments;
+    plan->launch.arguments = arguments;
+    plan->launch.argument_count = count;
+    for (size_t i = 0; stored && i < stored->count; i++)
+        if (!read_stored(call, &stored->items[i])) return false;
+    for (size_t i = 0; i < plan->buffer_count; i++)
+        if (!plan->buffers[i].is_used)
+            return cf_fail_attribute(call, "args", "no argument gives the kernel the operand '%.80s'",
+                                     plan->buffers[i].name);
+    return true;
 }

@@ -1,4 +1,5 @@
 // launch: runs a PTX kernel on copies of the operands, which become the results. docs/kernels.md is its manual.
+#include "ops/launch/ignoring.h"
 #include "ops/launch/ops.h"
 #include "ops/launch/plan.h"
 #include "ops/launch/uncertain.h"
@@ -43,6 +44,23 @@ static bool read_extents(cf_call *call, const char *name, uint32_t extents[3]) {
     return true;
 }
 
+// One rule, or a list of them.
+static bool read_ignored(cf_call *call) {
+    cf_launch_plan *plan = call->plan;
+    const cf_node *node = cf_attribute(call, "ignore");
+    const bool is_list = node && node->kind == CF_LIST;
+    uint32_t kinds = 0;
+    for (size_t i = 0; node && i < (is_list ? node->count : 1); i++) {
+        const cf_node *item = is_list ? &node->items[i] : node;
+        if (!cf_node_expect(item, CF_SCALAR, "a kind of fault", call->error)) return false;
+        if (cf_ignore_rule(item->text, plan->entry, &kinds, call->error)) continue;
+        call->error->where = item->where;
+        return false;
+    }
+    cf_launch_ignore(&plan->launch, kinds);
+    return true;
+}
+
 static bool fit_to_kernel(cf_call *call, cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_entry *entry) {
     cf_launch_plan *plan = call->plan;
     cf_ptx_launch *launch = &plan->launch;
@@ -52,9 +70,8 @@ static bool fit_to_kernel(cf_call *call, cf_ptx_device *device, cf_ptx_module *m
         memcpy(launch->block, entry->required_block, sizeof launch->block);
     else if (!cf_attribute_required(call, "block") || !read_extents(call, "block", launch->block))
         return false;
-    launch->arguments = cf_launch_arguments(call, entry);
-    launch->argument_count = entry->parameter_count;
-    return launch->arguments;
+    if (cf_attribute(call, "cluster") && !read_extents(call, "cluster", launch->cluster)) return false;
+    return cf_launch_read_buffers(call, module) && cf_launch_read_arguments(call, entry) && read_ignored(call);
 }
 
 static bool prepare(cf_call *call) {
@@ -64,16 +81,19 @@ static bool prepare(cf_call *call) {
         return cf_hint(call->error, "give the case a target, such as 'target: sm_90'");
     }
     int64_t shared = 0, seed = 0, budget = CF_PTX_DEFAULT_BUDGET;
-    bool fmad = true, hazards = true;
+    bool fmad = true, hazards = true, optimise = true;
     if (!cf_attribute_required(call, "ptx") ||
         !cf_node_text(cf_attribute(call, "ptx"), "ptx", &plan->text, call->error) ||
         !cf_attribute_text(call, "entry", &plan->entry) || !read_extents(call, "grid", plan->launch.grid) ||
         !cf_attribute_int(call, "shared", 0, INT32_MAX, &shared) || !cf_attribute_bool(call, "fmad", &fmad) ||
         !cf_attribute_int(call, "seed", 0, INT64_MAX, &seed) ||
         !cf_attribute_int(call, "budget", 1, CF_PTX_MAX_BUDGET, &budget) ||
-        !cf_attribute_bool(call, "check_hazards", &hazards))
+        !cf_attribute_bool(call, "check_hazards", &hazards) || !cf_attribute_bool(call, "optimise", &optimise) ||
+        !cf_attribute_bool(call, "strict", &plan->launch.is_strict) ||
+        !cf_attribute_bool(call, "cooperative", &plan->launch.is_cooperative))
         return false;
     plan->options.no_fmad = !fmad;
+    plan->options.no_optimisation = !optimise;
     plan->launch.shared = (size_t)shared;
     plan->launch.seed = (uint64_t)seed;
     plan->launch.budget = (uint64_t)budget;
@@ -99,23 +119,15 @@ static bool note_uncertain(cf_call *call, const cf_ptx_report *report) {
 }
 
 static bool run_kernel(cf_call *call, cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_entry *entry) {
-    cf_ptx_region regions[CF_MAX_RESULTS];
     cf_ptx_launch launch = ((const cf_launch_plan *)call->plan)->launch;
     launch.entry = entry;
-    launch.regions = regions;
     launch.target = call->target;
     launch.isa = call->isa;
     launch.progress = call->progress;
-    for (size_t i = 0; call->op->results[i]; i++) {
-        const cf_tensor *operand = call->in[i];
-        if (!operand) continue;
-        const size_t bytes = cf_tensor_bytes(operand);
-        cf_parallel_copy(call->out[i]->data, operand->data, bytes);
-        regions[launch.region_count++] =
-            (cf_ptx_region){operand->name, cf_launch_address(i), call->out[i]->data, bytes};
-    }
+    if (!cf_launch_place_buffers(call, device, module)) return false;
     cf_ptx_report report;
     if (!cf_ptx_device_launch(device, module, &launch, &report, call->error)) return blame_ptx(call);
+    cf_launch_collect_buffers(call, module);
     cf_call_rests_on(call, report.evidence);
     return note_uncertain(call, &report);
 }
@@ -145,7 +157,9 @@ const cf_op cf_op_launch = {
     .operands = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", "o", "p"},
     .results = {"a_out", "b_out", "c_out", "d_out", "e_out", "f_out", "g_out", "h_out", "i_out", "j_out", "k_out",
                 "l_out", "m_out", "n_out", "o_out", "p_out"},
-    .attributes = {"ptx", "entry", "grid", "block", "shared", "args", "fmad", "seed", "budget", "check_hazards"},
+    .attributes = {"ptx", "entry", "grid", "block", "shared", "args", "fmad", "seed", "budget", "check_hazards",
+                   "optimise", "strict", "ignore", "cluster", "cooperative", "parts", "stored", "variables",
+                   "unwritten"},
     .optional_operands = 0xffff,
     .updates_operands = true,
     .takes_microscaling = true,

@@ -16,7 +16,7 @@ from typing import Any, NoReturn, overload
 
 import numpy as np
 
-from conform import _arrays
+from conform import _arrays, _cuda
 
 __all__ = ["Origin", "Runner", "Skip", "Step", "runner"]
 
@@ -198,7 +198,7 @@ def _origin_of(results: Sequence[Any]) -> Origin:
     torch = sys.modules["torch"]
     on_gpu = len(tensors) == len(results) and all(tensor.is_cuda for tensor in tensors)
     device = torch.cuda.get_device_name(tensors[0].device) if on_gpu else f"{platform.machine()} CPU"
-    return Origin(device, f"PyTorch {torch.__version__}", on_gpu)
+    return Origin(device, f"PyTorch {torch.__version__}", on_gpu and not _cuda.is_emulated())
 
 
 def _write_origin(folder: Path, origin: Origin, digest: str) -> None:

@@ -41,6 +41,7 @@ static int check_range(side at, size_t size) {
 static int copy(side to, side from, size_t size, const void *stream) {
     CF_ENTER();
     CF_TRY(cf_check_stream(stream));
+    cf_gpu.launched_last = false;
     CF_TRY(check_range(to, size));
     CF_TRY(check_range(from, size));
     for (size_t done = 0, piece; done < size; done += piece) {
@@ -158,6 +159,7 @@ static int fill(cu_address to, size_t pitch, uint32_t value, size_t element_size
     CF_TRY(cf_check_stream(stream));
     if (to % element_size || pitch % element_size || width > SIZE_MAX / element_size) return CU_ERROR_INVALID_VALUE;
     if (height > 1 && width * element_size > pitch) return CU_ERROR_INVALID_VALUE;
+    cf_gpu.launched_last = false;
     for (size_t y = 0; y < height; y++) CF_TRY(fill_row(to + y * pitch, value, element_size, width * element_size));
     return CU_SUCCESS;
 }

@@ -1,6 +1,6 @@
 #include "conformance/driver/cuda/images.h"
 
-#include "conformance/driver/abi.h"
+#include "conformance/runners/cuda/abi.h"
 
 #include <elf.h>
 #include <lz4.h>

@@ -1,7 +1,7 @@
 // Launches, and the occupancy that programs size them by.
 #include "conformance/driver/cuda/modules.h"
 #include "conformance/driver/cuda/report.h"
-#include "conformance/driver/cuda/saving.h"
+#include "conformance/driver/cuda/snapshot.h"
 #include "ops/launch/ignoring.h"
 #include "ops/launch/views.h"
 
@@ -9,14 +9,10 @@
 
 enum { WARP = 32, PORTABLE_CLUSTER = 8 };
 
-static _Thread_local struct {
-    const conform_view *views;
-    size_t count;
-} offered;
+static _Thread_local cf_offered_views offered;
 
-void conform_driver_offer_views(const conform_view *views, size_t count) {
-    offered.views = views;
-    offered.count = count;
+void conform_driver_offer_views(const conform_view *views, const char *const *dtypes, size_t count) {
+    offered = (cf_offered_views){views, dtypes, count};
 }
 
 // A program whose handler only notes a signal, as Python's does, would not act on it until the launch ended. So during
@@ -150,14 +146,17 @@ static int run(const cf_loaded_function *function, cf_ptx_launch *launch, cf_are
     launch->seed = cf_gpu.seed;
     launch->budget = cf_gpu.budget;
     launch->is_strict = cf_gpu.is_strict;
+    launch->is_dependent &= cf_gpu.launched_last;
+    launch->heap_bytes = cf_heap_bytes();
     launch->output = stdout;
     launch->interrupt = &interrupt;
     cf_launch_ignore(launch, function->ignored);
-    cf_snapshot *before = cf_gpu.save ? cf_snapshot_take(function, launch, arena) : NULL;
+    cf_snapshot *before = cf_gpu.save ? cf_snapshot_take(function, launch, offered, arena) : NULL;
     borrow_signals();
     const bool ran = cf_ptx_device_launch(cf_gpu.device, function->module->parsed, launch, &report, &cf_gpu.error);
     return_signals();
     fflush(stdout);
+    cf_gpu.launched_last = true;
     if (report.was_interrupted) {
         cf_report_interruption(name);
         return CU_SUCCESS;
@@ -167,7 +166,7 @@ static int run(const cf_loaded_function *function, cf_ptx_launch *launch, cf_are
         return cf_explain_error(CU_ERROR_INVALID_VALUE);
     }
     cf_report_launch(name, &report);
-    const char *saved = cf_gpu.save ? cf_snapshot_save(before, report.fault) : NULL;
+    const char *saved = before ? cf_snapshot_save(before, report.fault) : NULL;
     if (!ran) cf_report_fault(name, report.fault, function->ignored >> report.fault & 1, saved);
     return CU_SUCCESS;
 }

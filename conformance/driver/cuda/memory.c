@@ -277,6 +277,7 @@ void *conform_driver_bytes(cu_address address, size_t size) {
     CF_HOLD_LOCK();
     const cf_ptx_region *region = cf_gpu.device ? cf_ptx_device_find(cf_gpu.device, address) : NULL;
     if (!region || size > region->address + region->size - address || cf_has_unreported_failure()) return NULL;
+    cf_gpu.launched_last = false;
     return (uint8_t *)region->data + (address - region->address);
 }
 

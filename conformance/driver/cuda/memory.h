@@ -7,8 +7,9 @@
 #include "conformance/driver/cuda/state.h"
 
 // Below where Linux puts a program, its heap and its mappings, and above a sanitizer's shadow.
-#define CF_FIRST_ADDRESS (UINT64_C(2) << 44)
-#define CF_END_OF_ADDRESSES (UINT64_C(5) << 44)
+// It is not where a case has a buffer, so that a stale pointer is as wrong when its launch is replayed.
+#define CF_FIRST_ADDRESS (UINT64_C(0x21) << 40)
+#define CF_END_OF_ADDRESSES (UINT64_C(0x50) << 40)
 
 static inline bool cf_is_device_address(cu_address address) {
     return address >= CF_FIRST_ADDRESS && address < CF_END_OF_ADDRESSES;

@@ -1,7 +1,7 @@
 #include "conformance/driver/cuda/modules.h"
 
 #include "conformance/driver/cuda/report.h"
-#include "conformance/driver/cuda/saving.h"
+#include "conformance/driver/cuda/snapshot.h"
 #include "ops/launch/ignoring.h"
 
 #include <fcntl.h>

@@ -194,6 +194,7 @@ void cf_report_interruption(const char *kernel) {
 }
 
 int cf_wait(void) {
+    cf_gpu.launched_last = false;
     const int status = unreported_status;
     unreported_status = CU_SUCCESS;
     return status;

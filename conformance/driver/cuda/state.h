@@ -22,6 +22,7 @@ typedef struct {
     const char *folder; // NULL without a journal.
     const char *save;   // NULL, or the folder for cases.
     json_t *ignored;    // Rules for cf_ignore_rule.
+    bool launched_last; // Nothing has waited for the last launch, or come after it, so a dependent one may overlap it.
     cf_tally *tally;
     cf_arena arena;
     cf_error error;

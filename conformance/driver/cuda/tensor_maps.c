@@ -28,3 +28,10 @@ int cuTensorMapEncodeTiled(void *out, int type, uint32_t rank, cu_address addres
     }
     return encode(&map, out);
 }
+
+int cuTensorMapReplaceAddress(void *bytes, cu_address address) {
+    cf_ptx_tensor_map map;
+    if (!bytes || !cf_ptx_tensor_map_decode(bytes, &map)) return CU_ERROR_INVALID_VALUE;
+    map.address = address;
+    return encode(&map, bytes);
+}

@@ -1,7 +1,7 @@
 // cudaDeviceProp, which lost some fields in CUDA 13.
 #pragma once
 
-#include "conformance/driver/abi.h"
+#include "conformance/runners/cuda/abi.h"
 
 #if CF_RUNTIME_VERSION < 13000
 #define CF_BEFORE_13(field) field

@@ -2,11 +2,10 @@
 // without the toolkit. Each returns 0 for success.
 #pragma once
 
-#include <dlfcn.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "conformance/runners/cuda/abi.h"
 
-enum { CF_CUDA_MAJOR_ATTRIBUTE = 75, CF_CUDA_MINOR_ATTRIBUTE = 76, CF_CUDA_DYNAMIC_SHARED_ATTRIBUTE = 8 };
+#include <dlfcn.h>
+
 enum { CF_CUDA_NEWER_PTX = 222 }; // CUDA_ERROR_UNSUPPORTED_PTX_VERSION.
 
 // clang-format off
@@ -23,19 +22,23 @@ enum { CF_CUDA_NEWER_PTX = 222 }; // CUDA_ERROR_UNSUPPORTED_PTX_VERSION.
     CALL(cuCtxSynchronize, (void)) \
     CALL(cuModuleLoadData, (void **module, const void *image)) \
     CALL(cuModuleGetFunction, (void **function, void *module, const char *name)) \
+    CALL(cuModuleGetGlobal_v2, (uint64_t *address, size_t *size, void *module, const char *name)) \
     CALL(cuFuncSetAttribute, (void *function, int attribute, int value)) \
     CALL(cuMemAlloc_v2, (uint64_t *address, size_t size)) \
     CALL(cuMemFree_v2, (uint64_t address)) \
     CALL(cuMemcpyHtoD_v2, (uint64_t to, const void *from, size_t size)) \
     CALL(cuMemcpyDtoH_v2, (void *to, uint64_t from, size_t size)) \
+    CALL(cuMemcpyDtoD_v2, (uint64_t to, uint64_t from, size_t size)) \
     CALL(cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
         unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, void **extra))
 
-// Drivers before CUDA 12 lack it.
-#define CF_CUDA_MAP_CALL(CALL) \
+// Drivers before CUDA 12 lack the first two, and only conform's own has the last.
+#define CF_CUDA_OPTIONAL_CALLS(CALL) \
+    CALL(cuLaunchKernelEx, (const cu_launch_config *config, void *function, void **parameters, void **extra)) \
     CALL(cuTensorMapEncodeTiled, (void *map, unsigned type, uint32_t rank, uint64_t address, const uint64_t *sizes, \
         const uint64_t *strides, const uint32_t *box, const uint32_t *element_strides, unsigned interleave, \
-        unsigned swizzle, unsigned promotion, unsigned fills_nan))
+        unsigned swizzle, unsigned promotion, unsigned fills_nan)) \
+    CALL(conform_driver_configure, (const char *json))
 
 #define CF_NVRTC_CALLS(CALL) \
     CALL(nvrtcVersion, (int *major, int *minor)) \
@@ -63,5 +66,6 @@ static inline void cf_look_up(void *library, const char *name, void **out, const
 
 typedef struct {
     CF_CUDA_CALLS(CF_CALL_POINTER)
-    CF_CUDA_MAP_CALL(CF_CALL_POINTER)
+    CF_CUDA_OPTIONAL_CALLS(CF_CALL_POINTER)
+    const char *(*take_failure)(void); // conform_driver_take_failure.
 } cf_cuda_calls;

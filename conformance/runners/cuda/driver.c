@@ -1,9 +1,9 @@
 // Finding the GPU, and running kernels on it.
 #include "conformance/runners/cuda/backend.h"
 #include "conformance/runners/cuda/compiler.h"
-#include "conformance/runners/cuda/emulated.h"
 #include "conformance/runners/device/cache.h"
 #include "conformance/runners/device/device.h"
+#include "conformance/runners/own_files.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -31,14 +31,15 @@ static bool succeeded(const struct cf_driver *driver, int status, const char *ca
 
 #define LOOK_UP(name, parameters) cf_look_up(library, #name, (void **)&driver->calls.name, &missing);
 
-static bool load_driver(struct cf_driver *driver, cf_error *error) {
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY);
+static bool load_driver(struct cf_driver *driver, const char *path, cf_error *error) {
+    void *library = dlopen(path, RTLD_LAZY);
     if (!library) return cf_fail(error, CF_NOWHERE, "no NVIDIA driver, so no GPU: %s", dlerror());
     const char *missing = NULL;
     CF_CUDA_CALLS(LOOK_UP)
     if (missing) return cf_fail(error, CF_NOWHERE, "the NVIDIA driver is too old: it has no %s", missing);
-    CF_CUDA_MAP_CALL(LOOK_UP)
-    return CALL(cuInit, 0);
+    CF_CUDA_OPTIONAL_CALLS(LOOK_UP)
+    cf_look_up(library, "conform_driver_take_failure", (void **)&driver->calls.take_failure, &missing);
+    return true;
 }
 
 static void follow_target(cf_device *device, const cf_target *target);
@@ -69,42 +70,57 @@ static const cf_target *nearest_target(int sm) {
     return nearest;
 }
 
+// The seed is not the default, so that no kernel can pass by relying on an ascending order.
+static int configure(const struct cf_driver *driver, const cf_target *target) {
+    return driver->calls.conform_driver_configure(
+        cf_format("{\"target\": \"%s\", \"seed\": 1, \"quiet\": true}", target->name).text);
+}
+
 static void follow_target(cf_device *device, const cf_target *target) {
     if (!target->sm) target = nearest_target(USUAL_EMULATED_SM);
     device->sm = target->sm;
     device->driver->compiler.sm = CF_MAX(target->sm, OLDEST_COMPILED_SM);
     set_target(device, target, target->sm);
-    cf_emulate_target(target);
+    configure(device->driver, cf_built_in_target(target));
 }
 
+static bool load_emulation(cf_device *device, cf_error *error) {
+    char folder[PATH_MAX], path[PATH_MAX + sizeof "/libcuda.so.1"];
+    if (!cf_find_emulated_driver(folder, error)) return false;
+    snprintf(path, sizeof path, "%s/libcuda.so.1", folder);
+    device->follows_nvidia_targets = true;
+    return load_driver(device->driver, path, error) &&
+           succeeded(device->driver, configure(device->driver, nearest_target(USUAL_EMULATED_SM)), "the emulation",
+                     error);
+}
+
+// Also for `--runner cuda` under `conform emulate`, which must not pass for a GPU.
 static bool describe_emulation(cf_device *device, cf_error *error) {
-    struct cf_driver *driver = device->driver;
-    driver->calls = cf_emulated_calls;
-    driver->compiler.stops_at_ptx = true;
-    device->count = 1;
-    if (!cf_nvrtc_open(&driver->compiler, USUAL_EMULATED_SM, CF_ANY_DRIVER, error)) return false;
+    cf_nvrtc *compiler = &device->driver->compiler;
+    compiler->stops_at_ptx = true;
+    if (!cf_nvrtc_open(compiler, CF_MAX(device->sm, OLDEST_COMPILED_SM), CF_ANY_DRIVER, error)) return false;
     device->origin.kind = CF_SOFTWARE;
     device->origin.device = cf_format("emulated on the CPU");
-    device->origin.driver = cf_format("the PTX executor, NVRTC %d.%d", driver->compiler.major, driver->compiler.minor);
-    device->follows_nvidia_targets = true;
-    follow_target(device, cf_targets);
+    device->origin.driver = cf_format("the PTX executor, NVRTC %d.%d", compiler->major, compiler->minor);
+    set_target(device, nearest_target(device->sm), device->sm);
     return true;
 }
 
 static bool read_sm(const struct cf_driver *driver, int *out, cf_error *error) {
     int major = 0, minor = 0;
-    const bool read = CALL(cuDeviceGetAttribute, &major, CF_CUDA_MAJOR_ATTRIBUTE, driver->handle) &&
-                      CALL(cuDeviceGetAttribute, &minor, CF_CUDA_MINOR_ATTRIBUTE, driver->handle);
+    const bool read = CALL(cuDeviceGetAttribute, &major, CU_COMPUTE_CAPABILITY_MAJOR, driver->handle) &&
+                      CALL(cuDeviceGetAttribute, &minor, CU_COMPUTE_CAPABILITY_MINOR, driver->handle);
     *out = 10 * major + minor;
     return read;
 }
 
 bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
     if (!make_driver(device, error)) return false;
-    if (device->wants_emulation) return describe_emulation(device, error);
     struct cf_driver *driver = device->driver;
     int count, version;
-    if (!load_driver(driver, error) || !CALL(cuDeviceGetCount, &count)) return false;
+    const bool is_loaded =
+        device->wants_emulation ? load_emulation(device, error) : load_driver(driver, "libcuda.so.1", error);
+    if (!is_loaded || !CALL(cuInit, 0) || !CALL(cuDeviceGetCount, &count)) return false;
     if (index >= (size_t)count) return cf_fail(error, CF_NOWHERE, "the NVIDIA driver reports no GPU");
     device->index = index;
     device->count = (size_t)count;
@@ -115,6 +131,7 @@ bool cf_device_describe(cf_device *device, size_t index, cf_error *error) {
         return false;
     if (device->sm < OLDEST_SM)
         return cf_fail(error, CF_NOWHERE, "%s is sm_%d, but the runner needs sm_%d", name->text, device->sm, OLDEST_SM);
+    if (driver->calls.conform_driver_configure) return describe_emulation(device, error);
     const int major = version / 1000, minor = version % 1000 / 10; // 12040 is CUDA 12.4.
     if (!cf_nvrtc_open(&driver->compiler, device->sm, major, error)) return false;
     device->origin.driver =
@@ -139,13 +156,13 @@ bool cf_device_open_compiler(cf_device *device, const cf_target *target, cf_erro
     return cf_nvrtc_open(&device->driver->compiler, target->sm, CF_ANY_DRIVER, error);
 }
 
-static bool load_kernel(const struct cf_driver *driver, cf_job *job, const char *code, const char *entry, void **out) {
+static bool load_kernel(const struct cf_driver *driver, cf_job *job, const char *code, const char *entry, void **module,
+                        void **out) {
     cf_error *error = &job->error;
-    void *module;
-    const int status = driver->calls.cuModuleLoadData(&module, code);
+    const int status = driver->calls.cuModuleLoadData(module, code);
     if (status == CF_CUDA_NEWER_PTX) cf_job_skip(job, "the PTX is of a later version than this driver can compile");
     return job->status == CF_PASS && succeeded(driver, status, "cuModuleLoadData", error) &&
-           CALL(cuModuleGetFunction, out, module, entry);
+           CALL(cuModuleGetFunction, out, *module, entry);
 }
 
 static void *kernel_for(const cf_device *device, cf_job *job, const cf_launch *launch) {
@@ -162,43 +179,85 @@ static void *kernel_for(const cf_device *device, cf_job *job, const cf_launch *l
         puts(ptx);
         *kernel = driver; // Any pointer will do, to keep the kernel from being printed again.
     } else {
-        load_kernel(driver, job, code, "entry", kernel);
+        load_kernel(driver, job, code, "entry", &(void *){0}, kernel);
     }
     return *kernel;
 }
 
+// Each case has an allocation of exactly its size, so that the emulation knows its bounds.
 static bool reserve(struct cf_driver *driver, size_t size, cf_error *error) {
-    if (size <= driver->memory_size) return true;
+    if (size == driver->memory_size) return true;
     if (driver->memory_size) driver->calls.cuMemFree_v2(driver->memory);
     driver->memory_size = CALL(cuMemAlloc_v2, &driver->memory, size) ? size : 0;
     return driver->memory_size;
 }
 
-// A fault that the executor finds is the kernel's failure, and no error of the runner.
+// A fault that the emulation finds is the kernel's failure, and no error of the runner.
 static bool launched(const cf_device *device, cf_job *job, int status) {
     const struct cf_driver *driver = device->driver;
-    const char *fault;
-    if (device->origin.kind == CF_SOFTWARE && status == CF_EMULATED_FAULT) {
-        driver->calls.cuGetErrorString(status, &fault);
-        cf_job_stop(job, CF_FAIL, "%s", fault);
-    }
-    return job->status == CF_PASS && succeeded(driver, status, "cuLaunchKernel", &job->error);
+    const char *failure = driver->calls.take_failure ? driver->calls.take_failure() : NULL;
+    if (failure) cf_job_stop(job, status ? CF_ERROR : CF_FAIL, "%s", strchr(failure, ' ') + 1);
+    return job->status == CF_PASS && succeeded(driver, status, "the launch", &job->error);
 }
 
-static bool point_into_memory(const struct cf_driver *driver, cf_job *job, const cf_given_pointer *pointer) {
-    static const uint32_t ones[CF_PTX_MAX_MAP_RANK] = {1, 1, 1, 1, 1};
+static size_t size_of(const cf_given_pointer *pointer) {
+    return pointer->map ? CF_PTX_TENSOR_MAP_SIZE : sizeof(uint64_t);
+}
+
+// `kept` takes the bytes that a stored pointer covers.
+static bool point_into_memory(const struct cf_driver *driver, cf_job *job, const cf_given_pointer *pointer,
+                              void *kept) {
     cf_error *error = &job->error;
-    const uint64_t address = driver->memory + pointer->address;
+    const uint64_t address = driver->memory + pointer->address, place = driver->memory + pointer->stored_at;
     const cf_ptx_tensor_map *map = pointer->map;
     _Alignas(64) uint8_t encoded[CF_PTX_TENSOR_MAP_SIZE];
-    if (!map) return memcpy(pointer->bytes, &address, sizeof address);
-    if (!driver->calls.cuTensorMapEncodeTiled) {
+    memcpy(encoded, &address, sizeof address);
+    if (map && !driver->calls.cuTensorMapEncodeTiled) {
         cf_job_skip(job, "this driver is too old to make tensor maps");
         return false;
     }
-    return CALL(cuTensorMapEncodeTiled, encoded, map->type, map->rank, address, map->sizes, map->strides, map->box,
-                ones, 0, map->swizzle, 0, map->fills_nan) &&
-           memcpy(pointer->bytes, encoded, sizeof encoded);
+    if (map && !CALL(cuTensorMapEncodeTiled, encoded, map->type, map->rank, address, map->sizes, map->strides, map->box,
+                     map->element_strides, 0, map->swizzle, 0, map->fills_nan))
+        return false;
+    if (!pointer->stored_at) return memcpy(pointer->bytes, encoded, size_of(pointer));
+    return CALL(cuMemcpyDtoH_v2, kept, place, size_of(pointer)) &&
+           CALL(cuMemcpyHtoD_v2, place, encoded, size_of(pointer));
+}
+
+static bool copy_variables(const struct cf_driver *driver, const cf_given_kernel *given, void *module, bool copies_back,
+                           cf_error *error) {
+    for (const cf_given_variable *each = given->variables; each < given->variables + given->variable_count; each++) {
+        uint64_t variable;
+        const uint64_t value = driver->memory + each->address;
+        if (!CALL(cuModuleGetGlobal_v2, &variable, NULL, module, each->name) ||
+            !CALL(cuMemcpyDtoD_v2, copies_back ? value : variable, copies_back ? variable : value, each->size))
+            return false;
+    }
+    return true;
+}
+
+static int start_kernel(const struct cf_driver *driver, void *kernel, const cf_ptx_launch *launch, void **parameters) {
+    enum { PORTABLE_CLUSTER = 8 };
+    const uint32_t *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
+    cu_launch_attribute attributes[2];
+    cu_launch_config config = {{grid[0], grid[1], grid[2]},
+                               {block[0], block[1], block[2]},
+                               (unsigned)launch->shared,
+                               .attributes = attributes};
+    if (launch->is_cooperative)
+        attributes[config.attribute_count++] = (cu_launch_attribute){CU_LAUNCH_COOPERATIVE, {.flag = 1}};
+    if (cluster[0])
+        attributes[config.attribute_count++] =
+            (cu_launch_attribute){CU_LAUNCH_CLUSTER_DIMENSION, {.cluster = {cluster[0], cluster[1], cluster[2]}}};
+    int status = driver->calls.cuFuncSetAttribute(kernel, CU_FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)launch->shared);
+    if (!status && (uint64_t)cluster[0] * cluster[1] * cluster[2] > PORTABLE_CLUSTER)
+        status = driver->calls.cuFuncSetAttribute(kernel, CU_FUNC_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    if (status) return status;
+    if (!config.attribute_count)
+        return driver->calls.cuLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                            config.shared, NULL, parameters, NULL);
+    return driver->calls.cuLaunchKernelEx ? driver->calls.cuLaunchKernelEx(&config, kernel, parameters, NULL)
+                                          : CU_ERROR_NOT_SUPPORTED;
 }
 
 // The module is loaded anew, so that its variables start as they do in the executor.
@@ -206,16 +265,23 @@ static bool launch_given(const cf_device *device, cf_job *job, const cf_given_ke
     const struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
     const cf_ptx_launch *launch = &given->launch;
-    void *kernel, **parameters = cf_alloc(&job->arena, launch->argument_count + 1, sizeof *parameters, error);
-    if (!parameters || !load_kernel(driver, job, given->ptx, given->entry, &kernel)) return false;
+    void *module, *kernel, **parameters = cf_alloc(&job->arena, launch->argument_count + 1, sizeof *parameters, error);
+    uint8_t(*kept)[CF_PTX_TENSOR_MAP_SIZE] = cf_alloc(&job->arena, given->pointer_count + 1, sizeof *kept, error);
+    if (!parameters || !kept || !load_kernel(driver, job, given->ptx, given->entry, &module, &kernel)) return false;
     for (size_t i = 0; i < launch->argument_count; i++) parameters[i] = (void *)launch->arguments[i].data;
     for (size_t i = 0; i < given->pointer_count; i++)
-        if (!point_into_memory(driver, job, &given->pointers[i])) return false;
-    const uint32_t *grid = launch->grid, *block = launch->block;
-    return CALL(cuFuncSetAttribute, kernel, CF_CUDA_DYNAMIC_SHARED_ATTRIBUTE, (int)launch->shared) &&
-           launched(device, job,
-                    driver->calls.cuLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                                                 (unsigned)launch->shared, NULL, parameters, NULL));
+        if (!point_into_memory(driver, job, &given->pointers[i], kept[i])) return false;
+    if (!copy_variables(driver, given, module, false, error) ||
+        !launched(device, job, start_kernel(driver, kernel, launch, parameters)) ||
+        !copy_variables(driver, given, module, true, error))
+        return false;
+    for (size_t i = given->pointer_count; i-- > 0;) {
+        const cf_given_pointer *pointer = &given->pointers[i];
+        if (pointer->stored_at &&
+            !CALL(cuMemcpyHtoD_v2, driver->memory + pointer->stored_at, kept[i], size_of(pointer)))
+            return false;
+    }
+    return true;
 }
 
 static bool launch_own(const cf_device *device, cf_job *job, cf_launch *launch) {

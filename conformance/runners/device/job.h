@@ -27,7 +27,14 @@ typedef struct {
     uint8_t *bytes;
     uint32_t address;
     const cf_ptx_tensor_map *map;
+    uint32_t stored_at; // If not 0, it stands there while the kernel runs, and `bytes` is not used.
 } cf_given_pointer;
+
+// A variable of the kernel's module, which starts with the bytes at this address and is copied back there.
+typedef struct {
+    const char *name;
+    uint32_t address, size;
+} cf_given_variable;
 
 // A kernel that the case brings, as PTX.
 typedef struct {
@@ -35,6 +42,8 @@ typedef struct {
     cf_ptx_launch launch; // Its extents and its arguments.
     const cf_given_pointer *pointers;
     size_t pointer_count;
+    const cf_given_variable *variables;
+    size_t variable_count;
 } cf_given_kernel;
 
 typedef struct {

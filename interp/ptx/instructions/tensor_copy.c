@@ -64,6 +64,28 @@ bool cf_ptx_tensor_map_encode(const cf_ptx_tensor_map *map, uint8_t out[CF_PTX_T
     return !defect_of(&stored) || cf_fail(error, CF_NOWHERE, "the tensor map %s", defect_of(&stored));
 }
 
+bool cf_ptx_tensor_map_decode(const uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE], cf_ptx_tensor_map *out) {
+    stored_map stored;
+    memcpy(&stored, bytes, sizeof stored);
+    if (defect_of(&stored)) return false;
+    *out = (cf_ptx_tensor_map){.type = stored.type,
+                               .rank = stored.last_axis + 1U,
+                               .address = stored.address,
+                               .interleave = stored.interleave,
+                               .swizzle = stored.swizzle,
+                               .fills_nan = stored.fills_nan};
+    for (size_t axis = 0; axis < out->rank; axis++) {
+        out->sizes[axis] = stored.sizes[axis];
+        out->box[axis] = stored.box[axis];
+        out->element_strides[axis] = stored.element_strides[axis];
+        if (axis) out->strides[axis - 1] = stored.strides[axis - 1];
+    }
+    uint8_t again[CF_PTX_TENSOR_MAP_SIZE];
+    const size_t start = offsetof(stored_map, strides);
+    return cf_ptx_tensor_map_encode(out, again, &(cf_error){0}) &&
+           memcmp(again + start, bytes + start, sizeof again - start) == 0;
+}
+
 typedef union {
     stored_map map;
     uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE];

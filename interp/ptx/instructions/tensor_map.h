@@ -20,3 +20,5 @@ typedef struct {
 
 // Checks the fields as the driver does, and writes the bytes that a kernel takes as an argument or finds in memory.
 bool cf_ptx_tensor_map_encode(const cf_ptx_tensor_map *map, uint8_t out[CF_PTX_TENSOR_MAP_SIZE], cf_error *error);
+// False unless cf_ptx_tensor_map_encode could have written these bytes.
+bool cf_ptx_tensor_map_decode(const uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE], cf_ptx_tensor_map *out);

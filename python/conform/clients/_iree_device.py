@@ -1,4 +1,4 @@
-"""Compiles MLIR with IREE, and runs it on the CPU or on a Vulkan device."""
+"""Compiles MLIR with IREE, and runs it on the CPU, a Vulkan device or a CUDA one."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from iree import compiler, runtime  # type: ignore[import-not-found, unused-ignore]
 
+from conform import _cuda
 from conform._arrays import Array
 from conform.clients._mlir import Function, Value
 from conform.serving import Origin
@@ -37,7 +38,7 @@ class CompileError(Exception):
 
 class Device:
     def __init__(self, kind: str, flags: Sequence[str], cache: Path | None) -> None:
-        driver = runtime.get_driver("local-task" if kind == "cpu" else "vulkan")
+        driver = runtime.get_driver("local-task" if kind == "cpu" else kind)
         self._cache = cache
         self._version = f"IREE {version('iree-base-compiler')}"
         if kind == "cpu":
@@ -45,6 +46,11 @@ class Device:
             self.origin = Origin(f"{platform.machine()} CPU", self._version)
             target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
             target.append("--iree-llvmcpu-target-cpu=host")
+        elif kind == "cuda":
+            name, sm = _cuda.describe_device()
+            self._config = runtime.Config(device=driver.create_default_device())
+            self.origin = Origin(name, self._version, not _cuda.is_emulated())
+            target = ["--iree-hal-target-device=cuda", f"--iree-cuda-target=sm_{sm}"]
         else:
             found = {entry["device_id"]: _read_facts(driver, entry) for entry in driver.query_available_devices()}
             chosen = min(found, key=lambda number: not _is_gpu(found[number]))

@@ -11,7 +11,7 @@ from conform.serving import Runner, Step
 
 
 def main() -> None:
-    parser = _options.make_parser("iree", __doc__, ["cpu", "vulkan"])
+    parser = _options.make_parser("iree", __doc__, ["cpu", "vulkan", "cuda"])
     parser.add_argument("--cache", type=Path, metavar="DIR", help="keep compiled modules here, for this machine")
     parser.add_argument("--flag", action="append", default=[], help="one more for iree-compile, as --flag=--iree-...")
     parser.add_argument("--print-mlir", action="store_true", help="print each function before it is compiled")

@@ -17,7 +17,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "conform_driver_note_write": (None, [c_uint64, c_size_t]),
     "conform_driver_usage": (None, [POINTER(c_size_t), POINTER(c_size_t), c_int]),
     "conform_driver_offer_ptx": (None, [c_char_p, c_char_p, c_uint]),
-    "conform_driver_offer_views": (None, [c_void_p, c_size_t]),
+    "conform_driver_offer_views": (None, [c_void_p, c_void_p, c_size_t]),
     "conform_driver_take_failure": (c_char_p, []),
     "conform_driver_take_notes": (c_char_p, []),
     "conform_driver_add_fault": (None, [c_char_p]),

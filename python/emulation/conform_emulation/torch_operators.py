@@ -104,6 +104,11 @@ class Operands:
         return type(result)(self.give(each, narrow) for each in result) if type(result) in (tuple, list) else result
 
 
+def _wrap(number: complex, beside: Tensor | int) -> Tensor:
+    exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None, device=CPU)
+    return exact.to(torch.result_type(beside, number))
+
+
 class Operator:
     """The CUDA kernel for one overload. It learns about the operator at its first call, which keeps the start short."""
 
@@ -122,7 +127,12 @@ class Operator:
         self.returned = [
             each.alias_info and by_alias.get(frozenset(each.alias_info.before_set)) for each in schema.returns
         ]
+        takes_numbers = torch._C._should_allow_numbers_as_tensors(packet)
+        self.tensor_places = (
+            [] if takes_numbers else [i for i, each in enumerate(schema.arguments) if str(each.type) == "Tensor"]
+        )
         self.widens = base in ACCUMULATING or (torch.Tag.pointwise in operator.tags and base not in EXACT)
+        self.widens &= "dtype" not in overload  # Those name their result's dtype.
         self.gives_statistics, self.takes_statistics = base in GIVE_STATISTICS, base in TAKE_STATISTICS
         self.refuses_cpu = not base.startswith(TAKE_CPU_TENSORS)
         self.is_random = torch.Tag.nondeterministic_seeded in operator.tags and "attention" not in base
@@ -142,11 +152,14 @@ class Operator:
         function: Callable[..., Any] = self.function  # type: ignore[assignment]
         taken = [operands.take(value) for value in arguments]
         named = {name: operands.take(value) for name, value in keywords.items()}
+        for place in self.tensor_places:  # The dispatcher unwraps a number that stood for a tensor.
+            if place < len(taken) and isinstance(taken[place], int | float | complex):
+                taken[place] = _wrap(taken[place], next((each for each in taken if isinstance(each, Tensor)), 0))
         if not self.is_random:
             return function(*taken, **named)
         generators = [value for value in (*taken, *named.values()) if isinstance(value, torch.Generator)]
         taken = [None if isinstance(value, torch.Generator) else value for value in taken]
-        named.pop("generator", None)
+        named = {name: None if name == "generator" else value for name, value in named.items()}
         seed, programs = next_seed(generators[0] if generators else None), torch.default_generator.get_state()
         torch.default_generator.manual_seed(seed)
         try:
@@ -171,7 +184,7 @@ class Operator:
         try:
             result = self._compute(operands, arguments, keywords)
         except RuntimeError as error:  # The CPU lacks some 16-bit kernels that a GPU has.
-            if not any(f"for '{name}'" in str(error) for name in ("Half", "BFloat16")):
+            if not any(text in str(error) for text in ("for 'Half'", "for 'BFloat16'", "of type: Half", "of type: BFloat16")):
                 raise
             if not (narrow := self._choose_dtype(operands, given)):
                 raise
@@ -209,8 +222,8 @@ def _is_plain_copy(to: Tensor, source: Tensor) -> bool:
 
 def copy(to: Tensor, source: Any, non_blocking: bool = False) -> Tensor:  # noqa: ANN401
     with torch._C.DisableTorchFunction():
-        if not isinstance(source, Tensor):  # The dispatcher unwraps a number that stood for a tensor.
-            source = torch.tensor(source, dtype=torch.float64 if isinstance(source, float) else None, device=CPU)
+        if not isinstance(source, Tensor):
+            source = _wrap(source, to)
         if _is_plain_copy(to, source):  # The driver's copy keeps what is unwritten so.
             if driver.library().cuMemcpyDtoD_v2(to.data_ptr(), source.data_ptr(), to.nbytes):
                 raise RuntimeError("conform: a copy between cuda tensors reaches outside their memory")

@@ -48,7 +48,7 @@ def softmax(operator: Operator, x: Tensor, axis: int, half_to_float: bool) -> Te
 
 
 def softmax_backward(operator: Operator, gradient: Tensor, output: Tensor, axis: int, dtype: torch.dtype) -> Tensor:
-    return operator(gradient, output, axis, gradient.dtype).to(dtype)
+    return operator(gradient, output.to(gradient.dtype), axis, gradient.dtype).to(dtype)
 
 
 def fused_dropout(operator: Operator, x: Tensor, kept: float, generator: None = None) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """Triton keeps its own launcher. These hooks tell the driver what that leaves out, and raise its faults."""
 
+import ctypes
 import functools
 import importlib
 import inspect
@@ -47,26 +48,28 @@ def make_launcher(launcher: CudaLauncher, source: Any, metadata: Any) -> None:  
     launcher.conform_pointers = {} if is_inductors else source.signature
 
 
-def _views(name: str, kind: Any, value: Any) -> Iterator[ViewFields]:  # noqa: ANN401
+def _views(name: str, kind: Any, value: Any) -> Iterator[tuple[ViewFields, bytes]]:  # noqa: ANN401
     if isinstance(kind, tuple):
         for index, (inner_kind, inner) in enumerate(zip(kind, value, strict=False)):
             yield from _views(f"{name}[{index}]", inner_kind, inner)
     elif kind.startswith("*"):
         for _, tensor in tensors_in(name, value):
-            yield from view_fields(name, tensor.data_ptr(), tensor.element_size(), tensor.shape, tensor.stride())
+            for view in view_fields(name, tensor.data_ptr(), tensor.element_size(), tensor.shape, tensor.stride()):
+                yield view, str(tensor.dtype).removeprefix("torch.").encode()
 
 
 def launch(launcher: CudaLauncher, *arguments: Any) -> None:  # noqa: ANN401
     __tracebackhide__ = True
-    views: list[ViewFields] = []
+    views: list[tuple[ViewFields, bytes]] = []
     for (name, kind), value in zip(launcher.conform_pointers.items(), arguments[LEADING_ARGUMENTS:], strict=False):
         views += _views(str(name), kind, value)
-    offered = (ViewFields * len(views))(*views)
-    driver.library().conform_driver_offer_views(offered, len(views))
+    offered = (ViewFields * len(views))(*(view for view, _ in views))
+    dtypes = (ctypes.c_char_p * len(views))(*(dtype for _, dtype in views))
+    driver.library().conform_driver_offer_views(offered, dtypes, len(views))
     try:
         _launch(launcher, *arguments)
     finally:
-        driver.library().conform_driver_offer_views(None, 0)
+        driver.library().conform_driver_offer_views(None, None, 0)
     driver.raise_failure()
 
 

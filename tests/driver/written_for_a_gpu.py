@@ -1,0 +1,145 @@
+"""Tests as a project has them, which test_pytorch.py runs under `conform emulate`. Those named `faulty` must fail."""
+
+import ctypes
+import gc
+import multiprocessing
+from collections.abc import Callable
+
+import pytest
+import torch
+import triton
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from tuned_kernels import double
+
+Tensor = torch.Tensor
+
+
+def doubled(x: Tensor, count: int = 0) -> Tensor:
+    out = torch.empty_like(x)
+    double[1,](x, out, count or x.numel())
+    return out
+
+
+def test_faulty_overrun() -> None:
+    doubled(torch.ones(100, device="cuda"), 101)
+
+
+def test_faulty_unwritten_input() -> None:
+    x = torch.empty(100, device="cuda")
+    x[:99] = 1
+    doubled(x.clone())
+
+
+def test_faulty_strided_input() -> None:
+    doubled(torch.ones(200, device="cuda")[::2])
+
+
+def test_faulty_launch_that_no_one_checks() -> None:
+    cuda, module, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    cuda.cuInit(0)
+    cuda.cuModuleLoadData(ctypes.byref(module), b".version 7.0\n.target sm_80\n.address_size 64\n.entry k() { trap; }")
+    cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"k")
+    cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+
+
+def test_faulty_result_with_a_note() -> None:
+    assert doubled(torch.full([4], 3e38, device="cuda")).isfinite().all()
+
+
+def test_faulty_autotuning() -> None:
+    x = torch.ones(100, device="cuda")
+    triton.autotune([triton.Config({}, warps) for warps in (2, 4)], key=[])(double)[1,](x, x, 100)
+
+
+def test_a_kernel_runs_in_autograds_thread() -> None:
+    x = torch.arange(5.0, device="cuda", requires_grad=True)
+    x.register_hook(doubled)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x.square().sum().backward()
+    assert x.grad.is_cuda and x.grad.tolist() == [0, 4, 8, 12, 16]
+
+
+def test_the_benchmark_runs_once() -> None:
+    calls: list[int] = []
+    assert len(triton.testing.do_bench(lambda: calls.append(1), quantiles=[0.5, 0.2, 0.8])) == 3 and calls == [1]
+
+
+def test_host_tensors_are_refused() -> None:
+    with pytest.raises(ValueError, match="cpu tensor"):
+        doubled(torch.ones(4))
+    with pytest.raises(RuntimeError, match="same device"):
+        torch.ones(4, device="cuda") + torch.ones(4)
+
+
+def test_memory_is_given_back() -> None:
+    gc.collect()
+    before = torch.cuda.memory_allocated()
+    huge = torch.empty(40 << 30, dtype=torch.uint8, device="cuda")
+    huge[-1] = 7
+    assert torch.cuda.memory_allocated() == before + (40 << 30) and huge[-1].item() == 7
+    del huge
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_random_numbers_follow_the_cuda_generator() -> None:
+    def draw() -> list[float]:
+        return list(functional.dropout(torch.rand(50, device="cuda") + torch.randperm(50, device="cuda")).tolist())
+
+    torch.cuda.manual_seed(1)
+    on_cpu, first, state, second = torch.get_rng_state(), draw(), torch.cuda.get_rng_state(), draw()
+    torch.cuda.set_rng_state(state)
+    assert draw() == second != first and torch.get_rng_state().equal(on_cpu)
+    torch.cuda.manual_seed(1)
+    assert draw() == first
+
+
+def test_narrow_operators_round_once() -> None:
+    x = torch.randn(64, 300).bfloat16()
+    operators: list[Callable[[Tensor], Tensor]] = [lambda x: x + 0.1, lambda x: x.cumsum(0), lambda x: x.log_softmax(1)]
+    for operator in [*operators, lambda x: x.clone().addcmul_(x, x, value=0.3), lambda x: x % 0.7]:
+        assert operator(x.cuda()).cpu().equal(operator(x.float()).bfloat16())
+    assert (
+        x.cuda().softmax(1, torch.float32).dtype == torch.mm(x.cuda(), x.cuda().T, torch.float32).dtype == torch.float32
+    )
+
+
+@pytest.mark.parametrize("backend", ["FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"])
+def test_fused_attention(backend: str) -> None:
+    def with_gradients(operands: Tensor) -> list[Tensor]:
+        out = functional.scaled_dot_product_attention(*operands.requires_grad_(), is_causal=True)
+        return [each.cpu().double() for each in (out, *torch.autograd.grad(out.square().sum(), operands))]
+
+    operands = torch.randn(3, 2, 2, 40, 32).half()
+    with sdpa_kernel(getattr(SDPBackend, backend)):
+        ours = with_gradients(operands.cuda())
+    torch.testing.assert_close(ours, with_gradients(operands.double()), atol=1e-2, rtol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["LSTM", "GRU", "Conv1d", "RMSNorm", "BatchNorm1d"])
+def test_a_layer_has_the_cpus_gradients(name: str) -> None:
+    layer = getattr(torch.nn, name)(*{"LSTM": (6, 6), "GRU": (6, 6), "Conv1d": (6, 6, 3)}.get(name, (6,)))
+    x = torch.randn(4, 6, 6)
+
+    def gradients(device: str) -> list[Tensor]:
+        given = x.to(device).requires_grad_()
+        out = layer.to(device)(given)[0]
+        return [each.cpu() for each in torch.autograd.grad(out.sin().sum(), [given, *layer.parameters()])]
+
+    torch.testing.assert_close(gradients("cuda"), gradients("cpu"))
+
+
+def test_compiled_code() -> None:
+    x = torch.randn(8, 33, device="cuda")
+    torch.testing.assert_close(torch.compile(lambda x: x.sin().sum(1))(x), x.sin().sum(1))
+
+
+def test_a_forked_worker() -> None:
+    def work() -> None:
+        assert doubled(torch.ones(3, device="cuda")).sum() == 6
+
+    work()
+    worker = multiprocessing.get_context("fork").Process(target=work)
+    worker.start()
+    worker.join()
+    assert worker.exitcode == 0
