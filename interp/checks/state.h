@@ -3,6 +3,7 @@
 
 #include "interp/checks/checks.h"
 #include "interp/checks/conflicts.h"
+#include "interp/checks/detours.h"
 #include "interp/checks/order.h"
 #include "interp/machine/fault.h"
 
@@ -45,6 +46,11 @@ typedef struct {
     uint32_t statements[2];
 } cf_cause;
 
+typedef struct {
+    uint32_t warp, lanes, detour;
+    uint8_t cause;
+} cf_stray_lanes;
+
 // The masks of a cluster's undefined bits, which lie as the values do. There are none before the first such read.
 typedef struct {
     bool is_following;
@@ -56,6 +62,10 @@ typedef struct {
     uint32_t spoilt_lanes; // Whose result the statement in hand has made undefined.
     cf_finding decided;    // The first use that an undefined value decided, if it has a fault.
     uint64_t decided_at;
+
+    // Lanes that took an undefined branch into a detour. At its end, all that it may have written is undefined.
+    CF_LIST_OF(cf_detour) detours;
+    CF_LIST_OF(cf_stray_lanes) strays;
 } cf_undefined;
 
 // An access that is being held against its cluster's history.

@@ -21,6 +21,8 @@ uint8_t cf_cause_for(cf_watched *watched, uint32_t first, uint32_t second, cf_pt
 }
 
 void cf_free_undefined(cf_undefined *undefined) {
+    free(undefined->detours.items);
+    free(undefined->strays.items);
     free(undefined->rows);
     free(undefined->shared);
     free(undefined->local);
@@ -52,6 +54,7 @@ bool cf_start_following(cf_cluster *cluster) {
         return cf_out_of_memory(cluster);
     memset(undefined->scratch, 0, undefined->scratch_end);
     undefined->scratch_end = undefined->spoilt_lanes = 0;
+    undefined->strays.count = 0;
     undefined->is_following = true;
     cf_watch_everything(cluster);
     return true;

@@ -239,7 +239,40 @@ static const char *what_it_decides(const cf_statement *statement, const cf_regis
     return statement->flow == CF_JUMP ? "a jump or its argument" : "what the instruction does";
 }
 
+static bool follow_branch(cf_warp *warp, const cf_statement *branch, uint32_t lanes, uint8_t cause) {
+    cf_undefined *undefined = &cf_watched_of(warp)->undefined;
+    const uint32_t number = (uint32_t)cf_statement_number(warp, branch);
+    uint32_t place = 0;
+    while (place < undefined->detours.count && undefined->detours.items[place].branch != number) place++;
+    if (place == undefined->detours.count) {
+        if (!CF_RESERVE(undefined->detours, 1)) return cf_out_of_memory(warp->cluster);
+        cf_find_detour(warp->cluster->grid->kernel, number, &undefined->detours.items[undefined->detours.count++]);
+    }
+    if (!undefined->detours.items[place].end) return cf_decide(warp, branch, cause, "a branch");
+    for (size_t i = 0; i < undefined->strays.count; i++) {
+        const cf_stray_lanes *strays = &undefined->strays.items[i];
+        if (strays->warp == warp->index && strays->detour == place) lanes &= ~strays->lanes;
+    }
+    return !lanes || CF_PUSH(undefined->strays, (cf_stray_lanes){warp->index, lanes, place, cause}) ||
+           cf_out_of_memory(warp->cluster);
+}
+
+static void end_detours(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    cf_undefined *undefined = &cf_watched_of(warp)->undefined;
+    const cf_statement *code = warp->cluster->grid->kernel->code;
+    for (size_t i = undefined->strays.count; i > 0; i--) {
+        cf_stray_lanes *strays = &undefined->strays.items[i - 1];
+        const cf_detour *detour = &undefined->detours.items[strays->detour];
+        if (strays->warp != warp->index || &code[detour->end] != statement) continue;
+        for (size_t j = 0; j < detour->count; j++)
+            set_results(warp, &code[detour->statements[j]], strays->lanes & lanes, UINT64_MAX, strays->cause);
+        strays->lanes &= ~lanes;
+        if (!strays->lanes) *strays = undefined->strays.items[--undefined->strays.count];
+    }
+}
+
 bool cf_follow_before(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t active) {
+    end_detours(warp, statement, lanes);
     // A fused addition reads copies of the factors, which have no masks.
     if (statement->choice) statement = &statement->choice->original;
     const rule how = rule_for(statement->form);
@@ -250,6 +283,7 @@ bool cf_follow_before(cf_warp *warp, const cf_statement *statement, uint32_t lan
         if (unsure) set_results(warp, statement, unsure, UINT64_MAX, guards_cause);
         return true;
     }
+    if (unsure && statement->flow == CF_BRANCH) return follow_branch(warp, statement, unsure, guards_cause);
     if (unsure && !cf_decide(warp, statement, guards_cause, "a branch")) return false;
     const finding steering = find_undefined(warp, statement, active, how.data, false);
     if (steering.lanes && !cf_decide(warp, statement, steering.cause, what_it_decides(statement, steering.item)))
