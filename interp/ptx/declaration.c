@@ -125,12 +125,11 @@ bool cf_define_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *
     // With host addresses, the kernel sees how the bytes are aligned.
     uint8_t *bytes = cf_alloc(&module->arena, variable->size + variable->alignment, 1, lexer->error);
     if (bytes) bytes += cf_round_up((uintptr_t)bytes, variable->alignment) - (uintptr_t)bytes;
-    const char *name = cf_arena_format(&module->arena, lexer->error, "%.100s", variable->name);
     cf_ptx_region *all = cf_grow(&module->arena, module->variables, module->variable_count, sizeof *all, lexer->error);
-    if (!bytes || !name || !all) return false;
+    if (!bytes || !all) return false;
     if (variable->space == CF_GLOBAL && module->options.has_host_addresses) variable->address = (uintptr_t)bytes;
     module->variables = all;
-    all[module->variable_count++] =
-        (cf_ptx_region){name, cf_generic_address(variable), bytes, variable->size, variable->space == CF_CONST};
+    all[module->variable_count++] = (cf_ptx_region){variable->name, cf_generic_address(variable), bytes, variable->size,
+                                                    variable->space == CF_CONST};
     return !has_value || take_elements(module, lexer, variable, bytes, &given);
 }
