@@ -4,6 +4,7 @@
 #include "conformance/explain/terms.h"
 #include "conformance/families/family.h"
 #include "conformance/files/json.h"
+#include "ops/judging/tally.h"
 
 #include <math.h>
 
@@ -60,8 +61,13 @@ static bool is_near(const examination *exam, cf_attempt *attempt, double *out_mi
            left.largest < exam->residual.largest / TIMES_NEARER;
 }
 
+// Errors of a sixteenth of the values are beyond any rounding. Large inputs cannot afford to give f16 that much room.
 static bool is_gross(const examination *exam) {
-    return exam->residual.squares > 0x1p-8 * exam->residual.size_squares; // Errors of a sixteenth of the values.
+    enum { MOST_ROUNDINGS = 32 };
+    const cf_expectation *wrong = exam->symptoms->wrong;
+    const bool is_f16 = wrong->value->producer->in[0]->dtype == CF_F16 && wrong->tensor.dtype != CF_BF16;
+    const double limit = exam->inquiry->is_large && is_f16 ? MOST_ROUNDINGS * cf_roundoff(CF_F16) : 1.0 / 16;
+    return exam->residual.squares > limit * limit * exam->residual.size_squares;
 }
 
 // The judge costs as much as a check. This spares it an attempt that does not halve their squared error.
@@ -185,6 +191,7 @@ static void examine_errors(examination *exam) {
                                                      exam->inquiry->is_large ? variation / 2 : 0)))
         exam->absent = CF_DIFFUSE;
     if (wrong->tensor.count < CF_CONVINCING_ELEMENTS || exam->only_nans) exam->absent |= CF_OF_SAVING;
+    if (exam->inquiry->is_large && is_gross(exam)) exam->absent |= CF_SLIGHT;
     const bool can_infer = exam->inquiry->test->program.step_count == 1 && cf_has_terms(wrong->value->producer->op) &&
                            !exam->symptoms->allowed;
     if (can_infer && exam->inquiry->is_large) exam->absent |= CF_COSTLY;

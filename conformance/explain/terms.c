@@ -65,10 +65,13 @@ bool cf_model_combines(cf_model *model, cf_operator op, cf_dtype accumulator) {
 
 cf_slip cf_slip_of(size_t way) {
     const size_t step = (size_t)1 << way % CF_SLIPPED_BITS;
-    return (const cf_slip[]){{step}, {-step}, {0, step}}[way / CF_SLIPPED_BITS];
+    return (const cf_slip[]){
+        {step}, {-step}, {0, step}, {.cleared = 2 * step - 1}, {.cleared = ~(2 * step - 1)}}[way / CF_SLIPPED_BITS];
 }
 
 cf_text cf_slip_text(cf_slip slip, const char *index) {
+    if (slip.cleared & 1) return cf_format("%s rounded down to a multiple of %zu", index, slip.cleared + 1);
+    if (slip.cleared) return cf_format("%s modulo %zu", index, ~slip.cleared + 1);
     if (slip.flips) return cf_format("%s xor %zu", index, slip.flips);
     const bool is_back = slip.shift > SIZE_MAX / 2;
     return cf_format("%s %c %zu", index, is_back ? '-' : '+', is_back ? -slip.shift : slip.shift);

@@ -61,9 +61,9 @@ typedef struct cf_factor_table {
     const char *id, *name, *line_name;
     size_t series, block; // The terms, and how many share a value.
     size_t axis;          // Of the result. Along it, elements use the same line of the table.
-    size_t lines, blocks;
-    const double *values; // [lines, blocks].
-    size_t line_block;    // For the family.
+    size_t batches, lines, blocks;
+    const double *values; // [batches, lines, blocks].
+    size_t line_block;    // So many lines of the result share one of the table. `line_of` counts through all batches.
     size_t (*line_of)(const cf_model *model, const struct cf_factor_table *table, size_t element);
 } cf_factor_table;
 
@@ -89,8 +89,8 @@ struct cf_model {
     enum {
         CF_SUM,  // The sum of the values.
         CF_MEAN, // The sum of the values, divided by that of the shares.
+        CF_LOG,  // The logarithm of the sum of the shares, plus `offset`.
         CF_BEST, // The value with the largest share. A share of NaN marks a term that the element lacks.
-        CF_OTHER // The terms only tell an element's circumstances.
     } kind;
     cf_series series[CF_MAX_SERIES];
     size_t series_count;
@@ -119,7 +119,8 @@ struct cf_model {
     bool wants_hidden; // Otherwise the hidden series need not be filled in.
 
     void (*list)(const cf_model *model, size_t element, cf_term_list terms);
-    cf_term_list terms; // Room for one element's.
+    const double *offset; // For CF_LOG: of the element that was listed last.
+    cf_term_list terms;   // Room for one element's.
     size_t term_count;
 };
 
@@ -156,20 +157,24 @@ size_t cf_series_start(const cf_model *model, size_t series);
 typedef struct {
     double values, shares;
     double squares; // Of the values.
+
 } cf_term_sum;
 
 cf_term_sum cf_sum_terms(const cf_model *model, size_t first, size_t end);
 // Those that are not hidden. The shares of a sum count as 1 in all.
 cf_term_sum cf_sum_due_terms(const cf_model *model);
 
-// The ways in which an index can slip: by a power of two in either direction, or by a flipped bit.
+// The ways in which the index of a term can slip: by a power of two in either direction, by a flipped bit, or by losing
+// its high or its low bits.
 typedef struct {
-    size_t shift, flips; // The shift wraps round if it is negative.
+    size_t shift, flips, cleared; // The shift wraps round if it is negative.
 } cf_slip;
 
-enum { CF_SLIPPED_BITS = 8, CF_SLIPS = 3 * CF_SLIPPED_BITS };
+enum { CF_SLIPPED_BITS = 8, CF_SLIPS = 5 * CF_SLIPPED_BITS };
 cf_slip cf_slip_of(size_t way);
-static inline size_t cf_slipped(cf_slip slip, size_t index) { return (index + slip.shift) ^ slip.flips; }
+static inline size_t cf_slipped(cf_slip slip, size_t index) {
+    return ((index + slip.shift) ^ slip.flips) & ~slip.cleared;
+}
 // "k + 8", or "k xor 1".
 cf_text cf_slip_text(cf_slip slip, const char *index);
 

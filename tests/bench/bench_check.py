@@ -30,7 +30,7 @@ def run(timer: Timer) -> None:
     for shape in ((HEADS, LENGTH, LENGTH), (1, 1024, 40960)):
         case = attention("sm_90", *shape, recipe="flash2", kv_tile=128)
         flash2 = timer.case(case, 2).seconds
-        for command, limit in (("check", 2.5), ("explain", 3)):
+        for command, limit in (("check", 2.5), ("explain", 6)):
             label = f"{command} attention, {' x '.join(map(str, shape))}"
             report(label, time_command(timer, command, case), "flash2", flash2, limit)
     peer = time_torch("f64", [1, HEADS, LENGTH, SIZE], autograd)

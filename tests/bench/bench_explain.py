@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from timing import Timer
 
-LIMIT = 8
+LIMIT = 5
 NUMBERS = np.random.default_rng(0)
 Tensors = dict[str, Any]
 

@@ -65,6 +65,12 @@ def scatter(weights: Array, slots: Array = SLOTS) -> Dump:
     return "scatter", {"updates": UPDATES, "indices": SLOTS, "original": 0 * result, "combiner": "add", "out": result}
 
 
+def scatter_with_original() -> Dump:
+    original = normal(13, 8, dtype=np.float32)
+    changes = {"original": original, "out": scatter(K >= 0)[1]["out"] + original, "dim": 0, "include_self": False}
+    return "scatter", {"updates": UPDATES, "indices": SLOTS, "reduce": "sum", **changes}
+
+
 def reduce(out: Array, combiner: str, value: Array = X) -> Dump:
     return "reduce", {"value": value, "out": out.astype(np.float32), "combiner": combiner}
 
@@ -130,6 +136,7 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     "terms at position 128 to 199 are left out": lambda: softmax(np.exp(X) / np.exp(X[:, :128]).sum(-1, keepdims=True)),
     "terms at position 0 to 63 are left out": lambda: reduce(X[:, 64:].max(-1), "max"),
     "NaN leaks from hidden keys: keys 150-199": nan_in_padding,
+    "include_self=false is ignored": scatter_with_original,
     # Which factor or parameter.
     "'d' is multiplied by 0.5": lambda: product(D / 2),
     "'d' is clamped: no value is below 0": lambda: product(np.maximum(D, 0)),
@@ -160,7 +167,9 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     ),
     "'a' at k is paired with 'b' at k xor 4": lambda: product(A64 @ B64[K ^ 4]),
     "'a' is read with a wrong stride": lambda: product(A64.ravel()[np.arange(64)[:, None] * 48 + K] @ B64),
-    "the values come from the wrong key head: the kernel takes number 0": lambda: attention(attend(values=V[:, [0, 0]])),
+    "the values come from the wrong key head: the kernel takes number 0": lambda: attention(
+        attend(values=V[:, [0, 0]])
+    ),
     "key j gets the value of key j xor 1": lambda: attention(attend(values=V[:, :, K ^ 1])),
     "index i gets update i xor 1": lambda: scatter(K >= 0, SLOTS[K ^ 1]),
     "never written, or it was cleared; only in rows 48-63": lambda: product(changed(D, np.s_[48:], 0)),
@@ -180,7 +189,6 @@ FAULTS: dict[str, Callable[[], Dump]] = {
 # These have no cause that can be confirmed.
 CLUES: dict[str, Callable[[], Dump]] = {
     "the row's largest value is": unguarded_softmax,
-    
     "as if the one of the products at k = 5 were left out": lambda: product(
         changed(D, (3, 4), weighed(K != 5)[3, 4]), np.float32
     ),

@@ -45,11 +45,18 @@ def seeing(visible: Array, **others: Any) -> Dump:  # noqa: ANN401
     return attention(softmax(np.where(visible, scores_of(), -np.inf)), **others)
 
 
-def merged(weigh: Callable[[Array], Array]) -> Dump:
-    """Four splits, which are weighed by a function of their lse."""
-    scores = scores_of().reshape(2, 8, 48, 4, 40)
+def merged(weigh: Callable[[Array], Array], split_of_key: Array = KEY // 40) -> Dump:
+    """The splits are weighed by a function of their lse."""
+    scores = np.array([np.where(split_of_key == split, scores_of(), -np.inf) for split in np.unique(split_of_key)])
     shares = weigh(np.log(np.exp(scores).sum(-1, keepdims=True)))
-    return attention((softmax(scores) * shares / shares.sum(-2, keepdims=True)).reshape(BIAS.shape))
+    return attention((softmax(scores) * shares / shares.sum(0)).sum(0))
+
+
+def merged_by_transposed_lse() -> Dump:
+    (a, b), (lse_a, lse_b) = normal(2, 20, 8, 32), 2 * normal(2, 8, 20, dtype="f")
+    share = 1 / (1 + np.exp(lse_b.reshape(20, 8) - lse_a.T))[..., None]
+    out = (share * a.astype(float) + (1 - share) * b.astype(float)).astype(BF16)
+    return "lse_merge", {"output_a": a, "output_b": b, "lse_a": lse_a, "lse_b": lse_b, "out": out}
 
 
 LENGTHS, TABLE = np.array([150, 77, 201, 96], np.int32), NUMBERS.permutation(64).reshape(4, 16).astype(np.int32)
@@ -99,7 +106,9 @@ def backward(in_dq: Array = True, in_dkv: Array = True, cap: float = 0) -> Dump:
     results = {"dq": steps * in_dq @ key, "dk": dk[:, ::2] + dk[:, 1::2], "dv": dv[:, ::2] + dv[:, 1::2]}
     saved = {"output": output, "lse": np.log(np.exp(scores).sum(-1)).astype("f"), "dout": Q[::-1].copy()}
     options = CAUSAL | ({"softcap": cap} if cap else {})
-    return "attention_backward", {"q": Q, "k": K, "v": V} | saved | options | {n: x.astype(BF16) for n, x in results.items()}
+    return "attention_backward", {"q": Q, "k": K, "v": V} | saved | options | {
+        n: x.astype(BF16) for n, x in results.items()
+    }
 
 
 A, B = normal(48, 512, dtype=FP8), normal(512, 64, dtype=FP8)
@@ -119,6 +128,13 @@ def atomic_additions() -> Dump:
         result[slots[i]] += updates[i]
     tensors = {"updates": updates, "indices": slots, "original": np.zeros_like(result), "out": result}
     return "scatter", {**tensors, "combiner": "add", "accumulator": "f32"}
+
+
+def misplaced_updates() -> Dump:
+    slots, updates = NUMBERS.integers(0, 24, 60).astype(np.int32), normal(60, 32, dtype="f")
+    result = np.zeros((24, 32), "f")
+    np.add.at(result, NUMBERS.permutation(slots), updates)
+    return "scatter", {"updates": updates, "indices": slots, "original": 0 * result, "combiner": "add", "out": result}
 
 
 def search(change: Callable[[Array], Array]) -> Dump:
@@ -144,6 +160,9 @@ RULES: dict[str, Callable[[], Dump]] = {
     "values come from the wrong key head: the kernel takes number the due one / 2": lambda: attention(
         softmax(scores_of(HEAD // 4)), HEAD // 4
     ),
+    "the wrong key head: the kernel takes number head modulo 4": lambda: attention(
+        softmax(scores_of(HEAD % 4)), HEAD % 4
+    ),
     "the sink comes from the wrong head: the kernel takes number the due one / 2": lambda: attention(
         softmax(scores_of(), SINKS[HEAD // 2, None, None]), sinks=SINKS
     ),
@@ -159,11 +178,24 @@ RULES: dict[str, Callable[[], Dump]] = {
         A_SCALE[np.arange(48) % 16]
     ),
     "element row * 2 + block, where row * 4 + block is due": lambda: scaled(A_SCALE.ravel()[2 * ROW + BLOCK]),
-    "'b_scale' comes from the wrong column: the kernel takes number the due one / 2": lambda: scaled(b_scale=B_SCALE[:, COLUMN // 2]),
+    "'b_scale' comes from the wrong column: the kernel takes number the due one / 2": lambda: scaled(
+        b_scale=B_SCALE[:, COLUMN // 2]
+    ),
     "'c' comes from the wrong column: the kernel takes number the due one modulo 32": lambda: scaled(c=C[COLUMN % 32]),
     "the index is miscounted: the kernel gives the due one modulo 256": lambda: search(lambda index: index % 256),
+    "where j is due, the key and the value are read at j modulo 64": lambda: attention(
+        softmax(scores_of()[..., KEY % 64]) @ np.eye(160)[KEY % 64]
+    ),
     # How it merges its splits.
     "each is weighed by exp2(lse), though lse is in base e": lambda: merged(np.exp2),
+    "2 splits at number 48, and their results are averaged": lambda: merged(np.ones_like, KEY >= 48),
+    "2 splits that take 1 in turn, and each is weighed by exp(lse)": lambda: merged(
+        lambda lse: np.exp(lse / np.log(2)), KEY % 2
+    ),
+    "lse_b comes from the wrong element: the kernel takes number token * 8 + head": merged_by_transposed_lse,
+    "keys 0 to 127 are left out": lambda: attention(
+        softmax(scores_of()), lse=np.log(np.exp(scores_of()[..., 128:]).sum(-1)).astype("f")
+    ),
     # The backward pass, unknown orders and leaks.
     "the last 2 keys of each query are left out": lambda: backward(in_dq=KEY <= DIAGONAL - 2),
     "queries 32 to 47 are left out": lambda: backward(in_dkv=QUERY < 32),
@@ -176,7 +208,8 @@ LIMITS, HEADS = NUMBERS.integers(8, 100, (48, 1)), np.array([3, 0, 1, 0, 0, 3, 1
 EVIDENCE: dict[str, Callable[[], Dump]] = {
     "use other keys than they should": lambda: seeing(KEY < LIMITS, **CAUSAL),
     "the keys and the values come from the wrong key head": lambda: attention(softmax(scores_of(HEADS)), HEADS),
-    "other weights of whole runs of its keys": lambda: merged(lambda lse: np.exp(np.roll(lse, 1, 2))),
+    "other weights of whole splits of its keys": lambda: merged(lambda lse: np.exp(np.roll(lse, 1, 3))),
+    "lack some updates, or have others too": misplaced_updates,
     "other values of 'a_scale'": lambda: scaled(NUMBERS.uniform(0.5, 2, (48, 4))),
 }
 

@@ -24,6 +24,7 @@ enum {
     // Inference finds it, unless its errors hardly exceed rounding. The row is for those, and for ops without terms.
     CF_INFERRED = 1 << 9,
     CF_COSTLY = 1 << 10, // With that flag: large inputs are left to the inference alone.
+    CF_SLIGHT = 1 << 11, // Worth trying only if the errors are of the order of roundings.
 };
 
 typedef struct cf_known_fault {

@@ -37,14 +37,17 @@ bool cf_round_result(cf_suspect *suspect) {
            cf_tensor_convert(call->out[0], dtype, roundings[suspect->parameter], call->arena, call->error);
 }
 
+static bool has_subnormals(const cf_tensor *tensor) {
+    for (size_t i = 0; tensor && cf_is_float(tensor->dtype) && i < tensor->count; i++)
+        if (cf_flush_subnormal(tensor->dtype, cf_get(tensor, i)) != cf_get(tensor, i)) return true;
+    return false;
+}
+
 // Returns whether there was anything to flush.
 static bool flush(cf_tensor *tensor, bool keeps_sign, cf_call *call) {
-    size_t i = 0;
-    if (!tensor || !cf_is_float(tensor->dtype)) return false;
-    while (i < tensor->count && cf_flush_subnormal(tensor->dtype, cf_get(tensor, i)) == cf_get(tensor, i)) i++;
-    if (i == tensor->count || !cf_tensor_convert(tensor, tensor->dtype, CF_NEAREST, call->arena, call->error))
+    if (!has_subnormals(tensor) || !cf_tensor_convert(tensor, tensor->dtype, CF_NEAREST, call->arena, call->error))
         return false;
-    for (i = 0; i < tensor->count; i++) {
+    for (size_t i = 0; i < tensor->count; i++) {
         const uint64_t bits = cf_flush_subnormal(tensor->dtype, cf_get(tensor, i));
         cf_set(tensor, i, keeps_sign || cf_magnitude(tensor->dtype, bits) ? bits : 0);
     }
@@ -68,7 +71,8 @@ static bool flush_subnormals(cf_suspect *suspect) {
     cf_call *call = suspect->call;
     const size_t place = suspect->variant % 3;
     const bool keeps_sign = suspect->variant < 3;
-    bool changed = place == 1;
+    const bool is_alone = suspect->attempt->inquiry->test->program.step_count == 1;
+    bool changed = place == 1 && (!is_alone || has_subnormals(cf_original_call(suspect->attempt, call)->out[0]));
     cf_append(&suspect->text, "%s, in %s", keeps_sign ? "" : " to +0", places[place]);
     for (size_t i = 0; place != 1 && call->op->operands[i]; i++)
         changed |= is_worth_flushing(suspect, call->in[i]) && flush(cf_attempt_operand(call, i), keeps_sign, call);

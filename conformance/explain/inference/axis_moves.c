@@ -102,7 +102,7 @@ static void offer_rule(const pairs *found) {
     for (size_t i = 0; i < found->count + MOST_PAIRS; i++) {
         const size_t place = i < found->count ? found->places[i] : (i - found->count) * found->extent / MOST_PAIRS;
         if (i >= found->count && hit[place]) continue;
-        cf_readout *pair = cf_add_readout(found->inference, &all, (cf_position){.length = SIZE_MAX}, place,
+        cf_readout *pair = cf_add_readout(found->inference, &all, (cf_position){0}, place,
                                           i < found->count ? found->sources[i] : place);
         if (pair) pair->fits[pair->best] = true;
     }

@@ -4,11 +4,24 @@
 
 typedef void method(cf_inference *inference);
 
-// A stage is reached only if the earlier ones confirm nothing. They are cheaper, or say more.
-static method *const stages[][9] = {{cf_guess_choices, cf_guess_constants, cf_guess_moves},
-                                    {cf_guess_factors, cf_guess_weights, cf_guess_spans, cf_guess_tables,
-                                     cf_guess_knobs, cf_guess_sources, cf_guess_splits, cf_guess_narrow_sums},
-                                    {cf_guess_lines}};
+// The methods of a stage compete. A stage is reached only if the earlier ones confirm nothing: they are cheaper, or say
+// more. For long sums every method is costly, so the stages are shorter.
+static const struct {
+    method *guess;
+    enum { WITHIN, ENDS_IF_LONG, ENDS } stage;
+} methods[] = {{cf_guess_choices},
+               {cf_guess_constants},
+               {cf_guess_moves, ENDS},
+               {cf_guess_factors},
+               {cf_guess_narrow_sums},
+               {cf_guess_weights, ENDS_IF_LONG},
+               {cf_guess_spans, ENDS_IF_LONG},
+               {cf_guess_tables, ENDS_IF_LONG},
+               {cf_guess_knobs, ENDS_IF_LONG},
+               {cf_guess_sources, ENDS_IF_LONG},
+               {cf_guess_splits, ENDS},
+               {cf_guess_lines, ENDS},
+               {cf_read_single_terms}};
 
 // The first of those that have the most rows.
 static json_t *best_evidence(const json_t *all) {
@@ -24,9 +37,10 @@ static json_t *best_evidence(const json_t *all) {
 
 static cf_cause find_cause(cf_inference *inference) {
     cf_cause cause = cf_find_leak(inference);
-    for (size_t i = 0; inference->held.count && i < CF_COUNT(stages) && !cause.id; i++) {
-        for (method *const *guess = stages[i]; *guess; guess++) (*guess)(inference);
-        cause = cf_confirm(inference);
+    const bool is_long = inference->affordable < CF_LARGEST_FIT;
+    for (size_t i = 0; inference->held.count && i < CF_COUNT(methods) && !cause.id; i++) {
+        methods[i].guess(inference);
+        if (methods[i].stage >= (is_long ? ENDS_IF_LONG : ENDS)) cause = cf_confirm(inference);
     }
     if (!cause.id) cause.evidence = best_evidence(inference->evidence);
     return cause.id || cause.evidence ? cause : cf_find_unordered_roundings(inference);

@@ -77,8 +77,10 @@ bool cf_inference_open(cf_inference *inference, const cf_region *region);
 cf_witness cf_witness_at(const cf_inference *inference, size_t index);
 bool cf_is_held(const cf_inference *inference, size_t index);
 static inline bool cf_has_sums(const cf_inference *inference) {
-    return inference->model && inference->model->kind <= CF_MEAN;
+    return inference->model && inference->model->kind <= CF_LOG;
 }
+// What these totals of the listed terms come to.
+cf_prediction cf_result_of(const cf_model *model, cf_term_sum sum);
 // One rounding to the output's dtype moves a value by at most this.
 double cf_rounding_slack(const cf_inference *inference, double value);
 
@@ -99,7 +101,7 @@ void *cf_keep(cf_inference *inference, const void *data, size_t bytes);
 // Starts a list of rows that were read. A summary says what they have in common, and makes them an answer in
 // themselves.
 json_t *cf_add_evidence(cf_inference *inference, cf_text summary);
-// The new row, or NULL if there are enough.
+// The new row, or NULL if there are enough, or if it repeats one.
 json_t *cf_show_row(json_t *evidence, cf_text text);
 
 // The methods. Each proposes its guesses.
@@ -113,6 +115,7 @@ void cf_guess_spans(cf_inference *inference);       // Each row's own first and 
 void cf_guess_sources(cf_inference *inference);     // Each row's own head, sequence or page.
 void cf_guess_tables(cf_inference *inference);      // Each row's own elements of a scale.
 void cf_guess_splits(cf_inference *inference);      // Each row's own weights of its splits.
+void cf_read_single_terms(cf_inference *inference); // Evidence alone: each row's own few terms.
 void cf_guess_narrow_sums(cf_inference *inference); // A sum that is kept in too few bits.
 void cf_guess_choices(cf_inference *inference);     // Terms that cannot win, or that are ranked in another way.
 

@@ -19,7 +19,7 @@ static cf_prediction evaluate(const cf_inference *inference, const cf_knob *knob
     }
     const cf_term_sum sum = cf_sum_due_terms(model);
     if (sum.shares == 0) return (cf_prediction){cf_number_at(inference->own, index)};
-    return (cf_prediction){sum.values / sum.shares, hypot(sqrt(sum.squares), sum.values) / sum.shares};
+    return cf_result_of(model, sum);
 }
 
 // The numbers are the knob's setting, and a factor of the result.
@@ -130,7 +130,7 @@ static void fit_setting(cf_inference *inference, const cf_knob *knob, double due
 }
 
 void cf_guess_knobs(cf_inference *inference) {
-    if (!inference->model || inference->model->kind == CF_OTHER) return;
+    if (!inference->model) return;
     for (const cf_knob *knob = inference->model->knobs; knob && knob->id; knob++) {
         double due = 0;
         if (knob->count_sources || (knob->applies && !knob->applies(inference->model, &due))) continue;
@@ -160,9 +160,9 @@ static double misfit_with(const cf_row_walk *walk, const cf_knob *knob, size_t s
     return total / (double)count;
 }
 
-// Each source costs a row's work. Long rows afford only the first few, and those near the due one.
+// Each source costs a row's work. Of many sources, long rows afford only the first few and those near the due one.
 static void read_source(const cf_row_walk *walk, source_search *state) {
-    enum { TERMS_TRIED = 1 << 15 };
+    enum { TERMS_TRIED = 1 << 15, FEW_SOURCES = 8 };
     cf_inference *inference = walk->inference;
     const size_t reach = cf_ceil_div(TERMS_TRIED, inference->model->series->count);
     size_t due;
@@ -172,7 +172,7 @@ static void read_source(const cf_row_walk *walk, source_search *state) {
     double *misfits = range > 1 ? cf_alloc(&inference->arena, range, sizeof *misfits, &inference->error) : NULL;
     size_t best = due;
     for (size_t source = 0; misfits && source < range; source++) {
-        const bool is_tried = source < reach || (source + reach > due && source <= due + reach);
+        const bool is_tried = range <= FEW_SOURCES || source < reach || (source + reach > due && source <= due + reach);
         misfits[source] = is_tried ? misfit_with(walk, state->knob, source, cf_row_tolerance(walk, least)) : INFINITY;
         if (!walk->is_wrong || !(misfits[source] < least)) continue;
         best = source;
@@ -181,14 +181,17 @@ static void read_source(const cf_row_walk *walk, source_search *state) {
     cf_readout *row = misfits && walk->is_wrong == (best != due)
                           ? cf_add_readout(inference, &state->readouts, walk->at, due, best)
                           : NULL;
-    for (size_t source = 0; row && source < range; source++)
+    size_t fitting = 0;
+    for (size_t source = 0; row && source < range; source++) {
         row->fits[source] = source == best || misfits[source] <= cf_row_tolerance(walk, least);
+        fitting += row->fits[source];
+    }
     if (!row || !walk->is_wrong) return;
     if (!state->read++)
         state->evidence =
             cf_add_evidence(inference, cf_format("%s from the wrong %s", state->knob->subject, state->knob->source));
-    cf_show_row(state->evidence, cf_format("%s used %s %zu, and should use %zu", cf_row_name(&walk->at).text,
-                                           state->knob->source, best, due));
+    cf_show_row(state->evidence, cf_format("%s used %s %zu%s, and should use %zu", cf_row_name(&walk->at).text,
+                                           state->knob->source, best, fitting > 1 ? " or one like it" : "", due));
 }
 
 static cf_prediction follow(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {

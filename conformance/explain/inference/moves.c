@@ -38,7 +38,9 @@ static bool append_blanks(cf_inference *inference, const cf_move *move, cf_text 
     if (!memchr(blank, 1, inference->own->count)) return true;
     cf_region region;
     if (!cf_region_find(&region, inference->region->output, blank, &inference->arena, &inference->error)) return false;
-    if (cf_region_is_whole(&region))
+    size_t spanned = 1;
+    for (size_t axis = 0; axis < inference->own->shape.rank; axis++) spanned *= region.hit_count[axis];
+    if (cf_region_is_whole(&region) || spanned > 2 * region.wrong_count)
         cf_append(text, "; %zu other elements are zero or were never written", region.wrong_count);
     else
         cf_append(text, "; %s are zero or were never written", cf_region_text(&region).text);

@@ -82,7 +82,8 @@ void cf_guess_narrow_sums(cf_inference *inference) {
     enum { LONGEST_STEP = 256, FEWEST_BITS = 11, MOST_BITS = 16, FP8_STEP = 32, STEPS_PER_BIT = 16 };
 
     const cf_model *model = inference->model;
-    if (!cf_has_sums(inference) || !cf_is_float(inference->own->dtype) || model->group_of) return;
+    if (!cf_has_sums(inference) || !cf_is_float(inference->own->dtype) || model->group_of || model->kind == CF_LOG)
+        return;
     const size_t count = model->series[0].count;
     const bool has_extras = model->kind == CF_SUM && model->series_count > 1;
     cf_guess best = {0};
@@ -104,8 +105,9 @@ void cf_guess_narrow_sums(cf_inference *inference) {
 
 // Another order of the same roundings gives other errors, but of the same size: none far above the rest.
 static bool has_errors_like(cf_inference *inference, const narrow_sum *how) {
-    // Two samples of 32 errors agree in size within a factor of 2, and no normal error is 6 times their size.
-    enum { FEWEST = 32, SIZES_WITHIN = 2, OUTLIER = 6 };
+    // Two samples of 32 errors agree in size within a factor of 2. A sum whose running total climbs high has larger
+    // errors than the others, but not 8 times their size.
+    enum { FEWEST = 32, SIZES_WITHIN = 2, OUTLIER = 8 };
     const cf_sample samples[] = {inference->fitted, inference->held, inference->inside};
     double theirs = 0, own = 0, largest = 0, count = 0;
     for (size_t which = 0; which < CF_COUNT(samples); which++) {

@@ -49,7 +49,9 @@ bool cf_next_row(cf_row_walk *walk) {
     // A step that is coprime to the count comes to every element, in an order that covers the whole output early.
     enum { PRIME_STEP = 7919 };
     const cf_inference *inference = walk->inference;
-    if (!cf_has_sums(inference) || inference->model->group_of || walk->axis >= inference->own->shape.rank) return false;
+    if (!cf_has_sums(inference) || inference->model->group_of || inference->model->kind == CF_LOG ||
+        walk->axis >= inference->own->shape.rank)
+        return false;
     const cf_sample wrong = inference->fitted,
                     right = inference->outside.count ? inference->outside : inference->inside;
     while (walk->next < wrong.count + right.count && walk->right_count < CF_RIGHT_ROWS) {

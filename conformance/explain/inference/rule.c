@@ -7,7 +7,7 @@ static const int64_t usual_numbers[] = {2,  3,  4,  5,   6,   7,   8,   12,   16
                                         48, 64, 96, 128, 192, 256, 512, 1024, 2048, 4096};
 enum {
     LARGEST_PLAIN_STRIDE = 40,
-    MOST_PARTS_OF_INDEX = CF_MAX_READOUTS + LARGEST_PLAIN_STRIDE + 2 + CF_COUNT(usual_numbers) * CF_PART_SHAPES
+    MOST_PARTS_OF_INDEX = 2 * CF_MAX_READOUTS + LARGEST_PLAIN_STRIDE + 2 + CF_COUNT(usual_numbers) * CF_PART_SHAPES
 };
 // Prices: one of 8 indices, one of 8 shapes, one of some 16 numbers, a second part, an unusual overrun, and a place for
 // a rule that right rows contradict.
@@ -75,7 +75,7 @@ static void weigh_readouts(search *state) {
         if (row->fits[row->due]) continue;
         state->distinct += twin == i;
         // A value at either end of the range may have been stopped there.
-        const double sharpness = row->best && row->best < CF_MIN(row->at.length, all->range - 1) ? bits : 0;
+        const double sharpness = !all->is_boundary || (row->best && row->best < row->at.length) ? bits : 0;
         if (sharpness > sharpest) state->anchor = row;
         sharpest = fmax(sharpest, sharpness);
     }
@@ -88,7 +88,8 @@ static void try_rule(search *state, const cf_index_rule *rule, double price) {
     const cf_readout *anchor = state->anchor;
     const size_t at_anchor = cf_follow_rule(rule, &anchor->at, anchor->due);
     double profit = -price;
-    bool needs_place = false;
+    bool needs_place = false, wraps = false;
+    const cf_index_rule unwrapped = {{rule->parts[0], rule->parts[1]}, rule->offset, CF_STRAYS, rule->range};
     if (at_anchor == SIZE_MAX || !anchor->fits[at_anchor]) return;
     for (size_t i = 0; i < state->all->count; i++) {
         const cf_readout *row = &state->all->items[i];
@@ -96,12 +97,16 @@ static void try_rule(search *state, const cf_index_rule *rule, double price) {
         if (value == SIZE_MAX) continue;
         if (!row->fits[value] && !row->fits[row->due]) return;
         needs_place |= !row->fits[value];
+        wraps |= rule->overrun == CF_WRAPS && cf_follow_rule(&unwrapped, &row->at, row->due) == SIZE_MAX;
         profit += row->fits[value] ? state->earnings[i] : 0;
     }
     profit -= fmin(number_price(rule->offset), log2((double)rule->range) + 1) + (needs_place ? PLACE_BITS : 0);
+    // A sum of two parts that wraps round is mostly a plainer rule in disguise.
+    if (wraps && rule->parts[1].shape) profit -= SECOND_BITS;
     if (profit <= state->best.profit || ((rule->parts[1].shape || rule->overrun == CF_STRAYS) && profit <= 0)) return;
     state->best = *rule;
     state->best.profit = profit;
+    state->best.has_wrapped = wraps;
 }
 
 // What is due is the likeliest index, but a boundary is seldom worked out from it except by a shift or a rounding.
@@ -112,7 +117,7 @@ static double part_price(cf_rule_part part, bool is_boundary) {
     double index = INDEX_BITS;
     if (part.index == CF_DUE) index = is_near || !is_boundary ? 1 : INDEX_BITS + 1;
     if (part.shape != CF_TIMES) return index + SHAPE_BITS + NUMBER_BITS;
-    return index + (part.number == 1 ? 0 : 2 + log2(fabs((double)part.number)));
+    return index + (part.number == 1 ? 0 : 2 + log2(fabs((double)part.number))) + (part.number < -1 ? INDEX_BITS : 0);
 }
 
 static void try_parts(search *state, cf_rule_part first, cf_rule_part second, double price) {
@@ -130,7 +135,16 @@ static void try_parts(search *state, cf_rule_part first, cf_rule_part second, do
                      price + (overrun == usual ? 0 : OVERRUN_BITS));
 }
 
-// Lists the parts that one index can make. Its strides include those that lead from the anchor to other rows.
+static void add_stride(size_t index, int64_t rise, int64_t run, cf_rule_part *parts, size_t *count) {
+    const int64_t stride = rise / run;
+    if (rise % run || (stride >= -1 && stride <= LARGEST_PLAIN_STRIDE)) return;
+    for (size_t i = 0; i < *count; i++)
+        if (parts[i].number == stride) return;
+    parts[(*count)++] = (cf_rule_part){CF_TIMES, index, stride};
+}
+
+// Lists the parts that one index can make. Its strides include those that lead from the anchor to other rows, alone or
+// beside what is due.
 static size_t list_parts(const search *state, size_t index, cf_rule_part *out) {
     const cf_readout *anchor = state->anchor;
     size_t count = 0;
@@ -139,8 +153,8 @@ static size_t list_parts(const search *state, size_t index, cf_rule_part *out) {
         const int64_t run = index_value(&row->at, row->due, index) - index_value(&anchor->at, anchor->due, index);
         const int64_t rise = (int64_t)row->best - (int64_t)anchor->best;
         varies |= run != 0;
-        if (run && rise % run == 0 && rise / run > LARGEST_PLAIN_STRIDE)
-            out[count++] = (cf_rule_part){CF_TIMES, index, rise / run};
+        if (run) add_stride(index, rise, run, out, &count);
+        if (run) add_stride(index, rise - ((int64_t)row->due - (int64_t)anchor->due), run, out, &count);
     }
     for (int64_t stride = -1; varies && stride <= LARGEST_PLAIN_STRIDE; stride++)
         if (stride) out[count++] = (cf_rule_part){CF_TIMES, index, stride};
@@ -170,7 +184,7 @@ bool cf_find_rule(const cf_readouts *all, cf_index_rule *out) {
         try_parts(&state, parts[i], none, prices[i] = part_price(parts[i], all->is_boundary));
     for (size_t second = 0; second < count; second++)
         for (size_t first = 0; parts[second].shape == CF_TIMES && first < count; first++)
-            if (parts[first].shape != CF_TIMES || parts[first].index < parts[second].index)
+            if (parts[first].shape != CF_TIMES || (first < second && parts[first].index != parts[second].index))
                 try_parts(&state, parts[first], parts[second], prices[first] + prices[second] + SECOND_BITS);
     *out = state.best;
     return out->range;
@@ -186,16 +200,19 @@ cf_text cf_formula_of(const cf_index_rule *rule, const cf_position *at, const ch
     cf_text text = {0};
     for (const cf_rule_part *part = rule->parts; part < rule->parts + CF_COUNT(rule->parts) && part->shape; part++) {
         const char *name = part->index == CF_DUE ? due_name : at->indices[part->index].name;
-        const char *plus = part == rule->parts ? "" : " + ";
+        const bool is_first = part == rule->parts, is_minus = part->number < 0;
+        const char *sign = is_minus ? " - " : " + ";
+        if (is_first) sign = is_minus ? "-" : "";
         const bool is_bracketed = part->shape >= CF_MODULO && (rule->offset || rule->parts[1].shape);
-        if (part->shape == CF_TIMES && (part->number == 1 || part->number == -1))
-            cf_append(&text, "%s%s", part->number > 0 ? plus : (*plus ? " - " : "-"), name);
+        if (part->shape == CF_TIMES && imaxabs(part->number) == 1)
+            cf_append(&text, "%s%s", sign, name);
         else
-            cf_append(&text, is_bracketed ? "%s(%s %s %" PRId64 ")" : "%s%s %s %" PRId64, plus, name,
-                      operators[part->shape], part->number);
+            cf_append(&text, is_bracketed ? "%s(%s %s %" PRId64 ")" : "%s%s %s %" PRId64, sign, name,
+                      operators[part->shape], imaxabs(part->number));
     }
     if (!text.text[0]) return cf_format("%" PRId64, rule->offset);
     if (rule->offset) cf_append(&text, " %c %" PRId64, rule->offset < 0 ? '-' : '+', imaxabs(rule->offset));
+    if (rule->has_wrapped) cf_append(&text, "%s modulo %zu", strchr(text.text, ' ') ? "," : "", rule->range);
     if (rule->overrun == CF_STRAYS) cf_append(&text, ", which may be out of range");
     if (rule->overrun == CF_STOPS_AT_DUE) cf_append(&text, ", if that is less than is due");
     return text;

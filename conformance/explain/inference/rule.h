@@ -39,7 +39,8 @@ typedef struct {
     int64_t offset;
     cf_overrun overrun;
     size_t range;
-    double profit; // In bits. Of two rules, the one with more says more.
+    bool has_wrapped; // For one of the rows that it was read off.
+    double profit;    // In bits. Of two rules, the one with more says more.
 } cf_index_rule;
 
 // Adds a readout for which nothing fits yet. NULL if there is no room.

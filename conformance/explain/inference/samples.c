@@ -19,15 +19,17 @@ static standing standing_of(const cf_inference *inference, size_t index) {
     return cf_region_holds(inference->region, index) ? INSIDE : OUTSIDE;
 }
 
+cf_prediction cf_result_of(const cf_model *model, cf_term_sum sum) {
+    if (model->kind == CF_LOG) return (cf_prediction){log(sum.shares) + *model->offset, 1};
+    return (cf_prediction){sum.values / sum.shares, hypot(sqrt(fmax(sum.squares, 0)), sum.values) / sum.shares};
+}
+
 cf_witness cf_witness_at(const cf_inference *inference, size_t index) {
     cf_witness witness = {index, cf_number_at(inference->theirs, index), cf_number_at(inference->own, index)};
     if (cf_has_sums(inference)) {
         cf_model_list(inference->model, index);
-        const cf_term_sum sum = cf_sum_due_terms(inference->model);
-        if (isfinite(sum.values / sum.shares)) {
-            witness.due = sum.values / sum.shares;
-            witness.spread = hypot(sqrt(sum.squares), sum.values) / sum.shares;
-        }
+        const cf_prediction due = cf_result_of(inference->model, cf_sum_due_terms(inference->model));
+        if (isfinite(due.value)) witness = (cf_witness){index, witness.theirs, due.value, due.spread};
     }
     const double sizes[] = {witness.spread, witness.due, witness.theirs};
     for (size_t i = 0; i < CF_COUNT(sizes); i++)
@@ -132,7 +134,7 @@ bool cf_inference_open(cf_inference *inference, const cf_region *region) {
     if (inference->model && cf_call_unit(value->producer) && cf_is_float(operand))
         inference->roundoff =
             fmax(inference->roundoff,
-                 cf_roundoff(inference->model->kind == CF_MEAN || operand == CF_BF16 ? operand : CF_F16));
+                 cf_roundoff(inference->model->kind != CF_SUM || operand == CF_BF16 ? operand : CF_F16));
     inference->roundoff = fmax(inference->roundoff, SUMMED_ROUNDINGS * cf_roundoff(CF_F32));
     if (!allocate(inference, &inference->fitted, 2 * each) || !allocate(inference, &inference->held, 2 * each) ||
         !allocate(inference, &inference->inside, each) || !allocate(inference, &inference->outside, each))
@@ -206,6 +208,10 @@ json_t *cf_add_evidence(cf_inference *inference, cf_text summary) {
 json_t *cf_show_row(json_t *evidence, cf_text text) {
     json_t *rows = json_object_get(evidence, "rows");
     const size_t count = json_array_size(rows);
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(json_string_value(json_object_get(json_array_get(rows, i), "text")), text.text,
+                    strcspn(text.text, ",")) == 0)
+            return NULL;
     if (count < CF_SHOWN_ROWS) json_array_append_new(rows, json_pack("{s:s}", "text", text.text));
     return json_array_get(rows, count);
 }

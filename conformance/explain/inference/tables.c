@@ -5,17 +5,27 @@
 typedef enum { LINE, BLOCK, BY_LINES, BY_BLOCKS, VIEWS } view;
 
 static size_t range_of(const cf_factor_table *table, view how) {
-    return how == LINE ? table->lines : table->blocks * (how == BLOCK ? 1 : table->lines);
+    return how == BLOCK ? table->blocks : table->batches * table->lines * (how == LINE ? 1 : table->blocks);
 }
 
 static size_t index_in(const cf_factor_table *table, view how, size_t line, size_t block) {
-    return (const size_t[]){line, block, line * table->blocks + block, block * table->lines + line}[how];
+    const size_t by_blocks = (line / table->lines * table->blocks + block) * table->lines + line % table->lines;
+    return (const size_t[]){line, block, line * table->blocks + block, by_blocks}[how];
 }
 
 static double factor_at(const cf_factor_table *table, view how, size_t index, size_t line, size_t block) {
-    const size_t lines[] = {index, line, index / table->blocks, index % table->lines};
-    const size_t blocks[] = {block, index, index % table->blocks, index / table->lines};
-    return table->values[lines[how] * table->blocks + blocks[how]];
+    if (how == BY_LINES) return table->values[index];
+    if (how == LINE) return table->values[index * table->blocks + block];
+    if (how == BLOCK) return table->values[line * table->blocks + index];
+    const size_t batch = index / table->lines / table->blocks;
+    return table
+        ->values[(batch * table->lines + index % table->lines) * table->blocks + index / table->lines % table->blocks];
+}
+
+static cf_text line_text(const cf_factor_table *table, size_t line) {
+    cf_text text = cf_format("%s %zu", table->line_name, line % table->lines);
+    if (table->batches > 1) cf_append(&text, " of batch %zu", line / table->lines);
+    return text;
 }
 
 static cf_term_set block_of(const cf_factor_table *table, size_t block, double change) {
@@ -24,7 +34,6 @@ static cf_term_set block_of(const cf_factor_table *table, size_t block, double c
 
 static cf_position with_block(cf_position at, size_t block) {
     at.indices[CF_MAX_INDICES - 1] = (cf_index){"block", (int64_t)block};
-    at.length = SIZE_MAX;
     return at;
 }
 
@@ -99,15 +108,15 @@ static bool read_factors(cf_row_walk *walk, const cf_factor_table *table, cf_rea
     }
     if (!walk->is_wrong) return false;
     if (!*evidence)
-        *evidence = cf_add_evidence(
-            inference, cf_format("each wrong %s is right for other values of '%s'", table->line_name, table->name));
-    cf_text text = cf_format("%s %zu used %s, and should use %s", table->line_name, line,
+        *evidence =
+            cf_add_evidence(inference, cf_format("the wrong elements are right for other values of '%s'", table->name));
+    cf_text text = cf_format("%s used %s, and should use %s", line_text(table, line).text,
                              cf_list_text(used, table->blocks).text, cf_list_text(due, table->blocks).text);
     const cf_readout *row = views[BY_LINES].items + matched, *end = views[BY_LINES].items + views[BY_LINES].count;
     while (row < end && row->fits[row->due]) row++;
     if (row < end)
-        cf_append(&text, "; block %zu may have that of %s %zu and block %zu", row->due % table->blocks,
-                  table->line_name, row->best / table->blocks, row->best % table->blocks);
+        cf_append(&text, "; block %zu may have that of block %zu in %s", row->due % table->blocks,
+                  row->best % table->blocks, line_text(table, row->best / table->blocks).text);
     cf_show_weights(*evidence, text, fit, sets, table->blocks);
     return true;
 }
@@ -120,8 +129,9 @@ static cf_text rule_text(const factor_rule *found, const cf_position *at) {
         return cf_format("'%s' comes from the wrong %s: the kernel takes number %s", table->name,
                          found->how == LINE ? line : "block along K", formula.text);
     const bool is_by_lines = found->how == BY_LINES;
-    const cf_text due = is_by_lines ? cf_format("%s * %zu + block", line, table->blocks)
-                                    : cf_format("%s + block * %zu", line, table->lines);
+    cf_text due = is_by_lines ? cf_format("%s * %zu + block", line, table->blocks)
+                              : cf_format("%s + block * %zu", line, table->lines);
+    if (table->batches > 1) cf_append(&due, " + batch * %zu", table->lines * table->blocks);
     return cf_format("'%s' is read with a wrong stride or offset: with the %ss adjacent in memory, the kernel takes "
                      "element %s, where %s is due",
                      table->name, is_by_lines ? "block" : line, formula.text, due.text);
@@ -146,7 +156,7 @@ static void guess_table(cf_inference *inference, const cf_factor_table *table) {
         found[how] = (factor_rule){table, how};
         if (!has_wrong_row(&views[how]) || !cf_find_rule(&views[how], &found[how].rule)) continue;
         // One axis says more than the place in memory, and there the plainer rule tells the order of the axes.
-        size_t parameters = how < BY_LINES ? 2 : 4;
+        size_t parameters = how < BY_LINES && found[how].rule.overrun != CF_STRAYS ? 2 : 4 + (how < BY_LINES);
         if (how == BY_BLOCKS && found[how].rule.profit > found[BY_LINES].rule.profit) parameters--;
         cf_propose(inference, &(cf_guess){table->id, rule_text(&found[how], &views[how].items->at), follow, parameters,
                                           .data = &found[how], .may_abstain = true, .evidence = evidence});

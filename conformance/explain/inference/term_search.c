@@ -20,12 +20,15 @@ static void add_element(cf_term_fit *fit, size_t element, const cf_witness *witn
             values += model->terms.values[j];
             shares += model->terms.shares[j];
         }
-        fit->effects[cell] = (values - witness->theirs * shares) * per_size;
+        fit->effects[cell] =
+            model->kind == CF_LOG ? shares * per_divisor : (values - witness->theirs * shares) * per_size;
         if (fit->shares) fit->shares[cell] = shares * per_divisor;
     }
     fit->theirs[element] = witness->theirs / witness->size;
-    fit->errors[element] = (witness->theirs - witness->due) / witness->size;
+    const double error = witness->theirs - witness->due;
+    fit->errors[element] = model->kind == CF_LOG ? expm1(error) : error / witness->size;
     fit->due = cf_span_of(model);
+    fit->earliest = element ? CF_MIN(fit->earliest, fit->due.first) : fit->due.first;
     fit->longest = CF_MAX(fit->longest, cf_position_of(model, witness->index).length);
 }
 
@@ -90,7 +93,7 @@ static double per_divisor(double squared_error, double squared_divisors, size_t 
     return mean > CF_NEGLIGIBLE && isfinite(squared_error) ? fmax(squared_error, 0) / mean : INFINITY;
 }
 
-static double leave_errors(const cf_term_fit *fit, const cf_reweighing *found, double *left) {
+double cf_leave_errors(const cf_term_fit *fit, const cf_reweighing *found, double *left) {
     double divisors[CF_LARGEST_FIT], effects[CF_LARGEST_FIT], shares[CF_LARGEST_FIT];
     for (size_t e = 0; e < fit->elements; e++) {
         left[e] = fit->errors[e];
@@ -104,11 +107,6 @@ static double leave_errors(const cf_term_fit *fit, const cf_reweighing *found, d
         }
     }
     return per_divisor(dot(left, left, fit->elements), dot(divisors, divisors, fit->elements), fit->elements);
-}
-
-double cf_error_left(const cf_term_fit *fit, const cf_reweighing *found) {
-    double left[CF_LARGEST_FIT];
-    return leave_errors(fit, found, left);
 }
 
 // Gauss and Jordan's elimination, in place, on the normal equations with the errors as a last row and column. It leaves
@@ -228,7 +226,7 @@ static void search_series(search *state, cf_term_set whole, bool only_periods) {
 static double add_best_set(const cf_term_fit *fit, cf_reweighing *found, bool only_periods) {
     const cf_model *model = fit->model;
     double left[CF_LARGEST_FIT];
-    leave_errors(fit, found, left);
+    cf_leave_errors(fit, found, left);
     search state = {fit, left, dot(left, left, fit->elements), .least = INFINITY};
     // Lone terms come first: where one of them and a range do equally well, it is the simpler cause.
     for (size_t i = 0; i < model->series_count; i++)

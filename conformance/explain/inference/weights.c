@@ -3,23 +3,30 @@
 
 static double due_weight(const cf_model *model, const cf_term_set *set) { return !model->series[set->series].hidden; }
 
+cf_term_sum cf_sum_of_set(const cf_model *model, const cf_term_set *set) {
+    const size_t start = cf_series_start(model, set->series), count = model->series[set->series].count;
+    cf_term_sum total = {0};
+    for (size_t shift = 0; shift + set->span.first < count; shift += set->period ? set->period : count) {
+        const cf_term_sum part =
+            cf_sum_terms(model, start + shift + set->span.first, start + CF_MIN(shift + set->span.end, count));
+        total = (cf_term_sum){total.values + part.values, total.shares + part.shares, total.squares + part.squares};
+    }
+    return total;
+}
+
 cf_prediction cf_reweighed(const cf_model *model, const cf_term_set *sets, size_t count, const cf_witness *witness) {
     cf_term_sum sum = cf_sum_due_terms(model);
     const double due_shares = sum.shares;
     for (const cf_term_set *set = sets; set < sets + count; set++) {
-        const size_t start = cf_series_start(model, set->series), length = model->series[set->series].count;
+        const cf_term_sum part = cf_sum_of_set(model, set);
         const double due = due_weight(model, set), weight = due + set->change;
-        for (size_t shift = 0; shift + set->span.first < length; shift += set->period ? set->period : length) {
-            const cf_term_sum part =
-                cf_sum_terms(model, start + shift + set->span.first, start + CF_MIN(shift + set->span.end, length));
-            sum.values += set->change * part.values;
-            sum.shares += set->values_only ? 0 : set->change * part.shares;
-            sum.squares += (weight * weight - due) * part.squares;
-        }
+        sum.values += set->change * part.values;
+        sum.shares += set->values_only ? 0 : set->change * part.shares;
+        sum.squares += (weight * weight - due) * part.squares;
     }
     // A mean of nothing is 0 in some kernels and NaN in others.
     if (!(sum.shares > CF_NEGLIGIBLE * due_shares)) return (cf_prediction){isnan(witness->theirs) ? NAN : 0};
-    return (cf_prediction){sum.values / sum.shares, hypot(sqrt(fmax(sum.squares, 0)), sum.values) / sum.shares};
+    return cf_result_of(model, sum);
 }
 
 static cf_prediction reweigh(const cf_inference *inference, const cf_guess *guess, const cf_witness *witness) {

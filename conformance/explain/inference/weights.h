@@ -20,7 +20,7 @@ typedef struct {
     bool values_only; // In a mean, the divisor stays as it is due.
 } cf_term_set;
 
-enum { CF_MAX_TERM_SETS = 4, CF_MAX_UNKNOWNS = 32 };
+enum { CF_MAX_TERM_SETS = 12, CF_MAX_UNKNOWNS = 32 };
 
 typedef struct {
     cf_term_set sets[CF_MAX_TERM_SETS];
@@ -34,8 +34,8 @@ typedef struct cf_term_fit {
     double theirs[CF_LARGEST_FIT], errors[CF_LARGEST_FIT];
     // [terms + 1, elements]: n - y s and s, over D, for the terms before each place. A sum has no shares.
     double *effects, *shares;
-    cf_span due;    // Of the last element's first series.
-    size_t longest; // The length of the longest sequence among the elements.
+    cf_span due;              // Of the last element's first series.
+    size_t earliest, longest; // Among the elements: the first term that counts, and the length of a sequence.
 } cf_term_fit;
 
 // The inference has one fit, which this fills anew. NULL if too few of the elements are finite.
@@ -53,10 +53,15 @@ cf_solution cf_solve_weights(const cf_term_fit *fit, const cf_term_set *sets, si
 // Adds the set that accounts best for what the others leave, and fits all their weights anew. Returns the squared error
 // that is left, or Inf if there is no such set.
 double cf_add_term_set(const cf_term_fit *fit, cf_reweighing *found, bool only_periods);
-double cf_error_left(const cf_term_fit *fit, const cf_reweighing *found);
+// The squared error that the sets leave. `left` gets each element's.
+double cf_leave_errors(const cf_term_fit *fit, const cf_reweighing *found, double *left);
+static inline double cf_error_left(const cf_term_fit *fit, const cf_reweighing *found) {
+    return cf_leave_errors(fit, found, (double[CF_LARGEST_FIT]){0});
+}
 
 // These are for the terms that the model has listed last. The span has those of the first series that count.
 cf_span cf_span_of(const cf_model *model);
+cf_term_sum cf_sum_of_set(const cf_model *model, const cf_term_set *set);
 cf_prediction cf_reweighed(const cf_model *model, const cf_term_set *sets, size_t count, const cf_witness *witness);
 
 // The sentence for one set. It also gives the id of the fault.

@@ -72,12 +72,13 @@ cf_text cf_term_set_text(const cf_term_fit *fit, const cf_term_set *set, const c
 
 void cf_show_weights(json_t *evidence, cf_text text, const cf_term_fit *fit, const cf_term_set *sets, size_t count) {
     json_t *row = cf_show_row(evidence, text), *changes = json_array();
-    const cf_span due = text.text[0] ? fit->due : (cf_span){0, fit->longest};
+    const cf_span due = text.text[0] ? fit->due : (cf_span){fit->earliest, fit->longest};
     for (const cf_term_set *set = sets; set < sets + count; set++)
         if (fit->model->series[set->series].prefix && set->span.first < set->span.end)
-            json_array_append_new(changes, json_pack("{s:I, s:I, s:I, s:f}", "first", (json_int_t)set->span.first,
-                                                     "end", (json_int_t)set->span.end, "period",
-                                                     (json_int_t)set->period, "change", set->change));
+            json_array_append_new(changes,
+                                  json_pack("{s:I, s:I, s:I, s:f, s:b}", "first", (json_int_t)set->span.first, "end",
+                                            (json_int_t)set->span.end, "period", (json_int_t)set->period, "change",
+                                            set->change, "hidden", fit->model->series[set->series].hidden));
     json_object_update_new(row, json_pack("{s:s, s:I, s:[I, I], s:o}", "terms", fit->model->series->name, "count",
                                           (json_int_t)fit->model->series->count, "due", (json_int_t)due.first,
                                           (json_int_t)due.end, "changes", changes));

@@ -56,9 +56,14 @@ static void weigh_pair(const cf_model *model, const cf_reading *how, const query
     if (how->strays) state->weights[place] = NAN;
 }
 
+// Those past a sequence's length are hidden, but a kernel can read them.
+static size_t keys_in_memory(const cf_call *call, const cf_batch *batch) {
+    return cf_input(call, CF_KEY_OFFSETS) ? batch->keys : ((const cf_geometry *)call->plan)->size[CF_KEYS];
+}
+
 static void weigh_keys(const cf_model *model, const cf_row *own, const cf_reading *how) {
     const query_terms query = load_query(model, own, how);
-    for (size_t key = 0; key < own->batch.keys; key++) {
+    for (size_t key = 0; key < keys_in_memory(model->call, &own->batch); key++) {
         load_key(model, how, key);
         weigh_pair(model, how, &query, key, key);
     }
@@ -91,7 +96,7 @@ void cf_list_gradients(const cf_model *model, size_t element, cf_term_list terms
     }
     memset(terms.values, 0, model->term_count * sizeof *terms.values);
     const cf_batch *source = is_dq ? &how.from[CF_OF_KEYS].batch : &own.batch;
-    for (size_t line = 0; line < (is_dq ? own.batch.keys : own.batch.rows); line++) {
+    for (size_t line = 0; line < (is_dq ? keys_in_memory(model->call, &own.batch) : own.batch.rows); line++) {
         const size_t place = is_dq ? line : line % own.batch.queries;
         const size_t index = cf_line_offset(model->call, factor, source, line) + element % width;
         terms.values[state->hidden[line] ? count + place : place] +=
@@ -117,7 +122,7 @@ bool cf_open_gradients(cf_model *model) {
     const cf_attention_plan *plan = model->call->plan;
     const cf_geometry *geometry = &plan->geometry;
     const bool is_dq = model->result == CF_GRAD_QUERY;
-    const size_t lines = is_dq ? plan->most_keys : plan->most_rows,
+    const size_t lines = is_dq ? keys_in_memory(model->call, &(cf_batch){.keys = plan->most_keys}) : plan->most_rows,
                  width = CF_MAX(geometry->size[CF_HEAD], geometry->size[CF_VALUE_HEAD]);
     const size_t count = is_dq ? lines : lines / geometry->group;
     gradient_terms *state = model->state = cf_alloc(model->arena, 1, sizeof *state, model->error);

@@ -159,23 +159,6 @@ static bool has_heads_last(const cf_call *given) {
     return layout && cf_spelled("bshd shd", layout->text);
 }
 
-static bool interleave_heads(cf_suspect *suspect) {
-    cf_call *call = suspect->call;
-    const cf_geometry *geometry = &given_plan(suspect)->geometry;
-    const size_t rank = call->in[CF_KEY]->shape.rank;
-    const size_t axis = rank - (has_heads_last(cf_original_call(suspect->attempt, call)) ? 2 : 3);
-    if (rank < 3 || cf_attribute(call, "maps")) return false;
-    const size_t key_heads = geometry->key_heads, heads = key_heads * geometry->group;
-    size_t *picks =
-        key_heads > 1 && key_heads < heads ? cf_alloc(call->arena, heads, sizeof *picks, call->error) : NULL;
-    for (size_t head = 0; picks && head < heads; head++) picks[head] = head % key_heads;
-    for (cf_attention_tensor operand = CF_KEY; picks && operand <= CF_VALUE; operand++) {
-        cf_tensor *tensor = cf_attempt_operand(call, operand);
-        if (!tensor || !cf_tensor_select(tensor, axis, picks, heads, 0, call)) return false;
-    }
-    return picks;
-}
-
 // A golden-section search over the logarithm, for a scale within a factor of e^3 of the given one.
 static bool fit_scale(cf_suspect *suspect) {
     cf_inquiry *inquiry = suspect->attempt->inquiry;
@@ -281,20 +264,20 @@ const cf_known_fault cf_attention_faults[] = {
      subtract_minus_infinity, 1, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"minus_infinity", "attention_merge", "where both states are empty, -Inf is subtracted from -Inf, which gives NaN",
      subtract_empty_states, 1, .flags = CF_OF_NANS},
-    {"grouped_heads", BOTH, "query head h reads key head h modulo their number, not h divided by the group's size",
-     interleave_heads, 1},
-    {"16_bit_scores", "attention", "scores that are kept in 16 bits", keep_narrow_scores, 1, .vagueness = 1},
+    {"16_bit_scores", "attention", "scores that are kept in 16 bits", keep_narrow_scores, 1, .flags = CF_SLIGHT,
+     .vagueness = 1},
     {"lse_base", "attention", "lse is in base 2, not e", give_base_2_lse, 1},
     {"lse_base", "lse_merge", "lse is read in the other base", merge_in_other_base, 1},
     {"unweighed_merge", "attention_merge", "a merge that does not weigh a state by its maximum", merge_unweighed, 3},
     {"truncation", "attention attention_finish softmax lse_merge", CF_TRUNCATION_TEXT, cf_round_result, 1, CF_TRUNCATES,
      CF_EXACT_ONLY | CF_SUBTLE},
-    {"truncation", "attention softmax lse_merge", CF_TRUNCATION_TEXT, cf_declare_truncation, 1},
+    {"truncation", "attention softmax lse_merge", CF_TRUNCATION_TEXT, cf_declare_truncation, 1, .flags = CF_SLIGHT},
     {"ties_away", "attention attention_finish", CF_TIES_AWAY_TEXT, cf_round_result, 1, CF_TIES_AWAY, CF_EXACT_ONLY},
     {"16_bit_accumulator", "attention attention_backward softmax lse_merge", CF_NARROW_PARTIALS_TEXT,
-     cf_declare_narrow_partials, 1, 0, CF_DIFFUSE, 2},
-    {"16_bit_accumulator", "attention", "a 16-bit accumulator", cf_declare_narrow_accumulator, 1, 0, CF_DIFFUSE, 2},
-    {"tf32", "attention", CF_TF32_TEXT, cf_cut_to_tf32, 1, 0, CF_DIFFUSE, 2},
+     cf_declare_narrow_partials, 1, .flags = CF_DIFFUSE, .vagueness = CF_MOST_VAGUE},
+    {"16_bit_accumulator", "attention", "a 16-bit accumulator", cf_declare_narrow_accumulator, 1, .flags = CF_DIFFUSE,
+     .vagueness = CF_MOST_VAGUE},
+    {"tf32", "attention", CF_TF32_TEXT, cf_cut_to_tf32, 1, .flags = CF_DIFFUSE, .vagueness = CF_MOST_VAGUE},
     CF_NOT_CONTIGUOUS_FAULT("attention"),
     CF_WIDENED_FAULT("attention softmax", CF_MAX_OPERANDS),
     {"layout", "attention", "the axes are in another order", use_other_layout, 1, .flags = CF_OF_SAVING | CF_GROSS,

@@ -3,7 +3,7 @@
 
 #include "conformance/families/attention/attention.h"
 
-enum { SCALE, SOFTCAP, BIAS, DEPTH, LENGTH, PAIRING, RESCALE, UNDERFLOW, DERIVATIVE };
+enum { SCALE, SOFTCAP, BIAS, DEPTH, LENGTH, PAIRING, KEY_INDEX, RESCALE, UNDERFLOW, DERIVATIVE };
 
 static const cf_attention_plan *plan_of(const cf_model *model) { return model->call->plan; }
 
@@ -120,6 +120,19 @@ static cf_text describe_length(const cf_model *model, double setting, double tol
 static cf_text describe_pairing(const cf_model *model, double setting, double tolerance) {
     return cf_format("the values are out of step with the keys: key j gets the value of key %s",
                      cf_slip_text(cf_slip_of((size_t)setting), "j").text);
+}
+
+// Each way costs a row's exponentials, which long rows cannot afford.
+static bool has_short_rows(const cf_model *model, double *out_due) {
+    enum { MOST_KEYS = 4096 };
+    return model->kind == CF_MEAN && model->series->count <= MOST_KEYS;
+}
+
+// The way's lowest bit says whether the values slip too.
+static cf_text describe_key_index(const cf_model *model, double setting, double tolerance) {
+    const size_t way = (size_t)setting;
+    return cf_format("a wrong index into the cache: where j is due, the %s read at %s",
+                     way % 2 ? "key and the value are" : "key is", cf_slip_text(cf_slip_of(way / 2), "j").text);
 }
 
 enum { TILES = 5, ORDERS = 2 };
@@ -268,6 +281,7 @@ const cf_knob cf_attention_knobs[] = {
     [DEPTH] = {"short_head", 4, NULL, describe_depth},
     [LENGTH] = {"wrong_length", CF_COUNT(roundings) * LENGTH_TILES, has_moving_diagonal, describe_length},
     [PAIRING] = {"misread_operand", CF_SLIPS, is_forward, describe_pairing},
+    [KEY_INDEX] = {"misread_operand", (size_t)2 * CF_SLIPS, has_short_rows, describe_key_index},
     [RESCALE] = {"missing_rescale", CF_COUNT(stale_parts) * ORDERS *TILES, is_forward, describe_rescale},
     [UNDERFLOW] = {"narrow_weights", CF_COUNT(weight_dtypes), is_forward, describe_weights},
     [DERIVATIVE] = {"softcap_derivative", 1, has_derivative, describe_derivative},
@@ -316,9 +330,13 @@ cf_reading cf_reading_of(const cf_model *model, const cf_row *own) {
     case DEPTH: how.depth = depth_of(model, how.way); break;
     case LENGTH: how.length = length_of(model, batch->keys, how.way); break;
 
-    case PAIRING:
-        how.value_shift = cf_slip_of(how.way).shift;
-        how.value_flips = cf_slip_of(how.way).flips;
+    case PAIRING: how.value_slip = cf_slip_of(how.way); break;
+    case KEY_INDEX:
+        how.key_slip = cf_slip_of(how.way / 2);
+        if (how.way % 2)
+            how.value_slip = how.key_slip;
+        else
+            how.key_slip.flips = 0; // That is the same as a slip of the values alone.
         break;
     case RESCALE: how.distort = forget_rescale; break;
 

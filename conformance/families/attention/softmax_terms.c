@@ -54,9 +54,34 @@ static void list_softmax(const cf_model *model, size_t element, cf_term_list ter
     terms.shares[rows->length + 1] = exp(-max);
 }
 
+static size_t count_lses(const cf_model *model, const cf_knob *knob, size_t element, size_t *out_due) {
+    const cf_lse_merge_plan *plan = model->call->plan;
+    *out_due = cf_lse_index(plan, element / plan->width);
+    return model->call->in[CF_LSE_A]->count;
+}
+
+// The parts have a bit for each side.
+static const cf_knob merge_knobs[] = {
+    {"wrong_scale", 0, has_factor, describe_factor},
+    {"misread_operand", .count_sources = count_lses, "lse_a and lse_b come", "element", 1 | 2},
+    {"misread_operand", .count_sources = count_lses, "lse_a comes", "element", 1},
+    {"misread_operand", .count_sources = count_lses, "lse_b comes", "element", 2},
+    {0}};
+
+static cf_position locate_merged(const cf_model *model, size_t element) {
+    const cf_lse_merge_plan *plan = model->call->plan;
+    const size_t row = element / plan->width;
+    return (cf_position){{{"token", (int64_t)(row / plan->heads % plan->tokens)},
+                          {"head", (int64_t)(row % plan->heads)},
+                          {"batch", (int64_t)(row / plan->heads / plan->tokens)}},
+                         .naming = 2,
+                         .length = 1};
+}
+
 static bool open_merge(cf_model *model) {
     model->kind = CF_MEAN;
-    model->knobs = exponent_knobs;
+    model->knobs = merge_knobs;
+    model->locate = locate_merged;
     cf_model_add(model, (cf_series){"side a", NULL, 1});
     cf_model_add(model, (cf_series){"side b", NULL, 1});
     return !model->result;
@@ -66,11 +91,13 @@ static void list_merge(const cf_model *model, size_t element, cf_term_list terms
     const cf_lse_merge_plan *plan = model->call->plan;
     const cf_tensor *const *in = model->call->in;
     const size_t row = cf_lse_index(plan, element / plan->width);
-    double lse[] = {cf_number_at(in[CF_LSE_A], row), cf_number_at(in[CF_LSE_B], row)};
+    const int misread = model->knob ? model->knob->parts : 0;
+    const double factor = model->knob && !misread ? model->setting : 1;
+    double lse[] = {cf_number_at(in[CF_LSE_A], misread & 1 ? (size_t)model->setting : row),
+                    cf_number_at(in[CF_LSE_B], misread & 2 ? (size_t)model->setting : row)};
     for (size_t side = 0; side < CF_COUNT(lse); side++) lse[side] = isinf(lse[side]) ? -INFINITY : lse[side];
     for (size_t side = 0; side < CF_COUNT(lse); side++) {
-        const double distance =
-            (lse[side] - fmax(lse[0], lse[1])) * plan->to_base2 * (model->knob ? model->setting : 1);
+        const double distance = (lse[side] - fmax(lse[0], lse[1])) * plan->to_base2 * factor;
         terms.shares[side] = isinf(lse[side]) ? 0 : exp2(distance);
         terms.values[side] =
             isinf(lse[side]) ? 0 : terms.shares[side] * cf_number_at(in[side ? CF_OUTPUT_B : CF_OUTPUT_A], element);

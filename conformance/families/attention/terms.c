@@ -146,7 +146,10 @@ static void score(const cf_model *model, const cf_batch *batch, size_t row, cons
         for (size_t j = 0; j < count; j++) state->scores[j] = state->biases[j] * M_LN2 * plan->exponent_scale;
         return;
     }
-    for (size_t j = 0; j < count; j++) state->scores[j] = products[j] * scale;
+    for (size_t j = 0; j < count; j++) {
+        const size_t key = cf_slipped(how->key_slip, j);
+        state->scores[j] = key < count ? products[key] * scale : 0;
+    }
     for (size_t j = 0; how->softcap != 0 && j < count; j++)
         state->scores[j] = how->softcap * tanh(state->scores[j] / how->softcap);
 }
@@ -209,10 +212,10 @@ static void read_values(const cf_model *model, size_t column, const cf_reading *
     const size_t end = ((const cf_attention_terms *)model->state)->count;
     const float *values = column_of(model, &how->from[CF_OF_VALUES].batch, column);
     const double scale = how->strays ? NAN : how->from[CF_OF_VALUE_SCALE].batch.scales[CF_VALUE];
-    const bool slips = how->value_shift || how->value_flips;
+    const bool slips = how->value_slip.shift || how->value_slip.flips || how->value_slip.cleared;
     for (size_t j = 0; !slips && j < end; j++) out[j] = values[j] * scale;
     for (size_t j = 0; slips && j < end; j++) {
-        const size_t key = (j + how->value_shift) ^ how->value_flips;
+        const size_t key = cf_slipped(how->value_slip, j);
         out[j] = key < end ? values[key] * scale : 0;
     }
     memset(out + end, 0, (model->series->count - end) * sizeof *out);
@@ -326,7 +329,8 @@ bool cf_open_keys(cf_model *model) {
     state->products = state->value_shares + count;
     state->query = state->biases + count;
     state->key = state->query + head;
-    model->kind = model->result ? CF_OTHER : CF_MEAN;
+    model->kind = model->result ? CF_LOG : CF_MEAN;
+    model->offset = &state->max;
     model->knobs = cf_attention_knobs;
     model->gauges = gauges;
     model->flavours = cf_is_16_bit_float(plan->coarsest) && plan->scale != 0 ? 3 : 0;

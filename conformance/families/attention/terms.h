@@ -63,10 +63,10 @@ typedef struct cf_reading {
     size_t depth;  // How much of the head counts toward a score.
     size_t length; // Of the sequence.
     cf_row from[CF_READ_PARTS];
-    bool strays;                     // That other row lies outside the operands.
-    bool lacks_derivative;           // Of the softcap, in the backward pass.
-    size_t value_shift, value_flips; // Key j gets the value of (j + shift) xor flips.
-    // Optional. Changes the shares of the row in hand.
+    bool strays;                  // That other row lies outside the operands.
+    bool lacks_derivative;        // Of the softcap, in the backward pass.
+    cf_slip key_slip, value_slip; // Where key j is read, and its value.
+                                  // Optional. Changes the shares of the row in hand.
     void (*distort)(cf_attention_terms *row, const struct cf_reading *how);
     size_t way; // For that function.
 } cf_reading;

@@ -174,14 +174,15 @@ static cf_position locate(const cf_model *model, size_t element) {
 static size_t line_of(const cf_model *model, const cf_factor_table *table, size_t element) {
     const cf_gemm *gemm = model->call->plan;
     const bool is_row = table->axis + 1 == model->call->out[0]->shape.rank;
-    const size_t lines = table->lines / gemm->batches, line = is_row ? element / gemm->n % gemm->m : element % gemm->n;
-    return element / gemm->n / gemm->m * lines + line / table->line_block;
+    const size_t line = is_row ? element / gemm->n % gemm->m : element % gemm->n;
+    return element / gemm->n / gemm->m * table->lines + line / table->line_block;
 }
 
 // The scales of a or b, or a c that has one value for each row or each column.
 static void add_table(cf_model *model, size_t operand, cf_scales scales, bool is_by_row) {
     enum { MOST_VALUES = 1 << 17 };
     static const char *const names[] = {"a_scale", "b_scale", "c"};
+    static const char *const line_names[2][2] = {{"column", "row"}, {"column group", "row group"}};
     const cf_gemm *gemm = model->call->plan;
     const size_t count = gemm->batches * scales.lines * scales.blocks;
     double *values =
@@ -197,11 +198,12 @@ static void add_table(cf_model *model, size_t operand, cf_scales scales, bool is
     model->tables[model->table_count++] =
         (cf_factor_table){.id = operand == C ? "misread_operand" : "misplaced_scale",
                           .name = names[operand],
-                          .line_name = is_by_row ? "row" : "column",
+                          .line_name = line_names[scales.line_block > 1][is_by_row],
                           .series = operand == C,
                           .block = scales.k_block,
                           .axis = model->call->out[0]->shape.rank - (is_by_row ? 1 : 2),
-                          .lines = gemm->batches * scales.lines,
+                          .batches = gemm->batches,
+                          .lines = scales.lines,
                           .blocks = scales.blocks,
                           .values = values,
                           .line_block = scales.line_block,

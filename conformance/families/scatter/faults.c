@@ -10,7 +10,7 @@ static bool scatter_otherwise(cf_suspect *suspect, cf_combine *combine) {
     const cf_operator op = cf_combiner_operator(&plan->combiner);
     const cf_tensor *result = call->out[0];
     if (op == CF_CONSTANT || op == CF_VARIABLE || plan->combiner.dtype != result->dtype) return false;
-    memcpy(result->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(result));
+    cf_scatter_begin(call);
     for (size_t i = 0; i < call->in[CF_UPDATES]->count; i++) {
         const size_t slot = plan->destinations[i / plan->slice], place = slot * plan->slice + i % plan->slice;
         if (slot != CF_MASKED)
@@ -53,7 +53,8 @@ static bool keep_out_of_range(cf_suspect *suspect) {
     bool changed = false;
     if (!indices || !cf_tensor_convert(indices, CF_I64, CF_NEAREST, call->arena, call->error)) return false;
     for (size_t i = 0; i < indices->count; i++) {
-        const int64_t extent = (int64_t)call->in[CF_ORIGINAL]->shape.extent[plan->dimension_map[i % plan->depth]];
+        const size_t axis = plan->has_dim ? plan->dim : plan->dimension_map[i % plan->depth];
+        const int64_t extent = (int64_t)call->in[CF_ORIGINAL]->shape.extent[axis];
         int64_t *index = cf_element(indices, i);
         if (!extent || (*index >= 0 && *index < extent)) continue;
         *index = suspect->variant ? CF_MAX(CF_MIN(*index, extent - 1), 0) : (*index % extent + extent) % extent;
@@ -61,6 +62,11 @@ static bool keep_out_of_range(cf_suspect *suspect) {
     }
     cf_append(&suspect->text, ": it %s", suspect->variant ? "is clamped" : "wraps around");
     return changed && cf_attempt_set(call, "unique_indices: false");
+}
+
+static bool include_original(cf_suspect *suspect) {
+    const cf_scatter_plan *plan = cf_original_call(suspect->attempt, suspect->call)->plan;
+    return plan->omits_original && cf_attempt_set(suspect->call, "include_self: true");
 }
 
 static bool ignore_mask_region(cf_suspect *suspect) {
@@ -71,6 +77,7 @@ const cf_known_fault cf_scatter_faults[] = {
     {"nan_rule", "scatter", "a NaN wins a minimum or maximum", combine_nans, 2, .flags = CF_EXACT_ONLY | CF_OF_NANS},
     {"dropped_tail", "scatter", "a dropped tail", drop_updates, CF_TAIL_VARIANTS},
     {"out_of_range", "scatter", "an index that is out of range is not dropped", keep_out_of_range, 2},
+    {"ignored_attribute", "scatter", "include_self=false is ignored: 'original' takes part", include_original, 1},
     {"ignored_mask", "map_scatter", "the mask is ignored", ignore_mask_region, 1},
     {"ignored_mask", "scatter", "the mask is ignored", cf_ignore_operand, 1, CF_UPDATE_MASK},
     {"lost_updates", "scatter", "lost updates", cf_race_in_groups, 20, .flags = CF_EXACT_ONLY},

@@ -44,7 +44,8 @@ static bool gather(reachable *set, const cf_call *call, const size_t *next, size
     const cf_tensor *updates = call->in[CF_UPDATES];
     bool counts = true;
     set->count = 0;
-    add(set, cf_get(call->in[CF_ORIGINAL], place));
+    const bool is_omitted = plan->omits_original && first != CF_MASKED;
+    add(set, is_omitted ? cf_scatter_identity(plan->op, updates->dtype) : cf_get(call->in[CF_ORIGINAL], place));
     for (size_t update = first; update != CF_MASKED && set->work < MAX_WORK; update = next[update]) {
         const uint64_t bits = cf_get(updates, update * plan->slice + place % plan->slice);
         counts &= bits == cf_get(updates, first * plan->slice + place % plan->slice);
@@ -102,7 +103,7 @@ bool cf_race_in_groups(cf_suspect *suspect) {
     const size_t group = suspect->variant < 2 ? CF_MAX(updates->count, 1U) : (size_t)2 << suspect->variant / 2;
     size_t *written_by = cf_alloc(call->arena, result->count, sizeof *written_by, call->error);
     if (!written_by || plan->unique || cf_combiner_operator(&plan->combiner) == CF_VARIABLE) return false;
-    memcpy(result->data, call->in[CF_ORIGINAL]->data, cf_tensor_bytes(result));
+    cf_scatter_begin(call);
     for (size_t first = 0; first < updates->count; first += group) {
         const size_t end = CF_MIN(first + group, updates->count);
         for (size_t turn = first; turn < end; turn++) {
