@@ -48,8 +48,8 @@ list(FILTER sources EXCLUDE REGEX "/conformance/driver/(loader|(cuda|runtime)/[^
 # The programs and the tests link this, internals and all. It is not installed.
 add_library(core STATIC ${sources})
 set_source_files_properties(interp/base/version.c PROPERTIES COMPILE_DEFINITIONS CF_VERSION="${PROJECT_VERSION}")
-file(GLOB page_files conformance/report/page.*)
-set_source_files_properties(conformance/report/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+file(GLOB page_files conformance/report/*.html conformance/report/*.css conformance/report/*.js)
+set_source_files_properties(conformance/report/html.c conformance/report/picture.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 target_link_libraries(core PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
 
 # Only these files get ISA flags, so the binary runs on any x86-64.

@@ -84,6 +84,9 @@ conform_status conform_save(conform_call *call, const char *rule, const char *pa
 const char *conform_message(const conform_call *call);
 // The last check or explanation as --json prints it, or NULL.
 const char *conform_json(const conform_call *call);
+// After conform_want_html, each check or explanation also makes the page that --html writes. Otherwise it is NULL.
+void conform_want_html(conform_call *call);
+const char *conform_html(const conform_call *call);
 
 // Running compiled kernels; docs/kernels.md has an example.
 

@@ -1,6 +1,7 @@
 // Acting on a call. Each action prepares a dump of its own, and releases it before it returns.
 #include "conformance/api/call.h"
 #include "conformance/api/isolation.h"
+#include "conformance/report/picture.h"
 #include "conformance/verdict/verdict.h"
 
 #include <stdlib.h>
@@ -76,7 +77,8 @@ static conform_status act(action self) {
     if (!cf_api_usable(call)) return CONFORM_ERROR;
     free(call->message);
     free(call->json);
-    call->message = call->json = NULL;
+    free(call->html);
+    call->message = call->json = call->html = NULL;
     self.status = CONFORM_ERROR;
     cf_error_set(&call->request.test.error, CF_NOWHERE, "out of memory"); // Unless something says otherwise.
     cf_run_isolated(perform_on_copy, &self, &call->request.test.error);
@@ -136,12 +138,25 @@ static conform_status run(action *self, cf_dump *dump, FILE *report) {
     return CONFORM_OK;
 }
 
+static bool draw(conform_call *call, cf_dump *dump, const json_t *verdict, FILE *report) {
+    size_t size;
+    FILE *page = fflush(report) == 0 ? open_memstream(&call->html, &size) : NULL;
+    if (!page) return false;
+    const bool is_drawn =
+        cf_picture_print(dump->outputs, dump->output_count, verdict, call->message, page, &dump->test.error);
+    return fclose(page) == 0 && is_drawn;
+}
+
 static conform_status judge(action *self, cf_dump *dump, FILE *report) {
     if ((self->rule && !cf_dump_set_rule(dump, self->rule)) || !cf_dump_match_outputs(dump)) return CONFORM_ERROR;
+    if (self->call->draws &&
+        !cf_picture_prepare(dump->outputs, dump->output_count, &dump->test.arena, &dump->test.error))
+        return CONFORM_ERROR;
     json_t *verdict = cf_dump_check(dump, self->explains, NULL, report);
     cf_status status = CF_ERROR;
     self->call->json = json_dumps(verdict, JSON_INDENT(2));
-    if (self->call->json) cf_status_find(json_string_value(json_object_get(verdict, "status")), &status);
+    if (self->call->json && (!self->call->draws || draw(self->call, dump, verdict, report)))
+        cf_status_find(json_string_value(json_object_get(verdict, "status")), &status);
     json_decref(verdict);
     switch (status) {
     case CF_PASS: return CONFORM_OK;

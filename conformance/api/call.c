@@ -11,6 +11,7 @@ conform_status cf_api_refuse(conform_call *call) {
     call->failed = true;
     free(call->message);
     free(call->json);
+    free(call->html);
     call->message = call->json = NULL;
     size_t size;
     FILE *stream = open_memstream(&call->message, &size);
@@ -121,3 +122,9 @@ const char *conform_message(const conform_call *call) {
 }
 
 const char *conform_json(const conform_call *call) { return call ? call->json : NULL; }
+
+void conform_want_html(conform_call *call) {
+    if (call) call->draws = true;
+}
+
+const char *conform_html(const conform_call *call) { return call ? call->html : NULL; }

@@ -16,7 +16,8 @@ struct conform_call {
     cf_api_buffer buffers[CF_MAX_RESULTS];
     bool failed;
     cf_shape described;
-    char *message, *json; // From malloc.
+    bool draws;
+    char *message, *json, *html; // From malloc.
 };
 
 static inline bool cf_api_usable(const conform_call *call) { return call && !call->failed; }

@@ -13,7 +13,7 @@ int cf_command_explain(const cf_options *options) {
             return cf_refuse_usage("--filter and --tag go with --runner");
         return cf_judge_dump(options, true);
     }
-    if (options->settings.count || options->compare || options->ignored.count || options->save)
-        return cf_refuse_usage("--set, --compare, --ignore and --save go with a dump, not with --runner");
+    if (options->settings.count || options->compare || options->ignored.count || options->save || options->html)
+        return cf_refuse_usage("--set, --compare, --ignore, --save and --html go with a dump, not with --runner");
     return cf_run_suite(options, true);
 }

@@ -11,6 +11,7 @@ from ._arrays import Array, from_array, is_array, is_torch, to_numpy, to_torch
 from ._attributes import attribute_text
 from ._call import Call, Error, Target
 from ._library import Kind, Status
+from ._notebook import framed
 
 Rule = str | Mapping[str, float]
 
@@ -21,10 +22,11 @@ class InconclusiveWarning(UserWarning):
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What the command prints: `text` as it is, and `data` with --json."""
+    """What the command prints: `text` as it is, `data` with --json, and `html` with --html."""
 
     text: str
     data: dict[str, Any]
+    html: str = ""
 
     @property
     def passed(self) -> bool:
@@ -40,6 +42,9 @@ class Report:
 
     def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str | None:
+        return framed(self.html) if self.html else None
 
 
 def fill_in(call: Call, op: str, operands: Sequence[Array | None], keywords: Mapping[str, object]) -> None:
@@ -104,7 +109,7 @@ def assert_conforms(
     with Call(op, target) as call:
         fill_in(call, op, operands, keywords)
         status = call.check(attribute_text(compare))
-        report = Report(call.message(), json.loads(call.json()))
+        report = Report(call.message(), json.loads(call.json()), call.html())
     if status == Status.OK:
         return report
     if report.inconclusive:
@@ -126,7 +131,7 @@ def explain(
     with Call(op, target) as call:
         fill_in(call, op, operands, keywords)
         call.explain(attribute_text(compare))
-        return Report(call.message(), json.loads(call.json()))
+        return Report(call.message(), json.loads(call.json()), call.html())
 
 
 def save_case(

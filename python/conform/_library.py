@@ -113,6 +113,8 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "conform_save": (c_int, [c_void_p, c_char_p, c_char_p]),
     "conform_message": (c_char_p, [c_void_p]),
     "conform_json": (c_char_p, [c_void_p]),
+    "conform_want_html": (None, [c_void_p]),
+    "conform_html": (c_char_p, [c_void_p]),
     "conform_ptx_open_on": (c_void_p, [c_void_p, c_char_p, c_char_p, c_uint]),
     "conform_ptx_close": (None, [c_void_p]),
     "conform_ptx_launch_with": (c_int, [c_void_p, POINTER(LaunchFields), POINTER(OptionFields)]),
