@@ -16,6 +16,8 @@ static void free_cluster(void *state) {
     cf_free_undefined(&watched->undefined);
     cf_clock_free(&watched->of_shared.common);
     cf_map_free(&watched->wraps);
+    cf_map_free(&watched->visit_numbers);
+    free(watched->visits.items);
     free(watched->causes.items);
     free(watched->suspects.items);
     free(watched->barrier_arrivals);
@@ -53,10 +55,11 @@ static bool start(cf_cluster *cluster) {
     if (watched->in_flight)
         memset(watched->in_flight, 0, cf_cluster_warps(grid) * grid->kernel->row_count * sizeof *watched->in_flight);
     cf_map_clear(&watched->wraps);
+    cf_map_clear(&watched->visit_numbers);
+    watched->visits.count = watched->tensor_breaches = watched->has_multiplied = 0;
     cf_drop_accesses(cluster->journal);
     return (cf_order_reset(&watched->order, (uint32_t)cf_cluster_warps(grid)) &&
-            cf_history_reset(&watched->shared, (size_t)grid->blocks * grid->shared_bytes) &&
-            cf_history_reset(&watched->global, 0)) ||
+            cf_history_reset(&watched->shared, grid->on_chip_bytes) && cf_history_reset(&watched->global, 0)) ||
            cf_out_of_memory(cluster);
 }
 
@@ -110,6 +113,7 @@ static bool check_order(const cf_access *access, uint32_t runs) {
     if (!cf_record_access(access, &recorded)) return false;
     if (has_flags && access->observes && !cf_order_acquire(&watched->order, releases, access))
         return cf_out_of_memory(cluster);
+    if (!is_global && cluster->grid->blocks > 1 && !cf_check_peer_access(access, &recorded.record)) return false;
     if (!cf_check_within_cluster(access, &recorded, runs)) return false;
     if (is_global && !cf_check_between_clusters(access, &recorded, runs)) return false;
     if (!has_flags || (recorded.use != CF_USE_STRONG_WRITE && recorded.use != CF_USE_VOLATILE_WRITE)) return true;
@@ -136,14 +140,24 @@ static bool on_signal(const cf_signal *signal) {
     switch (signal->kind) {
     case CF_EXCHANGES: return (!signal->absent && !watched->undefined.is_following) || cf_follow_exchange(signal);
     case CF_MULTIPLIES: cf_note_product(signal); return !watched->undefined.is_following || cf_follow_product(signal);
+    case CF_FREES_COLUMNS: cf_forget_columns(signal); return true;
+    case CF_REWORKS:
+        if (watched->undefined.is_following && watched->undefined.scratch_end)
+            signal->rework(signal->work, &(cf_masks){watched->undefined.scratch, &watched->undefined.scratch_end});
+        return signal->statement->form->opcode != CF_OP_TCGEN05_MMA || cf_check_tensor_product(signal);
     case CF_ARRIVES:
     case CF_COMPLETES:
     case CF_COMPLETES_BY_EXITS:
         if (!cf_check_barrier(signal)) return false;
+        if (signal->kind == CF_ARRIVES) cf_note_arrival_in_cluster(signal);
         break;
     default: break;
     }
-    return cf_order_signal(&watched->order, signal) || cf_out_of_memory(signal->warp->cluster);
+    if (!cf_order_signal(&watched->order, signal)) return cf_out_of_memory(signal->warp->cluster);
+    if (signal->kind == CF_COMMITS && signal->channel == CF_VIA_TENSOR_LOAD) return cf_check_tensor_load(signal);
+    const bool may_leave_any = signal->kind == CF_EXITS && (watched->visits.count || signal->warp->block->tensor.units);
+    return !may_leave_any || !cf_ends_block(signal) ||
+           (cf_check_columns_are_freed(signal) && cf_check_visits_are_over(signal));
 }
 
 static bool before(cf_warp *warp, const cf_statement *statement, uint32_t lanes, uint32_t active) {

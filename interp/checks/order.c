@@ -36,6 +36,7 @@ bool cf_order_reset(cf_order *order, uint32_t warps) {
         cf_clock_clear(&warp->awaited);
         warp->commits.count = 0;
         warp->flags = (cf_flag_uses){0};
+        warp->relaxed_at = warp->latest_release = 0;
     }
     return true;
 }
@@ -73,6 +74,10 @@ static cf_meeting *meeting_for(cf_order *order, uint64_t key) {
     clear(&meeting->completed);
     meeting->agent = 0;
     return meeting;
+}
+
+const cf_clock *cf_known_at_exit(const cf_order *order, uint32_t rank) {
+    return &find_meeting(order, EXITS + rank)->arriving.planes[CF_KNOWN];
 }
 
 uint32_t cf_mbarrier_agent(cf_order *order, uint32_t mbarrier) {
@@ -230,14 +235,16 @@ static bool complete(cf_order *order, const cf_signal *signal, cf_meeting *meeti
 static bool signal_meeting(cf_order *order, const cf_signal *signal, uint64_t key) {
     const cf_warp *warp = signal->warp;
     const uint32_t now = (uint32_t)warp->cluster->now;
+    const uint32_t reader = signal->reader ? cf_mbarrier_agent(order, signal->reader) : 0;
     cf_meeting *meeting = meeting_for(order, key);
     if (!meeting) return false;
     cf_clock *arriving = &meeting->arriving.planes[CF_KNOWN];
     switch (signal->kind) {
     case CF_COPIES_ARRIVE:
-        return cf_clock_cover(arriving,
-                              (cf_lane_time){cf_agent_of(order, warp, CF_VIA_COPY), widened(warp, signal->lanes), now});
+        return cf_clock_cover(
+            arriving, (cf_lane_time){cf_agent_of(order, warp, signal->channel), widened(warp, signal->lanes), now});
     case CF_COPY_LANDS:
+        if (reader && !cf_clock_cover(arriving, (cf_lane_time){reader, CF_ALL_LANES, now})) return false;
         return !meeting->agent || cf_clock_cover(arriving, (cf_lane_time){meeting->agent, CF_ALL_LANES, now});
     case CF_COMPLETES:
     case CF_COMPLETES_BY_EXITS: return complete(order, signal, meeting);

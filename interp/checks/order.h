@@ -37,6 +37,9 @@ typedef struct {
     cf_clock awaited;                 // By channel: how far each lane has waited for its own work.
     CF_LIST_OF(cf_lane_time) commits; // Groups of work that are still open. The agent is the channel.
     cf_flag_uses flags;
+    // When it last arrived at the cluster's barrier without a release, and when its block had last released before.
+    uint32_t relaxed_at, released_at;
+    uint32_t latest_release;
 } cf_warp_order;
 
 // A barrier, an mbarrier, or an address through which threads synchronise.
@@ -75,6 +78,9 @@ static inline const cf_lane_group *cf_group_of(const cf_warp_order *warp, uint32
     while (!(group->lanes >> lane & 1) && group + 1 < warp->groups + warp->group_count) group++;
     return group;
 }
+
+// What the lanes of a block knew as they ended. Some must have.
+const cf_clock *cf_known_at_exit(const cf_order *order, uint32_t rank);
 
 bool cf_order_signal(cf_order *order, const cf_signal *signal);
 // Makes the lanes know an agent's accesses up to a time.

@@ -1,11 +1,13 @@
 // The words for two accesses that are not ordered: who made them, where, and what would mend it.
 #include "interp/checks/state.h"
+#include "interp/machine/tensor_memory.h"
 
 cf_ptx_fault cf_fault_for(cf_lack lack) {
     switch (lack) {
     case CF_LACKS_WAIT:
     case CF_LACKS_LAUNCH_ORDER: return CF_PTX_MISSING_WAIT;
     case CF_LACKS_PROXY_FENCE:
+    case CF_LACKS_RELEASE:
     case CF_LACKS_FENCE: return CF_PTX_MISSING_FENCE;
     default: return CF_PTX_RACE;
     }
@@ -39,13 +41,15 @@ static const char *remedy_for_wait(cf_channel channel) {
     case CF_VIA_BULK_WRITE:
         return "the issuing thread needs cp.async.bulk.wait_group without .read, before it lets others go on";
     case CF_VIA_WGMMA: return "the warpgroup needs wgmma.wait_group, before it writes there or lets others go on";
+    case CF_VIA_TENSOR_CORE: return "the issuing thread needs tcgen05.commit, and this thread a wait on that mbarrier";
+    case CF_VIA_TENSOR_LOAD: return "the loading warp needs tcgen05.wait::ld, and other warps a barrier after that";
+    case CF_VIA_TENSOR_STORE: return "the storing warp needs tcgen05.wait::st, and other warps a barrier after that";
     default: return "wait for that phase of the mbarrier first";
     }
 }
 
-static void describe_race(cf_finding *out, const cf_grid *grid, cf_site later, cf_site earlier, cf_space space,
+static void describe_race(cf_finding *out, const cf_grid *grid, cf_site later, cf_site earlier, const char *memory,
                           const char *both, cf_lack lack) {
-    const char *memory = space == CF_SHARED ? "shared" : "global";
     const bool has_narrow_scope =
         cf_has_narrow_scope(later.statement->form) || cf_has_narrow_scope(earlier.statement->form);
     if (lack == CF_LACKS_BARRIER) {
@@ -55,6 +59,9 @@ static void describe_race(cf_finding *out, const cf_grid *grid, cf_site later, c
         cf_error_hint(&out->error, "put %s between them",
                       is_in_warp ? "__syncwarp(), or in Triton tl.debug_barrier(),"
                                  : "__syncthreads(), or in Triton tl.debug_barrier(),");
+        if (later.warp / grid->warps != earlier.warp / grid->warps)
+            cf_error_hint(&out->error,
+                          "they are in different blocks of the cluster, so put a cluster barrier between them");
         return;
     }
     cf_describe(out, grid, later, CF_PTX_RACE, "a race on global memory: %s, and nothing orders the two", both);
@@ -62,6 +69,11 @@ static void describe_race(cf_finding *out, const cf_grid *grid, cf_site later, c
                   has_narrow_scope
                       ? "an atomic between blocks needs the scope gpu or sys"
                       : "blocks run in any order: use atomics, give each block its own elements, or use two launches");
+}
+
+static const char *memory_name(const cf_grid *grid, cf_space space, uint64_t address) {
+    if (cf_is_in_tensor_memory(grid, space, address)) return "tensor";
+    return space == CF_SHARED ? "shared" : "global";
 }
 
 // Triton lays out its own shared memory, and nvcc gives line 0 to what it adds itself.
@@ -114,7 +126,12 @@ void cf_describe_conflict(cf_finding *out, const cf_checker *checker, cf_space s
                       "put __threadfence() before the flag is set and after it is seen, or give those accesses "
                       ".release and .acquire with a scope that has both threads");
         break;
-    default: describe_race(out, grid, site, other, space, both, lack);
+    case CF_LACKS_RELEASE:
+        cf_describe(out, grid, site, CF_PTX_MISSING_FENCE,
+                    "a missing fence: %s; a cluster barrier orders the two, but it lacks a release", both);
+        cf_error_hint(&out->error, "drop .relaxed from barrier.cluster.arrive, or put fence.acq_rel.cluster before it");
+        break;
+    default: describe_race(out, grid, site, other, memory_name(grid, space, conflict->address), both, lack);
     }
     if (is_compilers_own(grid, space, site.statement))
         cf_error_hint(&out->error, "the compiler made this access, so unless the kernel manages that memory itself, "

@@ -83,6 +83,14 @@ typedef struct {
     } made_for;
 } cf_inquiry;
 
+// The latest access by some lanes to the shared memory of another block.
+typedef struct {
+    cf_lane_time by;
+    uint32_t rank;
+    uint64_t address;
+    cf_site site;
+} cf_peer_visit;
+
 // For a cluster.
 typedef struct {
     cf_checker *checker;
@@ -98,6 +106,11 @@ typedef struct {
 
     cf_site *barrier_arrivals; // The first at each barrier of each block.
     cf_finding mismatch;       // The first two that did not match, if it has a fault.
+
+    CF_LIST_OF(cf_peer_visit) visits;
+    cf_map visit_numbers;
+    bool has_multiplied;      // In tensor memory.
+    unsigned tensor_breaches; // That have been noted.
 
     struct cf_product_times {
         uint32_t sums, factor; // When the latest wgmma to write the row was issued, and the latest to read it.
@@ -147,6 +160,7 @@ typedef enum {
     CF_LACKS_WAIT,
     CF_LACKS_PROXY_FENCE,
     CF_LACKS_FENCE,        // A flag orders the two, without a release or an acquire.
+    CF_LACKS_RELEASE,      // A relaxed arrival at the cluster's barrier does.
     CF_LACKS_ALL_ORDER,    // Between clusters.
     CF_LACKS_LAUNCH_ORDER, // The earlier access is the previous launch's.
 } cf_lack;
@@ -180,6 +194,19 @@ bool cf_follow_after(cf_warp *warp, const cf_statement *statement, uint32_t acti
 bool cf_follow_exchange(const cf_signal *signal);
 bool cf_follow_product(const cf_signal *signal);
 
+// peers.c
+// Whether the last lanes of a block exit.
+bool cf_ends_block(const cf_signal *signal);
+bool cf_check_peer_access(const cf_access *access, const cf_record *record);
+void cf_note_arrival_in_cluster(const cf_signal *signal);
+// Whether a read follows another block's write only through a relaxed arrival at the cluster's barrier.
+bool cf_is_unreleased(const cf_access *access, const cf_record *write);
+bool cf_check_visits_are_over(const cf_signal *signal);
+// tensor_memory.c
+void cf_forget_columns(const cf_signal *signal);
+bool cf_check_columns_are_freed(const cf_signal *signal);
+bool cf_check_tensor_product(const cf_signal *signal);
+bool cf_check_tensor_load(const cf_signal *signal);
 // divergence.c
 bool cf_check_barrier(const cf_signal *signal);
 // products.c

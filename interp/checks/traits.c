@@ -202,6 +202,7 @@ bool cf_find_traits(const cf_kernel *kernel, const cf_plan *plan, cf_arena *aren
         if (traits & (CF_OVERWRITES_SOURCE | CF_MAY_WRAP | CF_TOUCHES_PRODUCT)) out->marks[i] |= CF_WATCHED_BEFORE;
         if (traits & CF_MAY_MAKE_INFINITY) out->marks[i] |= CF_WATCHED_AFTER;
         out->all_marks[i] = plan->marks[i] | CF_WATCHED_BEFORE | CF_WATCHED_AFTER;
+        out->has_tensor_fence |= form->opcode == CF_OP_TCGEN05_FENCE_AFTER;
         out->has_products |= form->opcode == CF_OP_WGMMA_MMA_ASYNC;
         out->starts_dependents |= form->action == CF_M_LAUNCH_DEPENDENTS;
     }

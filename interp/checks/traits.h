@@ -33,7 +33,7 @@ typedef struct {
     size_t store_count;
     cf_pointer_source sources[CF_MOST_POINTER_SOURCES];
     size_t source_count;
-    bool has_products, starts_dependents;
+    bool has_products, has_tensor_fence, starts_dependents;
 } cf_traits;
 
 bool cf_find_traits(const cf_kernel *kernel, const cf_plan *plan, cf_arena *arena, cf_traits *out, cf_error *error);

@@ -44,7 +44,7 @@ bool cf_start_following(cf_cluster *cluster) {
     cf_undefined *undefined = &((cf_watched *)cluster->watched)->undefined;
     if (undefined->is_following) return true;
     const size_t rows = cf_cluster_warps(grid) * (grid->kernel->row_count + CF_SPARE_ROWS);
-    const size_t shared = (size_t)grid->blocks * grid->shared_bytes;
+    const size_t shared = grid->on_chip_bytes;
     const size_t local = cf_cluster_warps(grid) * CF_LANES * grid->local_bytes;
     if (!undefined->scratch) undefined->scratch = calloc(CF_SCRATCH_BYTES, 1);
     if (!undefined->scratch || !make_zeros(&undefined->rows, rows * sizeof *undefined->rows) ||

@@ -44,11 +44,13 @@ static rule rule_for(const cf_form *form) {
     case CF_OP_LD:
     case CF_OP_LDU:
     case CF_OP_LDMATRIX:
+    case CF_OP_TCGEN05_LD:
     case CF_OP_WMMA_LOAD_A:
     case CF_OP_WMMA_LOAD_B:
     case CF_OP_WMMA_LOAD_C: return (rule){LOADS};
     case CF_OP_ST:
     case CF_OP_STMATRIX:
+    case CF_OP_TCGEN05_ST:
     case CF_OP_MOVMATRIX:
     case CF_OP_WMMA_STORE_D: return (rule){PASSES, NAMED(A)};
     case CF_OP_MMA:

@@ -3,6 +3,7 @@
 // A read that races is no fault yet: its value is undefined, and compilers do let spare threads load what they then
 // throw away. That holds whichever of the two accesses the schedule puts first.
 #include "interp/checks/state.h"
+#include "interp/machine/tensor_memory.h"
 
 static cf_use use_of(const cf_access *access) {
     const cf_form *form = access->statement->form;
@@ -68,8 +69,9 @@ static bool is_own_and_done(const cf_access *access, const cf_record *earlier, u
     const cf_order *order = &cf_watched_of(access->warp)->order;
     const cf_channel channel = cf_channel_of(earlier->by.agent, order->warp_count);
     if (channel == CF_VIA_MBARRIER || earlier->by.agent != cf_agent_of(order, access->warp, channel)) return false;
-    // A thread's bulk stores to one place are taken to land in their order.
-    if (channel == CF_VIA_THREAD || (channel == CF_VIA_BULK_WRITE && access->channel == channel)) return true;
+    // A thread's bulk stores to one place are taken to land in their order, and so are its stores to tensor memory.
+    const bool keeps_order = channel == CF_VIA_BULK_WRITE || channel == CF_VIA_TENSOR_STORE;
+    if (channel == CF_VIA_THREAD || (keeps_order && access->channel == channel)) return true;
     return !cf_uncovered(&order->warps[access->warp->index].awaited, (cf_lane_time){channel, lanes, earlier->by.time});
 }
 
@@ -78,10 +80,23 @@ static cf_plane plane_for(const cf_inquiry *inquiry, const cf_record *earlier, c
     return is_by_thread && cf_use_writes(earlier_use) ? inquiry->plane : CF_KNOWN;
 }
 
+// The tensor core works in the order of issue, so it is enough that the earlier thread had issued its instruction.
+static bool is_pipelined(const cf_access *access, const cf_record *earlier) {
+    const uint32_t warps = cf_watched_of(access->warp)->order.warp_count;
+    if (access->channel != CF_VIA_TENSOR_CORE || cf_channel_of(earlier->by.agent, warps) != CF_VIA_TENSOR_CORE)
+        return false;
+    cf_record issued = *earlier;
+    issued.by.agent %= warps;
+    const bool is_own = issued.by.agent == access->warp->index && issued.by.lanes == access->lanes;
+    return is_own || !unordered_in_warp(access->warp, access->lanes, &issued, issued.by.lanes, CF_KNOWN);
+}
+
 static uint32_t unordered(const cf_visitor *visitor, const cf_record *earlier, cf_use earlier_use,
                           uint32_t earlier_lanes, uint32_t lanes, bool took_part) {
     const cf_inquiry *inquiry = (const cf_inquiry *)visitor;
     const cf_plane plane = plane_for(inquiry, earlier, earlier_use);
+    if (is_pipelined(inquiry->access, earlier)) return 0;
+    if (earlier_use == CF_USE_WRITE && cf_is_unreleased(inquiry->access, earlier)) return earlier_lanes;
     if (took_part && plane == CF_KNOWN && is_own_and_done(inquiry->access, earlier, lanes)) return 0;
     return unordered_for(inquiry->access, lanes, earlier, earlier_lanes, plane);
 }
@@ -98,6 +113,7 @@ static cf_lack find_lack(const cf_inquiry *inquiry, const cf_conflict *conflict)
     const cf_order *order = &cf_watched_of(access->warp)->order;
     const cf_record *earlier = conflict->earlier;
     if (earlier->by.agent >= order->warp_count) return CF_LACKS_WAIT;
+    if (cf_is_unreleased(access, earlier)) return CF_LACKS_RELEASE;
     const bool is_own = earlier->by.agent == access->warp->index && !(conflict->earlier_lanes & ~conflict->lanes);
     if (is_own || !unordered_for(access, conflict->lanes, earlier, conflict->earlier_lanes, CF_KNOWN))
         return CF_LACKS_PROXY_FENCE;
@@ -178,6 +194,10 @@ static bool spoil_unwritten(const cf_access *access, const cf_run *run, uint64_t
         cf_describe(cf_finding_of(cluster->watched, cause), cluster->grid,
                     cf_site_of(access->warp, access->statement, lane), kind, "%s is read, but is unwritten",
                     cf_address_name(cluster->grid, access->space, address).text);
+    if (is_new && access->statement->form->opcode == CF_OP_TCGEN05_MMA &&
+        cf_is_in_tensor_memory(cluster->grid, access->space, address))
+        cf_error_hint(&cf_finding_of(cluster->watched, cause)->error,
+                      "a product that accumulates into unwritten columns needs enable-input-d to be false");
     return cf_spoil(access, run, address, size, cause);
 }
 

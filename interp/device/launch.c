@@ -3,6 +3,7 @@
 #include "interp/machine/addresses.h"
 #include "interp/machine/fault.h"
 #include "interp/machine/grid.h"
+#include "interp/machine/tensor_memory.h"
 
 enum { STACK_BYTES = 16 << 10 }; // For recursion and alloca, beside one frame of each function.
 
@@ -25,11 +26,40 @@ static bool check_threads(const cf_ptx_launch *launch, const cf_function *kernel
     if (required[0] && memcmp(required, block, sizeof launch->block) != 0)
         return cf_fail(error, CF_NOWHERE, "%.200s requires a block of (%" PRIu32 ", %" PRIu32 ", %" PRIu32 ") threads",
                        kernel->entry.name, required[0], required[1], required[2]);
-    return (kernel->cluster_blocks <= 1 && launch->cluster[0] * launch->cluster[1] * launch->cluster[2] <= 1) ||
-           cf_fail(error, kernel->body.where, "the executor has no clusters of several blocks");
+    return true;
 }
 
-static bool check_launch(const cf_ptx_launch *launch, cf_error *error) {
+// Gives the launch the cluster that its kernel requires, and a grid that counts blocks.
+static bool settle_cluster(cf_ptx_launch *launch, cf_error *error) {
+    const cf_function *kernel = (const cf_function *)launch->entry;
+    const char *name = kernel->entry.name;
+    const uint32_t *required = kernel->entry.required_cluster;
+    uint32_t *cluster = launch->cluster;
+    if (!cluster[0] && !cluster[1] && !cluster[2]) {
+        if (!required[0])
+            return !kernel->needs_cluster || cf_fail(error, CF_NOWHERE, "%.200s needs the size of its clusters", name);
+        memcpy(cluster, required, sizeof launch->cluster);
+    }
+    if (required[0] && memcmp(required, cluster, sizeof launch->cluster) != 0)
+        return cf_fail(error, CF_NOWHERE, "%.200s requires a cluster of (%" PRIu32 ", %" PRIu32 ", %" PRIu32 ") blocks",
+                       name, required[0], required[1], required[2]);
+    uint64_t blocks = 1, most = launch->target->limits.cluster_blocks;
+    if (kernel->most_cluster_blocks) most = CF_MIN(most, kernel->most_cluster_blocks);
+    for (size_t axis = 0; axis < 3; axis++) {
+        blocks *= cluster[axis];
+        if (!blocks || blocks > most)
+            return cf_fail(error, CF_NOWHERE, "on %s, a cluster of %.200s has from 1 to %" PRIu64 " blocks",
+                           launch->target->name, name, most);
+        if (kernel->has_grid_of_clusters)
+            launch->grid[axis] = (uint32_t)CF_MIN((uint64_t)launch->grid[axis] * cluster[axis], UINT32_MAX);
+        if (launch->grid[axis] % cluster[axis])
+            return cf_fail(error, CF_NOWHERE, "the grid's %c of %" PRIu32 " is no multiple of the cluster's %" PRIu32,
+                           "xyz"[axis], launch -> grid[axis], cluster[axis]);
+    }
+    return true;
+}
+
+static bool check_launch(cf_ptx_launch *launch, cf_error *error) {
     const cf_ptx_entry *entry = launch->entry;
     if (!launch->target->sm)
         return cf_fail(error, CF_NOWHERE, "PTX needs an NVIDIA target, not %s", launch->target->name);
@@ -44,7 +74,7 @@ static bool check_launch(const cf_ptx_launch *launch, cf_error *error) {
                            launch->arguments[i].size, entry->parameters[i].name, entry->parameters[i].size);
     for (const cf_ptx_region *region = launch->regions; region < launch->regions + launch->region_count; region++)
         if (!cf_check_region(region, error)) return false;
-    return check_threads(launch, (const cf_function *)entry, error);
+    return settle_cluster(launch, error) && check_threads(launch, (const cf_function *)entry, error);
 }
 
 static bool check_resources(const cf_grid *grid, cf_error *error) {
@@ -115,6 +145,7 @@ static void mark_shared(const cf_grid *grid, uint32_t address, size_t size) {
 static bool lay_out_shared(cf_grid *grid, cf_arena *arena, cf_error *error) {
     const cf_kernel *kernel = grid->kernel;
     grid->shared_bytes = (uint32_t)cf_round_up(kernel->dynamic_shared_start + grid->launch->shared, CF_LINE_BYTES);
+    grid->on_chip_bytes = grid->blocks * (grid->shared_bytes + (grid->plan->has_tensor_memory ? CF_TENSOR_BYTES : 0));
     grid->shared_ends = cf_alloc(arena, grid->shared_bytes / CF_CHUNK, sizeof *grid->shared_ends, error);
     if (!grid->shared_ends) return false;
     for (size_t i = 0; i < kernel->shared_count; i++)
@@ -124,6 +155,19 @@ static bool lay_out_shared(cf_grid *grid, cf_arena *arena, cf_error *error) {
     return true;
 }
 
+static void lay_out_clusters(cf_grid *grid) {
+    const cf_ptx_launch *launch = grid->launch;
+    grid->clusters = grid->blocks = 1;
+    for (size_t axis = 0; axis < 3; axis++) {
+        grid->cluster_extents[axis] = CF_MAX(launch->cluster[axis], 1U);
+        grid->blocks *= grid->cluster_extents[axis];
+        grid->clusters *= launch->grid[axis] / grid->cluster_extents[axis];
+    }
+    // Kernels that take over other clusters' work are made to fill a multiprocessor with one block.
+    const uint64_t on_gpu = CF_MAX(launch->target->limits.multiprocessors / grid->blocks, 1U);
+    grid->starting_clusters = grid->plan->cancels_clusters ? CF_MIN(grid->clusters, on_gpu) : grid->clusters;
+}
+
 static bool lay_out(cf_grid *grid, cf_arena *arena, cf_error *error) {
     const cf_kernel *kernel = grid->kernel;
     const cf_ptx_launch *launch = grid->launch;
@@ -131,7 +175,7 @@ static bool lay_out(cf_grid *grid, cf_arena *arena, cf_error *error) {
     for (size_t i = 0; i < kernel->routine_count; i++)
         local_bytes += kernel->routines[i].frame_bytes + (i ? kernel->routines[i].frame_alignment : 0);
     grid->local_bytes = (uint32_t)cf_round_up(CF_MIN(local_bytes, (size_t)CF_MAX_LOCAL), CF_CHUNK);
-    grid->cluster_extents[0] = grid->cluster_extents[1] = grid->cluster_extents[2] = grid->blocks = 1;
+    lay_out_clusters(grid);
     grid->threads = launch->block[0] * launch->block[1] * launch->block[2];
     grid->warps = (uint32_t)cf_ceil_div(grid->threads, CF_LANES);
     grid->budget = launch->budget ? launch->budget : CF_PTX_DEFAULT_BUDGET;
@@ -209,8 +253,9 @@ static bool run_kernel(cf_ptx_device *device, cf_function *function, const cf_pt
     return ran;
 }
 
-bool cf_ptx_device_launch(cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_launch *launch,
+bool cf_ptx_device_launch(cf_ptx_device *device, cf_ptx_module *module, const cf_ptx_launch *given,
                           cf_ptx_report *report, cf_error *error) {
+    cf_ptx_launch settled = *given, *launch = &settled;
     memset(report, 0, sizeof *report);
     if (!check_launch(launch, error) || !cf_check_module_target(module, launch->target, error)) return false;
     // For another target, the previous launch's kernel may be decoded anew.

@@ -97,8 +97,8 @@ static bool locate_shared(const cf_access *access, cf_run *run) {
     const cf_grid *grid = access->warp->cluster->grid;
     const uint32_t own = run->address % grid->shared_bytes;
     run->bytes = access->warp->cluster->shared + run->address;
-    return run->address < (uint64_t)grid->blocks * grid->shared_bytes &&
-           own + run->size <= grid->shared_ends[own / CF_CHUNK];
+    const bool is_in_tensor_memory = run->address >= (uint64_t)grid->blocks * grid->shared_bytes;
+    return is_in_tensor_memory || own + run->size <= grid->shared_ends[own / CF_CHUNK];
 }
 
 // A cluster of one block needs no division.
@@ -360,6 +360,11 @@ bool cf_transfer(const cf_access *access) {
     if (access->warp->cluster->on_masks) {
         transfer_masks(access);
         return true;
+    }
+    if (access->space == CF_TENSOR) { // Its addresses are places already, and within bounds.
+        cf_access on_chip = *access;
+        on_chip.space = CF_SHARED;
+        return !access->pieces || transfer_located(&on_chip);
     }
     const bool is_plain = access->space == CF_GLOBAL || access->space == CF_SHARED || access->space == CF_LOCAL;
     return is_plain ? transfer_in(*access, access->space, access->pieces) : transfer_generic(*access);

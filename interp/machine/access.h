@@ -3,9 +3,6 @@
 
 #include "interp/machine/fault.h"
 
-// A shared address has its block's rank in the cluster from this bit on.
-enum { CF_RANK_SHIFT = 24 };
-
 // The generic address of one in the space. Narrow spaces see only the low 32 bits, as on a GPU.
 static inline uint64_t cf_to_generic(cf_space space, uint64_t address) {
     return cf_window(space) ? cf_window(space) + (uint32_t)address : address;
@@ -61,8 +58,3 @@ static inline bool cf_prepare_to_reduce(cf_warp *warp) {
 
 bool cf_report_misaligned(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t address,
                           size_t alignment);
-
-// TMA and wgmma move each chunk within its `width` bytes, by the number of its 128-byte line.
-static inline uint32_t cf_swizzled(uint32_t address, uint32_t width) {
-    return address ^ (address >> 7 & (width / CF_CHUNK - 1)) * CF_CHUNK;
-}

@@ -8,3 +8,12 @@ bool cf_arrive_at_barrier(cf_warp *warp, const cf_statement *statement, uint32_t
 bool cf_arrive_at_cluster_barrier(cf_warp *warp, const cf_statement *statement);
 // Lets warps go on from each barrier at which all that it expects have come, now that this one has come or ended.
 bool cf_complete_barriers(cf_warp *warp);
+
+// A statement that may have to wait has the flow CF_JUMP. Its lanes either stay, to try again after the other warps,
+static inline bool cf_try_again_later(cf_warp *warp, uint32_t lanes) {
+    warp->has_polled = true;
+    warp->yielded |= lanes;
+    return true;
+}
+// or go to the next statement.
+static inline void cf_move_on(cf_warp *warp, uint32_t lanes) { CF_EACH_LANE(lane, lanes) warp->next[lane]++; }

@@ -18,12 +18,11 @@ enum {
 };
 
 static size_t register_bytes(const cf_grid *grid) { return grid->kernel->row_count * sizeof(uint32_t[CF_LANES]); }
-static size_t shared_bytes(const cf_grid *grid) { return (size_t)grid->blocks * grid->shared_bytes; }
 
 // The checks keep about as much again for shared memory.
 size_t cf_cluster_bytes(const cf_grid *grid) {
     return cf_cluster_warps(grid) * (register_bytes(grid) + (size_t)CF_LANES * grid->local_bytes + sizeof(cf_warp)) +
-           2 * shared_bytes(grid) + sizeof(cf_cluster);
+           2 * (size_t)grid->on_chip_bytes + sizeof(cf_cluster);
 }
 
 void cf_block_coordinates(const cf_grid *grid, uint64_t cluster, uint32_t rank, uint32_t out[3]) {
@@ -40,7 +39,10 @@ static void fill_row(cf_warp *warp, uint32_t number, bool is_uniform) {
     const cf_register_row *row = &grid->kernel->rows[number];
     cf_thread_place place = {.kernel = grid->kernel,
                              .grid = grid->launch->grid,
+                             .cluster = grid->cluster_extents,
                              .threads = grid->launch->block,
+                             .has_explicit_cluster = grid->launch->cluster[0],
+                             .rank = warp->block->rank,
                              .dynamic_shared_bytes = grid->launch->shared,
                              .is_cooperative = grid->launch->is_cooperative};
     memcpy(place.block, warp->block->coordinates, sizeof place.block);
@@ -58,7 +60,7 @@ static bool allocate(cf_cluster *cluster, cf_error *error) {
     cluster->blocks = cf_alloc(arena, grid->blocks, sizeof *cluster->blocks, error);
     cluster->warps = cf_alloc(arena, cf_cluster_warps(grid), sizeof *cluster->warps, error);
     cluster->local = cf_alloc(arena, cf_cluster_warps(grid) * CF_LANES, grid->local_bytes, error);
-    cluster->shared = cf_alloc_buffer(arena, shared_bytes(grid), CF_NOWHERE, error);
+    cluster->shared = cf_alloc_buffer(arena, grid->on_chip_bytes, CF_NOWHERE, error);
     cluster->scratch =
         aligned_alloc(CF_LINE_BYTES, grid->plan->moves_tiles ? CF_SCRATCH_BYTES : CF_SMALL_SCRATCH_BYTES);
     if (!cluster->blocks || !cluster->warps || !cluster->local || !cluster->shared || !cluster->scratch) return false;
@@ -117,14 +119,16 @@ static void reset_warp(cf_warp *warp) {
 static bool reset(cf_cluster *cluster) {
     const cf_grid *grid = cluster->grid;
     cluster->now = cluster->turns = cluster->changes = cluster->next_warp = cluster->completed_barriers = 0;
+    cluster->cancelled = 0;
     cluster->has_turn = false;
     cluster->is_private = true;
     cluster->marks = grid->plan->marks;
     cf_journal_clear(cluster->journal);
-    memset(cluster->shared, 0, shared_bytes(grid));
+    memset(cluster->shared, 0, grid->on_chip_bytes);
     for (cf_thread_block *block = cluster->blocks; block < cluster->blocks + grid->blocks; block++) {
         cf_block_coordinates(grid, cluster->number, block->rank, block->coordinates);
         memset(block->barriers, 0, sizeof block->barriers);
+        block->tensor = (cf_tensor_holding){0};
     }
     for (size_t i = 0; i < cf_cluster_warps(grid); i++) reset_warp(&cluster->warps[i]);
     return !grid->watcher || grid->watcher->start(cluster);
@@ -186,7 +190,7 @@ static bool run_round(cf_cluster *cluster, cf_standing standing, bool *out_polle
 
 static uint64_t digest_state(const cf_cluster *cluster) {
     const cf_grid *grid = cluster->grid;
-    uint64_t digest = XXH3_64bits(cluster->shared, shared_bytes(grid));
+    uint64_t digest = XXH3_64bits(cluster->shared, grid->on_chip_bytes);
     for (const cf_warp *warp = cluster->warps; warp < cluster->warps + cf_cluster_warps(grid); warp++) {
         digest = XXH3_64bits_withSeed(warp->rows, register_bytes(grid), digest);
         digest = XXH3_64bits_withSeed(warp->next, sizeof warp->next, digest);

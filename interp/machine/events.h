@@ -14,7 +14,10 @@ typedef enum {
     CF_VIA_BULK_READ,  // A bulk store's reads of shared memory,
     CF_VIA_BULK_WRITE, // and its writes.
     CF_VIA_WGMMA,
-    CF_VIA_MBARRIER, // A copy that an mbarrier tracks. It alone is no warp's own.
+    CF_VIA_TENSOR_CORE,  // tcgen05's mma, cp and shift,
+    CF_VIA_TENSOR_LOAD,  // and its ld
+    CF_VIA_TENSOR_STORE, // and st.
+    CF_VIA_MBARRIER,     // A copy that an mbarrier tracks. It alone is no warp's own.
 } cf_channel;
 
 typedef enum {
@@ -78,7 +81,7 @@ typedef enum {
     CF_MEETS,              // The lanes run a statement together.
     CF_EXITS,              // They end.
     CF_ARRIVES,            // They arrive at the object,
-    CF_COPIES_ARRIVE,      // or their earlier cp.async do,
+    CF_COPIES_ARRIVE,      // or their earlier work on the channel does,
     CF_COPY_LANDS,         // or the copy that this statement made.
     CF_COMPLETES,          // All have arrived at the object.
     CF_COMPLETES_BY_EXITS, // The same, but warps that have ended need not. `lanes` are those of a block.
@@ -89,7 +92,11 @@ typedef enum {
     CF_AWAITS_PREDECESSOR, // griddepcontrol.wait.
     CF_EXCHANGES,          // Each lane's result comes from the source operand of its `sources`.
     CF_MULTIPLIES,         // The warpgroup that starts at this warp has done a wgmma, which `repeat` would do again.
+    CF_REWORKS, // The handler has worked on what it read into the scratch memory, and `rework` does so to the masks.
+    CF_FREES_COLUMNS, // Its block's tensor memory has lost the units of `object`.
 } cf_signal_kind;
+
+typedef struct cf_masks cf_masks;
 
 typedef struct {
     cf_warp *warp;
@@ -102,6 +109,9 @@ typedef struct {
     const uint32_t *sources; // A mask of lanes for each lane. It may name lanes that take no part.
     uint32_t absent;         // The lanes whose source takes none.
     cf_handler *repeat;
+    uint32_t reader; // If not 0, the `mbarrier` under which a copy that lands in several blocks has read its source.
+    void (*rework)(const void *work, const cf_masks *masks);
+    const void *work;
 } cf_signal;
 
 typedef struct {

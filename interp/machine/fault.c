@@ -2,6 +2,7 @@
 
 #include "interp/machine/addresses.h"
 #include "interp/machine/cluster.h"
+#include "interp/machine/tensor_memory.h"
 #include "interp/ptx/special.h"
 
 #include <stdarg.h>
@@ -74,6 +75,7 @@ static cf_text shared_name(const cf_grid *grid, uint64_t address) {
 }
 
 cf_text cf_address_name(const cf_grid *grid, cf_space space, uint64_t address) {
+    if (cf_is_in_tensor_memory(grid, space, address)) return cf_cell_name(grid, address);
     if (space == CF_SHARED) return shared_name(grid, address);
     const cf_ptx_launch *launch = grid->launch;
     for (const cf_ptx_view *view = launch->views; view < launch->views + launch->view_count; view++) {

@@ -23,7 +23,7 @@ typedef struct {
     cf_cluster *cluster; // NULL before it starts, and once it has ended.
     cf_journal journal;
     bool has_ended;
-    uint64_t instructions;
+    uint64_t instructions, cancelled;
     uint64_t changes_seen; // By a cluster that spins.
 } resident;
 
@@ -46,6 +46,7 @@ typedef struct {
 static void retire(schedule *run, resident *place, size_t worker) {
     place->has_ended = true;
     place->instructions = place->cluster->now;
+    place->cancelled = place->cluster->cancelled;
     cf_cluster_free(run->spares[worker]);
     run->spares[worker] = place->cluster;
     place->cluster = NULL;
@@ -139,9 +140,11 @@ static void remove_ended(schedule *run) {
     for (size_t i = 0; i < run->residents.count; i++) {
         if (all[i].has_ended) {
             run->report->instructions += all[i].instructions;
-            run->ended++;
+            run->ended += 1 + all[i].cancelled;
             run->idle_instructions = 0;
-            continue;
+            all[i].number += (1 + all[i].cancelled) * run->grid->starting_clusters;
+            if (all[i].number >= run->total) continue;
+            all[i].has_ended = false;
         }
         const resident stays = all[i];
         all[i] = all[kept];
@@ -157,7 +160,8 @@ static bool admit(schedule *run) {
         waiting += run->residents.items[i].cluster && run->residents.items[i].cluster->has_turn;
     const size_t first = run->residents.count, wanted = CF_MIN(waiting + run->wave, run->most_resident);
     const uint64_t seed = run->grid->launch->seed;
-    for (; run->residents.count < wanted && run->admitted < run->total; run->residents.count++, run->admitted++) {
+    for (; run->residents.count < wanted && run->admitted < run->grid->starting_clusters;
+         run->residents.count++, run->admitted++) {
         if (!CF_RESERVE(run->residents, 1)) return cf_fail(run->error, CF_NOWHERE, "out of memory");
         resident *all = run->residents.items, *added = &all[run->residents.count];
         if (run->residents.count == run->places) all[run->places++] = (resident){0};
@@ -206,7 +210,6 @@ static bool run_waves(schedule *run) {
 }
 
 bool cf_run_grid(const cf_grid *grid, cf_arena *arena, cf_ptx_report *report, cf_error *error) {
-    const uint32_t *extents = grid->launch->grid;
     const cf_gpu_limits *limits = &grid->launch->target->limits;
     const size_t cluster_bytes = cf_cluster_bytes(grid);
     // Clusters that wait for later ones stay, up to what the GPU holds at once.
@@ -216,7 +219,7 @@ bool cf_run_grid(const cf_grid *grid, cf_arena *arena, cf_ptx_report *report, cf
                     .largest_wave = CF_MIN(WAVE_BYTES / cluster_bytes, (size_t)LARGEST_WAVE),
                     .wave = SMALLEST_WAVE,
                     .workers = cf_worker_count(),
-                    .total = (uint64_t)extents[0] * extents[1] * extents[2] / grid->blocks,
+                    .total = grid->clusters,
                     .first_fault = UINT64_MAX,
                     .report = report,
                     .error = error};

@@ -16,7 +16,7 @@ static inline uint32_t cf_first_lane(uint32_t lanes) { return (uint32_t)__builti
 enum { CF_MAX_THREADS = 1024, CF_WARPGROUP = 4, CF_CHUNK = 16 };
 // The scratch memory holds a product or a box of TMA. A kernel with neither needs room only for the arguments of a
 // call.
-enum { CF_SCRATCH_BYTES = 512 << 10, CF_SMALL_SCRATCH_BYTES = 64 << 10 };
+enum { CF_SCRATCH_BYTES = 1 << 20, CF_SMALL_SCRATCH_BYTES = 64 << 10 };
 
 typedef struct cf_thread_block cf_thread_block;
 
@@ -42,11 +42,21 @@ typedef struct {
     bool has_count;              // Only without one does it stop waiting for a warp that has ended.
 } cf_barrier;
 
+// What a block has of tensor memory.
+typedef struct {
+    uint32_t units;                 // A bit for each 32 columns.
+    const cf_statement *allocation; // The latest.
+    bool has_relinquished;
+    uint32_t pair_allocations;
+    const cf_warp *waiter; // It has allocated, and waits for the other block of the pair to do so.
+} cf_tensor_holding;
+
 struct cf_thread_block {
     cf_warp *warps;
     uint32_t rank; // In its cluster.
     uint32_t coordinates[3];
     cf_barrier barriers[CF_BARRIERS];
+    cf_tensor_holding tensor;
 };
 
 // What all clusters of a launch share. While they run side by side, only `doubts` and `ran` change.
@@ -64,6 +74,9 @@ typedef struct {
     size_t region_count;
 
     uint32_t cluster_extents[3];
+    // So many clusters start. Each may cancel the one that comes so much later, and so on, which otherwise follows it.
+    uint64_t clusters, starting_clusters;
+    uint32_t on_chip_bytes;          // Of a cluster: its blocks' shared memory, and then their tensor memory.
     uint32_t blocks, warps, threads; // Of a cluster, a block and a block.
     uint32_t local_bytes;            // Of a thread.
     uint32_t shared_bytes;           // Of a block, up to its last address.
@@ -88,10 +101,10 @@ enum { CF_RECENT_REGIONS = 4 };
 
 // A watcher may run a handler on masks of undefined bits, in place of values. Its transfers then go to and from these
 // bytes, which lie as the scratch memory does, and a product only spreads the masks.
-typedef struct {
+struct cf_masks {
     uint8_t *scratch;
     size_t *end; // Of those that have been written.
-} cf_masks;
+};
 
 // The unit of scheduling: blocks that run together and can reach each other's shared memory.
 struct cf_cluster {
@@ -99,6 +112,7 @@ struct cf_cluster {
     const uint8_t *marks; // For each statement, what it needs beside being run.
     uint64_t now;         // Instructions so far, which are also the clock of the checks.
     uint64_t number, turns;
+    uint64_t cancelled; // Other clusters, whose work it has taken.
     cf_thread_block *blocks;
     cf_warp *warps; // Of all its blocks.
     uint32_t next_warp;
@@ -116,7 +130,7 @@ struct cf_cluster {
     } recent[CF_RECENT_REGIONS];
     size_t region_misses;
 
-    uint8_t *shared, *local;  // Of each block and each thread in turn.
+    uint8_t *shared, *local;  // Of each block and each thread in turn. Tensor memory follows the first.
     uint8_t *scratch;         // For the handler in hand.
     const cf_masks *on_masks; // NULL, but while the watcher runs a handler on masks.
     void *watched;            // The watcher's own.

@@ -73,7 +73,8 @@ static bool observes(const cf_statement *statement, const row_use *uses) {
 }
 
 static bool moves_tiles(const cf_form *form) {
-    return form->shape == CF_M_PRODUCT_SHAPE || form->completion || form->kind;
+    return form->shape == CF_M_PRODUCT_SHAPE || form->completion || form->kind || form->opcode == CF_OP_TCGEN05_ALLOC ||
+           form->opcode == CF_OP_ST_BULK;
 }
 
 bool cf_make_plan(const cf_kernel *kernel, cf_arena *arena, cf_plan *out, cf_error *error) {
@@ -99,6 +100,8 @@ bool cf_make_plan(const cf_kernel *kernel, cf_arena *arena, cf_plan *out, cf_err
         out->observes[i] = observes(statement, uses);
         out->observes_global |= out->observes[i] && statement->form->spaces[0] != CF_SHARED;
         out->observes_shared |= out->observes[i] && statement->form->spaces[0] != CF_GLOBAL;
+        out->has_tensor_memory |= statement->form->opcode == CF_OP_TCGEN05_ALLOC;
+        out->cancels_clusters |= statement->form->opcode == CF_OP_TRY_CANCEL;
         out->moves_tiles |= moves_tiles(statement->form);
     }
     cf_arena_release(&temporary);

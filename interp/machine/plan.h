@@ -17,6 +17,7 @@ typedef struct {
     bool *observes;
     bool observes_global; // Some such statement may read global memory, so clusters can wait for each other.
     bool observes_shared;
+    bool has_tensor_memory, cancels_clusters;
     bool moves_tiles; // It needs the large scratch memory.
     // Rows that are the same in each block, that differ from block to block, and that may be read before any write.
     cf_row_numbers fixed_rows, block_rows, cleared_rows;

@@ -36,9 +36,8 @@ static uint64_t product_of(const uint32_t extents[3]) { return (uint64_t)extents
 
 // These only guide ptxas.
 static bool skip_hint(cf_lexer *lexer) {
-    static const char *const hints[] = {".maxnreg",         ".minnctapersm",        ".maxnctapersm", ".maxclusterrank",
-                                        ".explicitcluster", ".blocksareclusters",   ".noreturn",     ".pragma",
-                                        ".abi_preserve",    ".abi_preserve_control"};
+    static const char *const hints[] = {".maxnreg", ".minnctapersm", ".maxnctapersm",        ".noreturn",
+                                        ".pragma",  ".abi_preserve", ".abi_preserve_control"};
     for (size_t i = 0; i < CF_COUNT(hints); i++) {
         if (!cf_accept(lexer, hints[i])) continue;
         const cf_token_kind argument = lexer->kind;
@@ -56,7 +55,12 @@ static bool take_tuning(cf_lexer *lexer, cf_function *function) {
             if (!take_extents(lexer, function->entry.required_block)) return false;
         } else if (cf_accept(lexer, ".reqnctapercluster")) {
             if (!take_extents(lexer, function->entry.required_cluster)) return false;
-            function->cluster_blocks = product_of(function->entry.required_cluster);
+        } else if (cf_accept(lexer, ".maxclusterrank")) {
+            if (!cf_take_count(lexer, "a number of blocks", UINT16_MAX, &function->most_cluster_blocks)) return false;
+        } else if (cf_accept(lexer, ".explicitcluster")) {
+            function->needs_cluster = true;
+        } else if (cf_accept(lexer, ".blocksareclusters")) {
+            function->has_grid_of_clusters = true;
         } else if (cf_accept(lexer, ".maxntid")) {
             if (!take_extents(lexer, most)) return false;
             function->most_threads = product_of(most);

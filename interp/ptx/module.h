@@ -34,8 +34,9 @@ struct cf_function {
     size_t index;
     bool is_kernel, is_in_a_table;
     cf_declarations parameters, results;
-    uint64_t most_threads, cluster_blocks; // 0 if not stated.
-    cf_lexer body;                         // On its opening brace. Without a body, its kind is 0.
+    uint64_t most_threads, most_cluster_blocks; // 0 if not stated.
+    bool needs_cluster, has_grid_of_clusters;
+    cf_lexer body; // On its opening brace. Without a body, its kind is 0.
     cf_built_in built_in;
     struct cf_kernel *compiled; // As it was last launched, or NULL. It lives in the arena below.
     cf_arena compiled_arena;

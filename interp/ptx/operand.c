@@ -106,6 +106,11 @@ static bool locate(cf_compiler *compiler, const cf_symbol *symbol, cf_register *
         *out = special_register(compiler, cf_special_find(CF_DYNAMIC_SHARED_START, strlen(CF_DYNAMIC_SHARED_START)));
         return out->bits;
     }
+    if (named->space == CF_SHARED && compiler->decoder.target->limits.cluster_blocks > 1) {
+        *out = special_register(compiler, cf_special_find(CF_OWN_SHARED_MEMORY, strlen(CF_OWN_SHARED_MEMORY)));
+        out->offset = symbol->address;
+        return out->bits;
+    }
     if (symbol->is_in_frame && compiler->routine) { // The kernel's own frame is at 0.
         *out = cf_routine_in_hand(compiler)->frame;
         out->offset = symbol->address;
@@ -309,11 +314,16 @@ static bool gives_optional(cf_lexer lexer, const cf_form *form, size_t place) {
     return given > required;
 }
 
+static bool is_marked(cf_lexer lexer, cf_operand_rule rule) {
+    return cf_accept(&lexer, ",") && cf_token_is(&lexer, rule.traits & CF_IS_ADDRESS ? "[" : "{");
+}
+
 static bool take_operand_if_given(cf_compiler *compiler, const cf_form *form, size_t place) {
     cf_lexer *lexer = &compiler->lexer;
     const cf_operand_rule rule = form->operands[place];
     const bool follows_bar = rule.traits & CF_FOLLOWS_BAR;
     if (rule.traits & CF_IS_CARRY) return add_item(compiler, compiler->kernel->carry, usage_of(rule));
+    if (rule.traits & CF_IS_GIVEN_IF_MARKED && !is_marked(*lexer, rule)) return true;
     if (rule.traits & CF_IS_OPTIONAL && !(follows_bar ? cf_token_is(lexer, "|") : gives_optional(*lexer, form, place)))
         return true;
     if (place && !cf_expect(lexer, follows_bar ? "|" : ",")) return false;
@@ -387,7 +397,10 @@ bool cf_take_operands(cf_compiler *compiler, cf_statement *statement) {
     compiler->item_count = 0;
     if (form->opcode == CF_OP_CALL) return take_call(compiler, statement);
     for (size_t place = 0; place + 1 < CF_COUNT(statement->starts); place++) {
-        if (place < form->operand_count && !take_operand_if_given(compiler, form, place)) return false;
+        const bool is_left_out =
+            place >= form->operand_count || (form->operands[place].traits & CF_IS_ALTERNATIVE &&
+                                             statement->starts[place] != statement->starts[place - 1]);
+        if (!is_left_out && !take_operand_if_given(compiler, form, place)) return false;
         statement->starts[place + 1] = (uint16_t)compiler->item_count;
     }
     return true;

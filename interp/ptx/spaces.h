@@ -21,6 +21,13 @@ static inline cf_space cf_space_of(uint64_t generic) {
     return window >= CF_SHARED && window <= CF_PARAM && is_in_window ? (cf_space)window : CF_GLOBAL;
 }
 
+// A shared address has its block's rank in the cluster from this bit on.
+enum { CF_RANK_SHIFT = 24 };
+// The same place in that block's shared memory.
+static inline uint32_t cf_shared_address_in(uint32_t rank, uint32_t address) {
+    return rank << CF_RANK_SHIFT | address % (1U << CF_RANK_SHIFT);
+}
+
 enum {
     CF_SHARED_START = 1024,   // As on sm_90, so that a null pointer is outside.
     CF_RESERVED_SHARED = 128, // From here to that start, for a kernel that asks where CUDA's own shared memory is.

@@ -6,10 +6,18 @@ typedef enum {
     THREADS,
     BLOCK,
     BLOCKS,
+    CLUSTER,
+    CLUSTERS,
+    BLOCK_IN_CLUSTER,
+    BLOCKS_IN_CLUSTER,
+    RANK,
+    RANKS,
+    IS_EXPLICIT,
     LANE,
     WARP,
     LANES_BY,
     WORKSPACE,
+    OWN_SHARED,
     DYNAMIC_START,
     DYNAMIC_SIZE,
     TOTAL_SIZE
@@ -17,10 +25,8 @@ typedef enum {
 
 #define AXES(name, kind)                                                                                               \
     {name ".x", kind, 0}, {name ".y", kind, 1}, { name ".z", kind, 2 }
-#define FIXED_AXES(name, value)                                                                                        \
-    {name ".x", FIXED, value}, {name ".y", FIXED, value}, { name ".z", FIXED, value }
 
-// A cluster has one block, and the GPU one multiprocessor.
+// Every block seems to run on one multiprocessor.
 // clang-format off
 static const struct {
     const char *name;
@@ -28,8 +34,10 @@ static const struct {
     uint32_t argument;
 } specials[] = {
     AXES("%tid", THREAD), AXES("%ntid", THREADS), AXES("%ctaid", BLOCK), AXES("%nctaid", BLOCKS),
-    AXES("%clusterid", BLOCK), AXES("%nclusterid", BLOCKS), FIXED_AXES("%cluster_ctaid", 0), FIXED_AXES("%cluster_nctaid", 1),
-    {"%cluster_ctarank", FIXED, 0}, {"%cluster_nctarank", FIXED, 1}, {"%is_explicit_cluster", FIXED, 0},
+    AXES("%clusterid", CLUSTER), AXES("%nclusterid", CLUSTERS),
+    AXES("%cluster_ctaid", BLOCK_IN_CLUSTER), AXES("%cluster_nctaid", BLOCKS_IN_CLUSTER),
+    {"%cluster_ctarank", RANK}, {"%cluster_nctarank", RANKS}, {"%is_explicit_cluster", IS_EXPLICIT},
+    {CF_OWN_SHARED_MEMORY, OWN_SHARED},
     {"%laneid", LANE}, {"%warpid", WARP}, {"%nwarpid", FIXED, 64}, {"%smid", FIXED, 0}, {"%nsmid", FIXED, 1},
     {"%gridid", FIXED, 1},
     // The driver puts the address of a cooperative launch's barrier into these. Other launches have none.
@@ -49,9 +57,13 @@ size_t cf_special_find(const char *name, size_t length) {
     return SIZE_MAX;
 }
 
-unsigned cf_special_bits(size_t number) { return specials[number].kind == DYNAMIC_START ? 64 : 32; }
+unsigned cf_special_bits(size_t number) {
+    return specials[number].kind == DYNAMIC_START || specials[number].kind == OWN_SHARED ? 64 : 32;
+}
 
-bool cf_special_follows_block(size_t number) { return specials[number].kind == BLOCK; }
+bool cf_special_follows_block(size_t number) {
+    return specials[number].kind == BLOCK || specials[number].kind == CLUSTER;
+}
 
 uint32_t cf_thread_coordinate(const uint32_t extents[3], uint32_t thread, size_t axis) {
     for (size_t i = 0; i < axis; i++) thread /= extents[i];
@@ -71,11 +83,19 @@ uint64_t cf_special_value(size_t number, const cf_thread_place *place) {
     case THREADS: return place->threads[argument];
     case BLOCK: return place->block[argument];
     case BLOCKS: return place->grid[argument];
+    case CLUSTER: return place->block[argument] / place->cluster[argument];
+    case CLUSTERS: return place->grid[argument] / place->cluster[argument];
+    case BLOCK_IN_CLUSTER: return cf_thread_coordinate(place->cluster, place->rank, argument);
+    case BLOCKS_IN_CLUSTER: return place->cluster[argument];
+    case RANK: return place->rank;
+    case RANKS: return (uint64_t)place->cluster[0] * place->cluster[1] * place->cluster[2];
+    case IS_EXPLICIT: return place->has_explicit_cluster;
     case LANE: return place->thread % CF_LANES;
     case WARP: return place->thread / CF_LANES;
     case LANES_BY: return lanes_by(argument, place->thread % CF_LANES);
     case WORKSPACE: return place->is_cooperative ? (uint32_t)(CF_GRID_WORKSPACE >> argument) : 0;
-    case DYNAMIC_START: return place->kernel->dynamic_shared_start;
+    case OWN_SHARED: return cf_shared_address_in(place->rank, 0);
+    case DYNAMIC_START: return cf_shared_address_in(place->rank, place->kernel->dynamic_shared_start);
     case DYNAMIC_SIZE: return place->dynamic_shared_bytes;
     case TOTAL_SIZE: return place->dynamic_shared_bytes + place->kernel->static_shared_bytes;
     default: return argument;

@@ -5,14 +5,17 @@
 
 typedef struct {
     const cf_kernel *kernel;
-    const uint32_t *grid, *threads; // The extents.
+    const uint32_t *grid, *cluster, *threads; // The extents.
     size_t dynamic_shared_bytes;
-    bool is_cooperative;
+    bool is_cooperative, has_explicit_cluster;
+    uint32_t rank;             // Of the block in its cluster.
     uint32_t block[3], thread; // The thread's number runs along x first.
 } cf_thread_place;
 
 // Where dynamic shared memory starts is known only when the whole kernel is, so it is read as one of them.
 #define CF_DYNAMIC_SHARED_START "dynamic shared start"
+// Where there are clusters, the address of a shared variable also has its block's rank, as this does.
+#define CF_OWN_SHARED_MEMORY "own shared memory"
 
 // SIZE_MAX if there is none of that name.
 size_t cf_special_find(const char *name, size_t length);

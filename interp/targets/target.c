@@ -103,6 +103,7 @@ const cf_target cf_targets[] = {
     {"sm_89",   "sm89 ada L40S",                   CF_SM89,    89,  ampere,        CF_DEFINED,   { 99, 100, 1536, 24, 142,  1,  48}},
     {"sm_90",   "sm90 sm_90a hopper H100 H200",    CF_SM90,    90,  hopper,        CF_DEFINED,   {227, 228, 2048, 32, 132, 16,  80}},
     {"sm_100",  "sm100 sm_100a B200",              CF_SM100,   100, blackwell,     CF_DEFINED,   {227, 228, 2048, 32, 148, 16, 180}},
+    {"sm_103",  "sm103 sm_103a B300 GB300",        CF_SM100,   103, blackwell,     CF_PUBLISHED, {227, 228, 2048, 32, 148, 16, 268}},
     {"sm_120",  "sm120 sm_120a",                   CF_SM120,   120, blackwell_rtx, CF_DEFINED,   { 99, 100, 1536, 24, 170,  8,  32}},
     {"sm_121",  "sm121 sm_121a",                   CF_SM121,   121, blackwell_rtx, CF_ASSUMED,   { 99, 100, 1536, 24,  48,  8, 128}},
     {"gfx908",  "cdna1 MI100",                     CF_CDNA1,   0,   cdna1},

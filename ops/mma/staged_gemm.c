@@ -5,26 +5,10 @@
 
 #include <math.h>
 
-static bool is_aligned_method_better(const cf_mma_unit *unit) {
-    const cf_mma_rule *rule = &unit->rule;
-    const bool is_long = rule->block == CF_MAX_BLOCK, as_f16 = rule->kind == CF_RULE_NVIDIA_FP8_AS_F16;
-    if ((rule->kind != CF_RULE_NVIDIA && !as_f16) || rule->alignment_bits > 25) return false;
-    if (as_f16) return is_long && unit->flags & CF_SPARSE;
-    if (unit->scale) return is_long;
-    // The plain kernels need a block's sum to fit 32 bits.
-    return unit->flags & CF_SPARSE ? rule->block >= 4 : is_long && rule->alignment_bits == 25;
-}
-
+// A plain product has a faster path of its own.
 static const cf_tile_method *method_for(const cf_gemm *gemm, cf_isa isa) {
-    enum { HIGHEST_IDLE_FLOOR = -100 }; // The kernels leave smaller sums to the definition.
-    const cf_mma_unit *unit = &gemm->unit;
-    const cf_mma_rule *rule = &unit->rule;
-    const bool is_usual = unit->d == CF_F32 && !cf_rule_is_unusual(rule) && rule->floor_f32 <= HIGHEST_IDLE_FLOOR;
-    if (isa == CF_ISA_SCALAR || unit->k_order || unit->c != unit->d || cf_size(unit->d) > sizeof(float)) return NULL;
-    if (is_usual && rule->kind == CF_RULE_NVIDIA_FP4 && !rule->dropped_bits) return CF_SIMD_PICK(isa, cf_fp4_method);
-    if (is_usual && is_aligned_method_better(unit)) return CF_SIMD_PICK(isa, cf_aligned_method);
-    if (unit->scale && rule->kind != CF_RULE_IEEE) return NULL;
-    return gemm->stages.any || !cf_is_plain_unit(unit) ? &cf_engine_method : NULL;
+    const cf_tile_method *method = cf_method_for(&gemm->unit, isa);
+    return method == &cf_engine_method && !gemm->stages.any && cf_is_plain_unit(&gemm->unit) ? NULL : method;
 }
 
 bool cf_has_method(const cf_gemm *gemm, cf_isa isa) { return method_for(gemm, isa); }

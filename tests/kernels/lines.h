@@ -85,7 +85,9 @@ static inline const char *operand_text(const cf_form *form, size_t place) {
 
 // Labels, calls, coordinates and the fragments of matrices need more than a row says.
 static inline bool needs_example(const cf_form *form) {
-    bool needs = form->opcode == CF_OP_READ_CLOCK;
+    const bool names_tensor_memory = form->opcode == CF_OP_TCGEN05_DEALLOC || form->opcode == CF_OP_TCGEN05_CP ||
+                                     form->opcode == CF_OP_TCGEN05_SHIFT || form->opcode == CF_OP_TCGEN05_MMA;
+    bool needs = form->opcode == CF_OP_READ_CLOCK || names_tensor_memory;
     for (size_t i = 0; i < form->operand_count; i++)
         needs |= form->opcode != CF_OP_MOV && form->operands[i].traits & (CF_IS_LIST | CF_IS_LABEL);
     return needs;
@@ -121,6 +123,28 @@ static const char *const examples[] = {
     "wgmma.mma_async.sp.sync.aligned.m64n8k32.f32.bf16.bf16 {4 f32}, {4 b32}, %b64_80, %kept, 0, %pred_0, 1, -1, 0;",
     "wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {4 f32}, %b64_80, %b64_80, 1, 1, 1;",
     "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {4 b32}, %b64_80, %b64_80, 1;",
+    "cp.async.bulk.tensor.2d.tile::gather4.shared::cluster.global.mbarrier::complete_tx::bytes [sh], [%map, {5 b32}], [bar];",
+    "cp.async.bulk.tensor.3d.im2col.shared::cluster.global.mbarrier::complete_tx::bytes [sh], [%map, {3 b32}], [bar], {1 b16};",
+    "cp.async.bulk.tensor.2d.tile::scatter4.global.shared::cta.bulk_group [%map, {5 b32}], [sh];",
+    "cp.async.bulk.tensor.3d.im2col_no_offs.global.shared::cta.bulk_group [%map, {3 b32}], [sh];",
+    "cp.async.bulk.prefetch.tensor.2d.L2.global.tile::gather4 [%map, {5 b32}];",
+    "cp.async.bulk.prefetch.tensor.3d.L2.global.im2col [%map, {3 b32}], {1 b16};",
+    "cp.reduce.async.bulk.tensor.3d.global.shared::cta.add.im2col_no_offs.bulk_group [%map, {3 b32}], [sh];",
+    "tcgen05.dealloc.cta_group::1.sync.aligned.b32 %b32_82, 32;",
+    "tcgen05.ld.sync.aligned.16x256b.x1.b32 {4 b32}, [%b32_90];",
+    "tcgen05.ld.red.sync.aligned.32x32b.x2.max.abs.f32 {2 f32}, %f32_80, [%b32_90];",
+    "tcgen05.ld.red.sync.aligned.16x32bx2.x2.min.s32 {2 s32}, %s32_80, [%b32_90], 2;",
+    "tcgen05.st.sync.aligned.16x32bx2.x2.unpack::16b.b32 [%b32_90], 4, {2 b32};",
+    "tcgen05.cp.cta_group::1.128x256b.b8x16.b6x16_p32 [%b32_90], %b64_80;",
+    "tcgen05.cp.cta_group::1.64x128b.warpx2::01_23 [%b32_90], %b64_80;",
+    "tcgen05.cp.cta_group::1.32x128b.warpx4 [%b32_90], %b64_80;",
+    "tcgen05.shift.cta_group::1.down [%b32_90];",
+    "tcgen05.mma.cta_group::1.kind::f16 [%b32_90], %b64_80, %b64_81, 0x8020010, {4 b32}, %pred_0, 1;",
+    "tcgen05.mma.cta_group::1.kind::i8.ashift [%b32_90], [%b32_90 + 32], %b64_81, 0x8020020, 0;",
+    "tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale.block32 [%b32_90], %b64_80, %b64_81, 0x8820000, [%b32_90 + 32], [%b32_90 + 40], 0;",
+    "tcgen05.mma.cta_group::1.kind::mxf4.block_scale.block32 [%b32_90], %b64_80, %b64_81, 0x8820480, [%b32_90 + 32], [%b32_90 + 40], 0;",
+    "tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.block16 [%b32_90], %b64_80, %b64_81, 0x8020480, [%b32_90 + 32], [%b32_90 + 40], 0;",
+    "tcgen05.mma.ws.cta_group::1.kind::f16.collector::b1::fill [%b32_90], %b64_80, %b64_81, 0x2100010, 0, %b64_0;",
 };
 // clang-format on
 

@@ -11,7 +11,7 @@ enum { MOST_THREADS = 1024, WORDS_PER_THREAD = 8, SEEDS = 5 };
 // Each thread of the grid has 8 words at `mine`, which start as zeros, and leaves `answer` in the first. `own` is its
 // word of `tile`, and `across` that of a thread in the neighbouring warp. `patch` is a descriptor of the tile's start.
 #define FRAME                                                                                                          \
-    ".version 8.3\n.target sm_90a\n.address_size 64\n"                                                                 \
+    ".version 8.6\n.target sm_%" PRIu32 "a\n.address_size 64\n"                                                        \
     ".entry k(.param .u64 start) {\n"                                                                                  \
     ".reg .pred first, p, q; .reg .b32 thread, block, base, own, across, answer, x, y, z, d<4>;\n"                     \
     ".reg .b64 words, mine, at, patch; .shared .align 128 .b32 tile[512];\n"                                           \
@@ -48,7 +48,8 @@ static const char *without_lines(const char *text, const char *ending) {
 }
 
 static bool run(kernel *file, const char *dropped, uint64_t seed, uint32_t ignored) {
-    const char *text = test_format(FRAME, without_lines(file->text, dropped));
+    const uint32_t sm = number_after(file, "sm ", 90);
+    const char *text = test_format(FRAME, sm, without_lines(file->text, dropped));
     file->threads = number_after(file, "threads ", 1);
     file->blocks = number_after(file, "blocks ", 1);
     memset(file->words, 0, sizeof file->words);
@@ -57,10 +58,11 @@ static bool run(kernel *file, const char *dropped, uint64_t seed, uint32_t ignor
     cf_ptx_module *module = cf_ptx_device_load(device, text, strlen(text), "ptx", (cf_ptx_options){0}, &file->error);
     ck_assert_msg(module, "%s: %s", file->path, file->error.message);
     const cf_ptx_launch launch = {.entry = cf_ptx_entry_find(module, NULL, &file->error),
-                                  .target = cf_target_find("sm_90", CF_NOWHERE, &file->error),
+                                  .target = cf_target_find(test_format("sm_%" PRIu32, sm), CF_NOWHERE, &file->error),
                                   .isa = seed % 2 ? CF_ISA_SCALAR : cf_isa_best(),
                                   .grid = {file->blocks, 1, 1},
                                   .block = {file->threads, 1, 1},
+                                  .cluster = {number_after(file, "cluster ", 1), 1, 1},
                                   .arguments = &(cf_ptx_argument){&region.address, sizeof region.address},
                                   .argument_count = 1,
                                   .regions = &region,

@@ -59,11 +59,30 @@ static bool launch(loaded *in, const char *name, const char *target, const cf_pt
     return cf_ptx_device_launch(in->device, in->module, &given, &report, &in->error);
 }
 
-// The line runs in all threads. Its descriptors point at `sh`, and its mbarrier has room for all their arrivals.
+// Each warp gets 32 columns of tensor memory, and %b32_82 the first of them.
+#define ALLOCATION                                                                                                     \
+    "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [sh], 32; bar.sync 15; "                                  \
+    "mov.u32 %b32_82, %tid.x; setp.eq.u32 %pred_82, %b32_82, 0; and.b32 %b32_82, %b32_82, 96; "
+
+static cf_ptx_tensor_map map_for(const char *line, uint64_t address) {
+    const bool has_pixels = strstr(line, "im2col");
+    return (cf_ptx_tensor_map){.type = 2,
+                               .rank = has_pixels ? 3 : 2,
+                               .address = address,
+                               .sizes = {4, 4, 1},
+                               .strides = {16, 64},
+                               .box = {4, 1},
+                               .mode = has_pixels ? CF_MAP_OF_PIXELS : CF_MAP_OF_TILES};
+}
+
+// The line runs in all threads, unless it is a product on tensor memory. Its descriptors point at `sh`, and its
+// mbarrier has room for all their arrivals.
 static bool runs(const char *line, const char *version, const char *declared, const char *target, const cf_syntax *row,
                  cf_error *error) {
     static const char prologue[] = "mov.u64 %b64_80, sh; shr.u64 %b64_80, %b64_80, 4; mov.u64 %b64_81, %b64_80; "
                                    "mbarrier.init.shared.b64 [bar], 100000; bar.sync 15;";
+    if (strstr(line, "tcgen05"))
+        line = test_format("%s%s%s", ALLOCATION, strstr(line, ".mma") ? "@%pred_82 " : "", line);
     loaded in = load(test_format(LINES_HEAD "%s\n%s\n" LINES_TAIL, version, declared,
                                  strcmp(declared, "sm_20") ? prologue : "", line));
     const cf_kernel *kernel = compile(&in, "k", target);
@@ -72,12 +91,7 @@ static bool runs(const char *line, const char *version, const char *declared, co
         has_row |= kernel->code[i].line == LINES_IN_HEAD + 2 && kernel->code[i].form->syntax == row;
     uint8_t map[CF_PTX_TENSOR_MAP_SIZE];
     if (has_row) {
-        const cf_ptx_tensor_map tensor = {.type = 2,
-                                          .rank = 2,
-                                          .address = cf_module_variable(in.module, "gl")->address,
-                                          .sizes = {4, 4},
-                                          .strides = {16},
-                                          .box = {4, 4}};
+        const cf_ptx_tensor_map tensor = map_for(line, cf_module_variable(in.module, "gl")->address);
         ck_assert(cf_ptx_tensor_map_encode(&tensor, map, error));
     }
     const bool ran = has_row && launch(&in, "k", target, &(cf_ptx_argument){map, sizeof map});
@@ -87,7 +101,7 @@ static bool runs(const char *line, const char *version, const char *declared, co
 }
 
 static bool runs_somewhere(const char *line, const cf_syntax *row, cf_error *error) {
-    static const char *const targets[] = {"sm_90a", "sm_100a", "sm_120a"};
+    static const char *const targets[] = {"sm_90a", "sm_100a", "sm_103a", "sm_120a"};
     if (row->removed.version) return runs(line, "1.3", "sm_20", "sm_90", row, error);
     for (size_t i = 0; i < CF_COUNT(targets); i++)
         if (runs(line, "8.8", targets[i], targets[i], row, error)) return true;

@@ -51,6 +51,12 @@ static bool add_buffer(cf_snapshot *snapshot, cf_snapshot_buffer buffer, size_t 
     return true;
 }
 
+// A case has words only for these. Any other map is saved as bytes that begin with a pointer.
+static bool is_plain_map(const cf_ptx_tensor_map *map) {
+    enum { FIRST_SMALL_TYPE = 13, LAST_PLAIN_SWIZZLE = 3 };
+    return map->mode == CF_MAP_OF_TILES && map->type < FIRST_SMALL_TYPE && map->swizzle <= LAST_PLAIN_SWIZZLE;
+}
+
 static bool find_pointers(cf_snapshot *snapshot, const uint8_t *bytes, size_t size, uint64_t lowest,
                           cf_found_pointers *out) {
     for (size_t at = 0; at + WORD <= size; at += WORD) {
@@ -58,7 +64,7 @@ static bool find_pointers(cf_snapshot *snapshot, const uint8_t *bytes, size_t si
         if (!target) continue;
         cf_found_pointer pointer = {.at = at, .offset = word_at(bytes + at) - target->address};
         pointer.is_map = at % MAP_ALIGNMENT == 0 && at + CF_PTX_TENSOR_MAP_SIZE <= size &&
-                         cf_ptx_tensor_map_decode(bytes + at, &pointer.map);
+                         cf_ptx_tensor_map_decode(bytes + at, &pointer.map) && is_plain_map(&pointer.map);
         out->items = cf_grow(snapshot->arena, out->items, out->count, sizeof pointer, &snapshot->error);
         if (!out->items || !add_buffer(snapshot, (cf_snapshot_buffer){*target}, &pointer.buffer)) return false;
         out->items[out->count++] = pointer;

@@ -28,14 +28,9 @@ static bool run_cluster_arrival(cf_warp *warp, const cf_statement *statement, ui
     return cf_arrive_at_cluster_barrier(warp, statement);
 }
 
-// Lanes that come too early stay at the statement, and try again after the other warps.
 static bool run_cluster_wait(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    if (warp->cluster->completed_barriers < warp->cluster_arrivals) {
-        warp->has_polled = true;
-        warp->yielded |= lanes;
-        return true;
-    }
-    CF_EACH_LANE(lane, lanes) warp->next[lane]++;
+    if (warp->cluster->completed_barriers < warp->cluster_arrivals) return cf_try_again_later(warp, lanes);
+    cf_move_on(warp, lanes);
     return cf_tell((cf_signal){warp, statement, lanes, CF_PASSES, CF_CLUSTER_BARRIER});
 }
 

@@ -82,15 +82,6 @@ static uint64_t convert_address(const cf_statement *s, const uint64_t *in) {
     return cf_has(s->form, CF_M_TO) && cf_window(space) ? (uint32_t)in[0] : cf_to_generic(space, in[0]);
 }
 
-// A kernel's parameters lie within the global window.
-static uint64_t is_in_space(const cf_statement *s, const uint64_t *in) {
-    const cf_space space = cf_space_of(in[0]), asked = s->form->spaces[0];
-    return space == asked || (space == CF_PARAM && asked == CF_GLOBAL);
-}
-
-// Kernels compute such an address in threads that never use it. A GPU keeps the rank from bit 24 on.
-static uint64_t map_to_block(const cf_statement *s, const uint64_t *in) { return in[0] + ((in[1] & 0xff) << 24); }
-
 static uint64_t zero(const cf_statement *s, const uint64_t *in) { return 0; }
 
 static bool run_clock(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
@@ -108,9 +99,6 @@ const cf_binding cf_conversion_bindings[] = {
     {CF_OP_CVT, convert, .prepare = prepare_conversion},
     {CF_OP_CVT_PACK, pack},
     {CF_OP_CVTA, convert_address},
-    {CF_OP_ISSPACEP, is_in_space},
-    {CF_OP_MAPA, map_to_block},
-    {CF_OP_GETCTARANK, zero},
     {CF_OP_CREATEPOLICY, zero},
     {CF_OP_READ_CLOCK, .run = run_clock, .prepare = prepare_clock},
     {0},

@@ -1,9 +1,11 @@
 #include "interp/ptx/instructions/handlers.h"
 
 static const cf_binding *const families[] = {
-    cf_integer_bindings, cf_bit_bindings,      cf_conversion_bindings, cf_selection_bindings, cf_control_bindings,
-    cf_memory_bindings,  cf_exchange_bindings, cf_barrier_bindings,    cf_mbarrier_bindings,  cf_copy_bindings,
-    cf_tensor_bindings,  cf_matrix_bindings,   cf_warpgroup_bindings,
+    cf_integer_bindings,         cf_bit_bindings,         cf_conversion_bindings,     cf_selection_bindings,
+    cf_control_bindings,         cf_memory_bindings,      cf_exchange_bindings,       cf_barrier_bindings,
+    cf_mbarrier_bindings,        cf_copy_bindings,        cf_tensor_bindings,         cf_matrix_bindings,
+    cf_warpgroup_bindings,       cf_cluster_bindings,     cf_tensor_map_bindings,     cf_allocation_bindings,
+    cf_tensor_register_bindings, cf_tensor_move_bindings, cf_tensor_product_bindings,
 };
 
 static const cf_binding *find_in(const cf_binding *family, cf_opcode opcode) {

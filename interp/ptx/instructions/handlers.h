@@ -16,7 +16,9 @@ typedef struct {
 // Each ends with a zeroed row. An opcode has one row, or one for integers and another in cf_float_bindings.
 extern const cf_binding cf_integer_bindings[], cf_bit_bindings[], cf_float_bindings[], cf_conversion_bindings[],
     cf_selection_bindings[], cf_control_bindings[], cf_memory_bindings[], cf_exchange_bindings[], cf_barrier_bindings[],
-    cf_mbarrier_bindings[], cf_copy_bindings[], cf_tensor_bindings[], cf_matrix_bindings[], cf_warpgroup_bindings[];
+    cf_mbarrier_bindings[], cf_copy_bindings[], cf_tensor_bindings[], cf_matrix_bindings[], cf_warpgroup_bindings[],
+    cf_cluster_bindings[], cf_tensor_map_bindings[], cf_allocation_bindings[], cf_tensor_register_bindings[],
+    cf_tensor_move_bindings[], cf_tensor_product_bindings[];
 
 // A handler for a whole warp at once, which gives the bits of the form's definition.
 typedef struct cf_fast_path {

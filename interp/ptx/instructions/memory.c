@@ -1,6 +1,7 @@
 // Loads, stores and atomics.
 #include "interp/machine/access.h"
 #include "interp/ptx/instructions/handlers.h"
+#include "interp/ptx/instructions/mbarrier.h"
 #include "interp/ptx/instructions/reduction.h"
 
 enum { WIDEST_ACCESS = 32 };
@@ -98,7 +99,7 @@ static bool run_store(cf_warp *warp, const cf_statement *statement, uint32_t lan
     cf_access access = access_for(warp, statement, lanes, CF_WRITES, addresses);
     access.order = cf_lane_order(warp);
     gather(warp, statement, CF_O_A, lanes, access.data);
-    return cf_transfer(&access);
+    return statement->form->completion ? cf_transfer_tracked(&access) : cf_transfer(&access);
 }
 
 static bool run_atomic(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
@@ -111,6 +112,7 @@ static bool run_atomic(cf_warp *warp, const cf_statement *statement, uint32_t la
     access.compared = compares ? compared : NULL;
     if (compares) gather(warp, statement, CF_O_B, lanes, compared);
     gather(warp, statement, compares ? CF_O_C : CF_O_B, lanes, access.data);
+    if (statement->form->completion) return cf_transfer_tracked(&access);
     if (!cf_transfer(&access)) return false;
     warp->has_polled |= access.observes;
     if (access.observes) deliver(warp, statement, lanes, access.data);

@@ -1,170 +1,42 @@
-// TMA: tensor maps, and the copies of boxes that they describe.
+// TMA's copies of boxes: tiles, four chosen rows, and the pixels of im2col.
+#include "interp/machine/addresses.h"
 #include "interp/ptx/instructions/copy.h"
 #include "interp/ptx/instructions/handlers.h"
-#include "interp/ptx/instructions/mbarrier.h"
-#include "interp/ptx/instructions/tensor_map.h"
+#include "interp/ptx/instructions/stored_map.h"
 #include "interp/units/alu/instruction.h"
 
-enum { RANK = CF_PTX_MAX_MAP_RANK, MAX_BOX = 256, MAX_ELEMENT_STRIDE = 8, MAP_ALIGNMENT = 64, BOX_ALIGNMENT = 128 };
+enum { RANK = CF_PTX_MAX_MAP_RANK, BOX_ALIGNMENT = 128, CHOSEN_ROWS = 4, WIDE_PIXELS = 128 };
 
-// A map's bytes, whose layout CUDA leaves open. Zeroed, it is what tensormap.replace starts from.
-typedef struct {
-    uint64_t address;
-    uint64_t unused; // Triton clears a bit of this word on some drivers.
-    uint64_t strides[RANK - 1];
-    uint32_t sizes[RANK], box[RANK];
-    uint8_t element_strides[RANK], type, last_axis, interleave, swizzle, fills_nan;
-} stored_map;
-_Static_assert(sizeof(stored_map) <= CF_PTX_TENSOR_MAP_SIZE, "a map has 128 bytes");
-
-// In the order of CUtensorMapDataType. The last three convert as they load.
-static const cf_dtype element_types[] = {CF_U8,  CF_U16, CF_U32,  CF_I32, CF_U64, CF_I64, CF_F16,
-                                         CF_F32, CF_F64, CF_BF16, CF_F32, CF_F32, CF_F32};
-enum { F64_TYPE = 8, F32_FTZ_TYPE = 10, TF32_TYPE = 11 };
-
-static size_t swizzle_bytes(const stored_map *map) { return (size_t)CF_CHUNK << map->swizzle; }
-
-// NULL, or what is wrong with it.
-static const char *defect_of(const stored_map *map) {
-    if (map->type >= CF_COUNT(element_types) || map->last_axis >= RANK)
-        return "has an unknown type, or more than 5 axes";
-    if (map->interleave || map->swizzle > 3) return "has an interleave or a swizzle that the executor lacks";
-    if (map->address % CF_CHUNK) return "has an address that is no multiple of 16";
-    for (size_t axis = 0; axis <= map->last_axis; axis++) {
-        if (!map->box[axis] || map->box[axis] > MAX_BOX) return "needs a box with extents from 1 to 256";
-        if (map->element_strides[axis] > MAX_ELEMENT_STRIDE) return "has an element stride above 8";
-        if (axis && map->strides[axis - 1] % CF_CHUNK) return "has a stride that is no multiple of 16 bytes";
-    }
-    const size_t row_bytes = map->box[0] * cf_size(element_types[map->type]);
-    if (row_bytes % CF_CHUNK) return "has a box whose rows are no multiple of 16 bytes";
-    return map->swizzle && row_bytes > swizzle_bytes(map) ? "has a box whose rows are longer than its swizzle" : NULL;
-}
-
-static uint8_t narrow(uint64_t value) { return (uint8_t)CF_MIN(value, UINT8_MAX); }
-
-bool cf_ptx_tensor_map_encode(const cf_ptx_tensor_map *map, uint8_t out[CF_PTX_TENSOR_MAP_SIZE], cf_error *error) {
-    stored_map stored;
-    memset(&stored, 0, sizeof stored);
-    stored.address = map->address;
-    stored.type = narrow(map->type);
-    stored.last_axis = narrow(map->rank - 1);
-    stored.interleave = narrow(map->interleave);
-    stored.swizzle = narrow(map->swizzle);
-    stored.fills_nan = map->fills_nan;
-    for (size_t axis = 0; axis < CF_MIN(map->rank, (uint32_t)RANK); axis++) {
-        if (!map->sizes[axis] || map->sizes[axis] > UINT32_MAX)
-            return cf_fail(error, CF_NOWHERE, "the tensor map needs sizes from 1 to 2^32 - 1");
-        stored.sizes[axis] = (uint32_t)map->sizes[axis];
-        stored.box[axis] = map->box[axis];
-        stored.element_strides[axis] = narrow(map->element_strides[axis]);
-        if (axis) stored.strides[axis - 1] = map->strides[axis - 1];
-    }
-    memset(out, 0, CF_PTX_TENSOR_MAP_SIZE);
-    memcpy(out, &stored, sizeof stored);
-    return !defect_of(&stored) || cf_fail(error, CF_NOWHERE, "the tensor map %s", defect_of(&stored));
-}
-
-bool cf_ptx_tensor_map_decode(const uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE], cf_ptx_tensor_map *out) {
-    stored_map stored;
-    memcpy(&stored, bytes, sizeof stored);
-    if (defect_of(&stored)) return false;
-    *out = (cf_ptx_tensor_map){.type = stored.type,
-                               .rank = stored.last_axis + 1U,
-                               .address = stored.address,
-                               .interleave = stored.interleave,
-                               .swizzle = stored.swizzle,
-                               .fills_nan = stored.fills_nan};
-    for (size_t axis = 0; axis < out->rank; axis++) {
-        out->sizes[axis] = stored.sizes[axis];
-        out->box[axis] = stored.box[axis];
-        out->element_strides[axis] = stored.element_strides[axis];
-        if (axis) out->strides[axis - 1] = stored.strides[axis - 1];
-    }
-    uint8_t again[CF_PTX_TENSOR_MAP_SIZE];
-    const size_t start = offsetof(stored_map, strides);
-    return cf_ptx_tensor_map_encode(out, again, &(cf_error){0}) &&
-           memcmp(again + start, bytes + start, sizeof again - start) == 0;
-}
-
-typedef union {
-    stored_map map;
-    uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE];
-} map_bytes;
-
-static bool move_map(cf_warp *warp, const cf_statement *statement, uint32_t lanes, cf_access_kind kind,
-                     uint64_t generic, map_bytes *map) {
-    const uint64_t addresses[CF_LANES] = {generic};
-    return cf_transfer(&(cf_access){.warp = warp,
-                                    .statement = statement,
-                                    .lanes = lanes,
-                                    .kind = kind,
-                                    .owner = CF_ALL_TOGETHER,
-                                    .pieces = 1,
-                                    .size = sizeof *map,
-                                    .alignment = MAP_ALIGNMENT,
-                                    .addresses = addresses,
-                                    .data = map->bytes});
-}
-
-// tensormap.replace numbers three of the types in another order.
-static uint8_t host_type(uint64_t code) {
-    if (code == F64_TYPE) return F32_FTZ_TYPE;
-    return narrow(code > F64_TYPE && code <= F32_FTZ_TYPE ? code - 1 : code);
-}
-
-static void replace_field(const cf_form *form, stored_map *map, size_t axis, uint64_t value) {
-    if (form->field == CF_M_GLOBAL_ADDRESS) map->address = value;
-    if (form->field == CF_M_RANK) map->last_axis = narrow(value);
-    if (form->field == CF_M_BOX_DIM) map->box[axis] = (uint32_t)value;
-    if (form->field == CF_M_GLOBAL_DIM) map->sizes[axis] = (uint32_t)value;
-    if (form->field == CF_M_GLOBAL_STRIDE && axis < RANK - 1) map->strides[axis] = value;
-    if (form->field == CF_M_ELEMENT_STRIDE) map->element_strides[axis] = narrow(value);
-    if (form->field == CF_M_ELEMTYPE) map->type = host_type(value);
-    if (form->field == CF_M_INTERLEAVE_LAYOUT) map->interleave = narrow(value);
-    if (form->field == CF_M_SWIZZLE_MODE) map->swizzle = narrow(value);
-    if (form->field == CF_M_FILL_MODE) map->fills_nan = value != 0;
-}
-
-static bool run_replace(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    CF_EACH_LANE(lane, lanes) {
-        const uint64_t address =
-            cf_to_generic(statement->form->spaces[0], cf_address(warp, cf_items(statement, CF_O_MAP), lane));
-        const uint64_t axis =
-            cf_item_count(statement, CF_O_AXIS) ? cf_lane_value(warp, cf_items(statement, CF_O_AXIS), lane) : 0;
-        map_bytes stored;
-        if (axis >= RANK)
-            return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "a tensor map has no axis %" PRIu64, axis);
-        if (!move_map(warp, statement, 1U << lane, CF_READS, address, &stored)) return false;
-        replace_field(statement->form, &stored.map, axis, cf_lane_value(warp, cf_items(statement, CF_O_A), lane));
-        if (!move_map(warp, statement, 1U << lane, CF_WRITES, address, &stored)) return false;
-    }
-    return true;
-}
-
-static bool run_publish(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const uint32_t lane = cf_first_lane(lanes);
-    const uint64_t from = cf_to_generic(CF_SHARED, cf_address(warp, cf_items(statement, CF_O_FROM), lane));
-    map_bytes stored;
-    return move_map(warp, statement, lanes, CF_READS, from, &stored) &&
-           move_map(warp, statement, lanes, CF_WRITES, cf_address(warp, cf_items(statement, CF_O_TO), lane), &stored);
-}
-
-// A box lies in the scratch memory row by row. Of each row that is inside the tensor, the same bytes are.
+// A box lies in the scratch memory row by row, as packed as in the tensor. Of each row that is inside the tensor, the
+// same bytes are.
 typedef struct {
     cf_bulk_copy copy;
-    const stored_map *map;
-    cf_dtype dtype;
-    int64_t corner[RANK];
+    cf_stored_map map;
+    const cf_map_type *type;
+    cf_modifier mode; // None for a tile.
+    int64_t corner[RANK], offsets[RANK - 2];
+    int64_t first_byte; // Of each row, in the tensor's.
     uint32_t row_bytes, rows;
     uint32_t first_inside, bytes_inside;
+    uint32_t overhang; // Those of them that a store writes past the end of the row.
 
     // Whole rows are moved up to 32 at a time.
     uint64_t addresses[CF_LANES];
     uint32_t rows_seen, rows_moved, inside;
 } box;
 
+static bool has_chosen_rows(cf_modifier mode) { return mode == CF_M_GATHER4 || mode == CF_M_SCATTER4; }
+static bool is_wide(cf_modifier mode) { return mode == CF_M_IM2COL_W || mode == CF_M_IM2COL_W_128; }
+static uint32_t axes_of(const cf_form *form) { return form->rank - CF_M_1D + 1; }
+static int64_t step_along(const cf_stored_map *map, size_t axis) { return CF_MAX(map->element_strides[axis], 1); }
+static bool is_within(const cf_stored_map *map, size_t axis, int64_t at) { return at >= 0 && at < map->sizes[axis]; }
+
+static bool refuse(const box *tile, const char *reason) {
+    return cf_fault(tile->copy.warp, tile->copy.statement, tile->copy.lane, CF_PTX_ILLEGAL, "%s", reason);
+}
+
 static bool move_rows(box *tile) {
-    cf_access access = cf_bulk_access(&tile->copy, CF_GLOBAL);
+    cf_access access = cf_bulk_access(&tile->copy, tile->copy.loads ? CF_READS : CF_WRITES);
     access.pieces = tile->inside;
     access.size = tile->bytes_inside;
     access.addresses = tile->addresses;
@@ -174,106 +46,203 @@ static bool move_rows(box *tile) {
     return !access.size || cf_transfer(&access);
 }
 
-static bool visit_rows(box *tile, size_t axis, uint64_t address, bool is_inside) {
-    const stored_map *map = tile->map;
-    if (!axis) {
-        const uint32_t piece = tile->rows_seen++ - tile->rows_moved;
-        tile->addresses[piece] = address + (uint64_t)tile->corner[0] * cf_size(tile->dtype) + tile->first_inside;
-        tile->inside |= (uint32_t)is_inside << piece;
-        return (tile->bytes_inside == tile->row_bytes && piece + 1 < CF_LANES) || move_rows(tile);
+// That whole chunks are written was seen on an H100, in Triton's report 11583. It is borne only where the map describes
+// a part of an argument, whose rows have room for that.
+static bool check_overhang(const box *tile, uint64_t row_end) {
+    const cf_bulk_copy *copy = &tile->copy;
+    const cf_ptx_launch *launch = copy->warp->cluster->grid->launch;
+    bool has_room = false;
+    for (const cf_ptx_view *view = launch->views; view < launch->views + launch->view_count; view++) {
+        uint64_t first[CF_MAX_VIEW_RANK], last[CF_MAX_VIEW_RANK];
+        has_room |= view->rank > 1 && cf_index_in_view(view, row_end - tile->overhang - view->element_size, first) &&
+                    cf_index_in_view(view, row_end - view->element_size, last) &&
+                    memcmp(first, last, (view->rank - 1) * sizeof *first) == 0;
     }
-    for (int64_t i = 0; i < map->box[axis]; i += CF_MAX(map->element_strides[axis], 1)) {
-        const int64_t at = tile->corner[axis] + i;
-        if (!visit_rows(tile, axis - 1, address + (uint64_t)at * map->strides[axis - 1],
-                        is_inside && at >= 0 && at < map->sizes[axis]))
+#define OVERHANG                                                                                                       \
+    "TMA writes whole chunks of 16 bytes, and the tensor's rows of %" PRIu32 " elements end %" PRIu32                  \
+    " bytes before the end of one"
+    if (!has_room)
+        return cf_fault(copy->warp, copy->statement, copy->lane, CF_PTX_OUT_OF_BOUNDS,
+                        "the store is out of bounds: " OVERHANG, tile->map.sizes[0], tile->overhang);
+    cf_doubt(copy->warp, copy->statement,
+             "writes past the end of the tensor's rows, with bytes that no recording shows");
+    return cf_note(copy->warp, copy->statement, copy->lane, CF_PTX_CONTRACT, OVERHANG, tile->map.sizes[0],
+                   tile->overhang);
+}
+
+static bool add_row(box *tile, uint64_t address, bool is_inside) {
+    const uint32_t piece = tile->rows_seen++ - tile->rows_moved;
+    tile->addresses[piece] = address + (uint64_t)tile->first_byte + tile->first_inside;
+    tile->inside |= (uint32_t)is_inside << piece;
+    if (is_inside && tile->overhang && !check_overhang(tile, tile->addresses[piece] + tile->bytes_inside)) return false;
+    return (tile->bytes_inside == tile->row_bytes && piece + 1 < CF_LANES) || move_rows(tile);
+}
+
+static bool visit_tile(box *tile, size_t axis, uint64_t address, bool is_inside) {
+    const cf_stored_map *map = &tile->map;
+    if (!axis) return add_row(tile, address, is_inside);
+    for (int64_t at = tile->corner[axis]; at < tile->corner[axis] + map->box[axis]; at += step_along(map, axis))
+        if (!visit_tile(tile, axis - 1, address + (uint64_t)at * map->strides[axis - 1],
+                        is_inside && is_within(map, axis, at)))
             return false;
+    return true;
+}
+
+static bool visit_chosen_rows(box *tile) {
+    const cf_stored_map *map = &tile->map;
+    for (const int64_t *row = tile->corner + 1; row <= tile->corner + CHOSEN_ROWS; row++)
+        if (!add_row(tile, map->address + (uint64_t)*row * map->strides[0], is_within(map, 1, *row))) return false;
+    return true;
+}
+
+// A filter's corner runs between the map's two, first along axis 1, and then on to the next image. Each pixel lies at
+// the offsets from it. In a wide map it runs along axis 1 alone, and its offsets are a halo and then the one offset.
+static bool visit_pixels(box *tile) {
+    const cf_stored_map *map = &tile->map;
+    const size_t moving = is_wide(tile->mode) ? 1 : map->last_axis - 1U;
+    const int64_t *offsets = tile->offsets + is_wide(tile->mode);
+    int64_t filter[RANK];
+    memcpy(filter, tile->corner, sizeof filter);
+    for (uint32_t pixel = 0; pixel < tile->rows; pixel++) {
+        uint64_t address = map->address;
+        bool is_inside = true;
+        for (size_t axis = 1; axis <= map->last_axis; axis++) {
+            const int64_t at = filter[axis] + (axis <= moving ? offsets[axis - 1] : 0);
+            address += (uint64_t)at * map->strides[axis - 1];
+            is_inside &= is_within(map, axis, at);
+        }
+        if (!add_row(tile, address, is_inside)) return false;
+        size_t axis = 1;
+        for (; axis <= moving; axis++) {
+            filter[axis] += step_along(map, axis);
+            if (filter[axis] < (int64_t)map->sizes[axis] + map->upper_corner[axis - 1]) break;
+            filter[axis] = map->lower_corner[axis - 1];
+        }
+        filter[map->last_axis] += axis > moving;
     }
     return true;
 }
 
 static bool move_global(box *tile) {
-    return visit_rows(tile, tile->map->last_axis, tile->map->address, true) && move_rows(tile);
+    if (!tile->mode) return visit_tile(tile, tile->map.last_axis, tile->map.address, true) && move_rows(tile);
+    return (has_chosen_rows(tile->mode) ? visit_chosen_rows(tile) : visit_pixels(tile)) && move_rows(tile);
 }
 
-// With a swizzle, a row takes its whole width.
-static bool move_shared(const box *tile, uint32_t start) {
-    const uint32_t width = (uint32_t)swizzle_bytes(tile->map), pitch = tile->map->swizzle ? width : tile->row_bytes;
-    cf_batch chunks = {cf_bulk_access(&tile->copy, CF_SHARED)};
-    chunks.access.size = CF_CHUNK;
-    for (uint32_t row = 0; row < tile->rows; row++)
-        for (uint32_t byte = 0; byte < tile->row_bytes; byte += CF_CHUNK)
-            if (!cf_add_to_batch(&chunks, cf_swizzled(start + row * pitch + byte, width))) return false;
-    return cf_finish_batch(&chunks);
+// Each chunk holds `held` bytes of the data, and its padding stays as it is.
+static bool move_shared(const box *tile, cf_access access, uint32_t start, uint32_t held) {
+    const cf_swizzle swizzle = cf_swizzle_of_map(&tile->map);
+    const uint32_t pitch = cf_row_pitch(&tile->map), end = tile->row_bytes / tile->type->chunk_bytes * CF_CHUNK;
+    // With a flip, the halves of each chunk change places in every other line.
+    const uint32_t flip = tile->map.atom == CF_ATOM_OF_32_WITH_FLIP ? CF_CHUNK / 2 : 0, step = CF_CHUNK - flip;
+    cf_batch pieces = {access};
+    pieces.access.size = flip ? flip : held;
+    pieces.access.alignment = step;
+    for (uint32_t row = 0; row < tile->rows; row++, start += pitch)
+        for (uint32_t at = start; at < start + end; at += step)
+            if (!cf_add_to_batch(&pieces, cf_swizzled(at, swizzle) ^ at / CF_SWIZZLED_LINE % 2 * flip)) return false;
+    return cf_finish_batch(&pieces);
 }
 
-static bool lies_inside(const box *tile) {
-    for (size_t axis = 0; axis <= tile->map->last_axis; axis++)
-        if (tile->corner[axis] < 0 || tile->corner[axis] + tile->map->box[axis] > tile->map->sizes[axis]) return false;
-    return true;
+static bool is_inside_tile(const box *tile) {
+    for (size_t axis = 0; axis <= tile->map.last_axis; axis++)
+        if (tile->corner[axis] < 0 || tile->corner[axis] + tile->map.box[axis] > tile->map.sizes[axis]) return false;
+    return !tile->mode;
 }
 
-// Elements outside the tensor load as zero or NaN.
-static bool load_box(box *tile, uint32_t to) {
+static void convert(const box *tile, void *bytes, size_t count) {
+    const cf_rounding rounding = {CF_NEAREST_EVEN, tile->type->flushes ? CF_FLUSH_AFTER_ROUNDING : CF_KEEP_SUBNORMALS,
+                                  .dropped_bits = tile->type->is_tf32 ? 13 : 0};
+    uint32_t *values = bytes;
+    for (size_t i = 0; i < count; i++) values[i] = (uint32_t)cf_round(CF_F32, cf_decode(CF_F32, values[i]), rounding);
+    cf_doubt(tile->copy.warp, tile->copy.statement, "converts its elements in a way that no recording shows");
+}
+
+// Elements outside the tensor load as zero or NaN. The mbarrier counts no padding.
+static bool load_box(box *tile) {
     const cf_bulk_copy *copy = &tile->copy;
-    const stored_map *map = tile->map;
+    const cf_dtype dtype = tile->type->dtype;
     uint8_t *bytes = copy->warp->cluster->scratch;
-    const size_t size = cf_size(tile->dtype), total = (size_t)tile->rows * tile->row_bytes;
-    if (!lies_inside(tile)) memset(bytes, 0, total);
-    if (!lies_inside(tile) && map->fills_nan) {
-        for (size_t i = 0; i < total / size; i++) cf_store(size, bytes, i, cf_ptx_nan(tile->dtype));
+    const uint32_t total = tile->rows * tile->row_bytes;
+    if (!is_inside_tile(tile)) memset(bytes, 0, total);
+    if (!is_inside_tile(tile) && tile->map.fills_nan) {
+        for (size_t i = 0; i < total / cf_size(dtype); i++) cf_store(cf_size(dtype), bytes, i, cf_ptx_nan(dtype));
         cf_doubt(copy->warp, copy->statement, "fills with a NaN whose pattern is not known");
     }
     if (!move_global(tile)) return false;
-    if (map->type >= F32_FTZ_TYPE) {
-        const cf_rounding rounding = {CF_NEAREST_EVEN,
-                                      map->type == TF32_TYPE ? CF_KEEP_SUBNORMALS : CF_FLUSH_AFTER_ROUNDING,
-                                      .dropped_bits = map->type >= TF32_TYPE ? 13 : 0};
-        for (size_t i = 0; i < total / size; i++)
-            cf_store(size, bytes, i, cf_round(CF_F32, cf_decode(CF_F32, cf_load(size, bytes, i)), rounding));
-        cf_doubt(copy->warp, copy->statement, "converts its elements in a way that no recording shows");
+    if (tile->type->flushes || tile->type->is_tf32) convert(tile, bytes, total / sizeof(float));
+    CF_EACH_LANE(rank, copy->ranks) {
+        const cf_bulk_copy aimed = cf_bulk_copy_to(copy, rank);
+        if (!move_shared(tile, cf_bulk_access(&aimed, CF_WRITES), aimed.to, tile->type->chunk_bytes) ||
+            !cf_land_bulk_copy(&aimed, total))
+            return false;
     }
-    return move_shared(tile, to) &&
-           cf_complete_transaction(copy->warp, copy->statement, copy->lane, copy->mbarrier, (uint32_t)total);
+    return true;
 }
 
-// The CUDA Programming Guide forbids a negative corner. That whole chunks are written was seen on an H100, in Triton's
-// report 11583.
-static bool store_box(box *tile, uint32_t from) {
+// A store takes each element of 6 bits from the low bits of a byte.
+static void pack_sixes(const box *tile, uint8_t *bytes) {
+    for (size_t group = 0; group < (size_t)tile->rows * tile->map.box[0] / 4; group++) {
+        uint32_t packed = 0;
+        for (size_t i = 0; i < 4; i++) packed |= (bytes[4 * group + i] & 0x3fU) << 6 * i;
+        memcpy(bytes + 3 * group, &packed, 3);
+    }
+}
+static void pack_masks(const void *tile, const cf_masks *masks) { pack_sixes(tile, masks->scratch); }
+
+// The CUDA Programming Guide forbids a negative corner.
+static bool check_store(const box *tile) {
     const cf_bulk_copy *copy = &tile->copy;
-    bool touches_tensor = true;
-    for (size_t axis = 0; axis <= tile->map->last_axis; axis++) {
-        if (tile->corner[axis] < 0)
+    for (size_t i = 0; i < cf_item_count(copy->statement, CF_O_COORDINATES); i++) {
+        if (tile->corner[i] < 0)
             return cf_fault(copy->warp, copy->statement, copy->lane, CF_PTX_ILLEGAL,
                             "the corner of a box that is stored cannot be negative, but is %" PRId64 " on axis %zu",
-                            tile->corner[axis], axis);
-        touches_tensor &= tile->corner[axis] < tile->map->sizes[axis];
+                            tile->corner[i], CF_MIN(i, (size_t)tile->map.last_axis));
     }
-    if (touches_tensor && tile->bytes_inside % CF_CHUNK)
-        return cf_fault(
-            copy->warp, copy->statement, copy->lane, CF_PTX_OUT_OF_BOUNDS,
-            "the store is out of bounds: TMA writes whole chunks of 16 bytes, and the tensor's rows of %" PRIu32
-            " elements end %" PRIu32 " bytes before the end of one",
-            tile->map->sizes[0], CF_CHUNK - tile->bytes_inside % CF_CHUNK);
-    cf_reduce_in_bulk(&tile->copy, tile->dtype);
-    return move_shared(tile, from) && move_global(tile);
+    if (tile->type->bits == 4 && tile->type->chunk_bytes < CF_CHUNK)
+        return refuse(tile, "TMA cannot store padded elements of 4 bits");
+    if (!tile->type->dtype && copy->statement->form->operation)
+        return refuse(tile, "TMA cannot reduce elements of 4 or 6 bits");
+    return true;
+}
+
+static bool store_box(box *tile, uint32_t from) {
+    cf_bulk_copy *copy = &tile->copy;
+    if (!check_store(tile) || !move_shared(tile, cf_bulk_access(copy, CF_READS), from, CF_CHUNK)) return false;
+    tile->overhang = -tile->bytes_inside % CF_CHUNK;
+    tile->bytes_inside += tile->overhang;
+    cf_reduce_in_bulk(copy, tile->type->dtype);
+    if (tile->type->bits != 6) return move_global(tile);
+    pack_sixes(tile, copy->warp->cluster->scratch);
+    return cf_tell((cf_signal){copy->warp, copy->statement, 1U << copy->lane, CF_REWORKS, .rework = pack_masks,
+                               .work = tile}) &&
+           move_global(tile);
+}
+
+static uint64_t count_rows(const box *tile) {
+    const cf_stored_map *map = &tile->map;
+    if (has_chosen_rows(tile->mode)) return CHOSEN_ROWS;
+    if (tile->mode == CF_M_IM2COL_W_128) return WIDE_PIXELS;
+    if (tile->mode) return map->box[1] + (uint64_t)(is_wide(tile->mode) ? tile->offsets[0] : 0);
+    uint64_t rows = 1;
+    for (size_t axis = 1; axis <= map->last_axis; axis++)
+        rows *= cf_ceil_div(map->box[axis], (size_t)step_along(map, axis));
+    return rows;
 }
 
 static bool measure_box(box *tile) {
     const cf_bulk_copy *copy = &tile->copy;
-    const stored_map *map = tile->map;
-    const int64_t size = (int64_t)cf_size(tile->dtype), start = tile->corner[0] * size;
-    if (start % CF_CHUNK)
+    const int64_t bits = tile->type->bits;
+    if (tile->corner[0] * bits / 8 % CF_CHUNK || tile->corner[0] * bits % 8)
         return cf_fault(copy->warp, copy->statement, copy->lane, CF_PTX_MISALIGNED,
                         "the box is misaligned: its rows start at element %" PRId64
                         ", which is no multiple of 16 bytes",
                         tile->corner[0]);
-    uint64_t rows = 1;
-    for (size_t axis = 1; axis <= map->last_axis; axis++)
-        rows *= cf_ceil_div(map->box[axis], CF_MAX(map->element_strides[axis], 1U));
-    tile->row_bytes = map->box[0] * (uint32_t)size;
+    const uint64_t rows = count_rows(tile);
+    tile->first_byte = tile->corner[0] * bits / 8;
+    tile->row_bytes = cf_row_bytes(&tile->map);
     tile->rows = (uint32_t)rows;
-    const int64_t first = CF_MIN(CF_MAX(-start, 0), (int64_t)tile->row_bytes);
-    const int64_t end = CF_MIN(map->sizes[0] * size - start, (int64_t)tile->row_bytes);
+    const int64_t first = CF_MIN(CF_MAX(-tile->first_byte, 0), (int64_t)tile->row_bytes);
+    const int64_t end = CF_MIN(tile->map.sizes[0] * bits / 8 - tile->first_byte, (int64_t)tile->row_bytes);
     tile->first_inside = (uint32_t)first;
     tile->bytes_inside = (uint32_t)CF_MAX(end - first, 0);
     return rows * tile->row_bytes <= CF_MAX_SHARED ||
@@ -281,24 +250,43 @@ static bool measure_box(box *tile) {
                     "the box is larger than shared memory");
 }
 
+static bool check_mode(const box *tile) {
+    const cf_stored_map *map = &tile->map;
+    const cf_bulk_copy *copy = &tile->copy;
+    cf_ptx_map_mode wanted = is_wide(tile->mode) ? CF_MAP_OF_WIDE_PIXELS : CF_MAP_OF_PIXELS;
+    if (!tile->mode || has_chosen_rows(tile->mode)) wanted = CF_MAP_OF_TILES;
+    if (axes_of(copy->statement->form) != map->last_axis + 1U)
+        return refuse(tile, "the tensor map has another number of axes");
+    if (map->mode != wanted) return refuse(tile, "the tensor map was made for another mode of copy");
+    if (has_chosen_rows(tile->mode) && map->box[1] != 1)
+        return refuse(tile, "the tensor map needs a box of one row for this mode");
+    if (tile->type->chunk_bytes < CF_CHUNK && tile->corner[0] % map->box[0])
+        return refuse(tile, "a box of padded elements must start at a multiple of its width");
+    if (tile->type->chunk_bytes < CF_CHUNK && map->atom == CF_ATOM_OF_32_WITH_FLIP)
+        return refuse(tile, "padded elements have no swizzle with a flip");
+    if (tile->mode == CF_M_IM2COL_W_128 && tile->offsets[0])
+        return refuse(tile, "the executor does not know where .im2col::w::128 puts a halo");
+    if (is_wide(tile->mode) || map->swizzle == CF_SWIZZLE_OF_96 || map->atom == CF_ATOM_OF_32_WITH_FLIP)
+        cf_doubt(copy->warp, copy->statement, "has a layout that is known only from the words of the PTX manual");
+    return true;
+}
+
+static void read_numbers(const cf_bulk_copy *copy, cf_operand_name operand, int64_t *out) {
+    for (size_t i = 0; i < cf_item_count(copy->statement, operand); i++)
+        out[i] = (int64_t)cf_lane_value(copy->warp, cf_items(copy->statement, operand) + i, copy->lane);
+}
+
 static bool copy_for_lane(cf_warp *warp, const cf_statement *statement, uint32_t lane) {
-    map_bytes stored;
-    box tile = {.map = &stored.map};
-    if (!cf_begin_bulk_copy(warp, statement, lane, &tile.copy) ||
-        !move_map(warp, statement, 1U << lane, CF_READS, cf_address(warp, cf_items(statement, CF_O_MAP), lane),
-                  &stored))
+    box tile = {.mode = statement->form->pattern};
+    if (!cf_begin_bulk_copy(warp, statement, lane, &tile.copy) || !cf_read_tensor_map(warp, statement, lane, &tile.map))
         return false;
     const uint32_t shared =
         (uint32_t)cf_address(warp, cf_items(statement, tile.copy.loads ? CF_O_TO : CF_O_FROM), lane);
     if (shared % BOX_ALIGNMENT) return cf_report_misaligned(warp, statement, lane, shared, BOX_ALIGNMENT);
-    const char *defect = defect_of(tile.map);
-    if (!defect && cf_item_count(statement, CF_O_COORDINATES) != tile.map->last_axis + 1U)
-        defect = "has another number of axes";
-    if (defect) return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL, "the tensor map %s", defect);
-    tile.dtype = element_types[tile.map->type];
-    for (size_t axis = 0; axis <= tile.map->last_axis; axis++)
-        tile.corner[axis] = (int64_t)cf_lane_value(warp, cf_items(statement, CF_O_COORDINATES) + axis, lane);
-    return measure_box(&tile) && (tile.copy.loads ? load_box(&tile, shared) : store_box(&tile, shared));
+    tile.type = cf_type_of_map(&tile.map);
+    read_numbers(&tile.copy, CF_O_COORDINATES, tile.corner);
+    read_numbers(&tile.copy, CF_O_OFFSETS, tile.offsets);
+    return check_mode(&tile) && measure_box(&tile) && (tile.copy.loads ? load_box(&tile) : store_box(&tile, shared));
 }
 
 static bool run_tensor_copy(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
@@ -308,12 +296,19 @@ static bool run_tensor_copy(cf_warp *warp, const cf_statement *statement, uint32
     return true;
 }
 
+static bool accepts_box(const cf_statement *statement) {
+    const cf_form *form = statement->form;
+    const size_t offsets = form->pattern == CF_M_IM2COL ? axes_of(form) - 2 : 0;
+    return cf_item_count(statement, CF_O_COORDINATES) ==
+               (has_chosen_rows(form->pattern) ? 1 + CHOSEN_ROWS : axes_of(form)) &&
+           cf_item_count(statement, CF_O_OFFSETS) == (is_wide(form->pattern) ? 2 : offsets);
+}
+
 // clang-format off
 const cf_binding cf_tensor_bindings[] = {
-    {CF_OP_CP_ASYNC_BULK_TENSOR, .run = run_tensor_copy},
-    {CF_OP_CP_REDUCE_ASYNC_BULK_TENSOR, .run = run_tensor_copy},
-    {CF_OP_TENSORMAP_REPLACE, .run = run_replace},
-    {CF_OP_TENSORMAP_CP_FENCEPROXY, .run = run_publish, .flow = CF_OF_WARP},
+    {CF_OP_CP_ASYNC_BULK_TENSOR, .run = run_tensor_copy, .accepts = accepts_box},
+    {CF_OP_CP_REDUCE_ASYNC_BULK_TENSOR, .run = run_tensor_copy, .accepts = accepts_box},
+    {CF_OP_CP_ASYNC_BULK_PREFETCH_TENSOR, .run = cf_run_nothing, .accepts = accepts_box},
     {0},
 };
 // clang-format on

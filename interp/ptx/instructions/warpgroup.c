@@ -1,34 +1,12 @@
 // wgmma. The four warps meet, and the last to come computes the product for all.
+#include "interp/ptx/instructions/descriptor.h"
 #include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/product.h"
 
-enum { ROWS = 64, K_BYTES = 32, CORE_ROWS = 8 };
+enum { ROWS = 64, K_BYTES = 32 };
 
 static bool is_sparse(const cf_statement *statement) {
     return ((const cf_product_form *)statement->form->detail)->instruction.flags & CF_SPARSE;
-}
-
-typedef struct {
-    uint32_t start, leading, stride; // In bytes.
-    uint32_t width;                  // Of the swizzle. CF_CHUNK stands for none.
-} descriptor;
-
-// Three fields count chunks in 14 bits, and the top two bits give the swizzle.
-static descriptor decode(uint64_t bits) {
-    static const uint32_t widths[] = {CF_CHUNK, 128, 64, 32};
-    const uint64_t field = 0x3fff;
-    return (descriptor){(uint32_t)(bits & field) * CF_CHUNK, (uint32_t)(bits >> 16 & field) * CF_CHUNK,
-                        (uint32_t)(bits >> 32 & field) * CF_CHUNK, widths[bits >> 62]};
-}
-
-// A line is one row of a K-major operand, or one k of the other kind. `byte` counts along it.
-static uint32_t address_of(descriptor place, bool is_k_major, uint32_t line, uint32_t byte) {
-    const bool swaps_offsets = !is_k_major && place.width == CF_CHUNK;
-    const uint32_t across = swaps_offsets ? place.leading : place.stride,
-                   along = swaps_offsets ? place.stride : place.leading;
-    const uint32_t offset = line % CORE_ROWS * place.width + line / CORE_ROWS * across + (byte & (place.width - 1)) +
-                            (byte >> __builtin_ctz(place.width)) * along;
-    return cf_swizzled(place.start + offset, place.width);
 }
 
 static int64_t number_at(const cf_warp *warp, const cf_statement *statement, cf_operand_name operand,
@@ -41,14 +19,14 @@ static int64_t number_at(const cf_warp *warp, const cf_statement *statement, cf_
 static bool load_operand(cf_warp *group, const cf_statement *statement, cf_operand_name operand, bool is_k_major,
                          size_t rows, cf_matrix *matrix) {
     const uint64_t bits = cf_lane_value(group, cf_items(statement, operand), 0);
-    const descriptor place = decode(bits);
+    const cf_descriptor place = cf_decode_descriptor(bits & ~CF_TCGEN05_DESCRIPTOR_BITS);
     const size_t size = cf_size(matrix->dtype),
                  k_bytes = operand == CF_O_B && is_sparse(statement) ? 2 * K_BYTES : K_BYTES;
     const size_t depth = k_bytes / size, lines = is_k_major ? rows : depth,
                  line_bytes = is_k_major ? k_bytes : rows * size;
     matrix->row_stride = is_k_major ? depth : 1;
     matrix->column_stride = is_k_major ? 1 : rows;
-    if (bits >> 49 & 7) cf_doubt(group, statement, "has a descriptor with a base offset, which the executor ignores");
+    if (place.has_base_offset) cf_doubt(group, statement, CF_BASE_OFFSET);
     cf_batch chunks = {cf_access_by(group, statement, CF_ALL_LANES, CF_READS)};
     chunks.access.space = CF_SHARED;
     chunks.access.owner = operand == CF_O_B ? CF_EVERY_WARP : CF_SOME_WARP;
@@ -57,7 +35,7 @@ static bool load_operand(cf_warp *group, const cf_statement *statement, cf_opera
     chunks.access.data = matrix->data;
     for (uint32_t line = 0; line < lines; line++)
         for (uint32_t byte = 0; byte < line_bytes; byte += CF_CHUNK)
-            if (!cf_add_to_batch(&chunks, address_of(place, is_k_major, line, byte))) return false;
+            if (!cf_add_to_batch(&chunks, cf_chunk_address(&place, is_k_major, line, byte))) return false;
     return cf_finish_batch(&chunks);
 }
 

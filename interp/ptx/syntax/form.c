@@ -4,9 +4,9 @@
 
 #include <stddef.h>
 
-const cf_syntax *const cf_syntax_tables[] = {
-    cf_alu_syntax,    cf_float_syntax,  cf_integer_syntax, cf_move_syntax,   cf_control_syntax,
-    cf_memory_syntax, cf_thread_syntax, cf_copy_syntax,    cf_matrix_syntax, NULL};
+const cf_syntax *const cf_syntax_tables[] = {cf_alu_syntax,     cf_float_syntax,   cf_integer_syntax, cf_move_syntax,
+                                             cf_control_syntax, cf_memory_syntax,  cf_thread_syntax,  cf_copy_syntax,
+                                             cf_matrix_syntax,  cf_cluster_syntax, cf_tcgen05_syntax, NULL};
 
 // Where a form keeps each modifier. 0 for a flag.
 #define FIELD_OF(group, name, text) [name] = offsetof(cf_form, group),
@@ -69,7 +69,12 @@ static uint32_t vector_of(cf_modifier width) {
     case CF_M_X2: return 2;
     case CF_M_V4:
     case CF_M_X4: return 4;
-    case CF_M_V8: return 8;
+    case CF_M_V8:
+    case CF_M_X8: return 8;
+    case CF_M_X16: return 16;
+    case CF_M_X32: return 32;
+    case CF_M_X64: return 64;
+    case CF_M_X128: return 128;
     default: return 1;
     }
 }

@@ -18,6 +18,7 @@ typedef enum {
     CF_O_LABEL, CF_O_CALLEE, CF_O_ARGUMENTS,
     CF_O_METADATA, CF_O_SELECTOR, CF_O_SCALE_OF_A, CF_O_SELECTORS_OF_A, CF_O_SCALE_OF_B, CF_O_SELECTORS_OF_B,
     CF_O_KEEPS_SUMS, CF_O_SIGN_OF_A, CF_O_SIGN_OF_B, CF_O_TRANSPOSE_A, CF_O_TRANSPOSE_B,
+    CF_O_OFFSETS, CF_O_DESCRIPTOR, CF_O_DISABLED_LANES, CF_O_SHIFT_OF_SUMS, CF_O_ZERO_COLUMNS,
     CF_OPERAND_NAME_COUNT
 } cf_operand_name;
 // clang-format on
@@ -32,11 +33,13 @@ enum {
     CF_IS_ADDRESS = 1 << 5,
     CF_IS_LABEL = 1 << 6,
     CF_IS_LITERAL = 1 << 7,
-    CF_IS_CARRY = 1 << 8,          // The text does not name it.
-    CF_FOLLOWS_BAR = 1 << 9,       // As p in "d|p".
-    CF_IS_IN_BRACKETS = 1 << 10,   // Those of the address before it.
-    CF_MAY_BE_WIDER = 1 << 11,     // Its register may have more bits than its type.
-    CF_MAY_BE_DISCARDED = 1 << 12, // It may be the sink, `_`, as any item of a written vector may.
+    CF_IS_CARRY = 1 << 8,            // The text does not name it.
+    CF_FOLLOWS_BAR = 1 << 9,         // As p in "d|p".
+    CF_IS_IN_BRACKETS = 1 << 10,     // Those of the address before it.
+    CF_MAY_BE_WIDER = 1 << 11,       // Its register may have more bits than its type.
+    CF_MAY_BE_DISCARDED = 1 << 12,   // It may be the sink, `_`, as any item of a written vector may.
+    CF_IS_GIVEN_IF_MARKED = 1 << 13, // It is there only if a bracket follows, or for a list, a brace.
+    CF_IS_ALTERNATIVE = 1 << 14,     // It is there only if the one before is not.
 };
 
 // An operand's type is a cf_type_id, or one of these.

@@ -4,7 +4,8 @@
 #include "interp/ptx/syntax/form.h"
 
 extern const cf_syntax cf_alu_syntax[], cf_float_syntax[], cf_integer_syntax[], cf_move_syntax[], cf_control_syntax[],
-    cf_memory_syntax[], cf_thread_syntax[], cf_copy_syntax[], cf_matrix_syntax[];
+    cf_memory_syntax[], cf_thread_syntax[], cf_copy_syntax[], cf_matrix_syntax[], cf_cluster_syntax[],
+    cf_tcgen05_syntax[];
 
 // clang-format off
 // An operand has a name, a type, and traits. These macros take the names without their prefixes.

@@ -38,7 +38,18 @@ const cf_word_type *cf_word_type_find(const char *name, size_t length);
 // The b type of that width, or .pred for one bit.
 const cf_word_type *cf_type_of_bits(unsigned bits);
 
-typedef enum { CF_GENERIC, CF_SHARED, CF_LOCAL, CF_CONST, CF_PARAM, CF_GLOBAL, CF_REG, CF_SPACE_COUNT } cf_space;
+// No text names CF_TENSOR, which is the tensor memory of tcgen05.
+typedef enum {
+    CF_GENERIC,
+    CF_SHARED,
+    CF_LOCAL,
+    CF_CONST,
+    CF_PARAM,
+    CF_GLOBAL,
+    CF_REG,
+    CF_SPACE_COUNT,
+    CF_TENSOR
+} cf_space;
 
 static inline uint64_t cf_extend(uint64_t value, unsigned bits, bool is_signed) {
     const unsigned unused = (64 - bits) & 63;

@@ -50,6 +50,14 @@
     X(CF_OP_CP_ASYNC_BULK_PREFETCH_TENSOR, "cp.async.bulk.prefetch.tensor")                                            \
     X(CF_OP_CP_REDUCE_ASYNC_BULK_TENSOR, "cp.reduce.async.bulk.tensor")                                                \
     X(CF_OP_TENSORMAP_REPLACE, "tensormap.replace") X(CF_OP_TENSORMAP_CP_FENCEPROXY, "tensormap.cp_fenceproxy")        \
+    X(CF_OP_ST_BULK, "st.bulk") X(CF_OP_TRY_CANCEL, "clusterlaunchcontrol.try_cancel")                                 \
+    X(CF_OP_QUERY_CANCEL, "clusterlaunchcontrol.query_cancel") X(CF_OP_TCGEN05_ALLOC, "tcgen05.alloc")                 \
+    X(CF_OP_TCGEN05_DEALLOC, "tcgen05.dealloc") X(CF_OP_TCGEN05_RELINQUISH, "tcgen05.relinquish_alloc_permit")         \
+    X(CF_OP_TCGEN05_LD, "tcgen05.ld") X(CF_OP_TCGEN05_ST, "tcgen05.st") X(CF_OP_TCGEN05_WAIT_LD, "tcgen05.wait::ld")   \
+    X(CF_OP_TCGEN05_WAIT_ST, "tcgen05.wait::st") X(CF_OP_TCGEN05_CP, "tcgen05.cp")                                     \
+    X(CF_OP_TCGEN05_SHIFT, "tcgen05.shift") X(CF_OP_TCGEN05_MMA, "tcgen05.mma")                                        \
+    X(CF_OP_TCGEN05_COMMIT, "tcgen05.commit") X(CF_OP_TCGEN05_FENCE_BEFORE, "tcgen05.fence::before_thread_sync")       \
+    X(CF_OP_TCGEN05_FENCE_AFTER, "tcgen05.fence::after_thread_sync")                                                   \
     X(CF_OP_MMA, "mma") X(CF_OP_LDMATRIX, "ldmatrix") X(CF_OP_STMATRIX, "stmatrix") X(CF_OP_MOVMATRIX, "movmatrix")    \
     X(CF_OP_WMMA_MMA, "wmma.mma") X(CF_OP_WMMA_LOAD_A, "wmma.load.a") X(CF_OP_WMMA_LOAD_B, "wmma.load.b")              \
     X(CF_OP_WMMA_LOAD_C, "wmma.load.c") X(CF_OP_WMMA_STORE_D, "wmma.store.d")                                          \
@@ -101,6 +109,21 @@
     X(field, CF_M_FILL_MODE, "fill_mode")                                                                              \
     X(shape, CF_M_M8N8, "m8n8") X(shape, CF_M_PRODUCT_SHAPE, "mMnNkK")                                                 \
     X(shape, CF_M_M8N16, "m8n16") X(shape, CF_M_M16N16, "m16n16")                                                      \
+    X(width, CF_M_X8, "x8") X(width, CF_M_X16, "x16") X(width, CF_M_X32, "x32") X(width, CF_M_X64, "x64")              \
+    X(width, CF_M_X128, "x128") X(shape, CF_M_32X32B, "32x32b") X(shape, CF_M_16X64B, "16x64b")                        \
+    X(shape, CF_M_16X128B, "16x128b") X(shape, CF_M_16X256B, "16x256b") X(shape, CF_M_16X32BX2, "16x32bx2")            \
+    X(shape, CF_M_128X256B, "128x256b") X(shape, CF_M_4X256B, "4x256b") X(shape, CF_M_128X128B, "128x128b")            \
+    X(shape, CF_M_64X128B, "64x128b") X(shape, CF_M_32X128B, "32x128b") X(kind, CF_M_KIND_F16, "kind::f16")            \
+    X(kind, CF_M_KIND_TF32, "kind::tf32") X(kind, CF_M_KIND_I8, "kind::i8") X(scale_vector, CF_M_BLOCK16, "block16")   \
+    X(scale_vector, CF_M_BLOCK32, "block32") X(field, CF_M_SWIZZLE_ATOMICITY, "swizzle_atomicity")                     \
+    X(completion, CF_M_BY_ARRIVAL, "mbarrier::arrive::one") X(pattern, CF_M_GATHER4, "tile::gather4")                  \
+    X(pattern, CF_M_SCATTER4, "tile::scatter4") X(pattern, CF_M_IM2COL, "im2col")                                      \
+    X(pattern, CF_M_IM2COL_W, "im2col::w") X(pattern, CF_M_IM2COL_W_128, "im2col::w::128")                             \
+    X(pattern, CF_M_IM2COL_NO_OFFSETS, "im2col_no_offs") X(pattern, CF_M_WARPS_02_13, "warpx2::02_13")                 \
+    X(pattern, CF_M_WARPS_01_23, "warpx2::01_23") X(pattern, CF_M_ALL_FOUR_WARPS, "warpx4")                            \
+    X(action, CF_M_IS_CANCELED, "is_canceled") X(action, CF_M_FIRST_CTAID, "get_first_ctaid")                          \
+    X(action, CF_M_FIRST_CTAID_X, "get_first_ctaid::x") X(action, CF_M_FIRST_CTAID_Y, "get_first_ctaid::y")            \
+    X(action, CF_M_FIRST_CTAID_Z, "get_first_ctaid::z")                                                                \
     X(layout, CF_M_ROW, "row") X(layout, CF_M_COL, "col")                                                              \
     X(sparsity, CF_M_SP, "sp") X(sparsity, CF_M_SP_ORDERED, "sp::ordered_metadata")                                    \
     X(kind, CF_M_KIND_F8F6F4, "kind::f8f6f4") X(kind, CF_M_KIND_MXF8F6F4, "kind::mxf8f6f4")                            \
@@ -119,6 +142,19 @@
     X(CF_M_TRANS, "trans") X(CF_M_BLOCK_SCALE, "block_scale") X(CF_M_TILE, "tile") X(CF_M_B1024, "b1024")              \
     X(CF_M_MULTICAST, "multicast::cluster") X(CF_M_MMIO, "mmio") X(CF_M_RESTRICT_CTA, "sync_restrict::shared::cta")    \
     X(CF_M_RESTRICT_CLUSTER, "sync_restrict::shared::cluster")                                                         \
+    X(CF_M_MULTICAST_TO_ALL, "multicast::cluster::all") X(CF_M_ONE_BLOCK, "cta_group::1") X(CF_M_PAIR, "cta_group::2") \
+    X(CF_M_PACK, "pack::16b") X(CF_M_UNPACK, "unpack::16b") X(CF_M_WS, "ws") X(CF_M_ASHIFT, "ashift")                  \
+                                                                                                                       \
+    X(CF_M_FILL_A, "collector::a::fill") X(CF_M_USE_A, "collector::a::use") X(CF_M_LASTUSE_A, "collector::a::lastuse") \
+    X(CF_M_DISCARD_A, "collector::a::discard") X(CF_M_FILL_B0, "collector::b0::fill")                                  \
+    X(CF_M_USE_B0, "collector::b0::use") X(CF_M_LASTUSE_B0, "collector::b0::lastuse")                                  \
+    X(CF_M_DISCARD_B0, "collector::b0::discard") X(CF_M_FILL_B1, "collector::b1::fill")                                \
+    X(CF_M_USE_B1, "collector::b1::use") X(CF_M_LASTUSE_B1, "collector::b1::lastuse")                                  \
+    X(CF_M_DISCARD_B1, "collector::b1::discard") X(CF_M_FILL_B2, "collector::b2::fill")                                \
+    X(CF_M_USE_B2, "collector::b2::use") X(CF_M_LASTUSE_B2, "collector::b2::lastuse")                                  \
+    X(CF_M_DISCARD_B2, "collector::b2::discard") X(CF_M_FILL_B3, "collector::b3::fill")                                \
+    X(CF_M_USE_B3, "collector::b3::use") X(CF_M_LASTUSE_B3, "collector::b3::lastuse")                                  \
+    X(CF_M_DISCARD_B3, "collector::b3::discard")                                                                       \
     X(CF_M_NC, "nc") X(CF_M_CA, "ca") X(CF_M_CG, "cg") X(CF_M_CS, "cs") X(CF_M_LU, "lu") X(CF_M_CV, "cv")              \
     X(CF_M_WB, "wb") X(CF_M_WT, "wt") X(CF_M_L1, "L1") X(CF_M_L2, "L2") X(CF_M_TENSORMAP, "tensormap")                 \
     X(CF_M_FRACTIONAL, "fractional") X(CF_M_CVT, "cvt") X(CF_M_CACHE_HINT, "L2::cache_hint") X(CF_M_L2_64B, "L2::64B") \

@@ -33,6 +33,9 @@ extern const cf_tile_method CF_OF_EACH_ISA(cf_aligned_method, );
 // NVIDIA's groups of packed fp4.
 extern const cf_tile_method CF_OF_EACH_ISA(cf_fp4_method, );
 
+// The best of those for the unit, or NULL if only the definition serves.
+const cf_tile_method *cf_method_for(const cf_mma_unit *unit, cf_isa isa);
+
 // The slab's part of some rows of A or columns of B, in the lane dtype. The rest becomes zero, up to a multiple of
 // CF_MAX_K.
 void cf_gather_rows(const cf_slab *slab, size_t row, size_t rows, float to[CF_TILE_ROWS][CF_SLAB]);

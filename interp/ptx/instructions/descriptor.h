@@ -1,0 +1,53 @@
+// How tiles lie in shared memory: the swizzles, and the descriptors of wgmma and tcgen05.
+#pragma once
+
+#include "interp/machine/machine.h"
+
+enum { CF_SWIZZLED_LINE = 128 };
+
+// Each atom moves within its `width` bytes, by the number of its 128-byte line. Without a swizzle, both are a chunk.
+typedef struct {
+    uint32_t width, atom;
+} cf_swizzle;
+
+static inline uint32_t cf_swizzled(uint32_t address, cf_swizzle swizzle) {
+    return address ^ (address / CF_SWIZZLED_LINE * swizzle.atom & (swizzle.width - 1));
+}
+
+typedef struct {
+    uint32_t start, leading, stride; // In bytes.
+    cf_swizzle swizzle;              // Zeros, if the descriptor names none that exists.
+    bool has_base_offset;
+    bool leading_is_address; // That of the bytes of a row which pass the end of their line.
+} cf_descriptor;
+
+#define CF_TCGEN05_DESCRIPTOR_BITS (UINT64_C(1) << 52 | UINT64_C(1) << 61) // wgmma lacks these.
+#define CF_BASE_OFFSET "has a descriptor with a base offset, which the executor ignores"
+
+// Three fields count chunks in 14 bits, and the top three bits give the swizzle.
+static inline cf_descriptor cf_decode_descriptor(uint64_t bits) {
+    static const cf_swizzle swizzles[8] = {
+        [0] = {CF_CHUNK, CF_CHUNK}, [1] = {128, 32}, [2] = {128, CF_CHUNK}, [4] = {64, CF_CHUNK}, [6] = {32, CF_CHUNK}};
+    const uint64_t field = 0x3fff;
+    return (cf_descriptor){.start = (uint32_t)(bits & field) * CF_CHUNK,
+                           .leading = (uint32_t)(bits >> 16 & field) * CF_CHUNK,
+                           .stride = (uint32_t)(bits >> 32 & field) * CF_CHUNK,
+                           .swizzle = swizzles[bits >> 61],
+                           .has_base_offset = bits >> 49 & 7,
+                           .leading_is_address = bits >> 52 & 1};
+}
+
+// A line is one row of a K-major operand, or one k of the other kind. `byte` counts along it. Lines come in groups of
+// eight, or of four where an atom has 32 bytes.
+static inline uint32_t cf_chunk_address(const cf_descriptor *place, bool is_k_major, uint32_t line, uint32_t byte) {
+    const uint32_t width = place->swizzle.width, group_shift = place->swizzle.atom == CF_CHUNK ? 3 : 2;
+    const bool swaps_offsets = !is_k_major && width == CF_CHUNK;
+    const uint32_t across = swaps_offsets ? place->leading : place->stride,
+                   along = swaps_offsets ? place->stride : place->leading;
+    const uint32_t of_line = (line & ((1U << group_shift) - 1)) * width + (line >> group_shift) * across;
+    const uint32_t in_line = place->start % CF_SWIZZLED_LINE + byte;
+    if (place->leading_is_address && in_line >= CF_SWIZZLED_LINE)
+        return cf_swizzled(place->leading + of_line + in_line - CF_SWIZZLED_LINE, place->swizzle);
+    return cf_swizzled(place->start + of_line + (byte & (width - 1)) + (byte >> __builtin_ctz(width)) * along,
+                       place->swizzle);
+}
