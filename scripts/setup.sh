@@ -21,6 +21,7 @@ have() {
     shared:*) [[ $(shared_library "${1#*:}") == /* ]] ;;
     header:*) echo "#include <${1#*:}>" | cc -E - ;;
     vulkan:*) compgen -G "/usr/share/vulkan/${1#*:}" || compgen -G "/etc/vulkan/${1#*:}" ;;
+    python-header:*) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/${1#*:} ]] ;;
     module:*) python3 -c "import ${1#*:}" ;;
     esac >/dev/null 2>&1
 }
@@ -71,4 +72,12 @@ python_tools() {
     install_missing python3=command:python3 python3-venv=module:ensurepip
     [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+}
+
+# torch_tools [PACKAGE]...: PyTorch and Triton for $torch_python, apart from the environment of scripts/test. They are
+# several GB, which uv unpacks several times as fast as pip.
+torch_python=$root/build-torch/python/bin/python
+torch_tools() {
+    python_tools build-torch/python uv
+    "$torch_python" -m uv pip install --quiet torch==2.16.0 triton==3.9.0 numpy setuptools "$@" >&2
 }

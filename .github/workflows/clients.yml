@@ -17,8 +17,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # A hosted machine has no GPU, so its Vulkan device is a software driver.
-        client: [pytorch-cpu, iree-cpu, iree-vulkan]
+        # A hosted machine has no GPU, so its Vulkan device is a software driver, and its CUDA device is emulated.
+        client: [pytorch-cpu, pytorch-cuda, iree-cpu, iree-vulkan, iree-cuda]
     steps:
       - uses: actions/checkout@v4
       - run: scripts/test-clients ${{ matrix.client }}

@@ -46,11 +46,11 @@ file(CONFIGURE OUTPUT ${folder}/link/libcuda.so CONTENT "INPUT(-l:libcuda.so.1)\
 file(CONFIGURE OUTPUT ${folder}/link/libcudart.so CONTENT "INPUT(-l:libcudart.so.13)\n")
 install(DIRECTORY ${folder}/link DESTINATION ${emulated_folder})
 
-# The command's Python need not have conform, so the hooks bring their own copy of it.
-file(MAKE_DIRECTORY ${folder}/python)
-foreach(path conform emulation/conform_emulation emulation/sitecustomize.py)
-  get_filename_component(name ${path} NAME)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/${path} ${folder}/python/${name} SYMBOLIC)
+# The command's Python need not have conform, so the hooks bring a spare copy of it.
+file(MAKE_DIRECTORY ${folder}/python/spare)
+foreach(name conform_emulation sitecustomize.py)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/emulation/${name} ${folder}/python/${name} SYMBOLIC)
 endforeach()
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/conform ${PROJECT_SOURCE_DIR}/python/emulation/
-        DESTINATION ${emulated_folder}/python PATTERN __pycache__ EXCLUDE)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/conform ${folder}/python/spare/conform SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/emulation/ DESTINATION ${emulated_folder}/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/conform DESTINATION ${emulated_folder}/python/spare PATTERN __pycache__ EXCLUDE)

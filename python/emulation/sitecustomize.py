@@ -56,4 +56,5 @@ def run_the_hidden_sitecustomize() -> None:
 
 if "CONFORM_EMULATION" in os.environ:
     sys.meta_path.insert(0, Finder())
+    sys.path.append(os.path.join(os.path.dirname(__file__), "spare"))
 run_the_hidden_sitecustomize()

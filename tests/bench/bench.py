@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bench_attention
 import bench_check
+import bench_emulate
 import bench_explain
 import bench_kernels
 import bench_memory_ops
@@ -27,6 +28,7 @@ SECTIONS = {
     "explain": bench_explain.run,
     "kernels": bench_kernels.run,
     "ordinary-kernels": bench_kernels.run_ordinary,
+    "emulate": bench_emulate.run,
     "nightly": bench_nightly.run,
     "python": bench_python.run,
 }

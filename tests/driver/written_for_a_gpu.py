@@ -72,6 +72,13 @@ def test_host_tensors_are_refused() -> None:
         torch.ones(4, device="cuda") + torch.ones(4)
 
 
+@pytest.mark.filterwarnings("ignore:An output")
+def test_an_output_grows_under_the_profiler() -> None:
+    out = torch.zeros(2, device="cuda")
+    with torch.profiler.profile():
+        assert torch.add(torch.ones(5, device="cuda"), 1, out=out) is out and out.tolist() == [2] * 5
+
+
 def test_memory_is_given_back() -> None:
     gc.collect()
     before = torch.cuda.memory_allocated()

@@ -6,6 +6,7 @@ import ctypes
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -65,6 +66,22 @@ def _allow_forks() -> None:
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
+def _profile_only_the_host() -> None:
+    """CUPTI crashes on any driver but NVIDIA's."""
+
+    def without_cuda(start: Callable[..., None]) -> Callable[..., None]:
+        def start_on_the_host(config: object, activities: set[object], *rest: object, **keywords: object) -> None:
+            kinds = torch.autograd.ProfilerActivity
+            if kinds.CUDA in activities:
+                driver.library().conform_driver_lacks(b"profiling, so PyTorch's profiler shows only the host")
+            start(config, activities - {kinds.CUDA} | {kinds.CPU}, *rest, **keywords)
+
+        return start_on_the_host
+
+    for name in "_prepare_profiler", "_enable_profiler":
+        setattr(torch.autograd.profiler, name, without_cuda(getattr(torch.autograd.profiler, name)))
+
+
 def install(module: ModuleType) -> None:
     if not torch.version.cuda:
         print("conform: this PyTorch is built without CUDA, so it cannot use the emulated GPU", file=sys.stderr)
@@ -72,4 +89,6 @@ def install(module: ModuleType) -> None:
     _replace_kernels()
     _count_memory()
     _allow_forks()
+    _profile_only_the_host()
     torch._C._set_cudnn_enabled(False)
+    torch._C._set_cudnn_enabled = lambda enabled: None

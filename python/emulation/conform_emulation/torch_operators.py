@@ -176,6 +176,13 @@ class Operator:
             operands.widen()
         return narrow
 
+    def _empty_outputs(self, keywords: dict[str, Any]) -> bool:
+        """Only the alias of a tensor without elements can grow. False if all of them were such already."""
+        outputs = [value for name, value in keywords.items() if name in self.written and value.numel()]
+        for output in outputs:
+            output.resize_(0)
+        return bool(outputs)
+
     def _run(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:  # noqa: ANN401
         operands, narrow = Operands(self.refuses_cpu), None
         given = dict(zip(self.argument_names, arguments, strict=False)) | keywords
@@ -183,8 +190,13 @@ class Operator:
             narrow = self._choose_dtype(operands, given)
         try:
             result = self._compute(operands, arguments, keywords)
-        except RuntimeError as error:  # The CPU lacks some 16-bit kernels that a GPU has.
-            if not any(text in str(error) for text in ("for 'Half'", "for 'BFloat16'", "of type: Half", "of type: BFloat16")):
+        except RuntimeError as error:
+            if "not resizable" in str(error) and self._empty_outputs(keywords):
+                return self._run(arguments, keywords)
+            # The CPU lacks some 16-bit kernels that a GPU has.
+            if not any(
+                text in str(error) for text in ("for 'Half'", "for 'BFloat16'", "of type: Half", "of type: BFloat16")
+            ):
                 raise
             if not (narrow := self._choose_dtype(operands, given)):
                 raise
