@@ -22,7 +22,8 @@ SCALED: list[tuple[str, str, Mapping, str, str, int, float | None]] = [
     ("NVFP4", "sm_120", {}, FP4, FP8, 16, 3),
     ("MXFP4", "ieee", {}, FP4, E8M0, 32, 3),
 ]
-SPARSE = [("sm_90", "f16"), ("sm_80", "bf16"), ("sm_120", FP8), ("ieee", "f16"), ("gfx942", "f16")]
+SPARSE = [("sm_90", "f16"), ("sm_80", "bf16"), ("sm_120", FP8), ("ieee", "f16")]
+SPARSE += [("gfx942", "f16"), ("gfx942", "f8e4m3fnuz")]
 
 
 def scales(dtype: str, shape: list[int], seed: int) -> Mapping:
@@ -49,6 +50,8 @@ def time_sparse(timer: Timer) -> None:
             report(
                 f"{target} sparse {dtype}", sparse, "dense", timer.case(product(target, dtype, SIZE, {}), 3).seconds, 1
             )
+            if target == "gfx942":
+                report("  per stored product", sparse, "sgemm", timer.sgemm(SIZE, SIZE, SIZE)[0] / 2, 8)
 
 
 def mmasim_seconds(form: str, dtype: str, depth: int, blocks: int, side: int = 256) -> float:

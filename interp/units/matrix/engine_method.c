@@ -1,6 +1,8 @@
 // Sparse and scaled products by the kernels for plain ones.
 #include "interp/units/matrix/method.h"
 
+#include "interp/units/matrix/tuned/kernels.h"
+
 #include <math.h>
 
 // A packed value has four bytes, and at most four of exponent.
@@ -95,15 +97,24 @@ static void multiply_rows(const cf_slab *slab, const strip *a, panel *b, float *
     }
 }
 
+// False if no kernel reads this unit's picks, or this data's, in place.
+static bool multiply_in_place(const cf_mma_engine *engine, size_t depth, const strip *a, const panel *b, void *tile) {
+    cf_picked_chain_kernel *const chain = CF_SIMD_PICK(engine->isa, cf_picked_chain);
+    cf_picked_kernel *const narrow = CF_SIMD_PICK(engine->isa, cf_picked_narrow);
+    const cf_picked_rows picks = {(const uint8_t *)a->picks, sizeof *a->picks};
+    return chain && narrow &&
+           (chain(&engine->unit, &a->packed, a->picks, depth, &b->packed, tile) ||
+            narrow(engine, &a->packed, picks, &b->packed, tile));
+}
+
 static void multiply(const cf_slab *slab, const void *left, void *right, void *tile) {
     cf_mma_engine engine = *slab->engine;
-    cf_picked_chain_kernel *const chain = CF_SIMD_PICK(engine.isa, cf_picked_chain);
     const strip *a = left;
     panel *b = right;
     if (engine.unit.scale) engine.unit.rule.kind = CF_RULE_FMA; // The products are exact, so fusing changes nothing.
     if (!(engine.unit.flags & CF_SPARSE))
         cf_multiply_tile(&engine, &a->packed, &b->packed, tile);
-    else if (!chain || !chain(&engine.unit, &a->packed, a->picks, slab->depth, &b->packed, tile))
+    else if (!multiply_in_place(&engine, slab->depth, a, b, tile))
         multiply_rows(slab, a, b, tile);
 }
 

@@ -1,4 +1,4 @@
-// AMD's rules into f32, for data that stays clear of overflow and underflow.
+// AMD's rules into f32 other than gfx942's, for data that stays clear of overflow and underflow.
 #include "interp/units/matrix/tuned/grid.h"
 #include "interp/units/matrix/tuned/narrow.h"
 
@@ -6,11 +6,6 @@ enum { VECTORS = CF_NARROW_VECTORS, WIDTH = VECTORS * LANES };
 // A product has at most 22 bits, and no grid lies more than 26 below it. So from here up, every sum stays above
 // CF_LOWEST.
 enum { SAFE_EXPONENT = CF_LOWEST + 26 };
-
-// By integer steps, which heed no rounding mode and raise no flag: 29 bits go.
-CF_INLINE vf64 nearest_normal_f32(vf64 x) {
-    return (vf64)(((vu64)x + 0xfffffff + ((vu64)x >> 29 & 1)) & ~UINT64_C(0x1fffffff));
-}
 
 // gfx90a's pairwise f32 sums. Products are exact, so an FMA adds a pair. Packing has flushed the factors.
 CF_INLINE void cdna2_rows(const cf_narrow_job *job, size_t length, size_t row, size_t column) {
@@ -70,32 +65,6 @@ static void rdna3_tile(cf_narrow_job job) {
 
 // The other rules keep their sums in f64.
 
-// Rounding is downward here, so adding 1.5 * 2^52 grid steps floors a value to the grid.
-CF_INLINE vf64 cdna3_add(vf64 units, vf64 e, vf64 c) {
-    const vf64 t = v_max_f64(e, v_lead(c));
-    vf64 sum = v_fma_f64(t, v_f64(0x1.8p28), c);         // c, on grid t - 24
-    sum = v_fma_f64(t, v_f64(0x1.8p20 - 0x1.8p28), sum); // the offset is now that of grid t - 32
-    sum = v_fma_f64(t, v_f64(-0x1.8p20), v_fma_f64(units, e * 0x1p-24, sum));
-    const vf64 lead = v_lead(sum);
-    return nearest_normal_f32(v_fma_f64(lead, v_f64(-0x1.8p21), v_fma_f64(lead, v_f64(0x1.8p21), sum)));
-}
-
-CF_INLINE void cdna3_step(cf_terms terms, size_t length, double *c, cf_hazards *seen) {
-    vi32 power[VECTORS], sums[VECTORS];
-    vf32 scale[VECTORS];
-    const vu8 largest = cf_largest_exponents(terms, length, 0);
-    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        power[v] = cf_power_in_byte(largest, v);
-        seen->smallest_power = v_min_i32(seen->smallest_power, power[v]);
-        scale[v] = cf_scale_to_grid(v_max_i32(power[v], v_i32(CF_LOWEST_BITS)), 24);
-    }
-    cf_sum_products(terms, length, 0, scale, sums);
-    UNROLLED for (size_t i = 0; i < VECTORS * LANES; i += WIDE_LANES) {
-        *(vf64 *)(c + i) = cdna3_add(v_load_i32_as_f64((const int32_t *)sums + i),
-                                     v_load_f32_as_f64((const float *)power + i), *(const vf64 *)(c + i));
-    }
-}
-
 typedef struct {
     _Alignas(64) double values[4][WIDTH];
 } wide_factors;
@@ -109,12 +78,12 @@ CF_INLINE void cdna1_step(cf_terms terms, size_t length, const wide_factors *b, 
     UNROLLED for (size_t i = 0; i < WIDTH; i += WIDE_LANES) {
         vf64 sum = *(const vf64 *)(c + i);
         UNROLLED for (size_t k = 0; k < length; k++) sum = v_fma_f64(a[k], wide_at(b, k, i), sum);
-        *(vf64 *)(c + i) = nearest_normal_f32(sum);
+        *(vf64 *)(c + i) = v_nearest_normal_f32(sum);
     }
 }
 
 // gfx1201 floors each pair of products to the pair's own grid, and then to the block's. The larger product lies on the
-// first grid, so that is one floor of their sum. Rounding is downward, and 1.5 * 2^52 steps are added as for gfx942.
+// first grid, so that is one floor of their sum. Rounding is downward, so adding 1.5 * 2^52 steps floors.
 CF_INLINE void rdna4_step(cf_terms terms, const wide_factors *b, double *c) {
     const vu8 largest = cf_largest_exponents(terms, 4, 0);
     vi32 power[VECTORS];
@@ -127,43 +96,40 @@ CF_INLINE void rdna4_step(cf_terms terms, const wide_factors *b, double *c) {
         vf64 sum = offset + (vf64)((vi64)old & (v_abs_f64(old) >= of_products));
         UNROLLED for (size_t k = 0; k < 4; k += 2) sum +=
             v_fma_f64(a[k], wide_at(b, k, i), a[k + 1] * wide_at(b, k + 1, i));
-        *(vf64 *)(c + i) = nearest_normal_f32(sum - offset);
+        *(vf64 *)(c + i) = v_nearest_normal_f32(sum - offset);
     }
 }
 
-CF_INLINE cf_hazards wide_tile(const cf_narrow_job *job, cf_rule_kind kind, size_t length, double *sums) {
+CF_INLINE void wide_tile(const cf_narrow_job *job, cf_rule_kind kind, size_t length, double *sums) {
     const cf_packed strip = *job->strip, panel = *job->panel;
-    cf_hazards seen = {.smallest_power = v_i32(INT32_MAX)};
     for (size_t column = 0; column < panel.width; column += WIDTH) {
         for (size_t place = 0; place < strip.depth; place += length) {
             const size_t k = cf_mma_k(job->unit, place);
             wide_factors b;
-            for (size_t j = 0; kind != CF_RULE_CDNA3 && j < length; j++)
+            for (size_t j = 0; j < length; j++)
                 for (size_t i = 0; i < WIDTH; i += WIDE_LANES)
                     *(vf64 *)(b.values[j] + i) = v_load_f32_as_f64(cf_terms_at(&strip, &panel, 0, k + j, column).b + i);
             for (size_t row = 0; row < strip.width; row++) {
                 const cf_terms terms = cf_terms_at(&strip, &panel, row, k, column);
                 double *c = sums + row * CF_TILE_COLUMNS + column;
                 if (kind == CF_RULE_CDNA1) cdna1_step(terms, length, &b, c);
-                if (kind == CF_RULE_CDNA3) cdna3_step(terms, length, c, &seen);
                 if (kind == CF_RULE_RDNA4) rdna4_step(terms, &b, c);
             }
         }
     }
-    return seen;
 }
 
-__attribute__((noinline)) static void add_in_f64(const cf_narrow_job *job, cf_hazards *seen) {
+__attribute__((noinline)) static void add_in_f64(const cf_narrow_job *job) {
     _Alignas(64) double sums[CF_TILE_SIZE];
     const cf_mma_rule *rule = &job->unit->rule;
     const size_t count = job->strip->width * CF_TILE_COLUMNS;
     for (size_t i = 0; i < count; i += WIDE_LANES) *(vf64 *)(sums + i) = v_load_f32_as_f64(job->before + i);
-    if (rule->kind == CF_RULE_CDNA1)
-        *seen = rule->block == 4 ? wide_tile(job, CF_RULE_CDNA1, 4, sums) : wide_tile(job, CF_RULE_CDNA1, 2, sums);
-    else if (rule->kind == CF_RULE_CDNA3)
-        *seen = rule->block == 8 ? wide_tile(job, CF_RULE_CDNA3, 8, sums) : wide_tile(job, CF_RULE_CDNA3, 4, sums);
+    if (rule->kind == CF_RULE_RDNA4)
+        wide_tile(job, CF_RULE_RDNA4, 4, sums);
+    else if (rule->block == 4)
+        wide_tile(job, CF_RULE_CDNA1, 4, sums);
     else
-        *seen = wide_tile(job, CF_RULE_RDNA4, 4, sums);
+        wide_tile(job, CF_RULE_CDNA1, 2, sums);
     for (size_t i = 0; i < count; i += WIDE_LANES) {
         const vf64 sum = *(const vf64 *)(sums + i);
         // Downward, x - x is -0.
@@ -173,15 +139,14 @@ __attribute__((noinline)) static void add_in_f64(const cf_narrow_job *job, cf_ha
 
 bool CF_OF_THIS_ISA(cf_narrow_amd)(const cf_narrow_job *job) {
     const cf_mma_rule *rule = &job->unit->rule;
-    if (rule->kind != CF_RULE_CDNA3 && job->lowest < SAFE_EXPONENT) return false;
+    if (job->lowest < SAFE_EXPONENT) return false;
     if (rule->kind == CF_RULE_RDNA3) rdna3_tile(*job);
     if (rule->kind == CF_RULE_CDNA2 && rule->block == 4) cdna2_tile(job, 4);
     if (rule->kind == CF_RULE_CDNA2 && rule->block != 4) cdna2_tile(job, 2);
     if (rule->kind == CF_RULE_RDNA3 || rule->kind == CF_RULE_CDNA2) return true;
-    cf_hazards seen;
     const uint64_t mode = v_enter_mode(rule->kind == CF_RULE_CDNA1 ? V_NEAREST : V_DOWNWARD);
-    add_in_f64(job, &seen);
+    add_in_f64(job);
     const bool lost_bits = rule->kind == CF_RULE_CDNA1 && v_was_inexact();
     v_leave_mode(mode);
-    return !lost_bits && !cf_is_unusable(&seen, job->lowest < CF_LOWEST);
+    return !lost_bits;
 }

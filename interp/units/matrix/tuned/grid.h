@@ -18,3 +18,8 @@ CF_INLINE vf64 v_grid(vf64 power, double fraction) { return v_at_least(power, 0x
 CF_INLINE vf64 v_truncate_to_grid(vf64 x, vf64 grid) { return v_trunc_f64(x * v_inverse(grid)) * grid; }
 CF_INLINE vf64 v_floor_to_grid(vf64 x, vf64 grid) { return v_floor_f64(x * v_inverse(grid)) * grid; }
 CF_INLINE vf64 v_nearest_on_grid(vf64 x, vf64 grid) { return v_nearest_f64(x * v_inverse(grid)) * grid; }
+
+// By integer steps, which heed no rounding mode and raise no flag: 29 bits go.
+CF_INLINE vf64 v_nearest_normal_f32(vf64 x) {
+    return (vf64)(((vu64)x + 0xfffffff + ((vu64)x >> 29 & 1)) & ~UINT64_C(0x1fffffff));
+}

@@ -27,5 +27,14 @@ typedef bool cf_tile_kernel(const cf_mma_engine *engine, const cf_packed *strip,
 cf_tile_kernel CF_OF_EACH_ISA(cf_chain, );
 // Most GPUs' rules, for finite data of moderate range.
 cf_tile_kernel CF_OF_EACH_ISA(cf_narrow, );
+// For each stored value of a sparse strip, padding included, the panel's row that it meets.
+typedef struct {
+    const uint8_t *rows;
+    size_t stride; // From one of the strip's rows to the next.
+} cf_picked_rows;
+// The same for a sparse strip, under gfx942's rules.
+typedef bool cf_picked_kernel(const cf_mma_engine *engine, const cf_packed *strip, cf_picked_rows picks,
+                              const cf_packed *panel, void *tile);
+cf_picked_kernel CF_OF_EACH_ISA(cf_picked_narrow, );
 // Every other rule in f64 lanes. It leaves NaN wherever the definition must decide.
 cf_tile_kernel CF_OF_EACH_ISA(cf_wide, );

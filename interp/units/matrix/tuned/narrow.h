@@ -125,12 +125,13 @@ typedef struct {
     const cf_packed *strip, *panel;
     const float *before;
     float *after;
-    int lowest; // No product, and no sum so far, is nonzero yet has a lower exponent.
+    int lowest;           // No product, and no sum so far, is nonzero yet has a lower exponent.
+    cf_picked_rows picks; // None for a dense strip.
 } cf_narrow_job;
 
 // Each returns false if the rule or the data is not for it.
 typedef bool cf_narrow_rule(const cf_narrow_job *job);
-cf_narrow_rule CF_OF_THIS_ISA(cf_narrow_nvidia), CF_OF_THIS_ISA(cf_narrow_amd);
+cf_narrow_rule CF_OF_THIS_ISA(cf_narrow_nvidia), CF_OF_THIS_ISA(cf_narrow_cdna3), CF_OF_THIS_ISA(cf_narrow_amd);
 
 // A step's c. Its d is in the same place of `after`.
 CF_INLINE const vf32 *cf_sums_so_far(const cf_narrow_job *job, size_t k, size_t at) {

@@ -14,6 +14,7 @@ static bool has_narrow_kernel(const cf_mma_unit *unit) {
     case CF_RULE_CDNA2: return to_f32 && (unit->rule.block == 2 || unit->rule.block == 4);
     case CF_RULE_CDNA3:
     case CF_RULE_RDNA3: return to_f32;
+    case CF_RULE_CDNA3_FP8: return to_f32 && unit->rule.block == 16;
     case CF_RULE_RDNA4: return to_f32 && unit->rule.block == 4;
     default: return false;
     }
