@@ -1,5 +1,6 @@
-// conform list. Each subject makes JSON rows, which print as they are or as a table.
+// conform list. Each subject makes JSON rows, which print as they are, as a table, or as a paragraph each.
 #include "conformance/cli/command.h"
+#include "conformance/cli/terminal.h"
 #include "conformance/files/json.h"
 #include "conformance/runners/own_files.h"
 #include "conformance/runners/runner.h"
@@ -157,6 +158,43 @@ static void table_line(const json_t *rows, size_t line, int *widths, bool print)
     }
 }
 
+static void print_table(const json_t *rows) {
+    int widths[16] = {0};
+    for (int print = 0; print < 2; print++)
+        for (size_t line = 0; line <= json_array_size(rows); line++) table_line(rows, line, widths, print);
+}
+
+// A word that does not fit begins a new line, under the first word.
+static void print_wrapped(const char *label, const json_t *words) {
+    enum { INDENT = 2, LABEL_WIDTH = 11, MARGIN = INDENT + LABEL_WIDTH };
+    size_t column = MARGIN;
+    if (!json_array_size(words)) return;
+    printf("%*s%-*s", INDENT, "", LABEL_WIDTH, label);
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        if (i && column + 1 + strlen(word) > cf_terminal_width()) {
+            printf("\n%*s", MARGIN, "");
+            column = MARGIN;
+        }
+        printf(" %s", word);
+        column += 1 + strlen(word);
+    }
+    putchar('\n');
+}
+
+// The ops are too wide for a table. After the summary come the values that are lists.
+static void print_paragraphs(const json_t *rows) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i), *value;
+        json_t *summary = words_json(json_string_value(json_object_get(row, "summary")));
+        const char *key;
+        printf("%s%s\n", i ? "\n" : "", json_string_value(json_object_get(row, "name")));
+        print_wrapped("summary", summary);
+        json_object_foreach(row, key, value) print_wrapped(key, value);
+        json_decref(summary);
+    }
+}
+
 static bool passes_filters(const cf_words *filters, const json_t *row) {
     for (size_t i = 0; i < filters->count; i++)
         if (fnmatch(filters->items[i], json_string_value(json_object_get(row, "name")), 0) == 0) return true;
@@ -181,9 +219,7 @@ int cf_command_list(const cf_options *options) {
         cf_json_print(rows, JSON_INDENT(2), stdout);
         return status;
     }
-    int widths[16] = {0};
-    for (int print = 0; print < 2; print++)
-        for (size_t line = 0; line <= json_array_size(rows); line++) table_line(rows, line, widths, print);
+    (listers[subject] == list_ops ? print_paragraphs : print_table)(rows);
     json_decref(rows);
     return status;
 }

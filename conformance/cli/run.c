@@ -3,6 +3,7 @@
 #include "conformance/case/digest.h"
 #include "conformance/cli/results.h"
 #include "conformance/cli/signals.h"
+#include "conformance/cli/summary.h"
 #include "conformance/cli/terminal.h"
 #include "conformance/explain/explain.h"
 #include "conformance/files/json.h"
@@ -11,6 +12,9 @@
 
 #include <stdlib.h>
 #include <unistd.h>
+
+// On a terminal, a run of more cases than this has a table in place of the rows that need no attention.
+enum { MOST_LISTED_CASES = 20 };
 
 typedef struct {
     const cf_options *options;
@@ -22,7 +26,8 @@ typedef struct {
     cf_totals totals, *runner_totals;
     cf_error write_error; // The first; its message is empty if there is none.
     size_t bad_cases;
-    bool explains;
+    bool explains, summarises;
+    cf_summary summary;
     json_t *rows; // For explain --json, which prints nothing else.
 } run_state;
 
@@ -130,13 +135,16 @@ static void print_replay(const cf_options *options, const cf_entry *entry, const
 }
 
 // Counts a row, and begins its line unless it is to stay quiet.
-static bool begin_row(run_state *run, const cf_entry *entry, cf_status status, const cf_verdict *verdict) {
-    const bool inconclusive = status == CF_UNCHECKED && cf_verdict_is_inconclusive(verdict);
+static bool begin_row(run_state *run, const cf_outcome *outcome, const cf_trial *trial, cf_status status) {
+    const bool inconclusive =
+        status == CF_UNCHECKED && cf_verdict_is_inconclusive(trial ? &trial->verdict : &outcome->verdict);
+    const bool quiet = run->options->quiet || run->summarises;
     cf_colour colour = status == CF_PASS ? CF_GREEN : CF_YELLOW;
     if (cf_is_failure(status)) colour = CF_RED;
     cf_totals_count(&run->totals, status, inconclusive);
-    if (run->rows || (run->options->quiet && !cf_is_failure(status) && !inconclusive)) return false;
-    printf("%s %s", cf_coloured(colour, cf_format("%-5s", cf_status_name(status)).text).text, entry->name);
+    if (run->summarises) cf_summary_count(&run->summary, outcome, trial, status);
+    if (run->rows || (quiet && !cf_is_failure(status) && !inconclusive)) return false;
+    printf("%s %s", cf_coloured(colour, cf_format("%-5s", cf_status_name(status)).text).text, outcome->entry->name);
     return true;
 }
 
@@ -161,7 +169,7 @@ static void deliver_reference(run_state *run, const cf_outcome *outcome) {
     const cf_status status = known.status;
     run->bad_cases += status == CF_ERROR;
     if (run->rows && status == CF_ERROR) cf_refuse(&outcome->error);
-    if (!begin_row(run, outcome->entry, status, &outcome->verdict)) return;
+    if (!begin_row(run, outcome, NULL, status)) return;
     if (status == CF_ERROR) {
         putchar('\n');
         cf_refuse(&outcome->error);
@@ -187,7 +195,7 @@ static void deliver_trial(run_state *run, const cf_outcome *outcome, const cf_ru
                     cf_verdict_is_inconclusive(&trial->verdict));
     if (trial->cannot_write && !run->write_error.message[0])
         cf_error_set(&run->write_error, CF_NOWHERE, "%s", trial->message);
-    if (!begin_row(run, outcome->entry, status, &trial->verdict)) return;
+    if (!begin_row(run, outcome, trial, status)) return;
     fputs("  (", stdout);
     cf_print_text(runner->name, stdout);
     if (status == CF_SKIP) {
@@ -278,6 +286,12 @@ static bool emulates_target(const cf_runners *runners) {
     return emulates;
 }
 
+static bool open_summary(run_state *run, cf_error *error) {
+    run->summarises = cf_prints_to_terminal() && run->suite.count > MOST_LISTED_CASES && !run->options->quiet &&
+                      !run->explains && !run->rows;
+    return !run->summarises || cf_summary_open(&run->summary, &run->runners, run->options->arena, error);
+}
+
 static int run_suite(run_state *run, cf_journal *journal) {
     const cf_options *options = run->options;
     const bool reports = options->out || options->junit || options->html, had_cases = run->suite.count;
@@ -296,8 +310,9 @@ static int run_suite(run_state *run, cf_journal *journal) {
         !cf_suite_shard(&run->suite, CF_MAX(options->shard, 1U), CF_MAX(options->shard_count, 1U), &selection,
                         &error) ||
         (records && !cf_journal_open(journal, make_header(run, selection.text), folder, &error)) ||
-        !cf_schedule(&run->suite, options, hooks, &error))
+        !open_summary(run, &error) || !cf_schedule(&run->suite, options, hooks, &error))
         return cf_refuse(&error);
+    if (run->summarises) cf_summary_print(&run->summary);
     int status = exit_status(run, had_cases && !run->suite.count);
     if (!records && run->write_error.message[0]) status = cf_refuse(&run->write_error);
     if (records && !write_files(run, journal, &error)) status = cf_refuse(&error);

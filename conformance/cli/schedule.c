@@ -3,6 +3,7 @@
 #include "conformance/cli/terminal.h"
 
 #include <omp.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { WINDOW = 512, SLOW_CASES_PER_WORKER = 32, LARGE_CASE_ELEMENTS = 1 << 17 };
@@ -17,6 +18,7 @@ typedef struct {
     cf_schedule_hooks hooks;
     slot *slots;
     cf_progress_line line;
+    atomic_size_t done;
 } scheduler;
 
 static char *uncertain_lines(const cf_program *program) {
@@ -30,8 +32,15 @@ static char *uncertain_lines(const cf_program *program) {
     return lines;
 }
 
+static const char *op_of(const cf_program *program) {
+    for (size_t i = 1; i < program->step_count; i++)
+        if (program->steps[i]->op != program->steps[0]->op) return "(several ops)";
+    return program->step_count ? program->steps[0]->op->name : NULL;
+}
+
 static void run_and_finish(const scheduler *run, cf_case *test, cf_outcome *outcome, const cf_progress *progress) {
     outcome->target = test->program.target;
+    outcome->op = op_of(&test->program);
     const bool ran = cf_case_run(test, progress);
     outcome->evidence = cf_program_evidence(&test->program); // A launch knows its own only now.
     if (!ran && test->error.code != CF_KERNEL_FAULT) return;
@@ -81,15 +90,18 @@ static void run_case(const scheduler *run, slot *place, const cf_progress *progr
     outcome->seconds += omp_get_wtime() - start;
 }
 
-static void attempt(const scheduler *run, slot *place, const cf_progress *progress) {
+static void attempt(scheduler *run, slot *place, const cf_progress *progress) {
     run_case(run, place, progress);
+    run->done += place->done;
     if (place->done && run->hooks.settle) run->hooks.settle(run->hooks.context, &place->outcome);
 }
 
 static void attempt_small(void *context, size_t begin, size_t end, size_t worker) {
     scheduler *run = context;
     for (size_t i = begin; i < end; i++) attempt(run, &run->slots[i], NULL);
-    if (worker == 0) cf_progress_line_update(&run->line, 0);
+    if (worker != 0) return;
+    run->line.done = run->done;
+    cf_progress_line_update(&run->line, 0);
 }
 
 bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_hooks hooks, cf_error *error) {
@@ -105,7 +117,8 @@ bool cf_schedule(const cf_suite *suite, const cf_options *options, cf_schedule_h
         fflush(stdout);
         for (size_t i = 0; i < count; i++) run.slots[i] = (slot){{&suite->entries[first + i], {CF_ERROR}}};
         if (count > 1) cf_parallel_for(count, grain, attempt_small, &run, NULL);
-        for (slot *place = run.slots; place < run.slots + count; place++, run.line.done++) {
+        for (slot *place = run.slots; place < run.slots + count; place++) {
+            run.line.done = run.done;
             run.line.name = place->outcome.entry->name;
             if (!place->done) {
                 fflush(stdout);

@@ -9,6 +9,7 @@ typedef struct {
     cf_verdict verdict;
     cf_error error;          // With CF_ERROR, CF_SKIP, and a fault of a launched kernel.
     const cf_target *target; // NULL if the case did not open.
+    const char *op;          // Likewise. It is "(several ops)" if the steps differ.
     cf_evidence evidence;
     double seconds;
     char *report;     // Lines to print under the case's own.

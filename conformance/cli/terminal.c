@@ -4,6 +4,7 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 static bool is_terminal(int descriptor) {
@@ -11,9 +12,19 @@ static bool is_terminal(int descriptor) {
     return !(type && strcmp(type, "dumb") == 0) && isatty(descriptor);
 }
 
+bool cf_prints_to_terminal(void) { return is_terminal(STDOUT_FILENO); }
+
+static size_t width_of(int descriptor) {
+    enum { USUAL_WIDTH = 80 };
+    struct winsize size;
+    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_WIDTH;
+}
+
+size_t cf_terminal_width(void) { return width_of(STDOUT_FILENO); }
+
 cf_text cf_coloured(cf_colour colour, const char *text) {
     const char *no_colour = getenv("NO_COLOR");
-    if ((no_colour && *no_colour) || !is_terminal(STDOUT_FILENO)) return cf_format("%s", text);
+    if ((no_colour && *no_colour) || !cf_prints_to_terminal()) return cf_format("%s", text);
     return cf_format("\033[%dm%s\033[0m", (int)colour, text);
 }
 
@@ -32,7 +43,8 @@ cf_progress_line cf_progress_line_start(size_t total) {
         .enabled = is_terminal(STDERR_FILENO), .next_update = omp_get_wtime() + 0.5, .total = total};
 }
 
-enum { LINE_WIDTH = 78 };
+// A line that reached the last column would wrap.
+static int line_width(void) { return (int)width_of(STDERR_FILENO) - 1; }
 
 void cf_progress_line_update(void *line, double fraction) {
     cf_progress_line *progress = line;
@@ -41,10 +53,10 @@ void cf_progress_line_update(void *line, double fraction) {
     progress->shown = true;
     cf_text text = cf_format("%zu of %zu cases done", progress->done, progress->total);
     if (progress->name) cf_append(&text, "; %.0f%% of %s", 100 * fraction, progress->name);
-    fprintf(stderr, "\r%-*.*s", LINE_WIDTH, LINE_WIDTH, text.text);
+    fprintf(stderr, "\r%-*.*s", line_width(), line_width(), text.text);
 }
 
 void cf_progress_line_clear(cf_progress_line *line) {
-    if (line->shown) fprintf(stderr, "\r%*s\r", LINE_WIDTH, "");
+    if (line->shown) fprintf(stderr, "\r%*s\r", line_width(), "");
     line->shown = false;
 }

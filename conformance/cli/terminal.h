@@ -1,11 +1,14 @@
-// Colour and a progress line, both only on a terminal.
+// Colour and a progress line, both only on a terminal, and its width.
 #pragma once
 
 #include "interp/base/text.h"
 
 typedef enum { CF_RED = 31, CF_GREEN = 32, CF_YELLOW = 33 } cf_colour;
 
-// For the standard output.
+// These three are for the standard output.
+bool cf_prints_to_terminal(void);
+// In columns; 80 for anything but a terminal.
+size_t cf_terminal_width(void);
 cf_text cf_coloured(cf_colour colour, const char *text);
 
 // Quoted for `sh` where it has to be.
