@@ -1,6 +1,6 @@
-"""Works out, with numpy alone, what the random cases of fragments and conversions expect.
+"""Works out, with numpy alone, what the random cases of fragments, conversions and GPUs' products expect.
 
-    expectations.py    rewrites expected.safetensors in yaml-cases/fragments and yaml-cases/convert
+    expectations.py    rewrites expected.safetensors in each of those folders of yaml-cases
 
 Only the seeded inputs come from conform, which is $CONFORM_PROGRAM or else build/conform. The layouts are the formulas
 of NVIDIA's PTX ISA and AMD's CDNA3 guide, and IREE's own order of slots.
@@ -14,10 +14,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import matrix_model
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 import yaml
+from matrix_model import Rule
 from safetensors.numpy import save
 
 Array = npt.NDArray[Any]
@@ -30,6 +32,12 @@ DTYPES: dict[str, Any] = {
     "f8e4m3fn": ml_dtypes.float8_e4m3fn,
     "f8e5m2": ml_dtypes.float8_e5m2,
     "f8e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
+    "f6e2m3fn": ml_dtypes.float6_e2m3fn,
+    "f6e3m2fn": ml_dtypes.float6_e3m2fn,
+    "f4e2m1fn": ml_dtypes.float4_e2m1fn,
+    "f8e8m0fnu": ml_dtypes.float8_e8m0fnu,
+    "i8": np.int8,
+    "i32": np.int32,
     "u8": np.uint8,
     "u32": np.uint32,
 }
@@ -75,7 +83,8 @@ def addresses(layout: tuple[int, int, Place], attrs: dict[str, Any]) -> Array:
     return flat
 
 
-def fragment_result(steps: list[dict[str, Any]], inputs: dict[str, Array]) -> Array:
+def fragment_result(case: dict[str, Any], inputs: dict[str, Array]) -> Array:
+    steps = case["steps"]
     if len(steps) > 1:
         return product(inputs["a"], inputs["b"], inputs["c"])
     op, attrs = steps[0]["op"], steps[0]["attrs"]
@@ -90,9 +99,9 @@ def fragment_result(steps: list[dict[str, Any]], inputs: dict[str, Array]) -> Ar
     return memory
 
 
-def converted(steps: list[dict[str, Any]], inputs: dict[str, Array]) -> Array:
-    attrs, value = steps[0]["attrs"], inputs["value"]
-    if steps[0]["op"] == "bitcast":
+def converted(case: dict[str, Any], inputs: dict[str, Array]) -> Array:
+    attrs, value = case["steps"][0]["attrs"], inputs["value"]
+    if case["steps"][0]["op"] == "bitcast":
         return value.view(DTYPES[attrs["to"]])
     nearest: Array = value.astype(np.float32).astype(DTYPES[attrs["to"]])
     if attrs["rounding"] == "nearest_even":
@@ -112,10 +121,43 @@ def converted(steps: list[dict[str, Any]], inputs: dict[str, Array]) -> Array:
     return chosen
 
 
+def rule_of(target: str, intrinsic: str, inputs: dict[str, Array]) -> Rule:
+    """The rows of docs/targets.md for sm_90 and later."""
+    size = inputs["a"].itemsize
+    if size > 1:
+        return Rule(32 // size, 25)
+    if target == "sm_90":
+        return Rule(32, 13, kept=14) if intrinsic.startswith("wgmma") else Rule(32, 25, on_f16_unit=True)
+    return Rule(64, 35, groups=True) if "kind::mxf4" in intrinsic else Rule(32, 25)
+
+
+def from_128x4(memory: Array, lines: int, blocks: int) -> Array:
+    r, j = np.arange(lines)[:, None], np.arange(blocks)
+    return memory[..., 512 * (r // 128 * -(-blocks // 4) + j // 4) + 16 * (r % 32) + 4 * (r // 32 % 4) + j % 4]
+
+
+def multiplied(case: dict[str, Any], inputs: dict[str, Array]) -> Array:
+    attrs = case["steps"][0]["attrs"]
+    if attrs["transpose_b"]:
+        inputs = inputs | {name: inputs[name].T for name in ("b", "b_scale")}
+    if attrs.get("a_scale_layout") == "128x4":
+        inputs = inputs | {"a_scale": from_128x4(inputs["a_scale"], inputs["a"].shape[-2], len(inputs["b_scale"]))}
+    return matrix_model.matmul(rule_of(case["target"], attrs["intrinsic"], inputs), inputs)
+
+
+# For each folder, its file of cases and what works out a result.
+FOLDERS = {
+    "fragments": ("random.yaml", fragment_result),
+    "convert": ("random.yaml", converted),
+    "mma": ("modelled.yaml", multiplied),
+}
+
+
 def work_out(folder: str) -> bytes:
     """The file has each result's bits, as unsigned integers, under its case's name."""
     program = os.environ.get("CONFORM_PROGRAM", str(ROOT / "build" / "conform"))
-    cases = list(yaml.safe_load_all((ROOT / "yaml-cases" / folder / "random.yaml").read_text()))
+    file, result_of = FOLDERS[folder]
+    cases = list(yaml.safe_load_all((ROOT / "yaml-cases" / folder / file).read_text()))
     results = {}
     with tempfile.TemporaryDirectory() as scratch, np.errstate(all="ignore"):
         bare = Path(scratch, "bare.yaml")
@@ -127,11 +169,11 @@ def work_out(folder: str) -> bytes:
                 name: np.fromfile(path.parent / "inputs" / f"{name}.bin", DTYPES[row["dtype"]]).reshape(row["shape"])
                 for name, row in case["inputs"].items()
             }
-            result = (fragment_result if folder == "fragments" else converted)(case["steps"], inputs)
+            result = result_of(case, inputs)
             results[path.parent.name] = np.ascontiguousarray(result).view(f"u{result.itemsize}")
     return bytes(save(results))
 
 
 if __name__ == "__main__":
-    for name in ("fragments", "convert"):
+    for name in FOLDERS:
         (ROOT / "yaml-cases" / name / "expected.safetensors").write_bytes(work_out(name))

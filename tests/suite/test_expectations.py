@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import load
 
 
-@pytest.mark.parametrize("folder", ["fragments", "convert"])
+@pytest.mark.parametrize("folder", expectations.FOLDERS)
 def test_the_stored_file_is_what_numpy_works_out(folder: str) -> None:
     stored = load((expectations.ROOT / "yaml-cases" / folder / "expected.safetensors").read_bytes())
     worked = load(expectations.work_out(folder))

@@ -64,3 +64,33 @@ steps:
   out: {output: output_b, max: max_b, sum: sum_b}
 - {op: attention_merge}
 - {op: attention_finish, attrs: {out_dtype: $T}}
+---
+name: attention-random-backward
+about: Two heads share their keys. The tiles are ragged, some are wholly hidden, and dQ has two parts.
+tags: [attention, random]
+sweep: {T: [f16, bf16], CAUSAL: [none, bottom_right]}
+inputs:
+  query: {dtype: $T, shape: [1, 21, 2, 24], random: {dist: normal, seed: 1}}
+  key: {dtype: $T, shape: [1, 37, 1, 24], random: {dist: normal, seed: 2}}
+  value: {dtype: $T, shape: [1, 37, 1, 10], random: {dist: normal, seed: 3}}
+  output: {dtype: $T, shape: [1, 21, 2, 10], random: {dist: normal, std: 0.3, seed: 4}}
+  lse: {dtype: f32, shape: [1, 2, 21], random: {dist: uniform, low: 3, high: 4, seed: 5}}
+  grad_output: {dtype: $T, shape: [1, 21, 2, 10], random: {dist: normal, seed: 6}}
+op: attention_backward
+attrs: {layout: bshd, causal: $CAUSAL, q_tile: 8, kv_tile: 12, kv_splits: 2, out_dtype: f32}
+---
+name: attention-random-backward-packed
+about: Packed sequences, of which one has no query, with a window, a softcap and ALiBi.
+tags: [attention, random]
+inputs:
+  query: {dtype: bf16, shape: [23, 2, 16], random: {dist: normal, seed: 1}}
+  key: {dtype: bf16, shape: [40, 2, 16], random: {dist: normal, seed: 2}}
+  value: {dtype: bf16, shape: [40, 2, 40], random: {dist: normal, seed: 3}}
+  output: {dtype: f32, shape: [23, 2, 40], random: {dist: normal, std: 0.3, seed: 4}}
+  lse: {dtype: f32, shape: [2, 23], random: {dist: uniform, low: 2, high: 3, seed: 5}}
+  grad_output: {dtype: bf16, shape: [23, 2, 40], random: {dist: normal, seed: 6}}
+  alibi_slopes: {dtype: f32, data: [0.25, 0.1]}
+  cu_seqlens_q: {dtype: i32, data: [0, 18, 18, 23]}
+  cu_seqlens_k: {dtype: i32, data: [0, 25, 31, 40]}
+op: attention_backward
+attrs: {window: [9, 2], softcap: 1.5, q_tile: 16, kv_tile: 16}

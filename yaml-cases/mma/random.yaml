@@ -66,3 +66,37 @@ inputs:
   a: {dtype: $T, shape: [18, 40], random: {dist: bits, seed: 1}}
   b: {dtype: i8, shape: [40, 10], random: {dist: bits, seed: 2}}
   c: {dtype: i32, shape: [18, 10], random: {dist: bits, seed: 3}}
+---
+name: mma-random-split
+about: Runs of whole instructions, of which the last is short, and a promotion inside each.
+tags: [mma, random]
+op: matmul
+attrs: {k_splits: 3, partial_dtype: bf16, promote_every: 32}
+inputs:
+  a: {dtype: f16, shape: [2, 18, 150], random: {dist: normal, seed: 1}}
+  b: {dtype: f16, shape: [150, 10], random: {dist: normal, seed: 2}}
+  c: {dtype: f32, shape: [10], random: {dist: normal, seed: 3}}
+---
+name: mma-random-block-scales
+about: f32 scales for blocks of k, which cut instructions apart and end in a short one. The fp4 weights are widened.
+tags: [mma, random]
+sweep: {ORDER: [together, a_first, b_first]}
+op: matmul
+attrs: {scale_block: 24, scale_order: $ORDER}
+inputs:
+  a: {dtype: bf16, shape: [2, 18, 80], random: {dist: normal, seed: 1}}
+  b: {dtype: f4e2m1fn, shape: [80, 30], random: {dist: normal, seed: 2}}
+  c: {dtype: bf16, shape: [30], random: {dist: normal, seed: 3}}
+  a_scale: {dtype: f32, shape: [2, 18, 4], random: {dist: uniform, low: 0.1, high: 3, seed: 4}}
+  b_scale: {dtype: f32, shape: [4, 2], random: {dist: uniform, low: 0.1, high: 3, seed: 5}}
+  alpha: {dtype: f32, data: 0.7}
+---
+name: mma-random-sparse-split
+about: Each run starts further on in a, in its metadata, and twice as far in b.
+tags: [mma, random]
+op: matmul
+attrs: {k_splits: 2}
+inputs:
+  a: {dtype: f16, shape: [18, 44], random: {dist: normal, seed: 1}}
+  b: {dtype: f16, shape: [88, 10], random: {dist: normal, seed: 2}}
+  metadata: {dtype: u8, shape: [18, 22], random: {dist: integers, low: 12, high: 15, seed: 3}}

@@ -51,43 +51,6 @@ inputs:
 expect:
   d: {data: [0]}
 ---
-name: mma-sparse-random
-about: Ragged tiles, and a last instruction that is partly padding.
-tags: [mma]
-sweep: {T: [f16, bf16, f8e4m3fn]}
-target: sm_90
-op: matmul
-inputs:
-  a: {dtype: $T, shape: [19, 44], random: {dist: normal, seed: 1}}
-  b: {dtype: $T, shape: [88, 11], random: {dist: normal, seed: 2}}
-  c: {dtype: f32, shape: [19, 11], random: {dist: normal, seed: 3}}
-  metadata: {dtype: u8, shape: [19, 22], random: {dist: integers, low: 12, high: 15, seed: 9}}
----
-name: mma-sparse-random-wgmma
-about: The same on a warpgroup.
-tags: [mma]
-sweep: {T: [f16, f8e4m3fn]}
-target: sm_90
-op: matmul
-attrs: {intrinsic: wgmma}
-inputs:
-  a: {dtype: $T, shape: [67, 44], random: {dist: normal, seed: 1}}
-  b: {dtype: $T, shape: [88, 11], random: {dist: normal, seed: 2}}
-  c: {dtype: f32, shape: [67, 11], random: {dist: normal, seed: 3}}
-  metadata: {dtype: u8, shape: [67, 22], random: {dist: integers, low: 12, high: 15, seed: 9}}
----
-name: mma-sparse-random-nvfp4
-about: A scale covers 16 stored values, and 32 rows of b.
-tags: [mma]
-target: sm_120
-op: matmul
-inputs:
-  a: {dtype: f4e2m1fn, shape: [19, 96], random: {dist: normal, seed: 1}}
-  b: {dtype: f4e2m1fn, shape: [192, 11], random: {dist: normal, seed: 2}}
-  a_scale: {dtype: f8e4m3fn, shape: [19, 6], random: {dist: uniform, low: 0.01, high: 9, seed: 3}}
-  b_scale: {dtype: f8e4m3fn, shape: [6, 11], random: {dist: uniform, low: 0.01, high: 9, seed: 4}}
-  metadata: {dtype: u8, shape: [19, 24], random: {dist: integers, low: 12, high: 15, seed: 9}}
----
 name: mma-sparse-fragments
 about: Every group picks rows 1 and 3, and b's row k holds 8 * k + n. So column n gets 8 * (1 + 3 + ... + 15) + 8 * n.
 tags: [mma]

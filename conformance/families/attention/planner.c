@@ -1,6 +1,7 @@
 // This family's ops on a device.
 #include "conformance/families/attention/attention.h"
 #include "conformance/families/mma/product_plan.h"
+#include "ops/attention/backward/backward.h"
 #include "ops/attention/lse_merge.h"
 #include "ops/judging/axis.h"
 
@@ -95,8 +96,6 @@ void cf_plan_softmax(cf_job *job) {
     cf_launch_groups(job, "row_softmax", rows->count, 32);
 }
 
-void cf_plan_attention_backward(cf_job *job) { cf_job_skip(job, "the runner has no backward kernel"); }
-
 typedef struct {
     const cf_geometry *geometry;
     cf_role role;
@@ -108,23 +107,25 @@ static size_t offset_at(const void *context, size_t i) {
     return cf_offset(axis->geometry, axis->role, axis->tensor, i);
 }
 
-static void pass_tensors(cf_job *job, const cf_geometry *geometry) {
+// `state` has the output, the maxima or lse, and the sums.
+static void pass_tensors(cf_job *job, const cf_geometry *geometry, const cf_tensor *const state[3]) {
     static const char *const tensors[] = {"QUERY", "KEY", "VALUE", "MASK", "LENGTHS", "OUTPUT", "MAXIMA", "SUMS"};
     static const char *const roles[] = {"BATCH", "ROW", "KEY", "HEAD", "COLUMN"};
     static const char *const inits[] = {"INIT_OUTPUT", "INIT_MAX", "INIT_SUM"};
     const cf_call *call = job->call;
+    const cf_tensor *mask = cf_input(call, CF_MASK);
     for (cf_attention_tensor tensor = CF_QUERY; tensor < CF_ATTENTION_TENSORS; tensor++) {
-        cf_pass_tensor(job, tensors[tensor], tensor < CF_OUTPUT ? call->in[tensor] : call->out[tensor - CF_OUTPUT]);
+        cf_pass_tensor(job, tensors[tensor], tensor < CF_OUTPUT ? cf_input(call, tensor) : state[tensor - CF_OUTPUT]);
         if (tensor >= CF_OUTPUT) cf_pass_tensor(job, inits[tensor - CF_OUTPUT], cf_input(call, tensor));
         for (cf_role role = CF_BATCH; role < CF_ROLES; role++)
             cf_pass(job, cf_format("%s_%s", tensors[tensor], roles[role]).text,
                     cf_add_table(job, geometry->size[role], offset_at, &(axis_of_tensor){geometry, role, tensor}));
     }
-    cf_pass_size(job, "LENGTH_SIZE", call->in[CF_KV_LENGTH]);
+    cf_pass_size(job, "LENGTH_SIZE", cf_input(call, CF_KV_LENGTH));
     cf_define_dtype(job, "T", call->in[CF_QUERY]->dtype);
     cf_define_dtype(job, "KEY_T", call->in[CF_KEY]->dtype);
     cf_define_dtype(job, "VALUE_T", call->in[CF_VALUE]->dtype);
-    cf_define_dtype(job, "MASK_T", call->in[CF_MASK] ? call->in[CF_MASK]->dtype : CF_BOOL);
+    cf_define_dtype(job, "MASK_T", mask ? mask->dtype : CF_BOOL);
     cf_define_dtype(job, "OUT_T", call->out[0]->dtype);
 }
 
@@ -187,7 +188,8 @@ static void pass_scoring(cf_job *job, const cf_attention_plan *plan) {
     const cf_call *call = job->call;
     const double scale = cf_setting_of(call, "scale").real, cap = cf_setting_of(call, "softcap").real;
     const bool scales_query = plan->traits & CF_SCALES_QUERY, scales_first = !scales_query && plan->region_count;
-    const cf_dtype scale_dtype = cf_dtype_find(cf_setting_of(call, "scale_dtype").text);
+    const char *scale_name = cf_setting_of(call, "scale_dtype").text;
+    const cf_dtype scale_dtype = scale_name ? cf_dtype_find(scale_name) : CF_F32;
     if (scale_dtype == CF_F64) cf_job_skip(job, "the runner has no scale in f64");
     define_regions(job, plan);
     cf_define_dtype(job, "SCALE_T", scale_dtype);
@@ -199,40 +201,92 @@ static void pass_scoring(cf_job *job, const cf_attention_plan *plan) {
     cf_pass(job, "FUSES_SCALE", plan->fuse_scale);
 }
 
-void cf_plan_attention(cf_job *job) {
+// All that the kernels of both passes need. A group takes a block of a batch's rows, or of its keys.
+static cf_tiling begin_kernel(cf_job *job, const cf_tensor *const state[3], cf_role taken, size_t *out_groups) {
     const cf_call *call = job->call;
     const cf_attention_plan *plan = call->plan;
     const cf_geometry *geometry = &plan->geometry;
-    const size_t *size = geometry->size, keys = CF_MAX(size[CF_KEYS], 1U), width = size[CF_VALUE_HEAD];
-    const size_t tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys, splits = CF_MIN(plan->kv_splits, keys);
+    const size_t *size = geometry->size;
     cf_tiling tiling = cf_tiling_of(job, call->in[CF_QUERY]->dtype, call->in[CF_QUERY]->dtype, CF_F32);
     cf_define_product(job, &tiling);
     cf_define_flag(job, "SQUARES_ROOT", plan->exp2 == CF_EXP2_NVIDIA_SUBNORMAL);
     define_exp2(job);
-    pass_tensors(job, geometry);
+    pass_tensors(job, geometry, state);
     pass_small_operands(job, geometry);
     pass_band(job, plan);
     pass_scoring(job, plan);
     define_traits(job, plan);
+    const size_t blocks = cf_ceil_div(size[taken], tiling.rows);
+    cf_define_flag(job, "TAKES_KEYS", taken == CF_KEYS);
+    cf_pass(job, "BLOCKS", blocks);
+    cf_pass(job, "QUERY_COUNT", geometry->queries);
+    cf_pass(job, "KEYS", size[CF_KEYS]);
+    cf_pass(job, "HEAD", size[CF_HEAD]);
+    cf_pass(job, "WIDTH", size[CF_VALUE_HEAD]);
+    cf_include(job, "sequences");
+    cf_include(job, "scoring");
+    *out_groups = size[CF_BATCH] * blocks;
+    return tiling;
+}
+
+void cf_plan_attention(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_attention_plan *plan = call->plan;
+    const size_t *size = plan->geometry.size, keys = CF_MAX(size[CF_KEYS], 1U), width = size[CF_VALUE_HEAD];
+    const size_t tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys, splits = CF_MIN(plan->kv_splits, keys);
+    size_t groups;
+    const cf_tiling tiling =
+        begin_kernel(job, (const cf_tensor *[]){call->out[0], call->out[1], call->out[2]}, CF_ROWS, &groups);
     cf_define_flag(job, "SPLITS", splits > 1);
     cf_pass(job, "SPLIT_COUNT", splits);
     cf_pass(job, "ONLINE", call->out[2] != NULL);
     cf_pass(job, "EMPTY_ROW_IS_ZERO", cf_setting_is(call, "empty_row", "zero"));
 
-    const size_t row_blocks = cf_ceil_div(size[CF_ROWS], tiling.rows), groups = size[CF_BATCH] * row_blocks;
     const size_t column_bytes = groups * tiling.rows * sizeof(float);
     cf_pass(job, "QUERIES", cf_add_scratch(job, column_bytes * size[CF_HEAD]));
     cf_pass(job, "SCORES", cf_add_scratch(job, column_bytes * tile));
     cf_pass(job, "WEIGHTS", cf_add_scratch(job, column_bytes * tile));
     cf_pass(job, "STATE", cf_add_scratch(job, column_bytes * width));
     cf_pass(job, "MERGED", cf_add_scratch(job, column_bytes * width));
-    cf_pass(job, "ROW_BLOCKS", row_blocks);
-    cf_pass(job, "QUERY_COUNT", geometry->queries);
-    cf_pass(job, "KEYS", size[CF_KEYS]);
     cf_pass(job, "TILE_KEYS", tile);
-    cf_pass(job, "HEAD", size[CF_HEAD]);
-    cf_pass(job, "WIDTH", width);
     job->work += (double)(groups * tiling.rows) * (double)keys * (double)(size[CF_HEAD] + width);
-    cf_include(job, "sequences");
     cf_launch_groups(job, "attention", groups, tiling.group_size);
+}
+
+// `weights` and `gradients` are the addresses of P and dS.
+static void launch_backward(cf_job *job, cf_role taken, uint32_t weights, uint32_t gradients) {
+    const cf_call *call = job->call;
+    const cf_backward_plan *plan = call->plan;
+    const cf_tensor *output = cf_input(call, CF_FORWARD_OUTPUT);
+    const size_t *size = plan->attention.geometry.size, splits = plan->attention.kv_splits;
+    size_t groups;
+    const cf_tiling tiling =
+        begin_kernel(job, (const cf_tensor *[]){output, cf_input(call, CF_FORWARD_LSE), NULL}, taken, &groups);
+    const size_t sums = groups * tiling.rows * CF_MAX(size[CF_HEAD], size[CF_VALUE_HEAD]);
+    cf_define_dtype(job, "SAVED_T", output->dtype);
+    cf_pass_tensor(job, "GRAD_OUTPUT", cf_input(call, CF_GRAD_OUTPUT));
+    for (size_t result = CF_GRAD_QUERY; result <= CF_GRAD_VALUE; result++)
+        cf_pass_tensor(job, cf_upper_case(call->op->results[result]).text, call->out[result]);
+    cf_pass(job, "WEIGHTS", weights);
+    cf_pass(job, "GRADIENTS", gradients);
+    cf_pass(job, "PART", cf_add_scratch(job, sums * sizeof(float)));
+    cf_pass(job, "TOTAL", cf_add_scratch(job, sums * sizeof(float)));
+    cf_pass(job, "ROWS", size[CF_ROWS]);
+    cf_pass(job, "TILE_QUERIES", plan->q_tile);
+    cf_pass(job, "TILE_KEYS", plan->attention.kv_tile);
+    cf_pass(job, "SPLITS", splits > 1);
+    cf_pass(job, "SPLIT_COUNT", CF_MIN(splits, cf_ceil_div(size[CF_KEYS], plan->attention.kv_tile)));
+    cf_include(job, "backward");
+    job->work += 3 * (double)sums * (double)size[taken == CF_KEYS ? CF_ROWS : CF_KEYS]; // Three products at most.
+    cf_launch_groups(job, taken == CF_KEYS ? "backward_keys" : "backward_queries", groups, tiling.group_size);
+}
+
+void cf_plan_attention_backward(cf_job *job) {
+    const size_t *size = ((const cf_geometry *)job->call->plan)->size;
+    const size_t bytes = size[CF_BATCH] * size[CF_ROWS] * size[CF_KEYS] * sizeof(float);
+    const uint32_t weights = cf_add_scratch(job, bytes), gradients = cf_add_scratch(job, bytes);
+    cf_plan_fill(job, job->call->out[CF_GRAD_KEY], NULL); // For the keys that no query meets.
+    cf_plan_fill(job, job->call->out[CF_GRAD_VALUE], NULL);
+    launch_backward(job, CF_ROWS, weights, gradients);
+    launch_backward(job, CF_KEYS, weights, gradients);
 }

@@ -30,9 +30,8 @@ void cf_plan_lanes(cf_job *job) {
     const size_t steps = ordered ? order.ints.count : usual_count;
     const char *shuffle = cf_attribute(call, "index") ? "read_in_cluster(x, 4u, NUMBER)" : "read_partner(x, NUMBER)";
     const char *reduction = ordered && !order.name ? "reduce_in_sequence(x)" : "reduce(x, present)";
-    if (cluster && ((const cf_reduce_plan *)call->plan)->accumulator != result->dtype)
-        cf_job_skip(job, "the runner has no wider accumulator");
     cf_define_dtype(job, "T", result->dtype);
+    cf_define_dtype(job, "SUM_T", cluster ? ((const cf_reduce_plan *)call->plan)->accumulator : result->dtype);
     cf_define(job, "OPERATOR", "%s", reduction_operator(call));
     cf_define(job, "LANE_OPERATION", "%s", cluster ? reduction : shuffle);
     cf_pass_operands(job);

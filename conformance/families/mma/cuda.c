@@ -1,4 +1,4 @@
-// The PTX of mma.sync, wmma and wgmma, and the steps that use it.
+// The PTX of mma.sync, wmma, wgmma and tcgen05, and the steps that use it.
 #include "conformance/families/mma/product_plan.h"
 #include "conformance/runners/cuda/backend.h"
 #include "conformance/runners/cuda/registers.h"
@@ -45,7 +45,6 @@ static const cf_intrinsic *vendor_row(const cf_target *target, const cf_intrinsi
 static unit unit_of(cf_job *job, cf_instruction instruction) {
     const cf_intrinsic *row = vendor_row(job->program.target, instruction.row);
     if (!row) cf_job_skip(job, "%s has no single instruction for %s", job->program.target->name, instruction.row->name);
-    if (instruction.flags & CF_TCGEN05) cf_job_skip(job, "the runner has no kernel for tcgen05");
     if (row && row != instruction.row) instruction = (cf_instruction){row, *row->tile, row->flags};
     unit result = {instruction, .by_columns = {false, true}};
     for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_D; operand++)
@@ -166,6 +165,10 @@ static void define_wmma_move(cf_job *job, const char *name, const unit *core, cf
 
 void cf_cuda_define_product(cf_job *job, cf_tiling *tiling) {
     if (!tiling->instruction.row) return; // f32 and f64 by FMA.
+    if (tiling->instruction.flags & CF_TCGEN05) {
+        cf_job_skip(job, "the runner has no kernel for tcgen05");
+        return;
+    }
     const unit core = unit_of(job, tiling->instruction);
     const cf_tile *tile = &core.instruction.tile;
     if (tiling->c != tiling->d && (!tiling->depth || tiling->depth > tile->k))
@@ -248,25 +251,38 @@ static void plan_wmma_move(cf_job *job) {
     cf_launch_groups(job, "wmma_memory", move.tiles, WARP);
 }
 
-// An instruction with scales, sparsity or elements of less than a byte.
-static bool plan_form(cf_job *job, const cf_instruction *instruction) {
-    const cf_intrinsic *row = instruction->row;
+// An instruction on registers with scales, sparsity or elements of less than a byte.
+static bool needs_form_kernel(const cf_intrinsic *row) {
+    return row && !(row->flags & CF_TCGEN05) &&
+           (row->scale || row->flags & CF_SPARSE || cf_is_microscaling(row->a) || cf_is_microscaling(row->b));
+}
+
+static bool define_form_instruction(cf_job *job, const cf_tiling *tiling) {
+    const unit core = unit_of(job, tiling->instruction);
+    if (job->status == CF_PASS) define_instruction(job, &core);
+    return job->status == CF_PASS;
+}
+
+static void launch_form_matmul(cf_job *job, cf_matmul matmul) {
+    if (define_form_instruction(job, &matmul.tiling)) cf_launch_form_matmul(job, matmul);
+}
+
+static bool plan_form(cf_job *job, const cf_tiling *tiling) {
     const cf_op *op = job->call->op;
-    if ((op != &cf_op_matmul && op != &cf_op_mma) || !row ||
-        !(row->scale || row->flags & CF_SPARSE || cf_is_microscaling(row->a) || cf_is_microscaling(row->b)))
-        return false;
-    const unit core = unit_of(job, *instruction);
-    if (job->status != CF_PASS) return true;
-    define_instruction(job, &core);
-    (op == &cf_op_mma ? cf_launch_form_mma : cf_launch_form_matmul)(job, instruction);
+    if ((op != &cf_op_matmul && op != &cf_op_mma) || !needs_form_kernel(tiling->instruction.row)) return false;
+    if (op == &cf_op_matmul)
+        cf_plan_matmul_by(job, launch_form_matmul);
+    else if (define_form_instruction(job, tiling))
+        cf_launch_form_mma(job, tiling);
     return true;
 }
 
 bool cf_cuda_plan(cf_job *job) {
     const cf_call *call = job->call;
     if (job->program.target == cf_targets) return false;
-    const cf_instruction instruction = cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE).instruction;
-    if (plan_form(job, &instruction)) return true;
+    const cf_tiling tiling = cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE);
+    const cf_instruction instruction = tiling.instruction;
+    if (plan_form(job, &tiling)) return true;
     const bool moves = call->op == &cf_op_fragment_load || call->op == &cf_op_fragment_store;
     const bool takes_opaque =
         instruction.flags & CF_OPAQUE && (call->op == &cf_op_mma || call->op == &cf_op_fragment_store);

@@ -1,29 +1,52 @@
-// matmul, mma and fragments.
+// The product that kernels share, mma and fragments.
 #include "conformance/families/mma/mma.h"
 #include "conformance/families/mma/product_plan.h"
-#include "ops/mma/matmul.h"
+#include "interp/units/matrix/unit.h"
 
 enum { SCALAR_ROWS = 8, SCALAR_COLUMNS = CF_USUAL_GROUP / SCALAR_ROWS };
 
 cf_tiling cf_tiling_of(cf_job *job, cf_dtype a, cf_dtype b, cf_dtype c) {
     const char *name = cf_setting_of(job->call, "intrinsic").text;
-    cf_tiling tiling = {.a = a, .b = b, .c = c, .d = c};
-    const cf_mma_unit *unit = cf_call_unit(job->call);
-    const cf_operand_types types =
-        unit ? (cf_operand_types){unit->a, unit->b, unit->c, unit->scale} : (cf_operand_types){0};
+    const cf_mma_unit *own = cf_call_unit(job->call), unit = own ? *own : (cf_mma_unit){0};
+    const cf_operand_types types = {unit.a, unit.b, unit.c, unit.scale};
+    cf_tiling tiling = {.a = a, .b = b, .c = c, .d = c, .scale = unit.scale, .scale_block = unit.scale_block};
+    if (unit.flags & CF_SPARSE) tiling.kept = cf_kept_per_group(unit.flags);
     if (!name || !cf_instruction_match(name, job->program.target, false, &types, &tiling.instruction, CF_NOWHERE,
                                        &(cf_error){0}))
         return tiling;
     const cf_intrinsic *row = tiling.instruction.row;
-    return (cf_tiling){tiling.instruction, row->a, row->b, row->c, row->d};
+    return (cf_tiling){tiling.instruction, row->a, row->b, row->c, row->d, unit.scale, unit.scale_block, tiling.kept};
+}
+
+void cf_define_readable(cf_job *job, const char *name, cf_dtype dtype) {
+    const cf_dtype_info *row = &cf_dtypes[dtype];
+    if (row->microscaling)
+        cf_define(job, name, "(FLOAT_FORMAT(1, %d, %d) | MICROSCALING)", row->fraction_bits, 1 - row->min_exponent);
+    else
+        cf_define_dtype(job, name, dtype);
+}
+
+void cf_define_form(cf_job *job, const cf_tiling *tiling) {
+    cf_define_flag(job, "SPARSE", tiling->kept);
+    cf_define_flag(job, "SCALED", tiling->scale);
+    cf_define(job, "KEPT", "%zuu", tiling->kept);
+    cf_define(job, "B_ROWS_PER_K", "%du", tiling->kept ? 2 : 1);
+    cf_define(job, "SCALE_BLOCK", "%zuu", tiling->scale_block);
+    cf_include(job, "microscaling");
+}
+
+// Scalar code takes fp4 and fp6 widened.
+static cf_dtype factor_dtype(cf_dtype dtype, bool on_gpu) {
+    return cf_is_microscaling(dtype) && !on_gpu ? CF_F32 : cf_moved_dtype(dtype);
 }
 
 void cf_define_product(cf_job *job, cf_tiling *tiling) {
     const bool on_gpu = job->program.target != cf_targets;
-    cf_define_dtype(job, "A_T", tiling->a);
-    cf_define_dtype(job, "B_T", tiling->b);
+    cf_define_dtype(job, "A_T", factor_dtype(tiling->a, on_gpu));
+    cf_define_dtype(job, "B_T", factor_dtype(tiling->b, on_gpu));
     cf_define_dtype(job, "C_T", tiling->c);
     cf_define_dtype(job, "D_T", tiling->d);
+    cf_define_form(job, tiling);
     cf_include(job, "product");
     if (on_gpu) job->device->backend->define_product(job, tiling);
     if (tiling->group_size) return;
@@ -37,81 +60,9 @@ void cf_define_product(cf_job *job, cf_tiling *tiling) {
     cf_define_dtype(job, "SUM_T", tiling->c == tiling->d ? tiling->c : CF_F32);
     cf_define_flag(job, "TF32", tiling->instruction.flags & CF_TF32);
     cf_define_flag(job, "FUSES", on_gpu);
+    cf_define_flag(job, "UNSIGNED_SCALES", tiling->instruction.flags & CF_PACKED_FP4);
+    if (tiling->scale) cf_define_readable(job, "SCALE_FORMAT", tiling->scale);
     cf_include(job, "product_scalar");
-}
-
-// A side of one element broadcasts.
-cf_matrices cf_matrices_of(cf_job *job, const cf_tensor *tensor, bool transposed) {
-    if (!tensor) return (cf_matrices){0};
-    const size_t rows = cf_extent_from_end(tensor, 2), columns = cf_extent_from_end(tensor, 1);
-    const size_t strides[] = {rows == 1 ? 0 : columns, columns != 1};
-    return (cf_matrices){cf_address_of(job, tensor),
-                         cf_shape_slice(&tensor->shape, 0, CF_MAX(tensor->shape.rank, 2U) - 2), rows * columns,
-                         strides[transposed], strides[!transposed]};
-}
-
-cf_matmul cf_matmul_of(cf_job *job) {
-    const cf_call *call = job->call;
-    const cf_tensor *a = call->in[0], *b = call->in[1], *c = call->in[2], *d = call->out[0];
-    const bool a_transposed = cf_setting_of(call, "transpose_a").integer;
-    const cf_dtype usual = cf_usual_accumulator(a->dtype);
-    const cf_gemm *gemm = call->plan;
-    if (gemm->stages.any)
-        cf_job_skip(job, "the runner's product has no splits, promotion or scales outside the instruction");
-    if (a->dtype != gemm->unit.a || b->dtype != gemm->unit.b)
-        cf_job_skip(job, "the runner's product does not widen an operand");
-    return (cf_matmul){cf_tiling_of(job, a->dtype, b->dtype, c ? c->dtype : usual),
-                       cf_matrices_of(job, a, a_transposed),
-                       cf_matrices_of(job, b, cf_setting_of(call, "transpose_b").integer),
-                       cf_matrices_of(job, c, false),
-                       cf_matrices_of(job, d, false),
-                       d->dtype,
-                       cf_extent_from_end(d, 2),
-                       cf_extent_from_end(d, 1),
-                       cf_extent_from_end(a, a_transposed ? 2 : 1)};
-}
-
-void cf_pass_matrices(cf_job *job, const char *name, const cf_matrices *matrices, const cf_shape *batch) {
-    cf_pass(job, name, matrices->address);
-    cf_pass(job, cf_format("%s_BATCHES", name).text, cf_add_broadcast(job, batch, &matrices->batch));
-    cf_pass(job, cf_format("%s_ELEMENTS", name).text, matrices->elements);
-    cf_pass(job, cf_format("%s_ROW_STRIDE", name).text, matrices->row_stride);
-    cf_pass(job, cf_format("%s_COLUMN_STRIDE", name).text, matrices->column_stride);
-}
-
-static void launch_matmul(cf_job *job, cf_matmul matmul) {
-    cf_tiling *tiling = &matmul.tiling;
-    const cf_shape *batch = &matmul.d.batch;
-    if (tiling->d != matmul.out_dtype && !(cf_is_float(tiling->d) || cf_is_integer(matmul.out_dtype)))
-        cf_job_skip(job, "the runner has no conversion from %s to %s", cf_dtype_name(tiling->d),
-                    cf_dtype_name(matmul.out_dtype));
-    tiling->depth = matmul.k;
-    cf_define_product(job, tiling);
-    const size_t row_tiles = cf_ceil_div(matmul.m, tiling->rows), column_tiles = cf_ceil_div(matmul.n, tiling->columns);
-    const size_t batches = cf_shape_span(batch, 0, batch->rank);
-    cf_define_dtype(job, "OUT_T", matmul.out_dtype);
-    cf_pass_matrices(job, "A", &matmul.a, batch);
-    cf_pass_matrices(job, "B", &matmul.b, batch);
-    cf_pass_matrices(job, "C", &matmul.c, batch);
-    cf_pass(job, "D", matmul.d.address);
-    cf_pass(job, "M", matmul.m);
-    cf_pass(job, "N", matmul.n);
-    cf_pass(job, "K", matmul.k);
-    cf_pass(job, "ROW_TILES", row_tiles);
-    cf_pass(job, "COLUMN_TILES", column_tiles);
-    job->work += (double)(batches * matmul.m * matmul.n) * (double)matmul.k;
-    cf_launch_groups(job, "matmul", batches * row_tiles * column_tiles, tiling->group_size);
-}
-
-static bool can_multiply(cf_job *job) {
-    const bool is_plain = cf_is_plain_unit(cf_call_unit(job->call));
-    if (!is_plain)
-        cf_job_skip(job, "only a tensor core has the runner's scaled and sparse products, and none a virtual one");
-    return is_plain;
-}
-
-void cf_plan_matmul(cf_job *job) {
-    if (can_multiply(job)) launch_matmul(job, cf_matmul_of(job));
 }
 
 static size_t part_at(const void *parts, size_t i) { return ((const uint16_t *)parts)[i]; }
@@ -171,8 +122,11 @@ void cf_plan_fragment(cf_job *job) {
 // Without a matrix unit: the fragments are stored, multiplied as matrices, and loaded again.
 void cf_plan_mma(cf_job *job) {
     const cf_call *call = job->call;
-    if (!can_multiply(job)) return;
-    cf_matmul matmul = {cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE), .out_dtype = call->out[0]->dtype};
+    if (!cf_is_plain_unit(cf_call_unit(call))) {
+        cf_job_skip(job, "only a tensor core takes the runner's scaled and sparse fragments, and none virtual ones");
+        return;
+    }
+    cf_matmul matmul = {cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE)};
     const cf_instruction *instruction = &matmul.tiling.instruction;
     cf_matrices *const all[] = {&matmul.a, &matmul.b, &matmul.c, &matmul.d};
     matmul.m = instruction->tile.m;
@@ -191,8 +145,9 @@ void cf_plan_mma(cf_job *job) {
         move.row_stride = layout->columns;
         move.column_stride = 1;
         cf_shape_append(&batch, layout->blocks);
-        *all[operand] = (cf_matrices){move.matrix, batch, layout->rows * layout->columns, layout->columns, 1};
-        if (move.loads) launch_matmul(job, matmul);
+        *all[operand] =
+            (cf_matrices){move.matrix, layout->dtype, batch, layout->rows * layout->columns, layout->columns, 1};
+        if (move.loads) cf_launch_matmul(job, matmul);
         if (layout->slots) launch_move(job, &move);
     }
 }

@@ -2,6 +2,7 @@
 #include "conformance/families/mma/product_plan.h"
 #include "conformance/runners/vulkan/backend.h"
 #include "conformance/runners/vulkan/driver.h"
+#include "ops/mma/gemm.h"
 #include "ops/mma/ops.h"
 
 // scripts/compile-cooperative makes these from cooperative.comp: Debian 12's compiler predates the extension.
@@ -66,6 +67,10 @@ static void plan_cooperative(cf_job *job) {
         cf_job_skip(job, "the runner has no cooperative matrix like this instruction");
         return;
     }
+    if (((const cf_gemm *)job->call->plan)->stages.any || matmul.a.dtype != matmul.b.dtype) {
+        cf_job_skip(job, "the runner's cooperative product has no splits, promotion, scales or widened operand");
+        return;
+    }
     const size_t m = cf_round_up(matmul.m, tile.m), n = cf_round_up(matmul.n, tile.n),
                  k = cf_round_up(matmul.k, tile.k);
     const cf_shape *batch = &matmul.d.batch;
@@ -80,7 +85,7 @@ static void plan_cooperative(cf_job *job) {
     cf_vulkan_launch_precompiled(job, cooperative_shader(types->d, tile, driver->subgroup_size),
                                  padded_count(&sums) / tile.m / tile.n, driver->subgroup_size);
     const size_t count = job->call->out[0]->count;
-    cf_plan_copy(job, (cf_copy){types->d, matmul.out_dtype, c, matmul.d.address, count,
+    cf_plan_copy(job, (cf_copy){types->d, matmul.d.dtype, c, matmul.d.address, count,
                                 cf_add_table(job, count, place_in_padded, &sums)});
 }
 
