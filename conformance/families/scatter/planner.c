@@ -28,24 +28,27 @@ static void pass_slots(cf_job *job) {
     cf_pass(job, "INDEX_STRIDES", cf_add_sizes(job, plan->index_strides, plan->depth));
 }
 
-// A launch that clears gives the identity to each slot that gets an update, and combines nothing.
-static void launch_scatter(cf_job *job, bool clears) {
+// A launch that clears gives the identity to each slot that gets an update, and combines nothing. `updates` and
+// `result` are addresses of values in the accumulator's dtype.
+static void launch_scatter(cf_job *job, bool clears, uint32_t updates, uint32_t result) {
     const cf_call *call = job->call;
     const cf_scatter_plan *plan = call->plan;
-    const cf_tensor *result = call->out[0];
-    const bool atomic = cf_size(result->dtype) <= 4 && !(job->fixed_order && order_matters(plan));
-    cf_define_dtype(job, "T", result->dtype);
+    const cf_dtype dtype = plan->combiner.dtype;
+    const bool atomic = cf_size(dtype) <= 4 && !(job->fixed_order && order_matters(plan));
+    cf_define_dtype(job, "T", dtype);
     cf_define_flag(job, "ATOMIC", atomic);
     cf_define_flag(job, "ADDS", !clears && plan->op == CF_ADD);
-    const cf_term identity = {.op = CF_CONSTANT, .value = clears ? cf_scatter_identity(plan->op, result->dtype) : 0};
+    const cf_term identity = {.op = CF_CONSTANT, .value = clears ? cf_scatter_identity(plan->op, dtype) : 0};
     cf_expression combiner = plan->combiner;
     if (clears) {
         combiner.terms = &identity;
         combiner.count = 1;
     }
     cf_define_region(job, "COMBINER", &combiner, (const char *[]){"update", "current"});
-    cf_pass_operands(job);
-    cf_pass_tensor(job, "RESULT", result);
+    cf_pass(job, "UPDATES", updates);
+    cf_pass_tensor(job, "INDICES", call->in[CF_INDICES]);
+    cf_pass_tensor(job, "MASK", call->in[CF_UPDATE_MASK]);
+    cf_pass(job, "RESULT", result);
     pass_slots(job);
     cf_pass(job, "UPDATE_COUNT", plan->updates);
     cf_pass(job, "SLICE", plan->slice);
@@ -53,13 +56,30 @@ static void launch_scatter(cf_job *job, bool clears) {
     cf_launch_invocations(job, "scatter", atomic ? plan->updates * plan->slice : plan->slice);
 }
 
+static void combine(cf_job *job, uint32_t updates, uint32_t result) {
+    if (((const cf_scatter_plan *)job->call->plan)->omits_original) launch_scatter(job, true, updates, result);
+    launch_scatter(job, false, updates, result);
+}
+
+static uint32_t widened_copy(cf_job *job, const cf_tensor *tensor, cf_dtype dtype) {
+    const uint32_t copy = cf_add_scratch(job, tensor->count * cf_size(dtype));
+    cf_plan_copy(job, (cf_copy){tensor->dtype, dtype, cf_address_of(job, tensor), copy, tensor->count});
+    return copy;
+}
+
 void cf_plan_scatter(cf_job *job) {
     const cf_call *call = job->call;
-    const cf_scatter_plan *plan = call->plan;
-    if (plan->combiner.dtype != call->out[0]->dtype) cf_job_skip(job, "the runner has no wider accumulator");
-    cf_plan_fill(job, call->out[0], call->in[CF_ORIGINAL]);
-    if (plan->omits_original) launch_scatter(job, true);
-    launch_scatter(job, false);
+    const cf_tensor *result = call->out[0];
+    const cf_dtype accumulator = ((const cf_scatter_plan *)call->plan)->combiner.dtype;
+    const uint32_t address = cf_address_of(job, result);
+    if (accumulator == result->dtype) {
+        cf_plan_fill(job, result, call->in[CF_ORIGINAL]);
+        combine(job, cf_address_of(job, call->in[CF_UPDATES]), address);
+        return;
+    }
+    const uint32_t totals = widened_copy(job, call->in[CF_ORIGINAL], accumulator);
+    combine(job, widened_copy(job, call->in[CF_UPDATES], accumulator), totals);
+    cf_plan_copy(job, (cf_copy){accumulator, result->dtype, totals, address, result->count});
 }
 
 void cf_plan_map_scatter(cf_job *job) {
