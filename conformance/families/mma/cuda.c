@@ -163,10 +163,54 @@ static void define_wmma_move(cf_job *job, const char *name, const unit *core, cf
     fprintf(out, "%sIN(\"l\", (u64)(pointer)), IN(\"r\", stride)))\n", stores ? ", " : "), (");
 }
 
+enum { TCGEN05_ROWS = 128, TCGEN05_COLUMNS = 16 };
+
+// The codes and the fields are those of the PTX ISA's "Instruction descriptor".
+static uint32_t factor_code(cf_dtype dtype, unsigned flags) {
+    static const uint8_t codes[CF_DTYPE_COUNT] = {
+        [CF_F16] = 0,  [CF_BF16] = 1, [CF_F32] = 2,  [CF_E4M3FN] = 0, [CF_E5M2] = 1,
+        [CF_E2M3] = 3, [CF_E3M2] = 4, [CF_E2M1] = 5, [CF_U8] = 0,     [CF_I8] = 1};
+    return flags & CF_PACKED_FP4 ? 1 : codes[dtype];
+}
+
+static uint32_t instruction_descriptor(const cf_tiling *tiling) {
+    enum { SPARSE = 2, SATURATES = 3, D_TYPE = 4, A_TYPE = 7, B_TYPE = 10, N = 17, SCALE_TYPE = 23, M = 24 };
+    static const uint8_t sum_codes[CF_DTYPE_COUNT] = {[CF_F16] = 0, [CF_F32] = 1, [CF_I32] = 2};
+    const unsigned flags = tiling->instruction.flags;
+    uint32_t descriptor = factor_code(tiling->a, flags) << A_TYPE | factor_code(tiling->b, flags) << B_TYPE |
+                          TCGEN05_COLUMNS / 8 << N | TCGEN05_ROWS / 16 << M;
+    if (flags & CF_SPARSE) descriptor |= 1U << SPARSE;
+    if (flags & CF_SATURATING) descriptor |= 1U << SATURATES;
+    if (tiling->scale == CF_E8M0) descriptor |= 1U << SCALE_TYPE;
+    return tiling->scale ? descriptor : descriptor | (uint32_t)sum_codes[tiling->d] << D_TYPE;
+}
+
+// Only sm_100a has `.scale_vec`, and only PTX 8.8 the other spelling.
+static cf_text tcgen05_mnemonic(const cf_job *job, const cf_tiling *tiling) {
+    const char *name = tiling->instruction.row->name, *scale_size = strstr(name, ".scale_vec");
+    if (!scale_size || job->device->sm == 100) return cf_format("%s", name);
+    return cf_format("%.*s.block%zu", (int)(scale_size - name), name, tiling->scale_block);
+}
+
+// MULTIPLY's operands are numbered as product_tcgen05.kernel binds them.
+static void define_tcgen05(cf_job *job, cf_tiling *tiling) {
+    tiling->rows = tiling->group_size = TCGEN05_ROWS;
+    tiling->columns = TCGEN05_COLUMNS;
+    cf_define(job, "TILE_M", "%du", TCGEN05_ROWS);
+    cf_define(job, "TILE_N", "%du", TCGEN05_COLUMNS);
+    cf_define(job, "STEP", "%zuu", cf_stored_depth(&tiling->instruction));
+    cf_define(job, "A_WIDTH", "%du", cf_bit_width(tiling->a));
+    cf_define(job, "B_WIDTH", "%du", cf_bit_width(tiling->b));
+    cf_define(job, "INSTRUCTION_DESCRIPTOR", "%#xu", instruction_descriptor(tiling));
+    cf_define(job, "MULTIPLY", "\"%s [%%0], %%1, %%2, %s%%3%s\"", tcgen05_mnemonic(job, tiling).text,
+              tiling->kept ? "[%4], " : "", tiling->scale ? ", [%5], [%6]" : "");
+    cf_include(job, "product_tcgen05");
+}
+
 void cf_cuda_define_product(cf_job *job, cf_tiling *tiling) {
     if (!tiling->instruction.row) return; // f32 and f64 by FMA.
     if (tiling->instruction.flags & CF_TCGEN05) {
-        cf_job_skip(job, "the runner has no kernel for tcgen05");
+        define_tcgen05(job, tiling);
         return;
     }
     const unit core = unit_of(job, tiling->instruction);
