@@ -25,8 +25,8 @@ static void assert_own_ops(const cf_family *family, const char *names) {
 
 START_TEST(a_family_names_only_its_own_ops) {
     for (const cf_family *const *family = cf_families; *family; family++) {
-        for (const cf_fault *const *table = (*family)->faults; *table; table++)
-            for (const cf_fault *row = *table; row->id; row++)
+        for (const cf_known_fault *const *table = (*family)->faults; *table; table++)
+            for (const cf_known_fault *row = *table; row->id; row++)
                 if (row->ops) assert_own_ops(*family, row->ops);
         for (const cf_dimension *row = (*family)->dimensions; row && row->ops; row++) assert_own_ops(*family, row->ops);
     }
