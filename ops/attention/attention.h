@@ -30,6 +30,8 @@ typedef struct {
     // Applied in turn to each score: scaling, the user's region, the softcap.
     cf_expression regions[CF_MAX_SCORE_REGIONS];
     size_t region_count;
+    // Under CF_FAST_TANH, scale / softcap. The recipe then uses no region, but the judges still do. Otherwise 0.
+    float tanh_factor;
     const cf_expression *user_region; // NULL, or one of those.
     cf_expression mask_region;        // Without terms if there is none.
     atomic_bool mask_region_faulted;
@@ -163,6 +165,9 @@ void cf_round_to_input(const cf_call *call, float *values, size_t count);
 
 // For the scores of one row from `first_key` on. Unless cf_regions_read_indices, they may be any rows' scores.
 void cf_apply_regions(const cf_call *call, const cf_batch *batch, size_t row, size_t first_key, float *scores,
+                      size_t count);
+// The same as the recipe does it, for a batch's exponent_scale.
+void cf_adjust_scores(const cf_call *call, const cf_batch *batch, size_t row, size_t first_key, float *scores,
                       size_t count);
 static inline bool cf_regions_read_indices(const cf_attention_plan *plan) {
     return plan->user_region && cf_expression_variables(plan->user_region) >> CF_BATCH_INDEX;

@@ -35,7 +35,7 @@ static void compute_scores(workspace *space, cf_range keys) {
         const cf_range visible = cf_visible_keys(plan, &space->batch, row);
         float *scores = scores_at(space, row, keys.first);
         for (size_t j = 0; j < count; j++) scores[j] = space->products[row * count + j] * factor;
-        cf_apply_regions(call, &space->batch, row, keys.first, scores, count);
+        cf_adjust_scores(call, &space->batch, row, keys.first, scores, count);
         cf_apply_masks(call, &space->batch, row, keys, plan->mask_scale, scores);
         for (size_t j = 0, key = keys.first; plan->banded && j < count; j++, key++)
             scores[j] = cf_masked(&steps, scores[j], (key >= visible.first) & (key < visible.end));

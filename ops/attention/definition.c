@@ -54,7 +54,7 @@ static void compute_scores(row_in_work *at, cf_range keys) {
         at->scores[key - keys.first] =
             dot(plan, at->query, cf_transposed(row), plan->geometry.size[CF_HEAD], 0) * at->batch->score_factor;
     }
-    cf_apply_regions(at->call, at->batch, at->index, keys.first, at->scores, keys.end - keys.first);
+    cf_adjust_scores(at->call, at->batch, at->index, keys.first, at->scores, keys.end - keys.first);
     cf_apply_masks(at->call, at->batch, at->index, keys, plan->mask_scale, at->scores);
     for (size_t key = keys.first; key < keys.end; key++) {
         float *score = &at->scores[key - keys.first];
@@ -211,7 +211,8 @@ static float natural_power(const cf_attention_plan *plan, float x) {
 static void keep_run(const cf_attention_plan *plan, const cf_batch *batch, cf_row_state *state, float *kept) {
     const float folded =
         batch->exponent_scale == plan->exponent_scale ? 1 : batch->scales[CF_QUERY] * batch->scales[CF_KEY];
-    const float natural_scale = plan->region_count ? 1 : (float)plan->scale * folded;
+    float natural_scale = plan->region_count ? 1 : (float)plan->scale * folded;
+    if (plan->tanh_factor != 0) natural_scale = (float)plan->softcap;
     const bool is_empty = state->sum == 0 || isnan(state->sum);
     kept[0] = is_empty ? -INFINITY
                        : fmaf(state->max, natural_scale, flushed(plan, logarithm2(plan, state->sum) * (float)M_LN2));

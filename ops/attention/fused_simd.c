@@ -123,7 +123,7 @@ static void adjust_rows(const workspace *space, const block *rows, cf_range keys
     for (size_t lane = 0, row = rows->first_row; lane < rows->rows; lane++, row++) {
         float scores[CHUNK];
         for (size_t j = 0; j < count; j++) scores[j] = space->scores[j][lane];
-        if (cf_regions_read_indices(plan)) cf_apply_regions(call, &space->batch, row, keys.first, scores, count);
+        if (cf_regions_read_indices(plan)) cf_adjust_scores(call, &space->batch, row, keys.first, scores, count);
         cf_apply_masks(call, &space->batch, row, keys, plan->mask_scale, scores);
         for (size_t j = 0; j < count; j++) space->scores[j][lane] = scores[j];
     }
@@ -141,7 +141,7 @@ static void compute_scores(const workspace *space, const block *rows, cf_range k
     float *flat = scores[0];
     const float factor = space->batch.score_factor;
     for (size_t i = 0; factor != 1 && i < count * WIDTH; i++) flat[i] *= factor;
-    if (!cf_regions_read_indices(plan)) cf_apply_regions(call, &space->batch, 0, 0, flat, count * WIDTH);
+    if (!cf_regions_read_indices(plan)) cf_adjust_scores(call, &space->batch, 0, 0, flat, count * WIDTH);
     if (cf_regions_read_indices(plan) || cf_has_masks(call)) adjust_rows(space, rows, keys);
     for (size_t j = 0, key = keys.first; plan->banded && j < count; j++, key++) {
         if (key >= rows->seen_by_all.first && key < rows->seen_by_all.end)

@@ -23,6 +23,7 @@ typedef enum {
     CF_LIFTS_FP8_WEIGHTS = 1 << 15,       // fp8 weights are 2^8 times as large, to use the format's range.
     CF_PREFERS_WGMMA = 1 << 16,           // On a target that has it.
     CF_NARROW_LOG2E = 1 << 17,            // log2 e is rounded to f32 before it multiplies the scale.
+    CF_FAST_TANH = 1 << 18, // With NVIDIA's exp2, a softcap takes its tanh, and the cap joins the exponent.
 } cf_recipe_trait;
 
 // What a case may ask of a recipe.

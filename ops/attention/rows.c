@@ -100,6 +100,7 @@ static void read_scales(const cf_call *call, cf_batch *batch) {
     const bool folds = !(plan->traits & CF_SCALES_QUERY) && !plan->region_count && folded > 0 && isnormal(folded);
     batch->score_factor = folds ? 1 : factor;
     batch->exponent_scale = folds ? folded : plan->exponent_scale;
+    if (plan->tanh_factor != 0) batch->exponent_scale = (float)(plan->softcap * M_LOG2E);
 }
 
 cf_batch cf_batch_of(const cf_call *call, size_t index) {

@@ -1,4 +1,5 @@
 // The regions, ALiBi and the masks: the steps between a row's products and its maximum.
+#include "interp/numbers/mufu.h"
 #include "ops/attention/attention.h"
 
 typedef struct {
@@ -42,6 +43,13 @@ void cf_apply_regions(const cf_call *call, const cf_batch *batch, size_t row, si
             cf_expression_run(call->isa, region, at.arguments, length, scores + first);
         }
     }
+}
+
+void cf_adjust_scores(const cf_call *call, const cf_batch *batch, size_t row, size_t first_key, float *scores,
+                      size_t count) {
+    const float factor = ((const cf_attention_plan *)call->plan)->tanh_factor;
+    if (factor == 0) cf_apply_regions(call, batch, row, first_key, scores, count);
+    for (size_t j = 0; factor != 0 && j < count; j++) scores[j] = cf_nvidia_tanh(scores[j] * factor);
 }
 
 static void apply_alibi(const cf_call *call, const cf_batch *batch, size_t row, cf_range keys, float unit,

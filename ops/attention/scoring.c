@@ -117,6 +117,16 @@ static bool read_scale_for_query(cf_call *call, cf_attention_plan *plan) {
            add_region(call, plan, cf_format("%s + s", cf_number_text(CF_F32, cf_f32_bits(plan->score_offset)).text));
 }
 
+// FlashAttention's own steps are followed where the softcap is all that happens to a score.
+static void choose_tanh(const cf_call *call, cf_attention_plan *plan) {
+    const bool is_alone = !cf_attribute(call, "score") && !cf_attribute(call, "score_mod") &&
+                          !cf_has_float_mask(call) && !cf_input(call, CF_ALIBI_SLOPES) &&
+                          !cf_input(call, CF_QUERY_SCALE) && !cf_input(call, CF_KEY_SCALE);
+    const bool has_unit = plan->traits & CF_FAST_TANH && plan->exp2 == CF_EXP2_NVIDIA && call->target->sm >= 75;
+    const float factor = (float)plan->scale / (float)plan->softcap;
+    if (is_alone && has_unit && isnormal(factor) && isnormal((float)plan->softcap)) plan->tanh_factor = factor;
+}
+
 static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
     cf_dtype dtype = CF_F32;
     const bool has_choices = cf_op_has_attribute(call->op, "recipe");
@@ -131,6 +141,7 @@ static bool read_scale_for_exponent(cf_call *call, cf_attention_plan *plan) {
     if (cf_attribute(call, "score") || cf_attribute(call, "score_mod") || plan->softcap != 0 ||
         cf_has_float_mask(call) || cf_input(call, CF_ALIBI_SLOPES)) {
         plan->exponent_scale = (float)M_LOG2E;
+        if (has_choices) choose_tanh(call, plan);
         return add_scaling(call, plan, plan->scale) && add_user_region(call, plan, "score") &&
                add_user_region(call, plan, "score_mod") && add_softcap(call, plan, 1);
     }

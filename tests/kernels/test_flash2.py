@@ -17,14 +17,17 @@ TILES = {64: (128, 49152), 128: (64, 65536)}
 ROWS, HEADS = 128, 2
 
 
-def run_flash2(ptx: str, query: Array, key: Array, value: Array, causal: bool, target: str) -> tuple[Array, Array]:
+def run_flash2(
+    ptx: str, query: Array, key: Array, value: Array, causal: bool, target: str, softcap: float = 0
+) -> tuple[Array, Array]:
     (_, queries, head), keys = query.shape, key.shape[1]
     tensors = [query, key, value, np.zeros_like(query), np.zeros((HEADS, queries), np.float32)]
     parameter, size = np.zeros(1024, np.uint8), np.zeros(1, np.int32)
-    facts = [HEADS, queries, keys, np.float32(head**-0.5), int(causal)]
+    facts = [HEADS, queries, keys, np.float32(head**-0.5), int(causal), np.float32(softcap)]
     conform.launch(ptx, "describe", 1, 1, [parameter, size, *tensors, *facts], memory=tensors)
     is_whole = queries % ROWS == 0 and keys % TILES[head][0] == 0
     entry = "plain" if not causal else "causal_in_whole_tiles" if is_whole else "causal"
+    entry = "capped" if softcap else entry
     grid, arguments = (-(-queries // ROWS), 1, HEADS), [parameter[: size[0]].tobytes()]
     conform.launch(ptx, entry, grid, 128, arguments, TILES[head][1], target, memory=tensors)
     return tensors[3], tensors[4]
@@ -47,6 +50,15 @@ def test_the_recipe_has_the_bits_of_the_kernel(
     result, lse = run_flash2(flash2(f"flash2-{dtype}-{head}"), query, key, value, causal, target)
     settings: dict[str, Any] = {"recipe": "flash2", "kv_tile": TILES[head][0], "target": target}
     settings["causal"] = "bottom_right" if causal else "none"
+    conform.assert_conforms("attention", query, key, value, out=result, lse=lse, compare="bits", **settings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("softcap", [1.7, 30])
+def test_the_recipe_has_the_bits_of_the_kernel_with_a_softcap(flash2: Compiler, softcap: float) -> None:
+    query, key, value = (normal(np.random.default_rng(seed), "f16", 3, HEADS, 300, 64) for seed in range(3))
+    result, lse = run_flash2(flash2("flash2-f16-64"), query, key, value, False, "sm_80", softcap)
+    settings: dict[str, Any] = {"recipe": "flash2", "kv_tile": 128, "target": "sm_80", "softcap": softcap}
     conform.assert_conforms("attention", query, key, value, out=result, lse=lse, compare="bits", **settings)
 
 

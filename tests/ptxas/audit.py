@@ -1,11 +1,12 @@
 """Compares what the executor makes of each line of PTX with the machine code that ptxas makes of it.
 
-    audit.py [--every-target] FOLDER...
+    audit.py [--targets N] FOLDER...
 
 A .loc before each line lets nvdisasm say which line an instruction came from. print_choices gives the executor's side.
 """
 
 import argparse
+import functools
 import hashlib
 import importlib.util
 import json
@@ -16,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,6 +41,7 @@ class Tally:
         return ", ".join(f"{count:,} {what}" for what, count in self.counts.items()) + f", {len(self.unnamed)} unnamed"
 
 
+@functools.cache
 def assemblers() -> list[str]:
     """The toolkit's ptxas, and then the older and the newer one that Triton brings."""
     triton = importlib.util.find_spec("triton")
@@ -175,31 +177,43 @@ def retargeted(text: str, sm: int) -> str:
     return re.sub(r"^\.version\s+([0-7]\.\d+|8\.[0-7])", ".version 8.8", text, flags=re.MULTILINE)
 
 
-def audit_files(paths: Iterable[Path], tally: Tally, every_target: bool = False) -> None:
-    """Each file is assembled for its own target and for one other, or for all, by the ptxas that its compiler calls."""
+def distinct(paths: Iterable[Path]) -> Iterator[Path]:
+    """The files that have a plain addition, without those that repeat another's instructions."""
     seen = set()
     for path in sorted(paths):
-        text = path.read_text()
-        digest = hashlib.sha256(
-            re.sub(r"^\s*(//|\.loc\s|\.file\s).*\n", "", text.split(".section")[0], flags=re.MULTILINE).encode()
-        )
-        if digest.digest() in seen or not PLAIN_ADDITION.search(text):
-            continue
-        seen.add(digest.digest())
-        own = int(re.findall(r"\d+", target_of(text))[0])
-        others = [sm for sm in TARGETS if sm != own]
-        for sm in [own, *(others if every_target else [others[digest.digest()[0] % len(others)]])]:
-            ptxas = assemblers()[0 if "NVVM Compiler" in text else 1 if sm < 90 else 2]
-            version = text if sm == own else retargeted(text, sm)
-            if not audit(version, str(path), ptxas, tally) and sm == own:
-                raise RuntimeError(f"{ptxas} refuses {path}")
+        digest = digest_of(text := path.read_text())
+        if digest not in seen and PLAIN_ADDITION.search(text):
+            seen.add(digest)
+            yield path
+
+
+def digest_of(text: str) -> bytes:
+    instructions = re.sub(r"^\s*(//|\.loc\s|\.file\s).*\n", "", text.split(".section")[0], flags=re.MULTILINE)
+    return hashlib.sha256(instructions.encode()).digest()
+
+
+def audit_file(path: Path, tally: Tally, wanted: int = 2) -> None:
+    """Takes so many targets, with the ptxas that the file's compiler would call. A digest picks the first other one."""
+    text = path.read_text()
+    own = int(re.findall(r"\d+", target_of(text))[0])
+    others = [sm for sm in TARGETS if sm != own]
+    first = others.pop(digest_of(text)[0] % len(others))
+    # With one target, the file's own has its share.
+    for sm in [own] if wanted == 1 and digest_of(text)[1] % len(TARGETS) == 0 else [first, own, *others]:
+        ptxas = assemblers()[0 if "NVVM Compiler" in text else 1 if sm < 90 else 2]
+        is_assembled = audit(text if sm == own else retargeted(text, sm), str(path), ptxas, tally)
+        if not is_assembled and sm == own:
+            raise RuntimeError(f"{ptxas} refuses {path}")
+        if (wanted := wanted - is_assembled) == 0:
+            break
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Audit the PTX files under some folders, such as Triton's cache.")
-    parser.add_argument("--every-target", action="store_true")
+    parser.add_argument("--targets", type=int, default=2, help="how many of the four to assemble each file for")
     parser.add_argument("folders", nargs="+", type=Path)
     arguments, total = parser.parse_args(), Tally()
-    audit_files((path for folder in arguments.folders for path in folder.rglob("*.ptx")), total, arguments.every_target)
+    for file in distinct(path for folder in arguments.folders for path in folder.rglob("*.ptx")):
+        audit_file(file, total, arguments.targets)
     print(*(f"uncertain: {place}" for place in total.watched), *total.unnamed, total, sep="\n")
     sys.exit(bool(total.unnamed))

@@ -50,7 +50,8 @@ def test_other_peoples_code(compiled: Path) -> None:
         subprocess.run([sys.executable, HERE / "inductor.py", folder / "inductor"], check=True)
     folders = [folder, *map(Path, filter(None, os.environ.get("CONFORM_AUDITED", "").split(os.pathsep)))]
     tally = audit.Tally()
-    audit.audit_files([path for each in folders for path in each.rglob("*.ptx")], tally)
+    for file in audit.distinct(path for each in folders for path in each.rglob("*.ptx")):
+        audit.audit_file(file, tally)
     print(tally)
     assert not tally.unnamed
     assert tally.counts["additions"] >= 50_000

@@ -35,6 +35,18 @@ inputs:
   value: {dtype: $T, shape: [35, 8], random: {dist: normal, seed: 3}}
   mask: {dtype: $T, shape: [9, 35], random: {dist: normal, seed: 4}}
 ---
+name: attention-random-fast-tanh
+about: A softcap alone, for which FlashAttention takes the function unit's tanh.
+tags: [attention, random]
+target: sm_90
+sweep: {RECIPE: [flash2, flash3]}
+op: attention
+attrs: {recipe: $RECIPE, kv_tile: 16, softcap: 3, out_dtype: f32}
+inputs:
+  query: {dtype: f16, shape: [9, 16], random: {dist: normal, std: 3, seed: 1}}
+  key: {dtype: f16, shape: [35, 16], random: {dist: normal, seed: 2}}
+  value: {dtype: f16, shape: [35, 8], random: {dist: normal, seed: 3}}
+---
 name: attention-random-unfused
 about: As PyTorch builds the kernel.
 tags: [attention, random]

@@ -26,7 +26,7 @@ static const struct {
 
 static void define_traits(cf_job *job, const cf_attention_plan *plan) {
     // These show in the kind of exp2, the instruction and the exponent's scale, or do nothing here.
-    unsigned others = plan->traits & ~(unsigned)(CF_SUBNORMAL_EXP2 | CF_PREFERS_WGMMA | CF_NARROW_LOG2E);
+    unsigned others = plan->traits & ~(unsigned)(CF_SUBNORMAL_EXP2 | CF_PREFERS_WGMMA | CF_NARROW_LOG2E | CF_FAST_TANH);
     if (plan->kv_splits == 1) others &= ~(unsigned)CF_MERGES_BY_LSE;
     if (plan->weight_offset == 0) others &= ~(unsigned)CF_LIFTS_FP8_WEIGHTS;
     for (size_t i = 0; i < CF_COUNT(followed); i++) {
@@ -195,9 +195,10 @@ static void pass_scoring(cf_job *job, const cf_attention_plan *plan) {
     cf_define_dtype(job, "SCALE_T", scale_dtype);
     cf_define_flag(job, "SCALES_FIRST", scales_first);
     cf_define_flag(job, "CAPS", cap > 0);
-    pass_f32(job, "SCALE", scale);
+    cf_define_flag(job, "FAST_TANH", plan->tanh_factor != 0);
+    pass_f32(job, "SCALE", plan->tanh_factor != 0 ? plan->tanh_factor : scale);
     pass_f32(job, "CAP", scales_query ? cap * M_LOG2E : cap);
-    pass_f32(job, "EXPONENT_SCALE", plan->exponent_scale);
+    pass_f32(job, "EXPONENT_SCALE", plan->tanh_factor != 0 ? cap * M_LOG2E : plan->exponent_scale);
     cf_pass(job, "FUSES_SCALE", plan->fuse_scale);
 }
 

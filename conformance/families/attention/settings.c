@@ -59,8 +59,8 @@ cf_text cf_attention_arithmetic(const cf_call *call) {
     const cf_attention_plan *plan = call->plan;
     const size_t keys = CF_MAX(plan->geometry.size[CF_KEYS], 1U),
                  tile = plan->kv_tile ? CF_MIN(plan->kv_tile, keys) : keys;
-    const unsigned idle_traits =
-        CF_PREFERS_WGMMA | CF_NARROW_LOG2E | (plan->weight_offset == 0 ? CF_LIFTS_FP8_WEIGHTS : 0);
+    const unsigned idle_traits = CF_PREFERS_WGMMA | CF_NARROW_LOG2E | (plan->tanh_factor == 0 ? CF_FAST_TANH : 0) |
+                                 (plan->weight_offset == 0 ? CF_LIFTS_FP8_WEIGHTS : 0);
     return cf_format("%x %a %d %d %d %a %a %zu %zu", plan->traits & ~idle_traits, plan->exponent_scale, plan->exp2,
                      plan->fuse_scale, plan->empty_row_is_zero, plan->query_scale,
                      cf_is_fp8(plan->unit.a) ? plan->scale : 0, tile, CF_MIN(plan->kv_splits, cf_ceil_div(keys, tile)));
