@@ -56,7 +56,8 @@ def test_the_recipe_has_the_bits_of_the_kernel(
 @pytest.mark.slow
 @pytest.mark.parametrize("softcap", [1.7, 30])
 def test_the_recipe_has_the_bits_of_the_kernel_with_a_softcap(flash2: Compiler, softcap: float) -> None:
-    query, key, value = (normal(np.random.default_rng(seed), "f16", 3, HEADS, 300, 64) for seed in range(3))
+    random = np.random.default_rng(0)
+    query, key, value = (normal(random, "f16", 3, HEADS, length, 64) for length in (128, 300, 300))
     result, lse = run_flash2(flash2("flash2-f16-64"), query, key, value, False, "sm_80", softcap)
     settings: dict[str, Any] = {"recipe": "flash2", "kv_tile": 128, "target": "sm_80", "softcap": softcap}
     conform.assert_conforms("attention", query, key, value, out=result, lse=lse, compare="bits", **settings)

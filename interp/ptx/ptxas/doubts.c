@@ -12,6 +12,8 @@ static bool is_in_play(const cf_arrival *arrival) { return !arrival->product->pr
 static bool has_unsure_fate(const cf_step *product) {
     if (product->statement->form->opcode == CF_OP_MUL && (cf_may_pass_on(product, 1) || cf_may_pass_on(product, 2)))
         return true;
+    // ptxas may pair the product with another before it sees that a reader is dead.
+    if (cf_may_be_paired(product) && product->product.has_dead_reader) return true;
     return product->product.is_closed || product->product.is_on_unsure_route || !cf_result_of(product, 0)->varies;
 }
 
@@ -49,6 +51,8 @@ static bool is_rival(const cf_ptxas_model *model, cf_step *reader, const cf_arri
     const bool is_direct = cf_source_value(reader, arrival->side) == cf_result_of(product, 0);
     if (!is_direct || !cf_is_plain(model, product->statement) || !cf_source_value(reader, !arrival->side)->is_constant)
         return true;
+    // ptxas does not always join a chain of scales.
+    if (product->arrivals && product->statement->form->opcode == CF_OP_MUL) return true;
     return group_of(reader)->is_unsure || cf_escapes_unrolled_loop(product->block, reader->block) ||
            (product->product.readers > 1 && product->product.sure_readers <= 1);
 }

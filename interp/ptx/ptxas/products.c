@@ -103,5 +103,6 @@ bool cf_is_cheap_to_repeat(const cf_step *addition, size_t side, const cf_step *
     if (product->statement->form->opcode != CF_OP_MUL || cf_source_value(addition, side) != cf_result_of(product, 0))
         return false;
     const cf_ssa_value *addend = cf_source_value(addition, !side);
+    if (!addend->varies && addend->bits == 0) return true;
     return cf_travels(product) || addend == cf_source_value(product, 0) || addend == cf_source_value(product, 1);
 }

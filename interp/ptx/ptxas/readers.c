@@ -43,8 +43,8 @@ static void count_reader(const cf_ptxas_model *model, cf_step *reader, size_t it
         const cf_step *other = cf_product_at(model, reader, 2 - item);
         const bool doubles = other == product || (other && reader->statement->form->opcode == CF_OP_ADD &&
                                                   have_same_factors(product, other));
-        const bool is_near =
-            cf_may_travel(product) || reader->is_invariant || cf_set_of(reader->stretch) == cf_set_of(product->stretch);
+        const bool is_near = cf_may_travel(product) || reader->is_invariant || product->is_invariant ||
+                             cf_set_of(reader->stretch) == cf_set_of(product->stretch);
         if (is_known_to_take(model, reader, product) && !doubles)
             product->product.additions++;
         else

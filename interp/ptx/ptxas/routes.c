@@ -79,7 +79,7 @@ static bool note_arrival(search *work, position at, cf_step *product) {
     const bool fits = form->opcode == CF_OP_MUL
                           ? product->statement->form->to == form->to && !product->statement->form->mode
                           : cf_may_take(work->model, work->reader, product);
-    const bool is_near = form->opcode == CF_OP_MUL || work->reader->is_invariant ||
+    const bool is_near = form->opcode == CF_OP_MUL || work->reader->is_invariant || product->is_invariant ||
                          cf_is_cheap_to_repeat(work->reader, work->side, product) || cf_may_travel(product) ||
                          at.stretches == cf_set_of(product->stretch);
     if (!fits || !is_near || (at.is_packed && !at.is_unsure)) return true;
