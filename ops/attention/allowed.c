@@ -1,6 +1,6 @@
 // `allowed` for attention's output: the three tests of docs/allowed-attention.md, against the reference that fits best.
 #include "interp/numbers/real.h"
-#include "ops/attention/row_judge.h"
+#include "ops/attention/quick_sums.h"
 
 #include <stdlib.h>
 
@@ -34,7 +34,7 @@ typedef struct {
     cf_sum_model model;
     cf_dtype score_dtype;
     size_t reference, step;
-    bool is_brief;
+    bool is_brief, is_quick;
     uint8_t *marks;                // NULL until the reference is chosen.
     cf_row_statistics *statistics; // NULL, or of every row.
 } judge;
@@ -109,6 +109,7 @@ static void judge_blocks(void *context, size_t begin, size_t end, size_t worker)
     block->model = work->model;
     block->score_dtype = work->score_dtype;
     block->is_brief = work->is_brief;
+    block->is_quick = work->is_quick;
     block->scaling = work->scalings[work->reference];
     block->model.flushes &= !block->scaling.keeps_subnormals;
     for (size_t task = begin; task < end; task++) {
@@ -178,6 +179,7 @@ static bool fits_better(const findings *a, const findings *b) {
 // Most large outputs pass with room to spare, so the brief allowance decides them. One block picks the reference.
 static bool passes_briefly(judge *work, size_t *out_reference, findings *out) {
     work->is_brief = true;
+    work->is_quick = cf_suits_quick_sums(work->call);
     for (size_t i = 0; i < work->reference_count; i++) {
         const findings found = pass_over(work, i, work->blocks);
         if (i && !fits_better(&found, out)) continue;
@@ -185,7 +187,7 @@ static bool passes_briefly(judge *work, size_t *out_reference, findings *out) {
         *out_reference = i;
     }
     if (is_conclusive(out)) *out = pass_over(work, *out_reference, 1);
-    work->is_brief = false;
+    work->is_brief = work->is_quick = false;
     return is_conclusive(out);
 }
 

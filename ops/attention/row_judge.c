@@ -2,6 +2,7 @@
 #include "ops/attention/row_judge.h"
 
 #include "interp/numbers/real.h"
+#include "ops/attention/quick_sums.h"
 
 #include <float.h>
 
@@ -19,7 +20,7 @@ size_t cf_reference_bytes(const cf_call *call) {
     const size_t *size = plan->geometry.size;
     return cf_round_up(sizeof(cf_reference) + size[CF_HEAD] * sizeof(cf_lane_factors) +
                            size[CF_VALUE_HEAD] * (sizeof(cf_sums) + 2 * sizeof(double)) + (BINS + 1) * sizeof(double) +
-                           2 * line_length(plan->most_keys) * CF_SUM_LANES * sizeof(float) +
+                           2 * line_length(plan->most_keys) * CF_SUM_LANES * sizeof(float) + cf_quick_sums_bytes(call) +
                            cf_staging_bytes(call, CF_SUM_COUNT),
                        64);
 }
@@ -33,7 +34,8 @@ cf_reference *cf_reference_place(const cf_call *call, void *memory) {
     block->outputs = (cf_sums *)(block->queries + size[CF_HEAD]);
     block->weights = (float *)(block->outputs + size[CF_VALUE_HEAD]);
     block->noise = block->weights + CF_SUM_LANES * block->stride;
-    block->bins = (double *)(block->noise + CF_SUM_LANES * block->stride);
+    block->quick_room = block->noise + CF_SUM_LANES * block->stride;
+    block->bins = (double *)((char *)block->quick_room + cf_quick_sums_bytes(call));
     block->lowest_values = block->bins + BINS + 1;
     block->highest_values = block->lowest_values + size[CF_VALUE_HEAD];
     block->staging = block->highest_values + size[CF_VALUE_HEAD];
@@ -203,6 +205,8 @@ static void estimate_errors(cf_reference *block, size_t lane, double gain, doubl
                                cf_sum_error(model, row->keys));
     row->worst_output_error = worst < 1 ? worst / (1 - worst) : INFINITY;
     row->usual_error = fixed + (sums + model->factor_error) * per_product * row->score_height;
+    row->sums = cf_sum_rates_of(model, row->keys);
+    row->of_weights = cf_sum_tolerance(&(cf_sum_model){.unit = 0x1p-24, .block = 1}, row->keys, 1, 1);
     row->score_error = of_score + (sums + model->factor_error) * per_product * row->score_magnitude;
     // As a rule a score has half of those roundings, the errors of its sum are a random walk, and exp is within an
     // ULP or two of f32. A polynomial is within 2^-13 at worst, and a quarter of that as a rule.
@@ -220,27 +224,29 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
     const double gain = apply_regions(block, lane, scores, added, count,
                                       cf_sum_error(&block->model, plan->geometry.size[CF_HEAD]) * row->score_height);
     const double unit = plan->exponent_scale, offset = plan->score_offset;
-    double max = cf_reference_initial(block, CF_ROW_MAX, lane, 0), largest_product = 0;
-    for (size_t j = 0; j < count; j++) {
-        const double product = scores[j] * unit - offset, score = product + added[j] * M_LOG2E;
-        if (added[j] == -INFINITY || score == -INFINITY) {
-            scores[j] = -INFINITY;
-            continue;
-        }
-        scores[j] = (float)CF_MAX(-FLT_MAX, score);
-        max = CF_MAX(scores[j], max);
-        largest_product = CF_MAX(fabs(product), largest_product);
-        row->keys++;
-    }
     const double initial_max = cf_reference_initial(block, CF_ROW_MAX, lane, 0);
+    float max = (float)initial_max, largest_product = 0;
+    uint32_t visible = 0;
+#pragma omp simd reduction(max : max, largest_product) reduction(+ : visible)
+    for (size_t j = 0; j < count; j++) {
+        const double wide = scores[j] * unit - offset;
+        const float product = (float)wide, score = (float)(wide + added[j] * M_LOG2E);
+        const bool is_hidden = (added[j] == -INFINITY) | ((scores[j] == -INFINITY) & (added[j] < INFINITY));
+        const float kept = is_hidden ? -INFINITY : CF_MAX(-FLT_MAX, score), size = is_hidden ? 0 : fabsf(product);
+        scores[j] = kept;
+        max = CF_MAX(kept, max);
+        largest_product = CF_MAX(size, largest_product);
+        visible += !is_hidden;
+    }
+    row->keys = visible;
     row->max = max;
     row->initial_distance = initial_max == -INFINITY ? -INFINITY : initial_max - max;
-    for (size_t j = 0; row->keys && j < count; j++) scores[j] -= (float)max;
+    for (size_t j = 0; row->keys && j < count; j++) scores[j] -= max;
     estimate_errors(block, lane, gain, largest_product * M_LN2);
 }
 
 // For a normalised weight, which is how a kernel that normalises first would round it.
-CF_INLINE double weight_error(double weight, double relative, double tiny) {
+CF_INLINE float weight_error(float weight, float relative, float tiny) {
     return CF_MAX(relative * weight, CF_MIN(weight, tiny));
 }
 
@@ -264,27 +270,31 @@ static void weigh_row(cf_reference *block, size_t lane, float *weights, float *n
     }
     cf_exp2_run(block->call->isa, CF_EXP2_PORTABLE, weights, count);
     const double initial = initial_weight(block, lane) * cf_reference_initial(block, CF_ROW_SUM, lane, 0);
-    double sum = initial, lost = 0;
+    double sum = initial;
+    float lost = 0;
+#pragma omp simd reduction(+ : sum, lost)
     for (size_t j = 0; j < count; j++) {
         sum += weights[j];
-        lost += weights[j] < normal && bins[j] >= 0 ? CF_MIN(weights[j], tiny) : 0;
-    }
-    const double share = 1 / sum, error = row->usual_error;
-    int32_t top = 0;
-    for (size_t j = 0; j < count; j++) {
-        if (bins[j] >= 0) block->bins[bins[j]] += weight_error(weights[j] * share, error, tiny);
-        top = CF_MAX(bins[j], top);
+        lost += weights[j] < (float)normal ? CF_MIN(weights[j], (float)tiny) : 0;
     }
     // No kernel rounds normalised weights to fp8, where nearly all would underflow.
-    const double typical_tiny = cf_is_fp8(dtype) ? tiny * share : tiny;
-    double variance = 0, typical_variance = 0, squares = 0;
+    const float share = (float)(1 / sum), typical_tiny = (float)tiny * (cf_is_fp8(dtype) ? share : 1);
+    const float error = (float)row->usual_error, typical_error = (float)row->typical_error;
+    float typical_variance = 0, squares = 0;
+    int32_t top = 0;
+#pragma omp simd reduction(+ : typical_variance, squares) reduction(max : top)
+    for (size_t j = 0; j < count; j++) {
+        const float typical = weight_error(weights[j] * share, typical_error, typical_tiny);
+        typical_variance += typical * typical;
+        squares += weights[j] * weights[j];
+        top = CF_MAX(bins[j], top);
+    }
+    for (size_t j = 0; j < count; j++)
+        if (bins[j] >= 0) block->bins[bins[j]] += weight_error(weights[j] * share, error, (float)tiny);
+    double variance = 0;
     for (size_t j = 0; j < count; j++) {
         const int32_t bin = bins[j];
-        const double own_error = bin < 0 ? 0 : weight_error(weights[j] * share, error, tiny);
-        noise[j] = bin < 0 ? 0 : (float)(own_error * block->bins[bin]);
-        const double typical = weight_error(weights[j] * share, row->typical_error, typical_tiny);
-        typical_variance += typical * typical;
-        squares += (double)weights[j] * weights[j];
+        noise[j] = bin < 0 ? 0 : (float)(weight_error(weights[j] * share, error, (float)tiny) * block->bins[bin]);
         weights[j] = bin < 0 ? -1 : weights[j];
         variance += noise[j];
     }
@@ -358,6 +368,10 @@ static void compute_outputs(cf_reference *block, cf_range keys) {
         for (size_t n = 0; n < width; n++)
             cf_begin_sum(&block->outputs[n], lane, weight * cf_reference_initial(block, CF_OUTPUT, lane, n));
     }
+    if (block->is_quick) {
+        cf_quick_outputs(block);
+        return;
+    }
     for (size_t first = keys.first; first < keys.end; first += CF_SUM_DEPTH) {
         const size_t depth = CF_MIN(keys.end - first, (size_t)CF_SUM_DEPTH);
         for (size_t lane = 0; lane < block->row_count; lane++) {
@@ -393,7 +407,10 @@ void cf_reference_score(cf_reference *block) {
         load_query(block, lane);
         load_mask(block, lane, keys);
     }
-    compute_products(block, keys);
+    if (block->is_quick)
+        cf_quick_products(block, region_unit(block));
+    else
+        compute_products(block, keys);
     for (size_t lane = 0; lane < block->row_count; lane++) {
         const size_t start = lane * block->stride + keys.first;
         finish_scores(block, lane, block->weights + start, block->noise + start, keys.end - keys.first);
@@ -413,19 +430,14 @@ void cf_reference_sum(cf_reference *block) {
     compute_outputs(block, block->keys);
 }
 
-// The sum of the weights, whose terms are all positive.
-static cf_tolerance tolerance_of_weights(size_t keys) {
-    return cf_sum_tolerance(&(cf_sum_model){.unit = 0x1p-24, .block = 1}, CF_MAX(keys, 1U), 1, 1);
-}
-
 cf_row_statistics cf_reference_statistics(const cf_reference *block, size_t lane) {
     const cf_judged_row *row = &block->rows[lane];
-    const cf_tolerance sum = tolerance_of_weights(row->keys);
+    const cf_tolerance sum = row->of_weights;
     // A kernel may add up its weights after it has rounded them, and on the matrix unit. Few do.
     cf_sum_model on_unit = block->model;
     on_unit.partial_unit = on_unit.narrow_unit = 0;
-    const double noise = row->score_error + cf_roundoff(input_of(block)) + 0x1p-13 +
-                         cf_sum_tolerance(&on_unit, CF_MAX(row->keys, 1U), 1, 1).noise;
+    const double noise =
+        row->score_error + cf_roundoff(input_of(block)) + 0x1p-13 + cf_sum_tolerance(&on_unit, row->keys, 1, 1).noise;
     const double of_exp = input_of(block) == CF_F32 ? 0x1p-22 : 0x1p-15;
     const double typical = (row->typical_score_error + of_exp) * row->concentration + sum.typical + 0x1p-22;
     return (cf_row_statistics){row->max * M_LN2, log(row->sum), (float)noise, row->sum > 0 ? (float)typical : 0x1p-22F,
@@ -449,14 +461,14 @@ static double room_in_range(const cf_reference *block, size_t lane, size_t colum
 cf_reference_element cf_reference_at(const cf_reference *block, size_t lane, size_t column, double y) {
     const cf_judged_row *row = &block->rows[lane];
     const cf_sums *sums = &block->outputs[column];
-    const size_t keys = CF_MAX(row->keys, 1U);
+
     const double exact = sums->total[lane] / row->sum, size = fabs(exact), magnitude = sums->magnitude[lane] / row->sum;
-    const double height = CF_MAX(size, cf_sum_height(sums, lane, 1 / sqrt((double)keys)) / row->sum);
+    const double height = CF_MAX(size, cf_sum_height(sums, lane, row->sums.root) / row->sum);
     const double largest = CF_MAX(0, CF_MAX(-block->lowest_values[column], block->highest_values[column]));
     const double lost = row->underflow * CF_MAX(largest, block->model.smallest_input);
     // Two sums round: that of the weighted values, and that of the weights, whose terms are all positive.
-    const cf_tolerance values = cf_sum_tolerance(&block->model, keys, magnitude, height);
-    const cf_tolerance weights = tolerance_of_weights(keys);
+    const cf_tolerance values = cf_tolerance_at(&row->sums, magnitude, height);
+    const cf_tolerance weights = row->of_weights;
     const double drift = values.noise + weights.noise * size + lost;
     // An error that is uniform in [-a, a] has the variance a^2 / 3.
     const double sigma = sqrt((sums->squares[lane] + row->noise * size * size) / 3);

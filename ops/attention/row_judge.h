@@ -33,6 +33,8 @@ typedef struct {
     double underflow, noise;              // Per unit of |v|, and the variance per unit of o^2.
     double typical_share;                 // Of that deviation, what is usually left: few keys round alike.
     double concentration;                 // The root sum of the normalised weights' squares.
+    cf_sum_rates sums;                    // Of its weighted values.
+    cf_tolerance of_weights;              // Of their sum, relative.
 } cf_judged_row;
 
 typedef struct {
@@ -43,6 +45,7 @@ typedef struct {
     // Each running sum's range, and each score's magnitude, counts as no more than the sum itself. That is much faster,
     // and can only narrow the allowance.
     bool is_brief;
+    bool is_quick; // A brief block that takes its sums from quick_sums.h.
 
     cf_batch batch;
     size_t first_row, row_count;
@@ -52,6 +55,7 @@ typedef struct {
     size_t stride;          // Of the next two, which have a line for each row.
     float *weights, *noise; // At first, the scores and the mask.
     double *bins, *lowest_values, *highest_values;
+    float *quick_room;
     void *staging;
     cf_lane_factors *queries, lanes[CF_SUM_DEPTH];
     cf_shared_factors shared;

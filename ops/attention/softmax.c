@@ -127,7 +127,7 @@ static void judge_row(const judge *work, size_t row, cf_tally *tally) {
     const cf_dtype dtype = work->theirs->dtype;
     const row_sum sum = sum_row(work, row);
     const cf_sum_model model = {.step = 0x1p-23, .unit = 0x1p-24, .block = 1};
-    const cf_tolerance additions = cf_sum_tolerance(&model, CF_MAX(rows->length, 1U), 1, 1);
+    const cf_tolerance additions = cf_sum_tolerance(&model, rows->length, 1, 1);
     // Kernels flush what f32 holds only as a subnormal.
     const double tiny = work->partials == CF_F16 ? 0x1p-25 : 0x1p-126;
     for (size_t i = 0; i < rows->length; i++) {
@@ -142,7 +142,7 @@ static void judge_row(const judge *work, size_t row, cf_tally *tally) {
             .drift = exact * sum.drift + underflow,
             .typical = exact * (typical_weight_error(work, x, sum.max) + sum.typical + additions.typical),
             .spread = exact,
-            .loss = cf_loss_of(exact, 0) + 2 * tiny};
+            .loss = cf_loss_of(1, 0) * exact + 2 * tiny};
         cf_deviation deviation = cf_deviation_of(call, dtype, bits, cf_get(call->out[0], index), exact);
         // A row of -Inf alone may be given as zeros.
         if (sum.max == -INFINITY && cf_to_double(dtype, bits) == 0) deviation.gap = 0;

@@ -22,9 +22,10 @@ bool cf_read_accumulator(cf_call *call, cf_dtype dtype, cf_dtype *out) {
                              cf_dtype_name(dtype), cf_dtype_name(stated));
 }
 
-bool cf_order_judge_init(cf_order_judge *judge, cf_arena *arena, cf_error *error) {
-    *judge = (cf_order_judge){cf_order_search_new(arena, error)};
-    return judge->search;
+bool cf_order_judge_init(cf_order_judge *judge, size_t fewest, cf_arena *arena, cf_error *error) {
+    const bool may_search = fewest <= CF_ENUMERATED_UPDATES + 1;
+    *judge = (cf_order_judge){may_search ? cf_order_search_new(arena, error) : NULL};
+    return judge->search || !may_search;
 }
 
 void cf_read_doubles(cf_isa isa, cf_dtype dtype, const void *first, size_t stride, double *out, size_t count) {

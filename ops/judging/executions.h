@@ -14,14 +14,15 @@ typedef struct {
 
 // One thread's memory and findings.
 typedef struct {
-    cf_order_search *search;
+    cf_order_search *search; // NULL unless a total can be short enough to be searched.
     size_t failed_searches;
     size_t unsearched; // Elements that were left undecided, once the output had failed anyway.
     size_t undecided;  // Elements that there are too many orders to decide.
     cf_tally tally;
 } cf_order_judge;
 
-bool cf_order_judge_init(cf_order_judge *judge, cf_arena *arena, cf_error *error);
+// For totals of at least `fewest` values.
+bool cf_order_judge_init(cf_order_judge *judge, size_t fewest, cf_arena *arena, cf_error *error);
 
 // Whether the total has an exact value, and so is for cf_judge_total. Any other is for cf_no_order_gives.
 static inline bool cf_is_rounded_total(const cf_combining *how) {

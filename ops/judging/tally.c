@@ -11,7 +11,24 @@ static const double PEAK = 6;
 // one, since the elements of a row may err alike, and half of the loss.
 static const double TYPICAL_TOGETHER = 2, LOSS_TOGETHER = 0.5;
 
+// Nearly every output is a normal number inside its binade, whose two neighbours are equally far.
+static bool is_plain(cf_dtype dtype, uint64_t bits) {
+    const cf_dtype_info *info = &cf_dtypes[dtype];
+    const uint64_t magnitude = cf_magnitude(dtype, bits),
+                   fraction = magnitude & ((UINT64_C(1) << info->fraction_bits) - 1);
+    return dtype != CF_F64 && fraction && magnitude >> info->fraction_bits && magnitude < info->max_finite;
+}
+
+static double plain_gap(cf_dtype dtype, uint64_t bits, double x) {
+    const cf_dtype_info *info = &cf_dtypes[dtype];
+    const uint64_t magnitude = cf_magnitude(dtype, bits), one = UINT64_C(1) << info->fraction_bits;
+    const double step = cf_pow2((int)(magnitude >> info->fraction_bits) - 1 + info->min_exponent - info->fraction_bits);
+    const double y = (double)(int64_t)(one + (magnitude & (one - 1))) * step;
+    return CF_MAX(fabs((bits & cf_sign_bit(dtype) ? -x : x) - y) - step / 2, 0);
+}
+
 double cf_rounding_gap(cf_dtype dtype, uint64_t bits, double x, bool truncates) {
+    if (!truncates && is_plain(dtype, bits)) return plain_gap(dtype, bits, x);
     // A format without Inf overflows to NaN.
     if (cf_is_nan(dtype, bits)) return isfinite(x) && cf_is_nan(dtype, cf_from_double(dtype, x)) ? 0 : INFINITY;
     const uint64_t largest = cf_dtypes[dtype].max_finite, given = cf_magnitude(dtype, bits);
@@ -36,7 +53,7 @@ cf_deviation cf_deviation_of(const cf_call *call, cf_dtype dtype, uint64_t their
     }
     const double gap = cf_rounding_gap(dtype, theirs, exact, call->declared.truncates);
     // An Inf is no measure of an error's size.
-    const bool is_out_of_place = gap > 0 && is_own && !isfinite(cf_to_double(dtype, theirs));
+    const bool is_out_of_place = is_own && gap > 0 && cf_magnitude(dtype, theirs) > cf_dtypes[dtype].max_finite;
     return (cf_deviation){dtype, is_out_of_place ? INFINITY : gap,
                           is_own ? gap : cf_rounding_gap(dtype, own, exact, false), is_own};
 }
@@ -69,7 +86,7 @@ static limits limits_of(const cf_tolerance *tolerance, cf_deviation deviation) {
     const double typical = CF_MIN(tolerance->typical, tolerance->spread / 4);
     // A loss that is within a step of the output cannot be seen in any case. In fp8, a step is too much to grant.
     const double step = CF_MIN(2 * cf_roundoff(deviation.dtype), 1.0 / 32) * size;
-    return (limits){tolerance->drift + sampled, typical + floor / PEAK, CF_MAX(tolerance->loss, step) + floor};
+    return (limits){tolerance->drift + sampled, typical + floor * (1 / PEAK), CF_MAX(tolerance->loss, step) + floor};
 }
 
 static void add_reach(cf_tally *tally, const cf_tolerance *tolerance, cf_dtype dtype, limits limit, double per_scale) {

@@ -19,7 +19,7 @@ typedef struct {
 
 // A twentieth of the terms holds that share of their total, and that share of their variance.
 static inline double cf_loss_of(double total, double spread) {
-    return __builtin_sqrt(total * total / (20 * 20) + spread * spread / 20);
+    return __builtin_sqrt(total * total * (1.0 / 20 / 20) + spread * spread * (1.0 / 20));
 }
 // For normal terms this is their root sum of squares, whose mean magnitude is sqrt(2 / pi) of their deviation. Unlike
 // that root, it does not let one large term hide all the others.

@@ -119,7 +119,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     work.terms = cf_alloc(&scratch, work.parts * length, sizeof(double), call->error);
     bool ready = work.terms;
     for (size_t part = 0; ready && part < work.parts; part++)
-        ready = cf_order_judge_init(&work.judges[part], &scratch, call->error);
+        ready = cf_order_judge_init(&work.judges[part], length, &scratch, call->error);
     if (ready) {
         cf_parallel_for(work.parts, 1, judge_parts, &work, call->progress);
         cf_order_judges_report(

@@ -157,7 +157,7 @@ static bool allow(cf_call *call, const cf_tensor *const candidates[], size_t res
     const cf_combining how = {.op = plan->op, plan->accumulator, own->dtype, .any_tree = true};
     cf_order_judge judge;
     if (!cf_is_rounded_total(&how) || !cf_call_needs_judge(call, rejected, own->count)) return true;
-    if (!cf_order_judge_init(&judge, call->arena, call->error)) return false;
+    if (!cf_order_judge_init(&judge, 1, call->arena, call->error)) return false;
     cf_finding finding = {0};
     for (size_t i = 0; i < own->count; i++) {
         double values[CF_MAX_SUBGROUP];

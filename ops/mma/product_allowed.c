@@ -29,6 +29,9 @@ typedef struct {
     const cf_gemm *gemm;
     const cf_product_answer *answer;
     habits kernel;
+    // Of the whole sum. If it is promoted, those are f32's, and each piece has the unit's own.
+    cf_sum_rates rates, piece_rates;
+    bool is_promoted;
     size_t down, across;
     workspace *spaces;
     cf_tally *tallies;
@@ -36,27 +39,33 @@ typedef struct {
 } job;
 
 // A unit that keeps fewer bits than f32 loses them only within each piece, if the kernel says that it promotes.
-static cf_tolerance summing_tolerance(const job *work, size_t terms, double magnitude, double height) {
+static void find_rates(job *work) {
     const cf_sum_model *model = &work->kernel.model;
-    const size_t piece = work->gemm->stages.promotion;
+    const size_t piece = work->gemm->stages.promotion, terms = work->gemm->k + 1;
     const double f32_unit = 2 * cf_roundoff(CF_F32);
-    if (!piece || piece >= terms || model->unit <= f32_unit) return cf_sum_tolerance(model, terms, magnitude, height);
     const cf_sum_model between = {.step = 2 * f32_unit, .unit = f32_unit, .block = 1, .tiny = model->tiny};
-    const cf_tolerance inner = cf_sum_tolerance(model, piece, magnitude, height),
-                       outer = cf_sum_tolerance(&between, terms, magnitude, height);
+    work->is_promoted = piece && piece < terms && model->unit > f32_unit;
+    work->rates = cf_sum_rates_of(work->is_promoted ? &between : model, terms);
+    work->piece_rates = cf_sum_rates_of(model, piece);
+}
+
+static cf_tolerance summing_tolerance(const job *work, double magnitude, double height) {
+    const cf_tolerance outer = cf_tolerance_at(&work->rates, magnitude, height);
+    if (!work->is_promoted) return outer;
+    const cf_tolerance inner = cf_tolerance_at(&work->piece_rates, magnitude, height);
+    const double typical = work->piece_rates.walk * (height + outer.spread);
     return (cf_tolerance){.bound = inner.bound + outer.bound,
                           .noise = inner.noise + outer.noise,
                           .drift = inner.drift,
-                          .typical = inner.typical + outer.typical,
+                          .typical = typical + outer.typical,
                           .spread = outer.spread};
 }
 
 static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t lane, double c) {
     const cf_sum_model *model = &work->kernel.model;
-    const size_t terms = work->gemm->k + 1;
-    const double magnitude = sums->magnitude[lane], height = cf_sum_height(sums, lane, 1 / sqrt((double)terms));
+    const double magnitude = sums->magnitude[lane], height = cf_sum_height(sums, lane, work->rates.root);
     const double early_rounding = work->kernel.product_unit * fabs(sums->total[lane] - c);
-    cf_tolerance tolerance = summing_tolerance(work, terms, magnitude, height);
+    cf_tolerance tolerance = summing_tolerance(work, magnitude, height);
     tolerance.exact = sums->total[lane];
     tolerance.bound += model->factor_error * magnitude + early_rounding;
     tolerance.noise += 4 * model->factor_error * height + early_rounding;
@@ -64,7 +73,7 @@ static cf_tolerance tolerance_of(const job *work, const cf_sums *sums, size_t la
     tolerance.drift += model->factor_error * fabs(tolerance.exact - c) / 2;
     tolerance.typical += model->factor_error * height / 2 + early_rounding / 2;
     // However large c is, the terms that can be lost are the products.
-    tolerance.loss = cf_loss_of(tolerance.exact - c, cf_spread_of(magnitude - fabs(c), (double)terms));
+    tolerance.loss = cf_loss_of(tolerance.exact - c, cf_spread_of(magnitude - fabs(c), 1) * work->rates.root);
     return tolerance;
 }
 
@@ -206,6 +215,7 @@ static cf_tally judge(job *work, habits kernel, bool marks) {
     cf_tally total = {0};
     work->kernel = kernel;
     work->marks = marks;
+    find_rates(work);
     memset(work->tallies, 0, tasks * sizeof total);
     cf_parallel_for(tasks, 1, judge_patches, work, work->call->progress);
     for (size_t i = 0; i < tasks; i++) cf_tally_merge(&total, &work->tallies[i]);

@@ -40,35 +40,30 @@ cf_sum_model cf_sum_model_of(const cf_call *call, const cf_mma_unit *unit) {
     return model;
 }
 
-// The errors of n roundings add up like a random walk, to about 0.2 sqrt(n) u H. Where the terms lean one way, the
-// errors can too: H / A is near 1 then, and near 2.5 / sqrt(terms) for random signs. The 8 covers the last steps.
-static double noise_of_walk(double unit, double roundings, double magnitude, double height) {
-    const double leaning = magnitude > 0 ? roundings * height / magnitude : 0;
-    return unit * height * (CF_MAX(4 * sqrt(roundings), leaning) + 8);
-}
-
-cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double magnitude, double height) {
-    const double count = (double)terms, growth = cf_sum_error(model, terms), roundings = ceil(count / model->block);
-    const double drift = 2 * model->drift * count * height, spread = cf_spread_of(magnitude, count);
-    // The partial results are each off by u. Their errors add up to at most u A, and usually to well under u H.
-    // Each that is subnormal is off by u times the smallest normal. 32 of those cover a random walk of 64.
-    const double partials = model->partial_unit * (magnitude + count * model->partial_floor);
-    const double usual_floor = CF_MIN(count, 32) * model->partial_floor;
-    const double usual_partials = CF_MIN(partials, model->partial_unit * (4 * height + usual_floor));
-    const double accumulator = 1.5 * model->narrow_unit * sqrt(count / 2 + 1) * height;
-    const double others = count * model->tiny + accumulator;
-    // The cap keeps the power finite. For small growths, g + g^2 is cheaper than e^g - 1, and no less.
-    const double compounded = growth < 0.5 ? growth + growth * growth : expm1(CF_MIN(growth, 64));
-    // A rounding errs by 0.42 u of the running sum in the root mean square. That sum is 0.58 H for terms of one sign,
-    // and in another order it can climb to the spread however small H is.
+cf_sum_rates cf_sum_rates_of(const cf_sum_model *model, size_t terms) {
+    const double count = (double)CF_MAX(terms, 1U), growth = cf_sum_error(model, terms),
+                 roundings = ceil(count / model->block);
     const double usual_unit = model->is_fused ? model->unit / 2 : model->unit;
-    const double walk = usual_unit * (sqrt(roundings) + 2) * (height + spread) / 3;
-    return (cf_tolerance){.bound = compounded * magnitude + partials + others,
-                          .noise = noise_of_walk(model->unit, roundings, magnitude, height) + drift + usual_partials +
-                                   others,
-                          .drift = model->is_fused ? 0 : drift / 2,
-                          .typical = walk + (usual_partials + others) / 4,
-                          .spread = spread};
+    return (cf_sum_rates){
+
+        .root = 1 / sqrt(count),
+        // The cap keeps the power finite. For small growths, g + g^2 is cheaper than e^g - 1, and no less.
+        .compounded = growth < 0.5 ? growth + growth * growth : expm1(CF_MIN(growth, 64)),
+        .unit = model->unit,
+        .roundings = roundings,
+        .random_walk = sqrt(roundings),
+        .drift = 2 * model->drift * count,
+        .usual_drift = model->is_fused ? 0 : model->drift * count,
+        // A rounding errs by 0.42 u of the running sum in the root mean square. That sum is 0.58 H for terms of one
+        // sign, and in another order it can climb to the spread however small H is.
+        .walk = usual_unit * (sqrt(roundings) + 2) / 3,
+        .accumulator = 1.5 * model->narrow_unit * sqrt(count / 2 + 1),
+        // A partial result that is subnormal is off by u times the smallest normal. 32 of those cover a random walk
+        // of 64.
+        .partial_unit = model->partial_unit,
+        .partial_floor = count * model->partial_floor,
+        .usual_partial_floor = CF_MIN(count, 32) * model->partial_floor,
+        .underflow = count * model->tiny};
 }
 
 bool cf_read_declared_dtype(cf_call *call, const char *name, cf_dtype *out) {

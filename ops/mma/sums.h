@@ -64,8 +64,39 @@ static inline double cf_sum_height(const cf_sums *sums, size_t lane, double root
     return CF_MAX(sums->highest[lane] - sums->lowest[lane], sums->magnitude[lane] * root);
 }
 
+// What a model comes to for sums of one length.
+typedef struct {
+    double root;       // 1 / sqrt(terms).
+    double compounded; // The bound, over A.
+    double unit, roundings, random_walk;
+    double drift, usual_drift, walk, accumulator; // Each over H.
+    double partial_unit, partial_floor, usual_partial_floor, underflow;
+} cf_sum_rates;
+
+cf_sum_rates cf_sum_rates_of(const cf_sum_model *model, size_t terms);
+
 // How far the additions, and the declared roundings, can move a sum. `magnitude` is its A, and `height` its H.
-cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double magnitude, double height);
+static inline cf_tolerance cf_tolerance_at(const cf_sum_rates *rates, double magnitude, double height) {
+    const double spread = cf_spread_of(magnitude, 1) * rates->root;
+    // The errors of n roundings add up like a random walk, to about 0.2 sqrt(n) u H. Where the terms lean one way, the
+    // errors can too: H / A is near 1 then, and near 2.5 / sqrt(terms) for random signs. The 8 covers the last steps.
+    const double leaning = magnitude > 0 ? rates->roundings * height / magnitude : 0;
+    const double additions = rates->unit * height * (CF_MAX(4 * rates->random_walk, leaning) + 8);
+    // The partial results are each off by u. Their errors add up to at most u A, and usually to well under u H.
+    const double partials = rates->partial_unit * (magnitude + rates->partial_floor);
+    const double usual_partials = CF_MIN(partials, rates->partial_unit * (4 * height + rates->usual_partial_floor));
+    const double others = rates->underflow + rates->accumulator * height;
+    return (cf_tolerance){.bound = rates->compounded * magnitude + partials + others,
+                          .noise = additions + rates->drift * height + usual_partials + others,
+                          .drift = rates->usual_drift * height,
+                          .typical = rates->walk * (height + spread) + (usual_partials + others) / 4,
+                          .spread = spread};
+}
+
+static inline cf_tolerance cf_sum_tolerance(const cf_sum_model *model, size_t terms, double magnitude, double height) {
+    const cf_sum_rates rates = cf_sum_rates_of(model, terms);
+    return cf_tolerance_at(&rates, magnitude, height);
+}
 
 void cf_begin_sum(cf_sums *sums, size_t lane, double first_term);
 // From a matrix [count, depth].

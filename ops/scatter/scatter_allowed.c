@@ -148,8 +148,9 @@ bool cf_scatter_allow(cf_call *call, const cf_tensor *const candidates[], size_t
     work.terms =
         ready ? cf_alloc(&scratch, work.parts * work.columns * work.most_values, sizeof(double), call->error) : NULL;
     ready = work.terms;
+    const size_t fewest = memchr(rejected, 1, count) ? 1 : SIZE_MAX; // The interpreter's own bits need no search.
     for (size_t part = 0; ready && part < work.parts; part++)
-        ready = cf_order_judge_init(&work.judges[part], &scratch, call->error);
+        ready = cf_order_judge_init(&work.judges[part], fewest, &scratch, call->error);
     if (ready) {
         cf_parallel_for(work.parts, 1, judge_parts, &work, call->progress);
         cf_order_judges_report(work.judges, work.parts,

@@ -86,7 +86,7 @@ END_TEST
 START_TEST(every_random_tree_is_allowed) {
     const cf_dtype dtype = (cf_dtype)_i;
     cf_order_judge judge;
-    ck_assert(cf_order_judge_init(&judge, test_arena(), &(cf_error){0}));
+    ck_assert(cf_order_judge_init(&judge, 2, test_arena(), &(cf_error){0}));
     stream random = {(uint64_t)_i};
     for (int round = 0; round < 2000; round++) {
         const cf_operator op = round % 2 ? CF_ADD : CF_MULTIPLY;

@@ -90,7 +90,7 @@ static void judge_blocks(void *context, size_t begin, size_t end, size_t worker)
         for (size_t line = lines.first; line < lines.end; line++) {
             const size_t start = cf_line_offset(call, work->problem.result, &batch, line);
             for (size_t n = 0; n < width; n++) {
-                const cf_tolerance tolerance = cf_gradient_at(work->spaces[worker], (line - lines.first) * width + n);
+                const cf_tolerance tolerance = cf_gradient_at(work->spaces[worker], line - lines.first, n);
                 const cf_finding finding = judge_element(work, start + n, &tolerance, &work->by_block[number]);
                 if (cf_finding_fails(finding)) work->failed = true;
                 if (work->marks) work->marks[start + n] = cf_note_finding(call, start + n, finding);

@@ -28,6 +28,7 @@ struct cf_gradient_block {
     double line_errors[SIDE], line_sizes[SIDE];
     cf_range lines;
     size_t term_count;
+    cf_sum_rates rates;
 };
 
 cf_gradient_block *cf_gradient_block_new(const cf_call *call, cf_arena *arena) {
@@ -378,20 +379,21 @@ void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *proble
         sum_over_keys(block, range);
     else
         sum_over_rows(block, range, size);
+    block->rates = cf_sum_rates_of(&problem->model, block->term_count);
 }
 
-cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index) {
+cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t column) {
+    const size_t index = line * cf_line_width(block->problem->call, block->problem->result) + column;
     const cf_gradient_problem *problem = block->problem;
     const double exact = block->totals[index], size = fabs(exact), root = sqrt(block->variances[index]);
     const double count = (double)(block->term_count + 2 * plan_of(block)->geometry.group);
     // Every term may be off by the least error, so this is at least their root sum of squares.
     const double terms = root / least_error(block);
-    const cf_tolerance sums = cf_sum_tolerance(&problem->model, CF_MAX(block->term_count, 1U),
-                                               fmax(size, sqrt(count) * terms), size + 3 * terms);
+    const cf_tolerance sums = cf_tolerance_at(&block->rates, CF_MAX(size, sqrt(count) * terms), size + 3 * terms);
     // What moves all terms alike: one rounding of equal weights, one of the sum before it is scaled, and D and lse.
     double shared = 2 * least_error(block) * size;
     if (problem->result == CF_GRAD_QUERY) {
-        const size_t row = block->lines.first + index / cf_line_width(problem->call, CF_QUERY);
+        const size_t row = block->lines.first + line;
         const cf_gradient_row *facts = &problem->rows[block->batch->first_row + row];
         shared += 3 * (facts->sum_error * fabs(block->leverage[index]) + facts->shift_error * size);
     }
@@ -399,10 +401,10 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index) {
     // sqrt(n) times their root sum of squares.
     const double sigma = root / sqrt(3);
     // The variance over the line's errors is a weighted mean of the squares of this column's factors.
-    const size_t line = index / cf_line_width(problem->call, problem->result);
+
     const double line_errors = block->line_errors[line];
     const double spread = line_errors > 0 ? root * sqrt(block->line_sizes[line] / line_errors) : 0;
-    const cf_tolerance usual = cf_sum_tolerance(&problem->model, CF_MAX(block->term_count, 1U), size, size + spread);
+    const cf_tolerance usual = cf_tolerance_at(&block->rates, size, size + spread);
     // In f32 the model's errors are those of sums and of exp at their worst, 16 times what they usually are.
     const double usual_share = problem->model.is_fused ? 1.0 / 16 : 1;
     return (cf_tolerance){.exact = exact,

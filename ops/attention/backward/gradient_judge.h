@@ -51,5 +51,5 @@ void cf_gradient_describe_rows(cf_gradient_block *block, const cf_gradient_probl
 // Sums the problem's result for these rows or keys.
 void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *problem, const cf_batch *batch,
                      cf_range range);
-// The index counts elements from the first of those lines.
-cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t index);
+// The line is counted from the first of those.
+cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t column);
