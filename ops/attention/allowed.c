@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     cf_tally tally;
     double misfit, weights, keys;
+    double largest_score; // In magnitude, of any row's largest, in natural units.
     // Only of a whole pass.
     double bias_used;
     size_t groups;
@@ -35,9 +36,12 @@ typedef struct {
     cf_dtype score_dtype;
     size_t reference, step;
     bool is_brief, is_quick;
-    uint8_t *marks;                // NULL until the reference is chosen.
+    uint8_t *marks;                // NULL, or what each whole pass fills in.
+    size_t marked_reference;       // Of the last such pass, or CF_MAX_READINGS.
     cf_row_statistics *statistics; // NULL, or of every row.
 } judge;
+
+static bool is_marking(const judge *work) { return work->marks && work->step == 1; }
 
 // Online attention's output is judged as if it were finished, by the sum that goes with it.
 static double divisor_of(const judge *work, const cf_reference *block, size_t lane) {
@@ -82,7 +86,7 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
         cf_reference_element element = cf_reference_at(block, lane, n, y);
         const double exact = element.tolerance.exact, size = fabs(exact);
         const cf_finding finding = judge_element(work, row, index, &element.tolerance, divisor, &found->tally);
-        unsigned mark = work->marks && cf_note_finding(work->call, index, finding) ? TOO_FAR : 0;
+        unsigned mark = is_marking(work) && cf_note_finding(work->call, index, finding) ? TOO_FAR : 0;
         if (isfinite(exact) && isfinite(y)) {
             const int exponent = CF_MAX((int)(cf_f64_bits(size) >> 52) - 1023, cf_dtypes[dtype].min_exponent);
             const double ulp = cf_pow2(exponent - cf_dtypes[dtype].fraction_bits);
@@ -94,13 +98,14 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
             if (witness && fabs(y) < size) mark |= LOW_WITNESS;
             bias.low_witnesses += mark / LOW_WITNESS;
         }
-        if (work->marks) work->marks[index] = (uint8_t)mark;
+        if (is_marking(work)) work->marks[index] = (uint8_t)mark;
     }
     work->by_row[block->batch.first_row + number] = bias;
     if (work->statistics && !block->scaling.lifts_mask)
         work->statistics[block->batch.first_row + number] = cf_reference_statistics(block, lane);
     found->weights += isfinite(row->sum) ? row->sum : 0;
     found->keys += (double)row->keys;
+    if (isfinite(row->max)) found->largest_score = CF_MAX(fabs(row->max) * M_LN2, found->largest_score);
 }
 
 static void judge_blocks(void *context, size_t begin, size_t end, size_t worker) {
@@ -153,6 +158,7 @@ static findings pass_over(judge *work, size_t reference, size_t step) {
     findings total = {0};
     work->reference = reference;
     work->step = step;
+    if (is_marking(work)) work->marked_reference = reference;
     memset(work->by_block, 0, work->blocks * sizeof total);
     memset(work->by_row, 0, work->rows * sizeof(row_bias));
     cf_parallel_for(tasks, cf_reference_grain(work->call, tasks), judge_blocks, work, work->call->progress);
@@ -161,6 +167,7 @@ static findings pass_over(judge *work, size_t reference, size_t step) {
         total.misfit += part->misfit;
         total.weights += part->weights;
         total.keys += part->keys;
+        total.largest_score = CF_MAX(part->largest_score, total.largest_score);
     }
     if (!work->call->declared.truncates) test_bias(work->by_row, work->rows, &total);
     return total;
@@ -224,12 +231,19 @@ static findings try_declaration(judge *wider) {
     findings found = {0};
     bool may_pass = false;
     wider->statistics = NULL;
+    wider->marks = NULL;
     for (size_t i = 0; !may_pass && i < wider->reference_count; i++) {
         found = pass_over(wider, i, glancing_step(wider));
         may_pass = cf_tally_passes(&found.tally);
     }
     if (may_pass) choose_reference(wider, &found);
     return found;
+}
+
+// Two roundings of a score move its weight by at most 2 u times its size. Twice that leaves room for the rest, and for
+// a bias that makes the scores smaller than their products.
+static bool may_be_of_scores(const findings *given, cf_dtype input) {
+    return cf_tally_error(&given->tally) <= 4 * cf_roundoff(input) * (given->largest_score + 1);
 }
 
 // A declaration is worth naming if it gives a conclusive pass. Eager attention is so common, and 16-bit scores so
@@ -239,7 +253,7 @@ static cf_text find_hint(const judge *work, const findings *given) {
     const char *name = cf_dtype_name(input);
     cf_text hint = {0};
     if (!cf_is_16_bit_float(input)) return hint;
-    if (!work->score_dtype) {
+    if (!work->score_dtype && may_be_of_scores(given, input)) {
         judge wider = *work;
         wider.score_dtype = input;
         const findings found = try_declaration(&wider);
@@ -285,13 +299,18 @@ static void judge_output(judge *work, uint8_t *rejected) {
     const size_t count = work->call->out[0]->count;
     findings found;
     work->reference_count = cf_list_readings(work->call, work->scalings);
+    memset(rejected, 0, count);
+    work->marks = rejected;
+    work->marked_reference = CF_MAX_READINGS;
     const size_t reference = choose_reference(work, &found);
     if (work->call->allowance) report(work, reference, &found, work->call->allowance);
-    memset(rejected, 0, count);
     const cf_allowance *allowance = work->call->allowance;
-    if (passes(&found) && !(allowance && (allowance->shares || allowance->doubted))) return;
-    work->marks = rejected;
-    pass_over(work, reference, 1);
+    const bool needs_marks = !passes(&found) || (allowance && (allowance->shares || allowance->doubted));
+    if (needs_marks && work->marked_reference != reference) pass_over(work, reference, 1);
+    if (passes(&found)) {
+        memset(rejected, 0, count);
+        return;
+    }
     const unsigned failing = found.bias_used > 1 ? TOO_FAR | LOW_WITNESS : TOO_FAR;
     for (size_t i = 0; i < count; i++) rejected[i] = (rejected[i] & failing) != 0;
 }

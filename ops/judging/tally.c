@@ -162,6 +162,8 @@ static double root_mean(const cf_tally *tally, double squares) {
     return sqrt(squares / (double)CF_MAX(tally->scaled, 1U));
 }
 
+double cf_tally_error(const cf_tally *tally) { return root_mean(tally, tally->by_scale); }
+
 // These two can only add a doubt to what the elements say one by one.
 static bool is_lost_together(const cf_tally *tally) { return root_mean(tally, tally->by_loss) > LOSS_TOGETHER; }
 static bool is_unusual_together(const cf_tally *tally) {
@@ -177,7 +179,7 @@ bool cf_tally_is_conclusive(const cf_tally *tally) {
 
 // No pass has errors of more than LOSS_TOGETHER, which is about an eighth of the scale.
 bool cf_tally_may_be_mended(const cf_tally *tally) {
-    return (!cf_tally_passes(tally) || is_unusual(tally)) && root_mean(tally, tally->by_scale) < 1.0 / 8;
+    return (!cf_tally_passes(tally) || is_unusual(tally)) && cf_tally_error(tally) < 1.0 / 8;
 }
 
 static cf_text describe_doubt(const cf_tally *tally) {
@@ -190,7 +192,7 @@ static cf_text describe_doubt(const cf_tally *tally) {
                          tally->lost ? tally->lost : tally->unusual, tally->elements, tally->lost ? lost : unusual,
                          100 * tally->worst_doubted);
     return cf_format("taken together, the elements are %s (by %.3g%% of their scale)",
-                     is_lost_together(tally) ? lost : unusual, 100 * root_mean(tally, tally->by_scale));
+                     is_lost_together(tally) ? lost : unusual, 100 * cf_tally_error(tally));
 }
 
 void cf_tally_report(const cf_tally *tally, const char *remedy, cf_allowance *out) {
@@ -199,7 +201,7 @@ void cf_tally_report(const cf_tally *tally, const char *remedy, cf_allowance *ou
     out->tests[1] = (cf_allowance_test){"noise", tally->noise_used};
     out->test_count = 2;
     out->misfit = root_mean(tally, tally->noise_by_scale) <= 1 ? tally->by_noise : INFINITY;
-    out->error = root_mean(tally, tally->by_scale);
+    out->error = cf_tally_error(tally);
     out->inexact = tally->inexact;
     if (!cf_tally_passes(tally)) return;
     if (!cf_tally_is_conclusive(tally)) {

@@ -74,6 +74,8 @@ void cf_tally_merge(cf_tally *tally, const cf_tally *part);
 
 static inline bool cf_tally_passes(const cf_tally *tally) { return tally->bound_used <= 1 && tally->noise_used <= 1; }
 bool cf_tally_is_conclusive(const cf_tally *tally);
+// The root mean square of the errors, each over its element's scale and at most 1.
+double cf_tally_error(const cf_tally *tally);
 // 0 for a failure, 1 for an inconclusive verdict and 2 for a pass.
 static inline int cf_tally_merit(const cf_tally *tally) {
     return cf_tally_passes(tally) + cf_tally_is_conclusive(tally);

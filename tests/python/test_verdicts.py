@@ -42,3 +42,25 @@ def test_hoppers_coarser_fp8_unit_is_taken_only_on_evidence() -> None:
     one_term_short = a[:, 1:].astype(np.float32) @ b[1:].astype(np.float32)
     with pytest.raises(AssertionError, match=r"intrinsic=mma\.sync"):
         conform.assert_conforms("matmul", a, b, out=one_term_short, target="H100")
+
+
+@pytest.mark.parametrize(("total", "verdict"), [(300, "would have caught"), (256, "a twentieth"), (128, "outside the")])
+def test_the_manuals_example_of_a_stagnant_sum(total: int, verdict: str) -> None:
+    operands = np.full(400, 0.75, ml_dtypes.bfloat16), np.zeros(400, np.int64), np.zeros(1, ml_dtypes.bfloat16)
+    try:
+        text = conform.assert_conforms("scatter", *operands, combiner="add", out=np.full_like(operands[2], total)).text
+    except AssertionError as error:
+        text = str(error)
+    assert verdict in text
+
+
+def test_hnd_leaves_the_query_alone_and_packed_is_causal_is_bottom_right() -> None:
+    q, k, v = RANDOM.normal(size=(3, 9, 4, 16)).astype(np.float16)
+    right, _ = conform.reference("attention", q[:4], k, v, layout="shd", causal="bottom_right")
+    by_head = conform.reference(
+        "attention", q[:4], k.swapaxes(0, 1), v.swapaxes(0, 1), kv_layout="HND", causal="bottom_right"
+    )
+    packed = conform.reference(
+        "attention", q[:4], k, v, is_causal=True, cu_seq_q=np.array([0, 4]), cu_seq_k=np.array([0, 9])
+    )
+    assert np.array_equal(by_head[0], right) and np.array_equal(packed[0], right)

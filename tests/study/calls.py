@@ -16,9 +16,9 @@ Tensors = dict[str, Any]
 # Takes the operands in f64, and a function that gives a 0 or 1 for each of so many terms.
 Definition = Callable[[Tensors, Callable[[int], Array]], dict[str, Array]]
 FLOATS = DTYPES | {"f64": np.float64, "f8e5m2": ml_dtypes.float8_e5m2}
-TARGETS = ("ieee", "sm_70", "sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120")
-TARGETS += ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")  # type: ignore[assignment]
-FAMILIES = ("normal", "uniform", *MODEL_FAMILIES)
+NVIDIA = ("sm_70", "sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120")
+TARGETS = ("ieee", *NVIDIA, "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
+FAMILIES = ("normal", "uniform", "far mean", *MODEL_FAMILIES)
 # The defaults of torch.testing.assert_close.
 RTOL, ATOL = {"float16": 1e-3, "bfloat16": 1.6e-2, "float32": 1.3e-6}, 1e-5
 
@@ -88,6 +88,31 @@ def habit(answer: dict[str, Array], exact: dict[str, Array]) -> float:
         for name, x in exact.items()
     ]
     return float(np.max([share.max() for share in shares]))
+
+
+def losing(share: float, numbers: np.random.Generator) -> Callable[[int], Array]:
+    """Loses that share of the terms, and at least one."""
+    return lambda count: numbers.permutation(count) >= share * count
+
+
+def faults_beyond_habit(call: Call, own: dict[str, Array], numbers: np.random.Generator) -> dict[str, dict[str, Array]]:
+    """Wrong answers that assert_close rejects by a factor of four, if it accepts the interpreter's."""
+    exact = call.exact()
+    # A declaration says that the correct kernels are coarser than the interpreter.
+    if call.settings.keys() & {"score_dtype", "partial_dtype"} or not habit(own, exact) <= 1:
+        return {}
+    name = next(iter(own))
+    x, rtol = exact[name], RTOL.get(own[name].dtype.name, 0)
+    is_chosen = np.arange(x.size).reshape(x.shape) == numbers.integers(x.size)
+    faults = {
+        "one term lost": call.exact(losing(1e-9, numbers)),
+        "a hundredth of the terms lost": call.exact(losing(0.01, numbers)),
+        "all too large by 5 tolerances": exact | {name: x * (1 + 5 * rtol)},
+        "all too small by 5 tolerances": exact | {name: x * (1 - 5 * rtol)},
+        "one element off by 5 tolerances": exact | {name: x + is_chosen * 5 * (ATOL + rtol * abs(x))},
+    }
+    answers = {fault: rounded(values, own) for fault, values in faults.items()}
+    return {fault: answer for fault, answer in answers.items() if habit(answer, exact) > 4}
 
 
 class Source:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import calls
 import forms
 import kernels
 import models
@@ -129,6 +130,19 @@ def try_faulty_form(seed: int, tally: Tally) -> None:
         tally[f"{call.op}, {fault}"].update(runs=1, caught=verdict == "fail", inconclusive=verdict == "inconclusive")
 
 
+def try_beyond_habit(seed: int, tally: Tally) -> None:
+    made = calls.make(calls.MAKERS[seed % len(calls.MAKERS)], seed)
+    if not made:
+        return
+    for fault, answer in calls.faults_beyond_habit(*made, np.random.default_rng(seed)).items():
+        verdict = made[0].verdict(answer)
+        tally[fault].update(
+            runs=1, caught=verdict == "fail", inconclusive=verdict == "inconclusive", passed=verdict == "pass"
+        )
+        if verdict == "pass":
+            print(f"seed {seed}: {fault} passes: {calls.Source(seed).family}: {made[0]}", flush=True)
+
+
 STUDIES: dict[str, Callable[[int, Tally], None]] = {
     "correct": try_correct,
     "faulty": try_faulty,
@@ -136,6 +150,7 @@ STUDIES: dict[str, Callable[[int, Tally], None]] = {
     "faulty-scatter": try_faulty_scatter,
     "correct-forms": try_correct_form,
     "faulty-forms": try_faulty_form,
+    "habit": try_beyond_habit,
 }
 
 

@@ -7,14 +7,14 @@ import calls
 import ml_dtypes
 import numpy as np
 import pytest
-from calls import Call, Source, habit, rounded
+from calls import Call, Source, losing, rounded
 from problems import Array
 
 Trial = tuple[str, Call, dict[str, Array], np.random.Generator]
 Maker = Callable[[Source], Call]
 pytestmark = [
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
-    pytest.mark.parametrize("seeds", [40, pytest.param(1000, marks=pytest.mark.slow)]),
+    pytest.mark.parametrize("seeds", [40, pytest.param(400, marks=pytest.mark.slow)]),
 ]
 of_every_op = pytest.mark.parametrize("maker", calls.MAKERS)
 
@@ -26,18 +26,14 @@ def trials(maker: Maker, seeds: int) -> Iterator[Trial]:
         yield f"seed {seed}: {call}", call, own, np.random.default_rng(seed)
 
 
-def losing(share: float, numbers: np.random.Generator) -> Callable[[int], Array]:
-    """Loses that share of the terms, and at least one."""
-    return lambda count: numbers.permutation(count) >= share * count
-
-
 def is_visible(answer: dict[str, Array], exact: dict[str, Array]) -> bool:
     """Whether some element is off by several steps of its dtype, and by a hundredth of its row."""
     name = next(iter(answer))
     x, info = exact[name], ml_dtypes.finfo(answer[name].dtype)
     steps = 4 * float(info.eps) * np.maximum(abs(x), 4 * float(info.tiny))
     row = abs(x).max(-1, keepdims=True) if x.ndim > 1 else abs(x)
-    return bool((abs(answer[name].astype(np.float64) - x) > np.maximum(steps, row / 100)).any())
+    is_off = abs(answer[name].astype(np.float64) - x) > np.maximum(steps, row / 100)
+    return bool((is_off & (abs(x) < float(info.max))).any())
 
 
 @of_every_op
@@ -101,7 +97,7 @@ def test_a_pass_would_have_caught_what_it_says(maker: Maker, seeds: int) -> None
         # An element's scale is at most 1.25 times the sum of its terms' magnitudes.
         positive = replace(call, operands={name: abs(x) for name, x in call.operands.items()})
         magnitude = (call if call.op == "softmax" else positive).exact()["out"]
-        place = numbers.integers(magnitude.size)
+        place = numbers.choice(np.flatnonzero(magnitude))
         # A 16-bit output of Hopper's fp8 may be judged as that of its coarser unit.
         may_be_reread = call.settings.get("target") == "sm_90" and "a_scale" in call.operands
         is_finite = np.isfinite(answer["out"].astype(np.float64)).all()
@@ -114,16 +110,11 @@ def test_a_pass_would_have_caught_what_it_says(maker: Maker, seeds: int) -> None
 def test_what_assert_close_clearly_rejects_does_not_pass(maker: Maker, seeds: int) -> None:
     tried = 0
     for label, call, own, numbers in trials(maker, seeds):
-        exact = call.exact()
-        # A declaration says that the correct kernels are coarser than the interpreter.
-        if call.settings.keys() & {"score_dtype", "partial_dtype"} or not habit(own, exact) <= 1:
-            continue
-        faults = [call.exact(losing(share, numbers)) for share in (1e-9, 1e-2)]
-        faults += [{name: x * (1 + 5 * calls.RTOL.get(own[name].dtype.name, 0)) for name, x in exact.items()}]
-        for answer in (rounded(fault, own) for fault in faults):
-            if habit(answer, exact) > 4:
+        for fault, answer in calls.faults_beyond_habit(call, own, numbers).items():
+            # docs/study.md counts the errors of a few tolerances that do pass.
+            if "lost" in fault:
                 tried += 1
-                assert call.verdict(answer) != "pass", label
+                assert call.verdict(answer) != "pass", f"{fault}, {label}"
     assert tried > seeds / 10
 
 

@@ -1,4 +1,5 @@
 // conform check and conform explain on dumps, which numpy writes as users do.
+#include "ops/attention/quick_sums.h"
 #include "ops/mma/sums.h"
 #include "tests/support/support.h"
 
@@ -231,6 +232,23 @@ START_TEST(tuned_sums_equal_the_definition) {
 }
 END_TEST
 
+START_TEST(tuned_quick_products_equal_the_definition) {
+    enum { ROWS = 2 * CF_QUICK_ROWS, DEPTH = 19, WIDEST = 4 * CF_QUICK_WIDTH };
+    static float a[ROWS * DEPTH], b[DEPTH * WIDEST], out[CF_ISA_COUNT][ROWS * WIDEST];
+    stream random = {(uint64_t)_i};
+    for (size_t i = 0; i < CF_COUNT(a); i++) a[i] = (float)(int32_t)next_word(&random);
+    for (size_t i = 0; i < CF_COUNT(b); i++) b[i] = (float)(int32_t)next_word(&random);
+    memset(out, 0, sizeof out);
+    for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
+        cf_quick_kernel *const tuned = CF_SIMD_PICK(isa, cf_quick_product);
+        for (int pass = 0; pass < 2; pass++)
+            (tuned ? tuned : cf_define_quick_product)(a, b, ROWS, DEPTH, (size_t)_i * CF_QUICK_WIDTH, out[isa]);
+        ck_assert_mem_eq(out[isa], out[CF_ISA_SCALAR], sizeof out[0]);
+    }
+    ck_assert(out[0][0] != 0);
+}
+END_TEST
+
 static const cf_dtype factor_dtypes[] = {CF_F16, CF_BF16, CF_F32};
 
 START_TEST(tuned_factors_equal_the_definition) {
@@ -265,6 +283,7 @@ bool add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_line_for_a_pickle_converts_it, 0, 2);
     ADD_TABLE_TEST(tests, the_settings_of_a_kernel_are_found, kernels);
     tcase_add_loop_test(tests, tuned_sums_equal_the_definition, 0, 8);
+    tcase_add_loop_test(tests, tuned_quick_products_equal_the_definition, 1, 5);
     ADD_TABLE_TEST(tests, tuned_factors_equal_the_definition, factor_dtypes);
     return true;
 }

@@ -271,3 +271,36 @@ inputs:
   original: {dtype: bf16, data: [7, 8, 9]}
 expect:
   result: {data: [4, 8, 1]}
+---
+name: scatter-index-add-on-the-last-axis
+about: With dim and one axis of indices, each index names a slice across the other axes, as in PyTorch's index_add.
+op: scatter
+attrs: {dim: -1, combiner: add}
+inputs:
+  updates: {dtype: f16, data: [[1, 2, 4], [8, 16, 32]]}
+  indices: {dtype: i64, data: [1, 0, 1]}
+  original: {dtype: f16, data: [[64, 128], [256, 512]]}
+expect:
+  result: {data: [[66, 133], [272, 552]]}
+---
+name: scatter-reduce-without-self
+about: Each element has its own index, updates beyond the indices are left out, and a slot without updates keeps its value.
+op: scatter
+attrs: {dim: 0, reduce: amax, include_self: false}
+inputs:
+  updates: {dtype: f32, data: [[-1, -2, 9], [-3, 4, 9]]}
+  indices: {dtype: i32, data: [[0, 2], [0, 1]]}
+  original: {dtype: f32, data: [[7, 7], [7, 7], [7, 7]]}
+expect:
+  result: {data: [[-1, 7], [7, 4], [7, -2]]}
+---
+name: scatter-reduce-amin-keeps-a-nan
+about: Unlike the combiner min, PyTorch's amin gives NaN if any value is one.
+op: scatter
+attrs: {dim: 0, reduce: amin}
+inputs:
+  updates: {dtype: bf16, data: [1, nan, 0.5, 3]}
+  indices: {dtype: i32, data: [0, 0, 0, 1]}
+  original: {dtype: bf16, data: [2, 5]}
+expect:
+  result: {data: [nan, 3]}

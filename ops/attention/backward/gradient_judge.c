@@ -264,7 +264,10 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
     // Terms that underflow may all be lost, which adds up as errors do when they round alike. 12 is (6 / sqrt(3))^2.
     const double lost_copies = fmax((double)block->term_count / 12, own_copies);
     double *terms = block->terms + i * count, *errors = block->errors + i * count, *levers = block->weights + i * count;
-    const double spread_of_gradient = block->grad_output.norms[i], least_weight = CF_MAX(normal, 0x1p-100);
+    // Where one key has all the weight, dP - D is nothing but rounding. So it counts as at least a sixteenth of dP's
+    // own spread, whose loss is then a few roundings to bf16. A weight that the dtype cannot hold counts as one that it
+    // can.
+    const double spread_of_gradient = block->grad_output.norms[i] / 16, least_weight = CF_MAX(normal, 0x1p-100);
     scored_row row;
     float weights[SIDE];
     double sizes[SIDE];
@@ -282,8 +285,6 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
         terms[j] = hidden ? 0 : term;
         levers[j] = hidden ? 0 : lever;
         errors[j] = hidden ? 0 : error * error * copies[j] * (fabs(term) <= tiny ? lost_copies : own_copies);
-        // dP is a sum of its own, whose terms can be lost too. A weight that the dtype cannot hold counts as one it
-        // can.
         const double of_dp = spread_of_gradient * block->value.norms[j], held = CF_MAX(weight, least_weight);
         const double size =
             of_values ? 1 : (difference * difference + of_dp * of_dp) * scale * scale * row.slopes[j] * row.slopes[j];
