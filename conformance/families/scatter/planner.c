@@ -38,7 +38,8 @@ static void launch_scatter(cf_job *job, bool clears, uint32_t updates, uint32_t 
     cf_define_dtype(job, "T", dtype);
     cf_define_flag(job, "ATOMIC", atomic);
     cf_define_flag(job, "ADDS", !clears && plan->op == CF_ADD);
-    const cf_term identity = {.op = CF_CONSTANT, .value = clears ? cf_scatter_identity(plan->op, dtype) : 0};
+    const cf_term identity = {
+        .op = CF_CONSTANT, .dtype = dtype, .value = clears ? cf_scatter_identity(plan->op, dtype) : 0};
     cf_expression combiner = plan->combiner;
     if (clears) {
         combiner.terms = &identity;
