@@ -335,7 +335,8 @@ json_t *cf_explain_hidden_fault(cf_case *test, const cf_expectation *outputs, si
 
 json_t *cf_explain_overrun(void) {
     return one_fault("out_of_bounds",
-                     "a write out of bounds, as from an unmasked tail or a store that is wider than its element",
+                     "the fault that the runner names; if that is a write out of bounds, look for an unmasked tail or "
+                     "a store that is wider than its element",
                      "guard");
 }
 

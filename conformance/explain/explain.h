@@ -16,7 +16,7 @@ json_t *cf_explain_saving(cf_case *test, const cf_expectation *outputs, size_t c
 // For outputs that `allowed` admits: finds a fault that gives their very bits. NULL if there is none.
 json_t *cf_explain_hidden_fault(cf_case *test, const cf_expectation *outputs, size_t count);
 
-// For a runner that found its guard bytes changed, and so gave no outputs.
+// For a runner that found its guard bytes changed or its kernel at fault, and so gave no outputs.
 json_t *cf_explain_overrun(void);
 
 bool cf_explanation_is(const json_t *explanation, const char *finding);

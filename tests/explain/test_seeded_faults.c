@@ -48,7 +48,7 @@ static const struct {
     {"a missing barrier", EMULATED, "subgroup-reduce-wave64*", "exchange", "= x;\n    synchronize();", "= x;",
      "a race on shared memory"},
     {"a transposed fragment", EMULATED, "fragments-mma-sync*", "fragment", "row * ROW_STRIDE + column * COLUMN_STRIDE",
-     "row * COLUMN_STRIDE + column * ROW_STRIDE", "a transposed fragment"},
+     "row * COLUMN_STRIDE + column * ROW_STRIDE", "writes another value there"},
     {"the vendor's slot order for IREE's", EMULATED, "fragments-in-registers*", "mma", "look_up(operand##_ORDER, slot)",
      "slot", "slots of a fragment are exchanged"},
     {"a dropped K tail", EMULATED, "mma-random-T=f16*", "product_mma", "k < depth; k += TILE_K",
