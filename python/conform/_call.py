@@ -53,6 +53,9 @@ class Call:
     def json(self) -> bytes:
         return bytes(self._library.conform_json(self._handle))
 
+    def want_html(self) -> None:
+        self._library.conform_want_html(self._handle)
+
     def html(self) -> str:
         return str(self._library.conform_html(self._handle).decode())
 
@@ -82,11 +85,9 @@ class Call:
         self._checked(self._library.conform_run)
 
     def check(self, rule: str) -> Status:
-        self._library.conform_want_html(self._handle)
         return self._checked(self._library.conform_check, _encode(rule))
 
     def explain(self, rule: str) -> Status:
-        self._library.conform_want_html(self._handle)
         return self._checked(self._library.conform_explain, _encode(rule))
 
     def save(self, rule: str, path: str | os.PathLike[str]) -> None:

@@ -3,8 +3,9 @@
 import json
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from ._arrays import Array, from_array, is_array, is_torch, to_numpy, to_torch
@@ -26,7 +27,11 @@ class Report:
 
     text: str
     data: dict[str, Any]
-    html: str = ""
+    _draw: Callable[[], str] = field(default=str, compare=False)
+
+    @cached_property
+    def html(self) -> str:
+        return self._draw()
 
     @property
     def passed(self) -> bool:
@@ -89,6 +94,17 @@ def reference(op: str, /, *operands: Array | None, target: Target = None, **keyw
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
+def _draw_check(
+    op: str, operands: Sequence[Array | None], target: Target, compare: Rule, keywords: Mapping[str, object], text: str
+) -> str:
+    """A page slows the judge, so a check is run again for it. It is empty if the arrays have changed since."""
+    with Call(op, target) as call:
+        fill_in(call, op, operands, keywords)
+        call.want_html()
+        call.check(attribute_text(compare))
+        return call.html() if call.message() == text else ""
+
+
 def assert_conforms(
     op: str,
     /,
@@ -109,7 +125,8 @@ def assert_conforms(
     with Call(op, target) as call:
         fill_in(call, op, operands, keywords)
         status = call.check(attribute_text(compare))
-        report = Report(call.message(), json.loads(call.json()), call.html())
+        draw = partial(_draw_check, op, operands, target, compare, keywords, call.message())
+        report = Report(call.message(), json.loads(call.json()), draw)
     if status == Status.OK:
         return report
     if report.inconclusive:
@@ -130,8 +147,9 @@ def explain(
     """Finds the settings that give the kernel's bits, or its fault. The arguments are those of `assert_conforms`."""
     with Call(op, target) as call:
         fill_in(call, op, operands, keywords)
+        call.want_html()
         call.explain(attribute_text(compare))
-        return Report(call.message(), json.loads(call.json()), call.html())
+        return Report(call.message(), json.loads(call.json()), partial(str, call.html()))
 
 
 def save_case(

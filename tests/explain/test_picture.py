@@ -54,7 +54,10 @@ def test_the_page_does_not_replace_the_dump(tmp_path: Path) -> None:
     assert np.array_equal(np.load(tmp_path / "dump.npz")["d"], WRONG)
 
 
-@pytest.mark.parametrize("shape", [(3000, 1000), (40, 40, 40, 40, 2), (3_000_000, 1)])
+@pytest.mark.parametrize(
+    "shape",
+    [(2_100_000, 1), *(pytest.param(shape, marks=pytest.mark.slow) for shape in ((3000, 1000), (40, 40, 40, 40, 2)))],
+)
 def test_a_large_output_gives_a_small_page_that_keeps_one_wrong_element(shape: tuple[int, ...]) -> None:
     values = np.ones((*shape, 1), np.float32)
     out = values[..., 0].copy()
@@ -71,6 +74,13 @@ def test_a_notebook_shows_the_same_page() -> None:
     assert data_of(report.html)["rows"][0]["changes"] == [
         {"first": 16, "end": 48, "period": 0, "change": -1, "hidden": False}
     ]
+
+
+def test_a_report_shows_no_page_for_arrays_that_have_changed() -> None:
+    out = RIGHT.copy()
+    report = conform.assert_conforms("matmul", A, B, out=out)
+    out[0] = 0
+    assert report._repr_html_() is None
 
 
 @pytest.mark.slow
