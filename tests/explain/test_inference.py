@@ -244,7 +244,7 @@ REPORTS = {
     "middle-page-skipped": "keys 128 to 191 are left out",
     "page-tails-skipped": "keys 128 to 191 of every 192 are left out",
     "causal-row-divided-by-group": "only the keys up to number query / 4",
-    "window-last-partition-lost": "keys 272 to 278, which are the sequence's last page, are left out; only in sequence 1",
+    "window-last-partition-lost": "272 to 278, which are the sequence's last page, are left out; only in sequence 1",
     "nan-values-outside-window": "NaN leaks from hidden keys",
     "scale-column-stride-ignored": "takes element row + block, where row + block * 16 is due",
     "index-add-rounds-every-step": "rounded to bf16 after every update, in an unknown order",

@@ -64,7 +64,7 @@ TOKENS, K_CACHE, V_CACHE = normal(4, 4, 32), normal(64, 16, 1, 32), normal(64, 1
 
 
 def decode(
-    visible: Callable[[Array, int], Array] = lambda key, length: key < length,
+    visible: Callable[[Array, Array], Array] = lambda key, length: key < length,
     table: Array = TABLE,
     values: Array = V_CACHE,
     **others: Any,  # noqa: ANN401
