@@ -156,7 +156,8 @@ static bool read_map_axes(const cf_node *node, const cf_tensor *tensor, cf_ptx_t
         strides[CF_PTX_MAX_MAP_RANK];
     if (rank < 1 || rank > CF_PTX_MAX_MAP_RANK)
         return cf_fail(error, node->where, "a tensor map has at most %d axes, and at least one", CF_PTX_MAX_MAP_RANK);
-    if (!box || box->kind != CF_LIST || box->count != rank)
+    const size_t box_rank = map->mode == CF_MAP_OF_TILES ? rank : 2; // Else it is [pixels, channels].
+    if (!box || box->kind != CF_LIST || box->count != box_rank)
         return cf_fail(error, node->where, "a tensor map needs a box with one extent for each axis of %s",
                        shape ? "its shape" : cf_tensor_text(tensor).text);
     for (size_t axis = 0; axis < rank; axis++) {
@@ -166,24 +167,50 @@ static bool read_map_axes(const cf_node *node, const cf_tensor *tensor, cf_ptx_t
     if (!read_numbers(shape, "shape", rank, 1, sizes, error)) return false;
     strides[rank - 1] = cf_size(tensor->dtype);
     for (size_t axis = rank - 1; axis; axis--) strides[axis - 1] = strides[axis] * sizes[axis];
-    if (!read_numbers(box, "a box's extent", rank, 1, extents, error) ||
+    if (!read_numbers(box, "a box's extent", box_rank, 1, extents, error) ||
         !read_numbers(cf_node_get(node, "steps"), "steps", rank, 1, steps, error) ||
         !read_numbers(cf_node_get(node, "byte_strides"), "byte_strides", rank - 1, 0, strides, error))
         return false;
     map->rank = (uint32_t)rank;
+    for (size_t axis = 0; axis < box_rank; axis++)
+        map->box[box_rank - 1 - axis] = (uint32_t)CF_MIN(extents[axis], UINT32_MAX);
     for (size_t axis = 0; axis < rank; axis++) {
         const size_t from_inside = rank - 1 - axis;
         map->sizes[from_inside] = sizes[axis];
-        map->box[from_inside] = (uint32_t)CF_MIN(extents[axis], UINT32_MAX);
         map->element_strides[from_inside] = (uint32_t)CF_MIN(steps[axis], UINT32_MAX);
         if (from_inside) map->strides[from_inside - 1] = strides[axis];
     }
     return true;
 }
 
+// `corners` is the lower and the upper corner of an im2col map, each in the order of CUDA's arguments.
+static bool read_im2col(const cf_node *node, cf_ptx_tensor_map *map, cf_error *error) {
+    static const char *const modes[] = {CF_MAP_MODES, NULL};
+    const cf_node *corners = cf_node_get(node, "corners");
+    int32_t *const sides[] = {map->lower_corner, map->upper_corner};
+    int mode = CF_MAP_OF_TILES;
+    if (!cf_node_choice(cf_node_get(node, "mode"), "mode", modes, &mode, error)) return false;
+    map->mode = (cf_ptx_map_mode)mode;
+    if (!corners) return true;
+    if (mode == CF_MAP_OF_TILES || corners->kind != CF_LIST || corners->count != CF_COUNT(sides))
+        return cf_fail(error, corners->where, "corners are two lists, for a map whose mode is im2col");
+    for (size_t side = 0; side < CF_COUNT(sides); side++) {
+        const cf_node *corner = &corners->items[side];
+        if (corner->kind != CF_LIST || corner->count > CF_COUNT(map->lower_corner))
+            return cf_fail(error, corner->where, "a corner is a list of at most %zu numbers",
+                           CF_COUNT(map->lower_corner));
+        for (size_t axis = 0; axis < corner->count; axis++) {
+            int64_t number = 0;
+            if (!cf_node_int(&corner->items[axis], "a corner", INT32_MIN, INT32_MAX, &number, error)) return false;
+            sides[side][axis] = (int32_t)number;
+        }
+    }
+    return true;
+}
+
 static bool put_tensor_map(packer *to, const cf_node *node) {
-    static const char *const keys[] = {"tensor_map", "box",          "swizzle", "fill", "offset",
-                                       "shape",      "byte_strides", "steps",   "type", NULL};
+    static const char *const keys[] = {"tensor_map",   "box",   "swizzle", "fill", "offset",  "shape",
+                                       "byte_strides", "steps", "type",    "mode", "corners", NULL};
     static const char *const swizzles[] = {CF_MAP_SWIZZLES, NULL}, *const fills[] = {"zero 0", "nan", NULL};
     cf_call *call = to->call;
     cf_error *error = call->error;
@@ -201,7 +228,7 @@ static bool put_tensor_map(packer *to, const cf_node *node) {
     *map = (cf_ptx_tensor_map){
         .type = (uint32_t)type, .address = address_of(&pointer), .swizzle = (uint32_t)swizzle, .fills_nan = fill};
     uint8_t bytes[CF_PTX_TENSOR_MAP_SIZE];
-    if (!read_map_axes(node, tensor, map, error)) return false;
+    if (!read_im2col(node, map, error) || !read_map_axes(node, tensor, map, error)) return false;
     if (!cf_ptx_tensor_map_encode(map, bytes, error)) {
         error->where = node->where;
         return false;

@@ -36,6 +36,8 @@ typedef struct {
 
 // How a case spells CUtensorMapSwizzle, in its order.
 #define CF_MAP_SWIZZLES "0", "32", "64", "128", "128_atom_32", "128_atom_32_flip_8", "128_atom_64"
+// The same for cf_ptx_map_mode.
+#define CF_MAP_MODES "tiled", "im2col", "im2col_wide"
 
 enum { CF_MAX_LAUNCH_BUFFERS = 4096 };
 

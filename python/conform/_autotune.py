@@ -100,7 +100,7 @@ class Call:
             ctypes.memmove(start, before[name], size)
 
     def run_twice(self, config: triton.Config) -> tuple[object, list[str]]:
-        """Does what the autotuner does for one timing and then the real run. Names the tensors that these leave unalike."""
+        """Acts as the autotuner does for one timing and the real run. Names the tensors that these leave unalike."""
         everything = self.named | config.all_kwargs()
         self.tuner.pre_hook(everything)
         try:

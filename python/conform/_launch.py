@@ -30,6 +30,7 @@ NO_FMAD, NO_OPTIMISATION = 1, 2
 MAP_BYTES, MAX_MAP_RANK = 128, 5
 # In the order of CUDA's enumerations.
 MAP_TYPES = "uint8 uint16 uint32 int32 uint64 int64 float16 float32 float64 bfloat16 float32_ftz tf32 tf32_ftz".split()
+MAP_TYPES += ["uint4", "uint4_padded", "uint6_padded"]
 SWIZZLES = (0, 32, 64, 128)
 
 # pytest shows what was logged under a test that fails. Elsewhere notes are quiet, unless logging has been set up.
@@ -123,7 +124,7 @@ def _python_number(value: float, parameter: Parameter, what: str) -> bytes:
 
 
 def _interruptibly(call: Callable[[], int], interrupt: ctypes.c_int) -> int:
-    """Python acts on Ctrl-C only between its own instructions, so the main thread waits while another makes the call."""
+    """Python acts on Ctrl-C only between its own instructions, so the main thread waits while another calls."""
     if threading.current_thread() is not threading.main_thread():
         return call()
     statuses: list[int] = []

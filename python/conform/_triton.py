@@ -54,12 +54,13 @@ def _descriptor(name: str, value: Any, layout: dict[str, Any] | None) -> Iterato
         yield name, np.bool_(fills_nan)
         if hasattr(value, "round_f32_to_tf32"):
             yield name, np.bool_(rounds_to_tf32)
-    elif layout.get("is_im2col") or layout.get("fp4_padded"):
-        raise Error(f"{name} is an im2col or padded fp4 descriptor, which the executor lacks")
+    elif layout.get("is_im2col"):
+        raise Error(f"{name} is an im2col descriptor, which needs the command `conform emulate`")
     else:
         dtype = "tf32" if rounds_to_tf32 else DEVICE_MAP_TYPES.get(layout["elem_type"], MAP_TYPES[layout["elem_type"]])
         swizzle = SWIZZLES[layout["swizzle"]]
-        yield name, TensorMap(base, layout["block_size"], swizzle, fills_nan, value.shape, value.strides, dtype)
+        shape = [*value.shape[:-1], value.shape[-1] * (2 if layout.get("fp4_padded") else 1)]  # Two in a byte.
+        yield name, TensorMap(base, layout["block_size"], swizzle, fills_nan, shape, value.strides, dtype)
     yield from ((name, np.int32(extent)) for extent in value.shape)
     yield from ((name, np.int64(stride)) for stride in value.strides)
 

@@ -1,4 +1,4 @@
-"""What `conform emulate` costs: to start, for each of PyTorch's operators and for each launch. As a script it measures."""
+"""What `conform emulate` costs: to start, for an operator of PyTorch's and for a launch. As a script it measures."""
 
 import ctypes
 import importlib

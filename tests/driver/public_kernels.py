@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
-Tensor = torch.Tensor
 # They share Triton's specialisations, so each kernel is compiled once for each dtype.
 SHAPES = (3, 100), (7, 120), (18, 72), (33, 90), (5, 127)
 

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from emulation import ROOT, toolkit
 
 DRIVER = ROOT / "conformance/driver"

@@ -1,6 +1,7 @@
 """What conform.emulate knows beyond a single launch: autotuning, notes, views and unwritten tensors."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import pytest
@@ -11,10 +12,11 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 kernels = pytest.importorskip("tuned_kernels")
 
 
-def expect(kind: str | None, text: str | None = None) -> contextlib.AbstractContextManager[Any]:
-    if not kind:
-        return contextlib.nullcontext()
-    return pytest.raises(conform.KernelFault, match=text, check=lambda fault: fault.kind == kind)
+@contextlib.contextmanager
+def expect(kind: str | None, text: str | None = None) -> Iterator[None]:
+    with pytest.raises(conform.KernelFault, match=text) if kind else contextlib.nullcontext() as caught:
+        yield
+    assert caught is None or caught.value.kind == kind
 
 
 def add_up(tiles: list[int], **options: object) -> float:

@@ -1,11 +1,12 @@
 """The command, and programs that nvcc builds under it."""
 
+import os
 import signal
 import subprocess
-import os
 from pathlib import Path
 
 import pytest
+
 from emulation import HERE, conform, emulate, toolkit
 
 SMALL = "__global__ void k() {}\nint main() { k<<<1, 1>>>(); return cudaDeviceSynchronize() != cudaSuccess; }\n"

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from emulation import HERE, conform, emulate, toolkit
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="could not import 'triton'")
@@ -23,7 +24,7 @@ FAULTY = {
 
 @pytest.mark.parametrize("workers", ["", pytest.param("-n 2", marks=pytest.mark.slow)])
 def test_each_fault_fails_its_own_test(tmp_path: Path, workers: str) -> None:
-    tests = [HERE / "written_for_a_gpu.py", "-q", "--tb=short", "-p", "no:cacheprovider", *workers.split()]
+    tests = [f"{HERE}/written_for_a_gpu.py", "-q", "--tb=short", "-p", "no:cacheprovider", *workers.split()]
     # The script's own PYTHONPATH must not lose the hooks.
     ran = emulate("env", "PYTHONPATH=.", sys.executable, "-m", "pytest", *tests, options=f"--save {tmp_path}")
     reports = dict(re.findall(r"^_+ test_(\S+) _+$(.*?)(?=^_+ test_|^=+ )", ran.stdout, re.M | re.S))

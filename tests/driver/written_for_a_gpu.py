@@ -8,11 +8,10 @@ from collections.abc import Callable
 import pytest
 import torch
 import triton
+from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from tuned_kernels import double
-
-Tensor = torch.Tensor
 
 
 def doubled(x: Tensor, count: int = 0) -> Tensor:

@@ -86,6 +86,10 @@ static message error_text(const cf_error *error) {
     return out;
 }
 
+static void keep_failure(const char *kind, const char *text) {
+    if (!failure.text[0]) snprintf(failure.text, sizeof failure.text, "%s %.4000s", kind, text);
+}
+
 int cf_explain(int status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -93,6 +97,7 @@ int cf_explain(int status, const char *format, ...) {
     va_end(arguments);
     if (add_to_journal(CF_REFUSAL, last_explanation.text)) say(last_explanation.text);
     log_error(last_explanation.text);
+    if (cf_gpu.is_quiet) keep_failure("refused", last_explanation.text);
     return status;
 }
 
@@ -125,7 +130,7 @@ int conform_driver_refuse_private_tables(const char *caller) {
 
 static void fail_launch(int status, const char *kind, const char *text) {
     if (!unreported_status) unreported_status = status;
-    if (!failure.text[0]) snprintf(failure.text, sizeof failure.text, "%s %.4000s", kind, text);
+    keep_failure(kind, text);
 }
 
 int conform_driver_refuse_launch(int status) {

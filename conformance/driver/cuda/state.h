@@ -34,7 +34,7 @@ int cf_lock(void);
 void cf_unlock(const int *held);
 
 // Holds the lock until the end of the block. A thread may take it again.
-#define CF_HOLD_LOCK() __attribute__((cleanup(cf_unlock))) const int held = cf_lock()
+#define CF_HOLD_LOCK() __attribute__((cleanup(cf_unlock), unused)) const int held = cf_lock()
 // The start of nearly every call.
 #define CF_ENTER()                                                                                                     \
     CF_HOLD_LOCK();                                                                                                    \

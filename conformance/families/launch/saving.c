@@ -46,13 +46,20 @@ static json_t *map_json(const cf_ptx_tensor_map *map) {
     json_t *shape = json_array(), *box = json_array(), *steps = json_array(), *strides = json_array();
     for (size_t axis = map->rank; axis-- > 0;) {
         json_array_append_new(shape, integer(map->sizes[axis]));
-        json_array_append_new(box, integer(map->box[axis]));
+        if (map->mode == CF_MAP_OF_TILES || axis < 2) json_array_append_new(box, integer(map->box[axis]));
         json_array_append_new(steps, integer(CF_MAX(map->element_strides[axis], 1U)));
         if (axis) json_array_append_new(strides, integer(map->strides[axis - 1]));
     }
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:s, s:s}", "type", integer(map->type), "shape", shape, "byte_strides",
                      strides, "box", box, "steps", steps, "swizzle", swizzles[map->swizzle], "fill",
                      map->fills_nan ? "nan" : "zero");
+}
+
+static json_t *im2col_json(const cf_ptx_tensor_map *map) {
+    static const char *const modes[] = {CF_MAP_MODES};
+    const int32_t *lower = map->lower_corner, *upper = map->upper_corner;
+    return json_pack("{s:s, s:[[i, i, i], [i, i, i]]}", "mode", modes[map->mode], "corners", lower[0], lower[1],
+                     lower[2], upper[0], upper[1], upper[2]);
 }
 
 static json_t *view_json(const cf_ptx_view *view) {
@@ -71,6 +78,8 @@ static json_t *pointer_json(const cf_snapshot *snapshot, const cf_found_pointer 
     json_t *fields = json_pack("{s:s}", pointer->is_map ? "tensor_map" : "pointer", name.text);
     if (pointer->offset) json_object_set_new(fields, "offset", integer(pointer->offset));
     if (pointer->is_map) json_object_update_new(fields, map_json(&pointer->map));
+    if (pointer->is_map && pointer->map.mode != CF_MAP_OF_TILES)
+        json_object_update_new(fields, im2col_json(&pointer->map));
     if (view) json_object_update_new(fields, view_json(view));
     return fields;
 }

@@ -32,12 +32,15 @@ enum { CF_CUDA_NEWER_PTX = 222 }; // CUDA_ERROR_UNSUPPORTED_PTX_VERSION.
     CALL(cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
         unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, void **extra))
 
-// Drivers before CUDA 12 lack the first two, and only conform's own has the last.
+// Drivers before CUDA 12 lack the first three, and only conform's own has the last.
 #define CF_CUDA_OPTIONAL_CALLS(CALL) \
     CALL(cuLaunchKernelEx, (const cu_launch_config *config, void *function, void **parameters, void **extra)) \
     CALL(cuTensorMapEncodeTiled, (void *map, unsigned type, uint32_t rank, uint64_t address, const uint64_t *sizes, \
         const uint64_t *strides, const uint32_t *box, const uint32_t *element_strides, unsigned interleave, \
         unsigned swizzle, unsigned promotion, unsigned fills_nan)) \
+    CALL(cuTensorMapEncodeIm2col, (void *map, unsigned type, uint32_t rank, uint64_t address, const uint64_t *sizes, \
+        const uint64_t *strides, const int *lower, const int *upper, uint32_t channels, uint32_t pixels, \
+        const uint32_t *element_strides, unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fills_nan)) \
     CALL(conform_driver_configure, (const char *json))
 
 #define CF_NVRTC_CALLS(CALL) \

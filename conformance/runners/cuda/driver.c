@@ -25,6 +25,8 @@ struct cf_driver {
 static bool succeeded(const struct cf_driver *driver, int status, const char *call, cf_error *error) {
     const char *text = NULL;
     if (status) driver->calls.cuGetErrorString(status, &text);
+    const char *failure = status && driver->calls.take_failure ? driver->calls.take_failure() : NULL;
+    if (failure) text = strchr(failure, ' ') + 1; // After its kind.
     return !status || cf_fail(error, CF_NOWHERE, "%s failed: %s (%d)", call, text ? text : "unknown error", status);
 }
 #define CALL(name, ...) succeeded(driver, driver->calls.name(__VA_ARGS__), #name, error)
@@ -165,6 +167,15 @@ static bool load_kernel(const struct cf_driver *driver, cf_job *job, const char 
            CALL(cuModuleGetFunction, out, *module, entry);
 }
 
+// NVRTC 13 has no Volta, so its PTX for one says Turing. The emulation still refuses any instruction that Volta lacks.
+static const char *for_volta(const cf_device *device, const char *ptx, cf_job *job) {
+    static const char line[] = ".target sm_75";
+    const char *at = device->origin.kind == CF_SOFTWARE && device->sm < OLDEST_COMPILED_SM ? strstr(ptx, line) : NULL;
+    if (!at) return ptx;
+    return cf_arena_format(&job->arena, &job->error, "%.*s.target sm_%d%s", (int)(at - ptx), ptx, device->sm,
+                           at + strlen(line));
+}
+
 static void *kernel_for(const cf_device *device, cf_job *job, const cf_launch *launch) {
     struct cf_driver *driver = device->driver;
     cf_error *error = &job->error;
@@ -174,6 +185,7 @@ static void *kernel_for(const cf_device *device, cf_job *job, const cf_launch *l
     const char *ptx = NULL;
     const char *code =
         cf_nvrtc_compile(&driver->compiler, launch->source, driver->compiles_only ? &ptx : NULL, &job->arena, error);
+    if (code && !driver->compiles_only) code = for_volta(device, code, job);
     if (!code) return NULL;
     if (driver->compiles_only) {
         puts(ptx);
@@ -204,6 +216,20 @@ static size_t size_of(const cf_given_pointer *pointer) {
     return pointer->map ? CF_PTX_TENSOR_MAP_SIZE : sizeof(uint64_t);
 }
 
+static bool encode_map(const struct cf_driver *driver, cf_job *job, const cf_ptx_tensor_map *map, uint64_t address,
+                       void *out) {
+    cf_error *error = &job->error;
+    if (!driver->calls.cuTensorMapEncodeTiled) cf_job_skip(job, "this driver is too old to make tensor maps");
+    if (map->mode == CF_MAP_OF_WIDE_PIXELS) cf_job_skip(job, "the runner makes no wide im2col maps");
+    if (job->status != CF_PASS) return false;
+    if (map->mode == CF_MAP_OF_PIXELS)
+        return CALL(cuTensorMapEncodeIm2col, out, map->type, map->rank, address, map->sizes, map->strides,
+                    map->lower_corner, map->upper_corner, map->box[0], map->box[1], map->element_strides, 0,
+                    map->swizzle, 0, map->fills_nan);
+    return CALL(cuTensorMapEncodeTiled, out, map->type, map->rank, address, map->sizes, map->strides, map->box,
+                map->element_strides, 0, map->swizzle, 0, map->fills_nan);
+}
+
 // `kept` takes the bytes that a stored pointer covers.
 static bool point_into_memory(const struct cf_driver *driver, cf_job *job, const cf_given_pointer *pointer,
                               void *kept) {
@@ -212,13 +238,7 @@ static bool point_into_memory(const struct cf_driver *driver, cf_job *job, const
     const cf_ptx_tensor_map *map = pointer->map;
     _Alignas(64) uint8_t encoded[CF_PTX_TENSOR_MAP_SIZE];
     memcpy(encoded, &address, sizeof address);
-    if (map && !driver->calls.cuTensorMapEncodeTiled) {
-        cf_job_skip(job, "this driver is too old to make tensor maps");
-        return false;
-    }
-    if (map && !CALL(cuTensorMapEncodeTiled, encoded, map->type, map->rank, address, map->sizes, map->strides, map->box,
-                     map->element_strides, 0, map->swizzle, 0, map->fills_nan))
-        return false;
+    if (map && !encode_map(driver, job, map, address, encoded)) return false;
     if (!pointer->stored_at) return memcpy(pointer->bytes, encoded, size_of(pointer));
     return CALL(cuMemcpyDtoH_v2, kept, place, size_of(pointer)) &&
            CALL(cuMemcpyHtoD_v2, place, encoded, size_of(pointer));

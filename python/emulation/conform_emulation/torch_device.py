@@ -1,6 +1,6 @@
 """Gives PyTorch a working `cuda` device. Its wheel has no PTX, so each of its own CUDA kernels is replaced, in the
-dispatcher, by one that runs on the CPU. Unlike a mode or a patched function, that also holds in autograd's threads, under
-torch.compile and in C++ extensions."""
+dispatcher, by one that runs on the CPU. Unlike a mode or a patched function, that also holds in autograd's threads,
+under torch.compile and in C++ extensions."""
 
 import ctypes
 import os

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from . import driver
 from .torch_memory import CPU, note_written, on_device, on_host
 from .torch_substitutes import SUBSTITUTES, next_seed
 
-Tensor = torch.Tensor
 NARROW = torch.float16, torch.bfloat16
 
 # A GPU computes these in f32 and rounds once, and the CPU's 16-bit kernels may round more often. So they run in f32.
@@ -67,7 +67,8 @@ class Operands:
     def _take_foreign(self, tensor: Tensor) -> Tensor:
         if self.refuses_cpu and tensor.dim() and tensor.shape != (0,):
             raise RuntimeError(
-                f"Expected all tensors to be on the same device, but found at least two devices, cuda:0 and {tensor.device}!"
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"cuda:0 and {tensor.device}!"
             )
         return tensor
 
@@ -113,7 +114,8 @@ class Operator:
     """The CUDA kernel for one overload. It learns about the operator at its first call, which keeps the start short."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.function = name, None
+        self.name = name
+        self.function: Callable[..., Any] | None = None
 
     def _learn(self) -> None:
         packet, _, overload = self.name.partition(".")

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
-Tensor = torch.Tensor
 Operator = Any  # torch._ops.OpOverload
 aten = torch.ops.aten
 
 
 def next_seed(generator: torch.Generator | None) -> int:
-    """Draws from a cuda generator, whose state is a seed and an offset, so that seeding, saving and restoring it work."""
+    """Draws from a cuda generator, whose state is a seed and an offset, so that seeding and restoring it work."""
     generator = generator or torch.cuda.default_generators[0]
     if generator.device.type != "cuda":
         raise RuntimeError(f"Expected a 'cuda' device type for generator but found '{generator.device.type}'")
