@@ -15,20 +15,32 @@ pytestmark = [
     pytest.mark.skipif(len(audit.assemblers()) < 3 or not audit.disassembler(), reason="ptxas or Triton is absent"),
 ]
 MODULES, KERNELS = 48, 60
-KNOWN_MISSES = 7  # Additions that ptxas fuses after it has moved code, as docs/ptx.md says.
+# The faults that docs/ptx.md admits, as a seed and a graph: ptxas fuses an addition there after it has moved code.
+MISSES = [(16, 30), (19, 42), (22, 45), (30, 0), (37, 29), (44, 49), (45, 24)]
 
 
-def test_random_graphs() -> None:
+@pytest.fixture(scope="module")
+def random_graphs() -> audit.Tally:
     """Twelve modules in a row pair each of the four targets with each of the three versions."""
     tally = audit.Tally()
     for seed in range(MODULES):
         text = graphs.module(seed, audit.TARGETS[seed % 4], KERNELS)
-        assert audit.audit(text, f"seed {seed}", audit.assemblers()[seed % 3], tally)
-    print(*tally.unnamed, tally, sep="\n")
-    assert len(tally.unnamed) <= KNOWN_MISSES
-    assert tally.counts["kernels"] == MODULES * KERNELS
+        assert audit.audit(text, str(seed), audit.assemblers()[seed % 3], tally)
+    print(tally)
+    return tally
+
+
+@pytest.mark.xfail(strict=True, reason="the model does not know when ptxas moves or repeats a product")
+def test_random_graphs(random_graphs: audit.Tally) -> None:
+    assert not random_graphs.unnamed
+
+
+def test_random_graphs_have_no_new_miss(random_graphs: audit.Tally) -> None:
+    places = [(words[0], words[2]) for words in map(str.split, random_graphs.unnamed)]
+    assert places == [(str(seed), f"graph_{graph}") for seed, graph in MISSES]
+    assert random_graphs.counts["kernels"] == MODULES * KERNELS
     # To name every line would pass too.
-    assert tally.counts["uncertain"] < tally.counts["additions"] / 5
+    assert random_graphs.counts["uncertain"] < random_graphs.counts["additions"] / 5
 
 
 def compile_libraries(folder: Path) -> None:
