@@ -31,7 +31,7 @@ def rotate(x: torch.Tensor, angle: torch.Tensor) -> torch.Tensor:
     return x * angle.cos() + torch.cat([-high, low], -1) * angle.sin()
 
 
-def adam(weight: torch.Tensor, gradient: torch.Tensor, mean: torch.Tensor, square: torch.Tensor) -> Any:
+def adam(weight: torch.Tensor, gradient: torch.Tensor, mean: torch.Tensor, square: torch.Tensor) -> object:
     mean, square = mean.lerp(gradient, 0.1), square * 0.999 + 0.001 * gradient * gradient
     return weight * 0.9999 - 1e-3 * (mean / 0.271) / ((square / 0.003).sqrt() + 1e-8), mean, square
 
@@ -55,14 +55,14 @@ def sources() -> list[tuple[str, str]]:
     found = []
 
     class Idle:
-        def run(self, *arguments: Any, **options: Any) -> None: ...
+        def run(self, *arguments: object, **options: object) -> None: ...
 
-    def keep(self: Any, name: str, source: str, **options: Any) -> Idle:
+    def keep(self: object, name: str, source: str, **options: object) -> Idle:
         found.append((name, source))
         return Idle()
 
-    torch._inductor.async_compile.AsyncCompile.triton = keep  # type: ignore[method-assign, assignment]
-    torch.utils._triton.triton_hash_with_backend = lambda: "none"  # type: ignore[assignment]
+    torch._inductor.async_compile.AsyncCompile.triton = keep
+    torch.utils._triton.triton_hash_with_backend = lambda: "none"
     torch._inductor.config.cpu_backend = "triton"
     torch._inductor.config.force_disable_caches = True
     for number, (function, shapes) in enumerate(examples()):
@@ -77,7 +77,7 @@ def compile_source(name: str, source: str, sm: int, folder: Path) -> str:
     """Inductor's decorator would choose the blocks by timing. Its signature and its sizes serve here."""
     settings: dict[str, Any] = {}
 
-    def note(**given: Any) -> Callable[[Any], Any]:
+    def note(**given: object) -> Callable[[Any], Any]:
         settings.update(given)
         return lambda kernel: kernel
 

@@ -72,9 +72,10 @@ static bool join_scale(cf_ptxas_model *model, cf_step *step, size_t side) {
     for (size_t i = 0; i < 2; i++)
         operands[1 + i] = is_chain ? product->statement->operands[1 + i] : cf_lasting_source(model, product, i);
     if (!cf_mark_modelled(model, step) || !note_taken(model, product, CF_JOINED)) return false;
-    statement->choice->outcome = CF_SCALED;
-    statement->choice->scale = scale;
-    statement->choice->run = cf_run_scaled;
+    cf_choice *choice = cf_choice_of(model, step);
+    choice->outcome = CF_SCALED;
+    choice->scale = scale;
+    choice->run = cf_run_scaled;
     return cf_rewrite(model->compiler, statement, &statement->form->mnemonic, operands, CF_COUNT(operands));
 }
 

@@ -131,8 +131,9 @@ bool cf_optimise(cf_compiler *compiler) {
     if (!is_affected || compiler->module->is_debug || compiler->module->options.no_optimisation) return true;
 
     model.steps = cf_model_alloc(&model, model.step_count, sizeof *model.steps);
-    for (size_t i = 0; model.steps && i < model.step_count; i++) model.steps[i].statement = &code[i];
-    const bool is_done = model.steps && run_passes(&model), is_too_large = !cf_spend(&model, 0);
+    if (!model.steps) return false;
+    for (size_t i = 0; i < model.step_count; i++) model.steps[i].statement = &code[i];
+    const bool is_done = run_passes(&model), is_too_large = !cf_spend(&model, 0);
     if (is_too_large) give_up(&model);
     const bool is_installed = (is_done || is_too_large) && install_choices(&model);
     cf_arena_release(&model.arena);

@@ -123,12 +123,14 @@ typedef struct {
     uint64_t work;
 } cf_ptxas_model;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared.
 #define CF_EACH_BLOCK(block, model)                                                                                    \
     for (cf_basic_block **block##_at = (model)->order, *block; (block = *block##_at); block##_at++)
 #define CF_EACH_STEP(step, block) for (cf_step *step = (block)->first; step < (block)->end; step++)
 #define CF_EACH_WAY_IN(edge, block) for (cf_edge *edge = (block)->in; edge; edge = edge->next_in)
 #define CF_EACH_WAY_OUT(edge, block)                                                                                   \
     for (cf_edge *edge = (block)->out; edge < (block)->out + (block)->out_count; edge++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The passes, in their order. Each is false if memory ran out, or the allowance of work.
 bool cf_find_blocks(cf_ptxas_model *model);

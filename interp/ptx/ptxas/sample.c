@@ -210,7 +210,8 @@ static bool choose_values(cf_ptxas_model *model) {
         const cf_ssa_value *value = pending;
         pending = value->next_to_visit;
         for (size_t i = 0; i < value->input_count; i++) want(&pending, value->inputs[i]);
-        if (value->step) want(&pending, value->step->guard);
+        if (!value->step) continue;
+        want(&pending, value->step->guard);
         if (value->kind != CF_RESULT || (value->varies && is_float_arithmetic(value->step->statement->form))) continue;
         for (size_t i = 0; i < value->step->statement->count; i++) want(&pending, value->step->reads[i]);
     }

@@ -81,7 +81,7 @@ uint64_t cf_evaluate(const cf_step *step, size_t item) {
 // ptxas leaves the others to the GPU: fma, 16-bit arithmetic, directed roundings, tanh, and all that it expands.
 static bool is_folded_by_ptxas(const cf_form *form) {
     const bool is_of_floats = form->to && cf_is_float(form->to->dtype);
-    if (form->accuracy) return form->to->dtype == CF_F32 && form->opcode != CF_OP_TANH;
+    if (form->accuracy) return is_of_floats && form->to->dtype == CF_F32 && form->opcode != CF_OP_TANH;
     switch (form->opcode) {
     case CF_OP_ADD:
     case CF_OP_SUB:
