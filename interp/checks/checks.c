@@ -56,7 +56,8 @@ static bool start(cf_cluster *cluster) {
         memset(watched->in_flight, 0, cf_cluster_warps(grid) * grid->kernel->row_count * sizeof *watched->in_flight);
     cf_map_clear(&watched->wraps);
     cf_map_clear(&watched->visit_numbers);
-    watched->visits.count = watched->tensor_breaches = watched->has_multiplied = 0;
+    watched->visits.count = watched->tensor_breaches = 0;
+    watched->has_multiplied = watched->has_relaxed_arrival = false;
     cf_drop_accesses(cluster->journal);
     return (cf_order_reset(&watched->order, (uint32_t)cf_cluster_warps(grid)) &&
             cf_history_reset(&watched->shared, grid->on_chip_bytes) && cf_history_reset(&watched->global, 0)) ||

@@ -86,6 +86,7 @@ void cf_note_arrival_in_cluster(const cf_signal *signal) {
         if (signal->object < CF_FIRST_BARRIER) own->latest_release = (uint32_t)warp->cluster->now;
         return;
     }
+    cf_watched_of(warp)->has_relaxed_arrival = true;
     own->relaxed_at = (uint32_t)warp->cluster->now;
     own->released_at = 0;
     for (const cf_warp_order *other = own - warp->number; other < own - warp->number + warp->cluster->grid->warps;
@@ -96,7 +97,8 @@ void cf_note_arrival_in_cluster(const cf_signal *signal) {
 bool cf_is_unreleased(const cf_access *access, const cf_record *write) {
     const cf_warp *warp = access->warp;
     const cf_order *order = &cf_watched_of(warp)->order;
-    if (access->kind != CF_READS || write->by.agent >= order->warp_count) return false;
+    if (access->kind != CF_READS || access->channel != CF_VIA_THREAD || write->by.agent >= order->warp_count)
+        return false;
     const cf_warp_order *theirs = &order->warps[write->by.agent];
     if (write->by.time > theirs->relaxed_at || write->by.time < theirs->released_at ||
         write->by.agent / warp->cluster->grid->warps == warp->block->rank)

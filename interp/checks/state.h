@@ -109,6 +109,7 @@ typedef struct {
 
     CF_LIST_OF(cf_peer_visit) visits;
     cf_map visit_numbers;
+    bool has_relaxed_arrival; // At the cluster's barrier.
     bool has_multiplied;      // In tensor memory.
     unsigned tensor_breaches; // That have been noted.
 

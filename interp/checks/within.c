@@ -285,7 +285,9 @@ static bool begin(cf_inquiry *inquiry, cf_history *history, const cf_access *acc
     visitor->history = history;
     visitor->use = recorded->use;
     visitor->piece_size = access->size & -access->size;
-    visitor->sure = find_sure_clock(inquiry);
+    const bool may_be_unreleased =
+        access->kind == CF_READS && !is_of_async_proxy && cf_watched_of(warp)->has_relaxed_arrival;
+    visitor->sure = may_be_unreleased ? NULL : find_sure_clock(inquiry);
     visitor->leaves_no_record = access->kind == CF_PEEKS;
     return cf_begin_visit(visitor, recorded->record, recorded->pattern);
 }

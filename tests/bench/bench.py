@@ -28,6 +28,7 @@ SECTIONS = {
     "explain": bench_explain.run,
     "kernels": bench_kernels.run,
     "ordinary-kernels": bench_kernels.run_ordinary,
+    "clusters": bench_kernels.run_clusters,
     "emulate": bench_emulate.run,
     "nightly": bench_nightly.run,
     "python": bench_python.run,

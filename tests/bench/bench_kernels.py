@@ -39,9 +39,10 @@ def prepare_ordinary(kernel: str, count: int) -> Callable[[], object]:
 
 def prepare(kernel: str, size: int) -> Callable[[], object]:
     torch, kernels = importlib.import_module("torch"), importlib.import_module("triton_kernels")
-    if kernel == "product":
+    if kernel in ("product", "product_in_clusters"):
+        blocks = 1 if kernel == "product" else 2
         (a, b), d = torch.randn(2, size, size).half(), torch.zeros(size, size)
-        return lambda: kernels.product[size // 128, size // 128](a, b, d, size, size, size, 128)
+        return lambda: kernels.product[size // 128, size // 128](a, b, d, size, size, size, 128, num_ctas=blocks)
     if kernel in ORDINARY:
         return prepare_ordinary(kernel, size)
     if kernel == "softmax":
@@ -100,6 +101,16 @@ def run(timer: Timer) -> None:
     softmax = time_kernel(timer, "softmax", 1024, "sm_90")
     report("softmax 1024 x 1000", softmax, "interpreter", interpreted["softmax"], 1)
     report("softmax 10240 x 1000", time_kernel(timer, "softmax", 10240, "sm_90"), "1024 rows", softmax.seconds, 12)
+
+
+def run_clusters(timer: Timer) -> None:
+    if not importlib.util.find_spec("triton"):
+        print("  not timed: set PYTHON to an interpreter that has torch and triton")
+        return
+    inputs = {"a": normal("f16", [2048, 2048], 1), "b": normal("f16", [2048, 2048], 2)}
+    for target, kernel, label in (("sm_100", "product", "tcgen05"), ("sm_90", "product_in_clusters", "clusters of 2")):
+        peer = timer.case({"op": "matmul", "target": target, "inputs": inputs}).seconds
+        report(f"f16 product 2048^3, {target}, {label}", time_kernel(timer, kernel, 2048, target), "matmul", peer, 4)
 
 
 def run_ordinary(timer: Timer) -> None:

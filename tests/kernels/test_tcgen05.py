@@ -327,3 +327,21 @@ def test_a_misuse_is_named(line: str, kind: str, words: str) -> None:
     with pytest.raises(conform.KernelFault, match=words) as raised:
         run(line, np.zeros(SHARED, np.uint8), numbered_cells())
     assert raised.value.kind == kind
+
+
+def test_a_warp_finds_its_greatest_float_and_stores_bytes_transposed() -> None:
+    """Lane i has the float 10 - i, or NaN in lane 3, and the bytes 4i to 4i + 3."""
+    ptx = """.version 8.8 .target sm_100a .address_size 64
+    .entry k(.param .u64 out) {
+        .shared .align 16 .b8 rows[128]; .reg .pred p; .reg .b32 lane, x, y<3>; .reg .f32 f; .reg .b64 at;
+        mov.u32 lane, %tid.x; ld.param.u64 at, [out]; mad.wide.u32 at, lane, 16, at;
+        sub.s32 x, 10, lane; cvt.rn.f32.s32 f, x; setp.eq.u32 p, lane, 3; @p mov.b32 f, 0x7fc00000;
+        redux.sync.max.f32 y0, f, -1; redux.sync.max.abs.f32 y1, f, -1; redux.sync.min.NaN.f32 y2, f, -1;
+        mov.u32 x, rows; mad.lo.u32 x, lane, 16, x; mad.lo.u32 lane, lane, 0x04040404, 0x03020100;
+        stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [x], {lane};
+        bar.warp.sync -1; ld.shared.b32 x, [rows + 56]; st.global.v4.b32 [at], {y0, y1, y2, x};
+    }"""
+    out = np.zeros((32, 4), np.uint32)
+    conform.launch(ptx, None, 1, 32, [out], target="B200")
+    # Bytes 8 to 11 of row 3 are the last bytes of lanes 1, 5, 9 and 13.
+    assert (out == [*np.array([10, 21], np.float32).view(np.uint32), 0x7FFFFFFF, 0x37271707]).all()

@@ -31,6 +31,21 @@ def test_a_product_has_the_bits_of_matmul(target: str, dtype: str) -> None:
     conform.assert_conforms("matmul", a, b.T, out=d, target=target, intrinsic=intrinsic, compare="bits")
 
 
+@pytest.mark.parametrize(
+    ("target", "dtype", "blocks", "kind"),
+    [("B200", "float16", 1, "f16"), ("B200", "float8_e4m3fn", 2, "f8f6f4"), ("H100", "bfloat16", 2, "")],
+)
+def test_a_product_in_tensor_memory_or_a_cluster_has_those_bits_too(target: str, dtype: str, blocks: int, kind: str) -> None:
+    torch.manual_seed(1)
+    a, b = ((10 * torch.randn(rows, 208)).to(getattr(torch, dtype)) for rows in (200, 80))
+    d = torch.empty(200, 80)
+    with conform.emulate(target) as emulation:
+        kernels.product[2, 1](a, b, d, 200, 80, 208, 128, num_ctas=blocks)
+    assert {note.kind for note in emulation.launches[0].notes} <= {"contract"}
+    intrinsic = f"tcgen05.mma.cta_group::1.kind::{kind}" if kind else intrinsic_of(emulation.launches[0])
+    conform.assert_conforms("matmul", a, b.T, out=d, target=target, intrinsic=intrinsic, compare="bits")
+
+
 @pytest.mark.parametrize("target", ["A100", "H100"])
 def test_descriptors_load_and_store_ragged_boxes(target: str) -> None:
     torch.manual_seed(2)
@@ -41,7 +56,7 @@ def test_descriptors_load_and_store_ragged_boxes(target: str) -> None:
     conform.assert_conforms("matmul", a, b, out=d, target=target, compare="bits")
 
 
-@pytest.mark.parametrize("target", ["A100", "H100"])
+@pytest.mark.parametrize("target", ["A100", "H100", "B200"])
 def test_attention_conforms(target: str) -> None:
     torch.manual_seed(3)
     query, key, value, result = torch.randn(4, 1, 2, 200, 64).bfloat16()

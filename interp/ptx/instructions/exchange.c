@@ -141,16 +141,29 @@ static bool run_match(cf_warp *warp, const cf_statement *statement, uint32_t lan
     return true;
 }
 
+static uint32_t extreme_among(const cf_form *form, const uint64_t *values, uint32_t members) {
+    uint32_t words[CF_LANES] = {0}, count = 0;
+    CF_EACH_LANE(lane, members) words[count++] = (uint32_t)values[lane];
+    return cf_extreme_of(form, words, count);
+}
+
 static bool run_reduction(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_reducer reducer = {.operation = statement->form->operation, .dtype = statement->form->to->dtype};
     uint32_t members[CF_LANES];
     uint64_t values[CF_LANES];
     if (!meet_members(warp, statement, lanes, members)) return false;
     collect(warp, statement, lanes, CF_O_A, values);
+    uint32_t total = 0, total_of = 0;
     CF_EACH_LANE(lane, lanes) {
-        uint32_t total = (uint32_t)values[lane];
-        CF_EACH_LANE(other, members[lane] & ~(1U << lane))
-        total = (uint32_t)cf_reduce_element(&reducer, total, (uint32_t)values[other]);
+        const uint32_t group = members[lane] | 1U << lane;
+        if (group != total_of && cf_is_float(reducer.dtype)) {
+            total = extreme_among(statement->form, values, group);
+        } else if (group != total_of) {
+            total = (uint32_t)values[lane];
+            CF_EACH_LANE(other, group & ~(1U << lane))
+            total = (uint32_t)cf_reduce_element(&reducer, total, (uint32_t)values[other]);
+        }
+        total_of = group;
         give(warp, statement, lane, total, false);
     }
     return true;

@@ -169,6 +169,13 @@ static void give_bytes(cf_warp *warp, const cf_statement *statement, const uint8
     }
 }
 
+// A register of bytes goes to 8 rows of 16, as in CUTLASS's SM100_U8x4_STSM_T.
+static void take_bytes(const uint32_t *words, uint8_t (*rows)[ROW_BYTES]) {
+    for (size_t lane = 0; lane < CF_LANES; lane++)
+        for (size_t byte = 0; byte < 4; byte++)
+            rows[lane % 4 * 2 + byte % 2][lane / 4 + byte / 2 * SIDE] = (uint8_t)(words[lane] >> 8 * byte);
+}
+
 // Each of the first lanes gives the address of one row.
 static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_form *form = statement->form;
@@ -176,7 +183,12 @@ static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32
     const cf_register *matrices = cf_items(statement, moved_operand(statement));
     uint8_t(*rows)[ROW_BYTES] = (void *)warp->cluster->scratch;
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
-    for (size_t i = 0; !loads && i < form->vector; i++) copy_matrix(form, warp->rows[matrices[i].row], rows[SIDE * i]);
+    for (size_t i = 0; !loads && i < form->vector; i++) {
+        if (form->shape == CF_M_M8N8)
+            copy_matrix(form, warp->rows[matrices[i].row], rows[SIDE * i]);
+        else
+            take_bytes(warp->rows[matrices[i].row], &rows[SIDE * i]);
+    }
     uint64_t addresses[CF_LANES];
     cf_lane_addresses(warp, cf_items(statement, CF_O_ADDRESS), addresses);
     cf_access access = cf_access_by(warp, statement, lanes, loads ? CF_READS : CF_WRITES);
@@ -190,7 +202,7 @@ static bool run_matrix_move(cf_warp *warp, const cf_statement *statement, uint32
             return false;
     }
     if (!cf_transfer(&access)) return false;
-    if (form->shape != CF_M_M8N8) {
+    if (loads && form->shape != CF_M_M8N8) {
         give_bytes(warp, statement, (const void *)rows);
         return true;
     }

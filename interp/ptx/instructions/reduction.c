@@ -35,6 +35,21 @@ uint64_t cf_reduce_element(const cf_reducer *reducer, uint64_t old, uint64_t giv
     }
 }
 
+// As min and max do, it takes -0 for less than +0, and passes over a NaN unless the form keeps it.
+uint32_t cf_extreme_of(const cf_form *form, const uint32_t *values, size_t count) {
+    const cf_dtype dtype = form->to->dtype;
+    uint64_t best = cf_is_float(dtype) ? cf_ptx_nan(dtype) : values[0];
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t value = cf_has(form, CF_M_ABS) ? cf_magnitude(dtype, values[i]) : values[i];
+        const bool is_nan = cf_is_float(dtype) && cf_is_nan(dtype, value),
+                   has_none = cf_is_float(dtype) && cf_is_nan(dtype, best);
+        if (is_nan && cf_has(form, CF_M_KEEP_NAN)) return (uint32_t)cf_ptx_nan(dtype);
+        const bool is_less = cf_rank(dtype, value) < cf_rank(dtype, best);
+        if (!is_nan && (has_none || is_less == (form->operation == CF_M_MIN))) best = value;
+    }
+    return (uint32_t)best;
+}
+
 // The host's memory may have any alignment.
 static void reduce_each(const cf_reducer *reducer, uint8_t *memory, const uint8_t *given, size_t size) {
     const size_t width = reducer->element_size;

@@ -50,6 +50,7 @@ const cf_syntax cf_matrix_syntax[] = {
     {{CF_OP_LDMATRIX},  BYTE_COLUMNS, UNPACKED, {OUT_AS(D, CF_T_B32, CF_IS_LIST), AT(ADDRESS)}, 100, BLACKWELL},
     {{CF_OP_LDMATRIX},  BYTE_COLUMNS, ".b8",    {OUT_AS(D, CF_T_B32, CF_IS_LIST), AT(ADDRESS)}, 100, BLACKWELL},
     {{CF_OP_STMATRIX},  MATRICES,                   ".b16", {AT(ADDRESS), IN_AS(A, CF_T_B32, CF_IS_VECTOR)}, 90},
+    {{CF_OP_STMATRIX},  ".sync.aligned.m16n8.x1|x2|x4.trans" MAYBE(OWN_SHARED), ".b8", {AT(ADDRESS), IN_AS(A, CF_T_B32, CF_IS_VECTOR)}, 100, BLACKWELL},
     {{CF_OP_MOVMATRIX}, ".sync.aligned.m8n8.trans", ".b16", {OUT(D, CF_T_B32), IN(A, CF_T_B32)}, 75},
 
     {{CF_OP_WGMMA_MMA_ASYNC}, "{.sp}" GROUP,                ".f16|f32.f16|bf16.f16|bf16",             {GROUP_FACTORS, SIGNS, TRANSPOSES}, 90, CF_SM90},

@@ -30,6 +30,7 @@ const cf_syntax cf_thread_syntax[] = {
     {{CF_OP_MATCH}, ".sync.all",                ".b32|b64", {OUT_AS(D, CF_T_U32, CF_MAY_BE_DISCARDED), OR_PREDICATE, A, MEMBERS}},
     {{CF_OP_REDUX}, ".sync.add|min|max",        ".u32|s32", {D, A, MEMBERS}, 80},
     {{CF_OP_REDUX}, ".sync.and|or|xor",         ".b32",     {OUT(D, CF_T_U32), IN(A, CF_T_U32), MEMBERS}, 80},
+    {{CF_OP_REDUX}, ".sync.min|max{.abs}{.NaN}", ".f32",    {D, A, MEMBERS}, 100, CF_SM100},
     {{CF_OP_ELECT}, ".sync",                    "",         {OUT_AS(D, CF_T_U32, CF_MAY_BE_DISCARDED), OUT_AS(P, CF_T_PRED, CF_FOLLOWS_BAR), MEMBERS}, 90},
     {{CF_OP_ACTIVEMASK},    "",                 ".b32",     {D}},
     {{CF_OP_BAR_WARP_SYNC}, "",                 "",         {IN(MEMBERS, CF_T_U32)}},

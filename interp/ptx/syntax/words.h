@@ -124,6 +124,7 @@
     X(action, CF_M_IS_CANCELED, "is_canceled") X(action, CF_M_FIRST_CTAID, "get_first_ctaid")                          \
     X(action, CF_M_FIRST_CTAID_X, "get_first_ctaid::x") X(action, CF_M_FIRST_CTAID_Y, "get_first_ctaid::y")            \
     X(action, CF_M_FIRST_CTAID_Z, "get_first_ctaid::z")                                                                \
+    X(shape, CF_M_M16N8, "m16n8")                                                                                      \
     X(layout, CF_M_ROW, "row") X(layout, CF_M_COL, "col")                                                              \
     X(sparsity, CF_M_SP, "sp") X(sparsity, CF_M_SP_ORDERED, "sp::ordered_metadata")                                    \
     X(kind, CF_M_KIND_F8F6F4, "kind::f8f6f4") X(kind, CF_M_KIND_MXF8F6F4, "kind::mxf8f6f4")                            \

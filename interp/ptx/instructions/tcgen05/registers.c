@@ -3,7 +3,7 @@
 #include "interp/machine/tensor_memory.h"
 #include "interp/ptx/instructions/handlers.h"
 #include "interp/ptx/instructions/product.h"
-#include "interp/units/alu/instruction.h"
+#include "interp/ptx/instructions/reduction.h"
 
 // The cells pass through the scratch memory as rows of `words` words. Where a register holds two halves, a word is two
 // cells. The two halves of .16x32bx2 lie there one after the other, and so look like .32x32b.
@@ -107,21 +107,6 @@ static bool move(cf_warp *warp, const cf_statement *statement, const patch *part
     return cf_tell((cf_signal){warp, statement, CF_ALL_LANES, CF_COMMITS, .channel = access.channel});
 }
 
-// As min and max do, it takes -0 for less than +0, and passes over a NaN unless the form keeps it.
-static uint32_t reduced(const cf_form *form, const uint32_t *values, size_t count) {
-    const cf_dtype dtype = form->to->dtype;
-    uint64_t best = cf_is_float(dtype) ? cf_ptx_nan(dtype) : values[0];
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t value = cf_has(form, CF_M_ABS) ? cf_magnitude(dtype, values[i]) : values[i];
-        const bool is_nan = cf_is_float(dtype) && cf_is_nan(dtype, value),
-                   has_none = cf_is_float(dtype) && cf_is_nan(dtype, best);
-        if (is_nan && cf_has(form, CF_M_KEEP_NAN)) return (uint32_t)cf_ptx_nan(dtype);
-        const bool is_less = cf_rank(dtype, value) < cf_rank(dtype, best);
-        if (!is_nan && (has_none || is_less == (form->operation == CF_M_MIN))) best = value;
-    }
-    return (uint32_t)best;
-}
-
 static uint32_t mask_of_any(const uint32_t *masks, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (masks[i]) return UINT32_MAX;
@@ -139,7 +124,8 @@ static bool run_load(cf_warp *warp, const cf_statement *statement, uint32_t lane
     CF_EACH_LANE(lane, statement->form->operation ? lanes : 0) {
         const uint32_t *own = cells + of_lanes[lane];
         cf_assign(warp, cf_items(statement, CF_O_P), lane,
-                  warp->cluster->on_masks ? mask_of_any(own, part.words) : reduced(statement->form, own, part.words));
+                  warp->cluster->on_masks ? mask_of_any(own, part.words)
+                                          : cf_extreme_of(statement->form, own, part.words));
     }
     return true;
 }
