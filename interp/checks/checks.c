@@ -114,7 +114,9 @@ static bool check_order(const cf_access *access, uint32_t runs) {
     if (!cf_record_access(access, &recorded)) return false;
     if (has_flags && access->observes && !cf_order_acquire(&watched->order, releases, access))
         return cf_out_of_memory(cluster);
-    if (!is_global && cluster->grid->blocks > 1 && !cf_check_peer_access(access, &recorded.record)) return false;
+    if (!is_global && access->reaches_peers && cluster->grid->blocks > 1 &&
+        !cf_check_peer_access(access, &recorded.record))
+        return false;
     if (!cf_check_within_cluster(access, &recorded, runs)) return false;
     if (is_global && !cf_check_between_clusters(access, &recorded, runs)) return false;
     if (!has_flags || (recorded.use != CF_USE_STRONG_WRITE && recorded.use != CF_USE_VOLATILE_WRITE)) return true;

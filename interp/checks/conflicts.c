@@ -208,6 +208,17 @@ static bool visit_part_of_line(cf_visitor *visitor, const cf_span *span, uint32_
     return true;
 }
 
+enum { STRETCH = 16 };
+
+// A tile's lines mostly share their state, and then take one step together.
+static bool visit_stretch(cf_visitor *visitor, uint32_t lines[STRETCH], unsigned circumstances) {
+    uint32_t line = lines[0], differences = 0;
+    for (size_t i = 0; i < STRETCH; i++) differences |= lines[i] ^ line;
+    if (differences || !cf_visit_line(visitor, &line, circumstances)) return false;
+    for (size_t i = 0; i < STRETCH; i++) lines[i] = line;
+    return true;
+}
+
 bool cf_visit(cf_visitor *visitor, const cf_span *span) {
     cf_history *history = visitor->history;
     const uint32_t line_bytes = 1U << history->line_shift;
@@ -219,6 +230,12 @@ bool cf_visit(cf_visitor *visitor, const cf_span *span) {
         next = CF_MIN(end, (at | (line_bytes - 1)) + 1);
         visitor->has_run_out |= !line;
         if (!line) return false;
+        const uint32_t stretch_bytes = STRETCH * line_bytes;
+        if (history->is_dense && next - at == line_bytes && end - at >= stretch_bytes &&
+            !((at - span->address) & (stretch_bytes - 1)) && visit_stretch(visitor, line, circumstances)) {
+            next = at + stretch_bytes;
+            continue;
+        }
         if (next - at == line_bytes && cf_visit_line(visitor, line, circumstances)) continue;
         if (!visit_part_of_line(visitor, span, line, at, (uint32_t)(next - at), circumstances)) return false;
     }

@@ -245,13 +245,16 @@ static const cf_clock *find_sure_clock(cf_inquiry *inquiry) {
     const cf_order *order = &cf_watched_of(access->warp)->order;
     const cf_warp_order *warps = &order->warps[access->warp->index];
     if (inquiry->plane == CF_KNOWN) return warps->group_count == 1 ? &warps->groups->knows.planes[CF_KNOWN] : NULL;
-    if (access->owner < CF_EVERY_WARP || !warps->groups->knows.planes[CF_KNOWN].whole.count) return NULL;
+    if ((access->owner < CF_EVERY_WARP && access->channel != CF_VIA_TENSOR_CORE) ||
+        !warps->groups->knows.planes[CF_KNOWN].whole.count)
+        return NULL;
     cf_clock *common = &inquiry->common;
     cf_clock_clear(common);
     if (!CF_LENGTHEN(common->whole, warps->groups->knows.planes[CF_KNOWN].whole.count)) return NULL;
     memset(common->whole.items, UINT8_MAX, common->whole.count * sizeof *common->whole.items);
-    for (const cf_warp_order *own = warps; own < warps + CF_WARPGROUP; own++) {
+    for (const cf_warp_order *own = warps; own < warps + (access->owner < CF_EVERY_WARP ? 1 : CF_WARPGROUP); own++) {
         for (const cf_lane_group *group = own->groups; group < own->groups + own->group_count; group++) {
+            if (!(group->lanes & access->lanes)) continue;
             for (uint32_t agent = 0; agent < common->whole.count; agent++) {
                 const cf_plane plane = agent < order->warp_count ? CF_PAST_PROXY_FENCE : CF_KNOWN;
                 common->whole.items[agent] =

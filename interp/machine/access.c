@@ -50,6 +50,14 @@ static size_t make_runs(const cf_access *access, bool joins, cf_run runs[CF_LANE
     // Chunks of shared memory that are not one run are swizzled, and the few neighbours among them are not worth
     // joining.
     joins &= access->space != CF_SHARED || size != CF_CHUNK;
+    if (!joins && access->pieces == CF_ALL_LANES && !access->order) {
+        for (uint32_t piece = 0; piece < CF_LANES; piece++) {
+            runs[piece].address = access->addresses[piece];
+            runs[piece].size = size;
+            runs[piece].offset = piece * size;
+        }
+        return CF_LANES;
+    }
     size_t count = 0;
     uint64_t next_address = 0;
     uint32_t next_piece = CF_LANES;
@@ -93,24 +101,21 @@ static bool locate_global(const cf_access *access, cf_run *run) {
     return true;
 }
 
-static bool locate_shared(const cf_access *access, cf_run *run) {
-    const cf_grid *grid = access->warp->cluster->grid;
-    const uint32_t own = run->address % grid->shared_bytes;
-    run->bytes = access->warp->cluster->shared + run->address;
-    const bool is_in_tensor_memory = run->address >= (uint64_t)grid->blocks * grid->shared_bytes;
-    return is_in_tensor_memory || own + run->size <= grid->shared_ends[own / CF_CHUNK];
-}
-
-// A cluster of one block needs no division.
+// Mostly all runs lie in the block of the first. Those in tensor memory are within bounds already.
 static bool locate_all_shared(const cf_access *access, cf_run *runs, size_t count) {
     const cf_cluster *cluster = access->warp->cluster;
-    const cf_grid *grid = cluster->grid;
+    const uint32_t block_bytes = cluster->grid->shared_bytes, *ends = cluster->grid->shared_ends;
+    uint8_t *memory = cluster->shared;
+    const bool is_in_tensor_memory = count && runs->address >= (uint64_t)cluster->grid->blocks * block_bytes;
+    uint32_t block_start = 0;
     for (cf_run *run = runs; run < runs + count; run++) {
-        run->bytes = cluster->shared + run->address;
+        const uint32_t address = (uint32_t)run->address;
+        run->bytes = memory + address;
         run->allocation = NULL;
-        const bool is_in_first_block =
-            run->address < grid->shared_bytes && run->address + run->size <= grid->shared_ends[run->address / CF_CHUNK];
-        if (!is_in_first_block && !locate_shared(access, run)) return false;
+        if (is_in_tensor_memory) continue;
+        if (address - block_start >= block_bytes) block_start = address - address % block_bytes;
+        const uint32_t own = address - block_start;
+        if (own + run->size > ends[own / CF_CHUNK]) return false;
     }
     return true;
 }
@@ -240,6 +245,17 @@ static bool update_and_observe(const cf_access *access) {
     return true;
 }
 
+// A swizzled tile, whose runs are single chunks of shared memory.
+static bool move_chunks(const cf_access *access) {
+    uint8_t *data = access->data;
+    const cf_run *runs = access->runs;
+    for (size_t i = 0; access->kind == CF_READS && i < CF_LANES; i++)
+        memcpy(data + runs[i].offset, runs[i].bytes, CF_CHUNK);
+    for (size_t i = 0; access->kind == CF_WRITES && i < CF_LANES; i++)
+        memcpy(runs[i].bytes, data + runs[i].offset, CF_CHUNK);
+    return true;
+}
+
 // The access is in one of the three spaces that a watcher knows.
 static bool transfer_located(cf_access *access) {
     cf_cluster *cluster = access->warp->cluster;
@@ -255,6 +271,8 @@ static bool transfer_located(cf_access *access) {
     if (access->space == CF_GLOBAL) cluster->journal->runs += access->run_count;
     if (access->kind == CF_UPDATES && access->observes) return update_and_observe(access);
     if (!tell(access)) return false;
+    if (access->space == CF_SHARED && access->size == CF_CHUNK && access->run_count == CF_LANES && !access->reducer)
+        return move_chunks(access);
     return access->kind == CF_READS || access->kind == CF_PEEKS ? read_runs(access) : write_runs(access);
 }
 
@@ -267,17 +285,22 @@ static bool place_in_shared(cf_warp *warp, const cf_statement *statement, uint32
     return (is_reachable && own < grid->shared_bytes) || report_outside_shared(warp, statement, lane, address, size);
 }
 
+// Mostly all pieces lie in the block of the first.
 static bool transfer_shared(cf_access *access) {
     const cf_grid *grid = access->warp->cluster->grid;
+    const uint32_t own_rank = access->warp->block->rank, block_bytes = grid->shared_bytes;
+    const uint32_t named = (uint32_t)access->addresses[cf_first_lane(access->pieces)] >> CF_RANK_SHIFT;
+    const uint32_t rank = access->reaches_peers ? named : own_rank, start = rank * block_bytes;
     uint64_t places[CF_LANES];
-    uint32_t beyond = 0;
+    uint32_t beyond = rank >= grid->blocks || (named && named != rank);
     for (size_t i = 0; i < CF_LANES; i++) {
-        places[i] = (uint32_t)access->addresses[i];
-        beyond |= (uint32_t)access->addresses[i] >= grid->shared_bytes;
+        const uint32_t own = (uint32_t)access->addresses[i] - (named << CF_RANK_SHIFT);
+        places[i] = start + own;
+        beyond |= own >= block_bytes;
     }
-    CF_EACH_LANE(piece, beyond || grid->blocks > 1 ? access->pieces : 0) {
-        if (!place_in_shared(access->warp, access->statement, lane_of(access, piece), (uint32_t)places[piece],
-                             access->reaches_peers, access->size, &places[piece]))
+    CF_EACH_LANE(piece, beyond ? access->pieces : 0) {
+        if (!place_in_shared(access->warp, access->statement, lane_of(access, piece),
+                             (uint32_t)access->addresses[piece], access->reaches_peers, access->size, &places[piece]))
             return false;
     }
     access->addresses = places;

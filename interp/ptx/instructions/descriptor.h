@@ -1,7 +1,7 @@
 // How tiles lie in shared memory: the swizzles, and the descriptors of wgmma and tcgen05.
 #pragma once
 
-#include "interp/machine/machine.h"
+#include "interp/machine/access.h"
 
 enum { CF_SWIZZLED_LINE = 128 };
 
@@ -37,17 +37,10 @@ static inline cf_descriptor cf_decode_descriptor(uint64_t bits) {
                            .leading_is_address = bits >> 52 & 1};
 }
 
-// A line is one row of a K-major operand, or one k of the other kind. `byte` counts along it. Lines come in groups of
-// eight, or of four where an atom has 32 bytes.
-static inline uint32_t cf_chunk_address(const cf_descriptor *place, bool is_k_major, uint32_t line, uint32_t byte) {
-    const uint32_t width = place->swizzle.width, group_shift = place->swizzle.atom == CF_CHUNK ? 3 : 2;
-    const bool swaps_offsets = !is_k_major && width == CF_CHUNK;
-    const uint32_t across = swaps_offsets ? place->leading : place->stride,
-                   along = swaps_offsets ? place->stride : place->leading;
-    const uint32_t of_line = (line & ((1U << group_shift) - 1)) * width + (line >> group_shift) * across;
-    const uint32_t in_line = place->start % CF_SWIZZLED_LINE + byte;
-    if (place->leading_is_address && in_line >= CF_SWIZZLED_LINE)
-        return cf_swizzled(place->leading + of_line + in_line - CF_SWIZZLED_LINE, place->swizzle);
-    return cf_swizzled(place->start + of_line + (byte & (width - 1)) + (byte >> __builtin_ctz(width)) * along,
-                       place->swizzle);
-}
+// A line is one row of a K-major operand, or one k of the other kind. The bytes count along it.
+typedef struct {
+    uint32_t rank, first, end, first_byte, end_byte;
+} cf_lines;
+
+// Adds their chunks to the batch, line after line. False means that the cluster has stopped.
+bool cf_add_lines(cf_batch *chunks, const cf_descriptor *place, bool is_k_major, cf_lines lines);

@@ -33,9 +33,8 @@ static bool load_operand(cf_warp *group, const cf_statement *statement, cf_opera
     chunks.access.channel = CF_VIA_WGMMA;
     chunks.access.size = CF_CHUNK;
     chunks.access.data = matrix->data;
-    for (uint32_t line = 0; line < lines; line++)
-        for (uint32_t byte = 0; byte < line_bytes; byte += CF_CHUNK)
-            if (!cf_add_to_batch(&chunks, cf_chunk_address(&place, is_k_major, line, byte))) return false;
+    if (!cf_add_lines(&chunks, &place, is_k_major, (cf_lines){0, 0, (uint32_t)lines, 0, (uint32_t)line_bytes}))
+        return false;
     return cf_finish_batch(&chunks);
 }
 
@@ -73,6 +72,37 @@ CF_INLINE void move_sums(cf_warp *warp, const cf_statement *statement, void *mat
     }
 }
 
+// Each 8 columns take four registers: two for the upper 8 rows, and two for the lower.
+CF_INLINE void move_tile(cf_warp *warp, const cf_register *items, size_t columns, uint32_t *tile, bool to_registers) {
+    for (size_t slot = 0; slot < columns / 2; slot += 2)
+        move_patch(warp->rows[items[slot].row], warp->rows[items[slot + 1].row],
+                   tile + slot / 2 % 2 * 8 * CF_TILE_COLUMNS + slot / 4 * 8, CF_TILE_COLUMNS, to_registers);
+}
+
+// A warp's rows are one strip, so f32 sums can go straight from its registers to a tile and back.
+static void multiply_in_registers(cf_warp *group, const cf_statement *statement, cf_matrix a, cf_matrix b,
+                                  bool keeps_sums) {
+    const cf_product_form *form = statement->form->detail;
+    const cf_tile *shape = &form->instruction.tile;
+    cf_product_room *room = cf_room_of(group);
+    cf_packed strips[CF_WARPGROUP];
+    for (size_t i = 0; i < CF_WARPGROUP; i++)
+        strips[i] =
+            cf_pack_strip(&form->engine, cf_matrix_at(a, i * CF_TILE_ROWS, 0), CF_TILE_ROWS, shape->k, room->strips[i]);
+    for (size_t column = 0; column < shape->n; column += CF_TILE_COLUMNS) {
+        const size_t columns = CF_MIN(shape->n - column, (size_t)CF_TILE_COLUMNS);
+        const cf_packed panel =
+            cf_pack_panel(&form->engine, cf_matrix_at(b, 0, column), shape->k, columns, room->panel);
+        const cf_register *items = statement->operands + column / 2;
+        for (size_t i = 0; i < CF_WARPGROUP; i++) {
+            if (!keeps_sums || columns < CF_TILE_COLUMNS) memset(room->tile, 0, CF_TILE_SIZE * sizeof(float));
+            if (keeps_sums) move_tile(&group[i], items, columns, (uint32_t *)room->tile, false);
+            cf_multiply_tile(&form->engine, &strips[i], &panel, room->tile);
+            move_tile(&group[i], items, columns, (uint32_t *)room->tile, true);
+        }
+    }
+}
+
 static bool load_factors(cf_warp *group, const cf_statement *statement, cf_matrix *a, cf_matrix *b) {
     const cf_product_form *form = statement->form->detail;
     const cf_layout *layouts = form->product.layouts;
@@ -103,6 +133,10 @@ static bool multiply(cf_warp *group, const cf_statement *statement, uint32_t lan
     if (!group->cluster->on_masks && number_at(group, statement, CF_O_SIGN_OF_B, 1) < 0)
         negate(b, cf_layout_elements(&form->product.layouts[CF_OPERAND_B]));
     const bool keeps_sums = number_at(group, statement, CF_O_KEEPS_SUMS, 1);
+    if (form->has_engine && sums->dtype == CF_F32 && form->product.unit.fixes_nan && !group->cluster->on_masks) {
+        multiply_in_registers(group, statement, a, cf_transposed(b), keeps_sums);
+        return true;
+    }
     if (!keeps_sums) memset(room->c, 0, cf_layout_elements(sums) * cf_size(sums->dtype));
     for (size_t i = 0; keeps_sums && i < CF_WARPGROUP; i++) move_sums(&group[i], statement, room->c, false);
     cf_multiply_in_room(group, form, a, cf_transposed(b));

@@ -58,6 +58,12 @@ static boundary boundary_of_form(const cf_form *form) {
     case CF_OP_LDMATRIX:
     case CF_OP_STMATRIX:
     case CF_OP_MOVMATRIX:
+    case CF_OP_TCGEN05_LD:
+    case CF_OP_TCGEN05_ST:
+    case CF_OP_TCGEN05_WAIT_LD:
+    case CF_OP_TCGEN05_WAIT_ST:
+    case CF_OP_TCGEN05_FENCE_BEFORE:
+    case CF_OP_TCGEN05_FENCE_AFTER:
     case CF_OP_WGMMA_MMA_ASYNC:
     case CF_OP_WGMMA_FENCE:
     case CF_OP_WGMMA_COMMIT_GROUP:

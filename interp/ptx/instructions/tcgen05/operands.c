@@ -49,18 +49,16 @@ bool cf_read_shared_matrix(const cf_issue *issue, const cf_shared_matrix *matrix
     chunks.access.alignment = CF_CHUNK;
     chunks.access.data = to;
     const uint32_t end_rank = matrix->first_rank + matrix->blocks, end_row = matrix->first_row + matrix->rows;
-    const uint32_t k_bytes = matrix->depth * matrix->slot_bits / 8;
+    const uint32_t slot = matrix->slot_bits;
     for (uint32_t rank = matrix->first_rank; matrix->is_k_major && rank < end_rank; rank++)
-        for (uint32_t row = matrix->first_row; row < end_row; row++)
-            for (uint32_t byte = 0; byte < k_bytes; byte += CF_CHUNK)
-                if (!cf_add_to_batch(&chunks, cf_shared_address_in(rank, cf_chunk_address(&place, true, row, byte))))
-                    return false;
+        if (!cf_add_lines(&chunks, &place, true,
+                          (cf_lines){rank, matrix->first_row, end_row, 0, matrix->depth * slot / 8}))
+            return false;
     for (uint32_t k = 0; !matrix->is_k_major && k < matrix->depth; k++)
         for (uint32_t rank = matrix->first_rank; rank < end_rank; rank++)
-            for (uint32_t byte = matrix->first_row * matrix->slot_bits / 8; byte < end_row * matrix->slot_bits / 8;
-                 byte += CF_CHUNK)
-                if (!cf_add_to_batch(&chunks, cf_shared_address_in(rank, cf_chunk_address(&place, false, k, byte))))
-                    return false;
+            if (!cf_add_lines(&chunks, &place, false,
+                              (cf_lines){rank, k, k + 1, matrix->first_row * slot / 8, end_row * slot / 8}))
+                return false;
     return cf_finish_batch(&chunks);
 }
 

@@ -51,9 +51,13 @@ static void gather_transposed(const cf_mma_engine *engine, cf_matrix from, size_
     for (size_t column = 0; column < columns; column += BAND) {
         for (size_t row = 0; row < rows; row += LENGTH) {
             const size_t width = CF_MIN(columns - column, (size_t)BAND), length = CF_MIN(rows - row, (size_t)LENGTH);
-            for (size_t i = 0; i < width; i++)
+            const bool is_one_run = from.column_stride == length;
+            if (is_one_run)
+                cf_cast_run(engine->isa, from.dtype, cf_matrix_at(from, row, column).data, dtype, band, width * length);
+            for (size_t i = 0; !is_one_run && i < width; i++)
                 cf_cast_run(engine->isa, from.dtype, cf_matrix_at(from, row, column + i).data, dtype, band[i], length);
-            engine->pack->transpose(band, LENGTH, width, length, to + row * stride + column, stride);
+            engine->pack->transpose(band, is_one_run ? length : LENGTH, width, length, to + row * stride + column,
+                                    stride);
         }
     }
 }
@@ -78,6 +82,10 @@ void cf_gather_matrix(const cf_mma_engine *engine, cf_matrix from, size_t rows, 
             for (size_t row = 0; row < rows; row++)
                 ((uint64_t *)to)[row * stride + column] =
                     ((const uint64_t *)from.data)[column * from.column_stride + row];
+        return;
+    }
+    if (from.column_stride == 1 && from.row_stride == columns && stride == columns) {
+        cf_convert_run(engine->isa, &conversion, from.data, to, rows * columns);
         return;
     }
     for (size_t row = 0; row < rows; row++) {
