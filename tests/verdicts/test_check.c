@@ -148,7 +148,7 @@ static const struct {
     {"np.savez('d', q=q * 8, k=k, v=v, out=attend(q * 8, scores='f2'))", "explain attention d.npz", 1, "cause: scores"},
     {"q = np.concatenate([q, -q], 1); np.savez('d', q=q, k=k, v=v, o=attend(q, k[:, [0, 1, 0, 1]], v[:, [0, 1, 0, "
      "1]]))",
-     "explain attention d.npz", 1, "h modulo"},
+     "explain attention d.npz", 1, "head modulo 2"},
     {"d = 0\nfor i in range(32): d = (d + np.outer(a[:, i].astype('f4'), b[i])).astype('f2')\nnp.savez('d', a=a, b=b, "
      "d=d)",
      "explain matmul d.npz", 1, "after every product"},
