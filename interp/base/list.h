@@ -15,7 +15,7 @@ bool cf_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 // Makes room for `more` items after the last. The list's owner frees `items`.
 #define CF_RESERVE(list, more)                                                                                         \
-    ((list).count + (more) <= (list).capacity ||                                                                       \
+    (((list).items && (list).count + (more) <= (list).capacity) ||                                                     \
      cf_enlarge(&(list).items, &(list).capacity, (list).count + (more), sizeof *(list).items))
 #define CF_PUSH(list, ...) (CF_RESERVE(list, 1) && ((list).items[(list).count++] = (__VA_ARGS__), true))
 #define CF_LAST(list) ((list).items[(list).count - 1])

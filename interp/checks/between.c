@@ -165,8 +165,8 @@ bool cf_share_flags(const cf_warp *warp) {
 }
 
 // A store that no pointer was seen to lead to still makes its memory worth a history.
-static void note_written(cf_checker *checker, const waiting_access *access, const waiting_span *first) {
-    if (cf_use_writes(access->use) && !cf_may_be_written(checker, first->address)) checker->may_write_anywhere = true;
+static void note_written(cf_checker *checker, const waiting_access *access, uint64_t address) {
+    if (cf_use_writes(access->use) && !cf_may_be_written(checker, address)) checker->may_write_anywhere = true;
 }
 
 static bool put_off(cf_journal *journal, waiting_access access, const cf_pattern *pattern, const waiting_span *spans) {
@@ -208,7 +208,7 @@ bool cf_check_between_clusters(const cf_access *access, const cf_recorded *recor
     if (!cluster->has_turn) return put_off(cluster->journal, made, pattern, spans) || cf_out_of_memory(cluster);
     cf_finding finding;
     hearing heard = {.checker = checker, .warp = access->warp, .journal = cluster->journal, .finding = &finding};
-    note_written(checker, &made, spans);
+    note_written(checker, &made, access->runs[cf_first_lane(runs)].address);
     if (hear(&heard, &made, pattern, spans, access->data)) return true;
     fail(&heard);
     return cf_stop_with(cluster, &finding);
@@ -247,7 +247,7 @@ bool cf_publish_accesses(cf_watcher *watcher, cf_journal *journal, cf_finding *o
         const waiting_span *last = &spans[access->span_count - 1];
         // If memory ran out, the last store is not in the journal.
         if (last->bytes && last->data + last->size > journal->data.count) break;
-        note_written(heard.checker, access, spans);
+        note_written(heard.checker, access, spans->address);
         is_clean = reuse_record(&heard, access) ? visit(&heard, spans, access->span_count, journal->data.items)
                                                 : hear(&heard, access, pattern, spans, journal->data.items);
         spans += access->span_count;

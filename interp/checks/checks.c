@@ -92,12 +92,11 @@ static uint32_t runs_of_interest(const cf_checker *checker, const cf_access *acc
     if (access->space == CF_LOCAL) return 0;
     if (access->space == CF_SHARED || access->kind != CF_READS) return all;
     uint32_t runs = 0;
-    const cf_ptx_region *region = NULL;
     bool may_be_written = false;
     for (size_t i = 0; i < access->run_count; i++) {
         const cf_run *run = &access->runs[i];
-        if (run->region != region) may_be_written = !run->region->read_only && cf_may_be_written(checker, run->address);
-        region = run->region;
+        if (i == 0 || run->region != run[-1].region)
+            may_be_written = !run->region->read_only && cf_may_be_written(checker, run->address);
         runs |= (uint32_t)(may_be_written || has_unwritten(run)) << i;
     }
     return runs;
@@ -128,6 +127,11 @@ static bool on_access(const cf_access *access) {
     cf_watched *watched = cf_watched_of(access->warp);
     if (watched->undefined.is_following) cf_begin_following_access(access);
     if (access->space == CF_GLOBAL && !cf_check_views(access)) return false;
+    if (access->channel == CF_VIA_BULK_READ) {
+        cf_warp_order *own = &watched->order.warps[access->warp->index];
+        own->bulk_readers = access->lanes;
+        own->bulk_read_at = (uint32_t)access->warp->cluster->now;
+    }
     const uint32_t runs = runs_of_interest(watched->checker, access);
     // A store that faults must leave nothing for the journal, so its masks are looked at first.
     const bool stores = access->kind == CF_WRITES || (access->kind == CF_UPDATES && access->space == CF_GLOBAL);
@@ -138,11 +142,22 @@ static bool on_access(const cf_access *access) {
     return stores || !watched->undefined.is_following || cf_follow_access(access);
 }
 
+// Libraries wait so that the source outlives the store, but kernels that do not are reported to work.
+static bool check_bulk_store_is_awaited(const cf_signal *exit) {
+    const cf_warp_order *own = &cf_watched_of(exit->warp)->order.warps[exit->warp->index];
+    const uint32_t hasty = exit->lanes & own->bulk_readers;
+    return !hasty || cf_note(exit->warp, exit->statement, cf_first_lane(hasty), CF_PTX_CONTRACT,
+                             "it ends before cp.async.bulk.wait_group.read has covered its store from shared memory");
+}
+
 static bool on_signal(const cf_signal *signal) {
     cf_watched *watched = cf_watched_of(signal->warp);
     switch (signal->kind) {
     case CF_EXCHANGES: return (!signal->absent && !watched->undefined.is_following) || cf_follow_exchange(signal);
     case CF_MULTIPLIES: cf_note_product(signal); return !watched->undefined.is_following || cf_follow_product(signal);
+    case CF_EXITS:
+        if (!check_bulk_store_is_awaited(signal)) return false;
+        break;
     case CF_FREES_COLUMNS: cf_forget_columns(signal); return true;
     case CF_REWORKS:
         if (watched->undefined.is_following && watched->undefined.scratch_end)

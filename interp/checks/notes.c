@@ -78,15 +78,17 @@ static exact exact_result(cf_opcode opcode, exact a, exact b, exact c) {
 static uint32_t wrapping_lanes(const cf_warp *warp, const cf_statement *statement, uint32_t active, bool is_signed) {
     const cf_opcode opcode = statement->form->opcode;
     const cf_register *a = cf_items(statement, CF_O_A), *b = cf_items(statement, CF_O_B);
-    const cf_register *c = cf_item_count(statement, CF_O_C) ? cf_items(statement, CF_O_C) : NULL;
+    const cf_register *c = cf_items(statement, CF_O_C);
+    const bool has_c = cf_item_count(statement, CF_O_C);
     const uint64_t b_bound = bound_of(warp, b) - (opcode == CF_OP_SHL);
-    if (exact_result(opcode == CF_OP_SUB ? CF_OP_ADD : opcode, bound_of(warp, a), b_bound, c ? bound_of(warp, c) : 0) <=
-            INT32_MAX &&
+    if (exact_result(opcode == CF_OP_SUB ? CF_OP_ADD : opcode, bound_of(warp, a), b_bound,
+                     has_c ? bound_of(warp, c) : 0) <= INT32_MAX &&
         (opcode != CF_OP_SHL || b_bound < 32))
         return 0;
     uint32_t lanes = 0;
     CF_EACH_LANE(lane, active) {
-        const uint32_t x = warp->rows[a->row][lane], y = warp->rows[b->row][lane], z = c ? warp->rows[c->row][lane] : 0;
+        const uint32_t x = warp->rows[a->row][lane], y = warp->rows[b->row][lane],
+                       z = has_c ? warp->rows[c->row][lane] : 0;
         const exact as_signed = exact_result(opcode, (int32_t)x, (int32_t)y, (int32_t)z);
         const exact as_unsigned = exact_result(opcode, x, y, z);
         const bool fits_unsigned =

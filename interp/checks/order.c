@@ -35,6 +35,7 @@ bool cf_order_reset(cf_order *order, uint32_t warps) {
         clear(&warp->groups->knows);
         cf_clock_clear(&warp->awaited);
         warp->commits.count = 0;
+        warp->bulk_readers = 0;
         warp->flags = (cf_flag_uses){0};
         warp->relaxed_at = warp->latest_release = 0;
     }
@@ -205,6 +206,7 @@ static bool await(cf_order *order, const cf_signal *signal) {
             if (time) commit->lanes &= ~alike;
         }
         left &= ~alike;
+        if (signal->channel == CF_VIA_BULK_READ && time >= own->bulk_read_at) own->bulk_readers &= ~alike;
         if (time && signal->channel == CF_VIA_WGMMA)
             has_room &= cf_order_learn(order, warp, alike,
                                        (cf_lane_time){cf_agent_of(order, warp, CF_VIA_WGMMA), CF_ALL_LANES, time});

@@ -34,8 +34,9 @@ typedef struct {
 typedef struct {
     cf_lane_group groups[CF_LANES];
     size_t group_count;
-    cf_clock awaited;                 // By channel: how far each lane has waited for its own work.
-    CF_LIST_OF(cf_lane_time) commits; // Groups of work that are still open. The agent is the channel.
+    cf_clock awaited;                    // By channel: how far each lane has waited for its own work.
+    CF_LIST_OF(cf_lane_time) commits;    // Groups of work that are still open. The agent is the channel.
+    uint32_t bulk_readers, bulk_read_at; // The lanes that have not waited for the latest bulk store, and its time.
     cf_flag_uses flags;
     // When it last arrived at the cluster's barrier without a release, and when its block had last released before.
     uint32_t relaxed_at, released_at;

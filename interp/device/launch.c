@@ -103,8 +103,9 @@ static bool check_resources(const cf_grid *grid, cf_error *error) {
 static bool pack_parameters(cf_grid *grid, cf_arena *arena, cf_error *error) {
     const cf_ptx_argument *arguments = grid->launch->arguments;
     const cf_declarations *declared = &grid->kernel->routines->function->parameters;
-    const cf_declaration *last = declared->count ? &declared->items[declared->count - 1] : NULL;
-    const size_t size = last ? last->address - CF_KERNEL_PARAMETERS_START + last->size : 0;
+    size_t size = 0;
+    for (size_t i = 0; i < declared->count; i++)
+        size = CF_MAX(size, declared->items[i].address - CF_KERNEL_PARAMETERS_START + declared->items[i].size);
     cf_ptx_region *region = cf_alloc(arena, 1, sizeof *region, error);
     uint8_t *bytes = cf_alloc(arena, cf_ceil_div(size, sizeof(uint64_t)), sizeof(uint64_t), error);
     if (!region || !bytes) return false;

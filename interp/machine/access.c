@@ -257,9 +257,11 @@ static bool move_chunks(const cf_access *access) {
 }
 
 // The access is in one of the three spaces that a watcher knows.
-static bool transfer_located(cf_access *access) {
-    cf_cluster *cluster = access->warp->cluster;
+static bool transfer_located(const cf_access *asked, const uint64_t *places) {
+    cf_cluster *cluster = asked->warp->cluster;
     cf_run runs[CF_LANES];
+    cf_access located = *asked, *access = &located;
+    access->addresses = places;
     access->runs = runs;
     access->run_count = make_runs(access, true, runs);
     if (!locate_all(access, runs, access->run_count)) {
@@ -286,7 +288,7 @@ static bool place_in_shared(cf_warp *warp, const cf_statement *statement, uint32
 }
 
 // Mostly all pieces lie in the block of the first.
-static bool transfer_shared(cf_access *access) {
+static bool transfer_shared(const cf_access *access) {
     const cf_grid *grid = access->warp->cluster->grid;
     const uint32_t own_rank = access->warp->block->rank, block_bytes = grid->shared_bytes;
     const uint32_t named = (uint32_t)access->addresses[cf_first_lane(access->pieces)] >> CF_RANK_SHIFT;
@@ -303,11 +305,10 @@ static bool transfer_shared(cf_access *access) {
                              (uint32_t)access->addresses[piece], access->reaches_peers, access->size, &places[piece]))
             return false;
     }
-    access->addresses = places;
-    return transfer_located(access);
+    return transfer_located(access, places);
 }
 
-static bool transfer_local(cf_access *access) {
+static bool transfer_local(const cf_access *access) {
     const cf_warp *warp = access->warp;
     uint64_t places[CF_LANES] = {0};
     CF_EACH_LANE(piece, access->pieces) {
@@ -319,8 +320,7 @@ static bool transfer_local(cf_access *access) {
                             access->size, address, warp->stack_top[lane]);
         places[piece] = cf_local_start(warp, lane) + address;
     }
-    access->addresses = places;
-    return transfer_located(access);
+    return transfer_located(access, places);
 }
 
 static bool must_take_turn(const cf_access *access) {
@@ -344,7 +344,7 @@ static bool transfer_in(cf_access access, cf_space space, uint32_t pieces) {
         reducer.flushes = reducer.dtype == CF_F32;
         access.reducer = &reducer;
     }
-    return transfer_located(&access);
+    return transfer_located(&access, access.addresses);
 }
 
 // A function's parameters lie in its local frame. The kernel's, and the constants, are regions like any other.
@@ -387,7 +387,7 @@ bool cf_transfer(const cf_access *access) {
     if (access->space == CF_TENSOR) { // Its addresses are places already, and within bounds.
         cf_access on_chip = *access;
         on_chip.space = CF_SHARED;
-        return !access->pieces || transfer_located(&on_chip);
+        return !access->pieces || transfer_located(&on_chip, on_chip.addresses);
     }
     const bool is_plain = access->space == CF_GLOBAL || access->space == CF_SHARED || access->space == CF_LOCAL;
     return is_plain ? transfer_in(*access, access->space, access->pieces) : transfer_generic(*access);

@@ -185,9 +185,12 @@ static void choose_running(schedule *run) {
 }
 
 static bool check_progress(schedule *run) {
-    for (size_t i = 0; i < run->residents.count; i++)
+    cf_cluster *first = NULL;
+    for (size_t i = 0; i < run->residents.count; i++) {
         if (!is_stuck(run, &run->residents.items[i])) return true;
-    cf_cluster *first = run->residents.items->cluster;
+        if (!first) first = run->residents.items[i].cluster;
+    }
+    if (!first) return true;
     cf_report_deadlock(first);
     return fail_with(run, &first->finding);
 }

@@ -120,7 +120,7 @@ static uint8_t *bytes_of(const cf_call *call, const cf_launch_buffer *buffer) {
 static bool map_buffer(cf_call *call, cf_ptx_device *device, size_t index) {
     const cf_launch_buffer *buffer = &((const cf_launch_plan *)call->plan)->buffers[index];
     const uint64_t address = cf_launch_address(index);
-    const char *name = index < CF_MAX_RESULTS ? call->in[index]->name : buffer->name;
+    const char *name = index < CF_MAX_RESULTS && call->in[index] ? call->in[index]->name : buffer->name;
     const cf_ptx_region region = {name, address, bytes_of(call, buffer), buffer->size};
     if (!cf_ptx_device_map(device, region, !buffer->unwritten, call->error)) return false;
     if (!buffer->unwritten) return true;

@@ -4,7 +4,8 @@
     python tests/kernels/mutants.py launches
 
 A line counts if it runs. It is shown to be needed if, without it and without the checks, some seed changes the result.
-Only a barrier can be shown so, since the executor finishes asynchronous work at once.
+Only a barrier can be shown so, since the executor finishes asynchronous work at once. Its loss is caught if that gives a
+fault, and noted if it does so only in a strict launch.
 """
 
 import argparse
@@ -65,48 +66,52 @@ def fault_of(result: Case) -> str:
     return text if re.search(r"(thread|warp|block) [(\d].*, in \S+ at line", text) else ""
 
 
-def try_kernel(path: Path, case: Case, most: int) -> Iterator[tuple[str, bool, bool, str]]:
-    """For each line that runs: its kind, whether it is shown to be needed, whether its loss is caught, and its place."""
+def try_kernel(path: Path, case: Case, kinds: list[str], most: int) -> Iterator[tuple[str, str, str]]:
+    """For each line that runs: what came of its loss, its kind, and its place."""
     ptx = (path.parent / case["attrs"]["ptx"]["file"]).read_text()
-    found = list(sites(ptx, case["attrs"]["entry"]))
-    unchecked = [{"seed": seed, "check_hazards": False} for seed in SEEDS]
-    if not found or any(result["status"] != "pass" for result in run(path, case, ptx, unchecked)):
+    found = [(kind, match) for kind, match in sites(ptx, case["attrs"]["entry"]) if kind in kinds]
+    if not found:
         return
+    strict: Case = {"strict": True}
+    unchecked = [{"seed": seed, "check_hazards": False} for seed in SEEDS]
+    if any(result["status"] != "pass" for result in run(path, case, ptx, unchecked)):
+        return
+    has_notes = bool(fault_of(run(path, case, ptx, [strict])[0]))
     random.Random(0).shuffle(found)
     for kind, match in found[: 3 * most]:
         before, after = ptx[: match.start()], ptx[match.end() :]
         if not most or "trapped" not in fault_of(run(path, case, before + "trap;" + after, [{}])[0]):
             continue
         most -= 1
-        checked, *others = run(path, case, before + without(match) + after, [{}, *unchecked * (kind == "barrier")])
-        is_needed = any(result["status"] != "pass" for result in others)
-        yield kind, is_needed, bool(fault_of(checked)), f"{path} line {before.count(chr(10)) + 1}: {match[0]}"
+        variants = [{}, strict, *unchecked * (kind == "barrier")]
+        checked, strictly, *others = run(path, case, before + without(match) + after, variants)
+        outcome = "caught" if fault_of(checked) else "noted" if fault_of(strictly) and not has_notes else "passed"
+        label = f"{kind}, shown to be needed" if any(result["status"] != "pass" for result in others) else kind
+        yield outcome, label, f"{path} line {before.count(chr(10)) + 1}: {match[0]}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--lines", type=int, default=4, help="at most this many of each kernel")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     arguments = parser.parse_args()
     # Of a kernel's launches, the one with the most blocks.
     chosen: dict[tuple[str, str], tuple[Path, Case]] = {}
     cases = [(path, yaml.load(path.read_text(), yaml.CBaseLoader)) for path in sorted(arguments.folder.rglob("*.yaml"))]
     for path, case in sorted(cases, key=lambda pair: int(pair[1]["attrs"]["grid"][0])):
         chosen[case["attrs"]["ptx"]["file"], case["attrs"]["entry"]] = path, case
-    tried: Counter[str] = Counter()
-    caught: Counter[str] = Counter()
+    counts: Counter[tuple[str, str]] = Counter()
     kernels = 0
     for path, case in chosen.values():
-        outcomes = list(try_kernel(path, case, arguments.lines))
-        kernels += bool(outcomes)
-        for kind, is_needed, is_caught, place in outcomes:
-            label = f"{kind}, shown to be needed" if is_needed else kind
-            tried[label] += 1
-            caught[label] += is_caught
-            print("caught" if is_caught else "passed", label, place, sep="\t", flush=True)
+        lines = list(try_kernel(path, case, arguments.kinds, arguments.lines))
+        kernels += bool(lines)
+        for outcome, label, place in lines:
+            counts[label, outcome] += 1
+            print(outcome, label, place, sep="\t", flush=True)
     print(f"{kernels} kernels")
-    for label in sorted(tried):
-        print(f"{label}: {caught[label]} of {tried[label]} caught")
+    for (label, outcome), count in sorted(counts.items()):
+        print(f"{label}: {count} {outcome}")
 
 
 if __name__ == "__main__":

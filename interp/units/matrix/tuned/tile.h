@@ -1,5 +1,12 @@
 // The tuned path's unit of work: a strip of A times a panel of B, added into a tile of accumulators.
 // It needs a vector ISA and the default floating-point mode, and gives the bits of cf_dot on every input.
+//
+// gemm.c and attention build on it. A tile takes the first of these kernels that fits:
+//   chain       ieee into f32 or f64, FMA and integers, on any data.
+//   narrow      NVIDIA's aligned sums into f32 or f16, and AMD's into f32, in 32-bit lanes. Factors must be below 2^41,
+//               and no block may have terms that are all below 2^-100 yet not all zero.
+//   wide        All other rules, in f64 lanes, on finite values.
+//   definition  Single elements with Inf, NaN or overflow, and sums too close to a tie for gfx908's wide kernel.
 #pragma once
 
 #include "interp/units/matrix/dot.h"
