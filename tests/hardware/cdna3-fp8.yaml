@@ -1,4 +1,6 @@
-# Two published models of gfx942's fp8 unit differ, and no recording decides (docs/targets.md). These inputs would.
+# Two published models of gfx942's fp8 unit differ, and no recording decides. These inputs would.
+# Against the steps of docs/targets.md, MMA-Sim 2.1.1 floors the fp8 total to grid t - 32, and then applies step 3.
+# For bf16, it never takes the leading one of step 3 to be below 2^-126.
 name: cdna3-fp8-grid-of-the-products
 about: >
   conform floors the products' total to a grid of 2^-7 here, and gives 0xcb800000. MMA-Sim 2.1.1 floors it to 2^-8,

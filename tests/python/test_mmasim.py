@@ -1,4 +1,11 @@
-"""Every instruction that conform and MMA-Sim both model, on hard inputs. docs/targets.md lists the differences."""
+"""Every instruction that conform and MMA-Sim both model, on hard inputs.
+
+The NaN patterns of f64 and of AMD's forms are left out. These differences remain:
+
+- gfx942, fp8 and bf16: two roundings can differ by one step. tests/hardware/cdna3-fp8.yaml describes them.
+- gfx942, fp8: MMA-Sim drops a NaN c when the products reach about 2^25. conform keeps it.
+- gfx90a: MMA-Sim flushes a subnormal input to +0, and conform to a zero of its sign, so a zero's sign can differ.
+"""
 
 import importlib
 import re
