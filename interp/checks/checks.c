@@ -56,7 +56,7 @@ static bool start(cf_cluster *cluster) {
         memset(watched->in_flight, 0, cf_cluster_warps(grid) * grid->kernel->row_count * sizeof *watched->in_flight);
     cf_map_clear(&watched->wraps);
     cf_map_clear(&watched->visit_numbers);
-    watched->visits.count = watched->tensor_breaches = 0;
+    watched->visits.count = watched->open_sums.count = watched->tensor_breaches = 0;
     watched->has_multiplied = watched->has_relaxed_arrival = false;
     cf_drop_accesses(cluster->journal);
     return (cf_order_reset(&watched->order, (uint32_t)cf_cluster_warps(grid)) &&
@@ -125,6 +125,7 @@ static bool check_order(const cf_access *access, uint32_t runs) {
 
 static bool on_access(const cf_access *access) {
     cf_watched *watched = cf_watched_of(access->warp);
+    if (access->channel == CF_VIA_TENSOR_CORE && cf_repeats_sums(access)) return true;
     if (watched->undefined.is_following) cf_begin_following_access(access);
     if (access->space == CF_GLOBAL && !cf_check_views(access)) return false;
     if (access->channel == CF_VIA_BULK_READ) {
@@ -152,6 +153,9 @@ static bool check_bulk_store_is_awaited(const cf_signal *exit) {
 
 static bool on_signal(const cf_signal *signal) {
     cf_watched *watched = cf_watched_of(signal->warp);
+    if (signal->kind != CF_REWORKS && signal->kind != CF_MEETS && signal->kind != CF_EXCHANGES &&
+        signal->warp->index == watched->open_sums.by.agent)
+        watched->open_sums.count = 0;
     switch (signal->kind) {
     case CF_EXCHANGES: return (!signal->absent && !watched->undefined.is_following) || cf_follow_exchange(signal);
     case CF_MULTIPLIES: cf_note_product(signal); return !watched->undefined.is_following || cf_follow_product(signal);

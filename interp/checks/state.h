@@ -91,6 +91,8 @@ typedef struct {
     cf_site site;
 } cf_peer_visit;
 
+enum { CF_MOST_OPEN_SUMS = 32 }; // The accesses in which a pair of blocks writes its largest product.
+
 // For a cluster.
 typedef struct {
     cf_checker *checker;
@@ -111,6 +113,15 @@ typedef struct {
     cf_map visit_numbers;
     bool has_relaxed_arrival; // At the cluster's barrier.
     bool has_multiplied;      // In tensor memory.
+    // What one thread's products have written since it last told another thread of them.
+    struct {
+        cf_lane_time by;
+        struct cf_open_sums {
+            uint64_t address;
+            uint32_t size, pieces;
+        } items[CF_MOST_OPEN_SUMS];
+        size_t count;
+    } open_sums;
     unsigned tensor_breaches; // That have been noted.
 
     struct cf_product_times {
@@ -204,6 +215,8 @@ void cf_note_arrival_in_cluster(const cf_signal *signal);
 bool cf_is_unreleased(const cf_access *access, const cf_record *write);
 bool cf_check_visits_are_over(const cf_signal *signal);
 // tensor_memory.c
+// Whether a product's access would add nothing to the history.
+bool cf_repeats_sums(const cf_access *access);
 void cf_forget_columns(const cf_signal *signal);
 bool cf_check_columns_are_freed(const cf_signal *signal);
 bool cf_check_tensor_product(const cf_signal *signal);

@@ -3,6 +3,25 @@
 
 #include "interp/checks/state.h"
 
+// Nothing can follow one of a chain of products and not the next, unless their thread has arrived somewhere in between.
+// So the first stands for all. Any other thread that touches their sums races with that one already.
+bool cf_repeats_sums(const cf_access *access) {
+    const cf_warp *warp = access->warp;
+    cf_watched *watched = cf_watched_of(warp);
+    const struct cf_open_sums sums = {access->addresses[0], access->size, access->pieces};
+    if (!cf_is_in_tensor_memory(warp->cluster->grid, access->space, sums.address)) return false;
+    const bool is_product = access->statement->form->opcode == CF_OP_TCGEN05_MMA;
+    if (!is_product || watched->undefined.is_following || watched->is_second_run ||
+        watched->open_sums.by.agent != warp->index || watched->open_sums.by.lanes != access->lanes)
+        watched->open_sums.count = 0;
+    watched->open_sums.by = (cf_lane_time){warp->index, access->lanes};
+    for (size_t i = 0; i < watched->open_sums.count; i++)
+        if (memcmp(&watched->open_sums.items[i], &sums, sizeof sums) == 0) return true;
+    if (is_product && access->kind == CF_WRITES && watched->open_sums.count < CF_MOST_OPEN_SUMS)
+        watched->open_sums.items[watched->open_sums.count++] = sums;
+    return false;
+}
+
 // A block's next allocation must not find what an earlier one held.
 void cf_forget_columns(const cf_signal *signal) {
     const cf_grid *grid = signal->warp->cluster->grid;

@@ -320,18 +320,28 @@ static bool visit_run(cf_inquiry *inquiry, const cf_run *run) {
     return true;
 }
 
-// Swizzled tiles come as single chunks, each of which is a line. Gives the runs that are left.
-static uint32_t visit_chunks(cf_visitor *visitor, const cf_access *access) {
+// Swizzled tiles come as single chunks, each of which is a line, or as pairs of them. Gives the runs that are left.
+CF_INLINE uint32_t visit_chunks(cf_visitor *visitor, const cf_access *access, uint32_t size, bool stores) {
     uint32_t *lines = visitor->history->lines.items, left = 0;
-    const bool stores = visitor->use == CF_USE_WRITE;
-    for (uint32_t i = 0; i < access->run_count; i++) {
-        const cf_run *run = &access->runs[i];
-        const bool is_equal = stores && memcmp(run->bytes, access->data + run->offset, CF_CHUNK) == 0;
+    const cf_run *run = access->runs;
+    for (uint32_t i = 0, count = (uint32_t)access->run_count; i < count; i++, run++) {
+        const bool is_equal = stores && memcmp(run->bytes, access->data + run->offset, size) == 0;
         const unsigned circumstances = CF_BYTES_START_UNWRITTEN | (is_equal ? CF_BYTES_ARE_EQUAL : 0);
-        if (run->size != CF_CHUNK || !cf_visit_line(visitor, &lines[run->address / CF_CHUNK], circumstances))
+        uint32_t *first = &lines[run->address / CF_CHUNK], *last = first + size / CF_CHUNK - 1;
+        if (run->size == size && run->address % CF_CHUNK == 0 && *first == *last &&
+            cf_visit_line(visitor, first, circumstances))
+            *last = *first;
+        else
             left |= 1U << i;
     }
     return left;
+}
+
+static uint32_t visit_tile(cf_visitor *visitor, const cf_access *access, uint32_t runs) {
+    if (visitor->use == CF_USE_WRITE)
+        return access->size == CF_CHUNK ? visit_chunks(visitor, access, CF_CHUNK, true) : runs;
+    if (access->size == 2 * CF_CHUNK) return visit_chunks(visitor, access, 2 * CF_CHUNK, false);
+    return access->size == CF_CHUNK ? visit_chunks(visitor, access, CF_CHUNK, false) : runs;
 }
 
 bool cf_check_within_cluster(const cf_access *access, const cf_recorded *recorded, uint32_t runs) {
@@ -339,7 +349,7 @@ bool cf_check_within_cluster(const cf_access *access, const cf_recorded *recorde
     const bool is_shared = access->space == CF_SHARED;
     cf_inquiry *inquiry = is_shared ? &watched->of_shared : &watched->of_global;
     bool goes_on = begin(inquiry, is_shared ? &watched->shared : &watched->global, access, recorded);
-    if (goes_on && is_shared && access->size == CF_CHUNK) runs = visit_chunks(&inquiry->visitor, access);
+    if (goes_on && is_shared) runs = visit_tile(&inquiry->visitor, access, runs);
     for (; goes_on && runs; runs &= runs - 1) goes_on = visit_run(inquiry, &access->runs[cf_first_lane(runs)]);
     if (inquiry->visitor.has_run_out) return cf_out_of_memory(access->warp->cluster);
     return goes_on && (!inquiry->visitor.overlaps_itself || recorded->use != CF_USE_WRITE || check_lanes_agree(access));

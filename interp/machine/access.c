@@ -49,7 +49,7 @@ static size_t make_runs(const cf_access *access, bool joins, cf_run runs[CF_LANE
     }
     // Chunks of shared memory that are not one run are swizzled, and the few neighbours among them are not worth
     // joining.
-    joins &= access->space != CF_SHARED || size != CF_CHUNK;
+    joins &= access->space != CF_SHARED || (size != CF_CHUNK && size != 2 * CF_CHUNK);
     if (!joins && access->pieces == CF_ALL_LANES && !access->order) {
         for (uint32_t piece = 0; piece < CF_LANES; piece++) {
             runs[piece].address = access->addresses[piece];
@@ -245,14 +245,13 @@ static bool update_and_observe(const cf_access *access) {
     return true;
 }
 
-// A swizzled tile, whose runs are single chunks of shared memory.
-static bool move_chunks(const cf_access *access) {
+// A swizzled tile, whose runs are single chunks of shared memory or pairs of them.
+CF_INLINE bool move_chunks(const cf_access *access, size_t size) {
     uint8_t *data = access->data;
     const cf_run *runs = access->runs;
-    for (size_t i = 0; access->kind == CF_READS && i < CF_LANES; i++)
-        memcpy(data + runs[i].offset, runs[i].bytes, CF_CHUNK);
-    for (size_t i = 0; access->kind == CF_WRITES && i < CF_LANES; i++)
-        memcpy(runs[i].bytes, data + runs[i].offset, CF_CHUNK);
+    const bool reads = access->kind == CF_READS;
+    for (size_t i = 0; reads && i < CF_LANES; i++) memcpy(data + runs[i].offset, runs[i].bytes, size);
+    for (size_t i = 0; !reads && i < CF_LANES; i++) memcpy(runs[i].bytes, data + runs[i].offset, size);
     return true;
 }
 
@@ -273,8 +272,9 @@ static bool transfer_located(const cf_access *asked, const uint64_t *places) {
     if (access->space == CF_GLOBAL) cluster->journal->runs += access->run_count;
     if (access->kind == CF_UPDATES && access->observes) return update_and_observe(access);
     if (!tell(access)) return false;
-    if (access->space == CF_SHARED && access->size == CF_CHUNK && access->run_count == CF_LANES && !access->reducer)
-        return move_chunks(access);
+    const bool is_scattered = access->space == CF_SHARED && access->run_count == CF_LANES && !access->reducer;
+    if (is_scattered && access->size == CF_CHUNK) return move_chunks(access, CF_CHUNK);
+    if (is_scattered && access->size == 2 * CF_CHUNK) return move_chunks(access, (size_t)2 * CF_CHUNK);
     return access->kind == CF_READS || access->kind == CF_PEEKS ? read_runs(access) : write_runs(access);
 }
 

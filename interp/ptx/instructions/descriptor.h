@@ -37,10 +37,25 @@ static inline cf_descriptor cf_decode_descriptor(uint64_t bits) {
                            .leading_is_address = bits >> 52 & 1};
 }
 
-// A line is one row of a K-major operand, or one k of the other kind. The bytes count along it.
-typedef struct {
-    uint32_t rank, first, end, first_byte, end_byte;
-} cf_lines;
+enum { CF_MOST_PAIRS = 256 * 64 / (2 * CF_CHUNK) }; // The largest operand has 256 rows of 64 bytes.
 
-// Adds their chunks to the batch, line after line. False means that the cluster has stopped.
-bool cf_add_lines(cf_batch *chunks, const cf_descriptor *place, bool is_k_major, cf_lines lines);
+// The reading of an operand, line after line. A line is one row of a K-major operand, or one k of the other kind.
+//
+// A swizzle keeps each pair of chunks together, though perhaps swapped. Where it can, this reads whole pairs, which
+// halves the work. The caller then puts them right.
+typedef struct {
+    cf_batch pieces;
+    cf_descriptor place;
+    bool is_k_major;
+    uint32_t first_byte, end_byte; // Along each line.
+    size_t start;                  // Of the data, in the scratch memory.
+    uint32_t pairs;
+    bool is_swapped[CF_MOST_PAIRS];
+} cf_operand_reading;
+
+// The caller has set the fields up to `end_byte`, and the access for single chunks.
+void cf_begin_reading(cf_operand_reading *reading);
+// False means that the cluster has stopped. The caller finishes the batch.
+bool cf_read_lines(cf_operand_reading *reading, uint32_t rank, uint32_t first, uint32_t end);
+// On the scratch memory, or on its masks.
+void cf_swap_back(const cf_operand_reading *reading, uint8_t *scratch);

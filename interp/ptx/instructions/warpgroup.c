@@ -27,15 +27,17 @@ static bool load_operand(cf_warp *group, const cf_statement *statement, cf_opera
     matrix->row_stride = is_k_major ? depth : 1;
     matrix->column_stride = is_k_major ? 1 : rows;
     if (place.has_base_offset) cf_doubt(group, statement, CF_BASE_OFFSET);
-    cf_batch chunks = {cf_access_by(group, statement, CF_ALL_LANES, CF_READS)};
-    chunks.access.space = CF_SHARED;
-    chunks.access.owner = operand == CF_O_B ? CF_EVERY_WARP : CF_SOME_WARP;
-    chunks.access.channel = CF_VIA_WGMMA;
-    chunks.access.size = CF_CHUNK;
-    chunks.access.data = matrix->data;
-    if (!cf_add_lines(&chunks, &place, is_k_major, (cf_lines){0, 0, (uint32_t)lines, 0, (uint32_t)line_bytes}))
-        return false;
-    return cf_finish_batch(&chunks);
+    cf_access access = cf_access_by(group, statement, CF_ALL_LANES, CF_READS);
+    access.space = CF_SHARED;
+    access.owner = operand == CF_O_B ? CF_EVERY_WARP : CF_SOME_WARP;
+    access.channel = CF_VIA_WGMMA;
+    access.size = CF_CHUNK;
+    access.data = matrix->data;
+    cf_operand_reading reading = {{access}, place, is_k_major, .end_byte = (uint32_t)line_bytes};
+    cf_begin_reading(&reading);
+    if (!cf_read_lines(&reading, 0, 0, (uint32_t)lines) || !cf_finish_batch(&reading.pieces)) return false;
+    cf_swap_back(&reading, group->cluster->scratch);
+    return true;
 }
 
 static void negate(cf_matrix matrix, size_t count) {
@@ -45,12 +47,18 @@ static void negate(cf_matrix matrix, size_t count) {
 }
 
 // Two registers in turn hold the even and the odd columns of an 8 x 8 patch of 32-bit sums.
-static void move_patch(uint32_t *restrict even, uint32_t *restrict odd, uint32_t *restrict patch, size_t stride,
-                       bool to_registers) {
-    for (size_t row = 0; row < 8; row++, even += 4, odd += 4, patch += stride) {
-        for (size_t i = 0; to_registers && i < 4; i++) even[i] = patch[2 * i], odd[i] = patch[2 * i + 1];
-        for (size_t i = 0; !to_registers && i < 4; i++) patch[2 * i] = even[i], patch[2 * i + 1] = odd[i];
+CF_INLINE void move_patch(uint32_t *restrict even, uint32_t *restrict odd, uint32_t *restrict patch, size_t stride,
+                          bool to_registers) {
+    uint32_t rows[8 * 8];
+    for (size_t row = 0; to_registers && row < 8; row++) memcpy(rows + 8 * row, patch + row * stride, sizeof rows / 8);
+#pragma omp simd
+    for (size_t lane = 0; lane < CF_LANES; lane++) {
+        if (to_registers)
+            even[lane] = rows[2 * lane], odd[lane] = rows[2 * lane + 1];
+        else
+            rows[2 * lane] = even[lane], rows[2 * lane + 1] = odd[lane];
     }
+    for (size_t row = 0; !to_registers && row < 8; row++) memcpy(patch + row * stride, rows + 8 * row, sizeof rows / 8);
 }
 
 CF_INLINE void move_sums(cf_warp *warp, const cf_statement *statement, void *matrix, bool to_registers) {

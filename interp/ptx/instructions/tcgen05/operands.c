@@ -37,29 +37,37 @@ static const char *defect_of(const cf_descriptor *place, const cf_shared_matrix 
     return NULL;
 }
 
+static void swap_masks_back(const void *reading, const cf_masks *masks) {
+    cf_swap_back(reading, masks->scratch);
+    *masks->end = cf_round_up(*masks->end, (size_t)2 * CF_CHUNK);
+}
+
 bool cf_read_shared_matrix(const cf_issue *issue, const cf_shared_matrix *matrix, uint8_t *to) {
     const cf_descriptor place = cf_decode_descriptor(cf_issued_value(issue, matrix->operand));
     const char *defect = defect_of(&place, matrix, issue->warp->cluster->grid->kernel->target->sm);
     if (defect) return cf_refuse_issue(issue, defect);
     if (place.has_base_offset) cf_doubt(issue->warp, issue->statement, CF_BASE_OFFSET);
-    cf_batch chunks = {cf_issued_access(issue, CF_READS)};
-    chunks.access.space = CF_SHARED;
-    chunks.access.reaches_peers = true;
-    chunks.access.size = CF_CHUNK * matrix->bits / matrix->slot_bits;
-    chunks.access.alignment = CF_CHUNK;
-    chunks.access.data = to;
+    cf_access access = cf_issued_access(issue, CF_READS);
+    access.space = CF_SHARED;
+    access.reaches_peers = true;
+    access.size = CF_CHUNK * matrix->bits / matrix->slot_bits;
+    access.alignment = CF_CHUNK;
+    access.data = to;
     const uint32_t end_rank = matrix->first_rank + matrix->blocks, end_row = matrix->first_row + matrix->rows;
-    const uint32_t slot = matrix->slot_bits;
+    cf_operand_reading reading = {{access},
+                                  place,
+                                  matrix->is_k_major,
+                                  .first_byte = matrix->is_k_major ? 0 : matrix->first_row * matrix->slot_bits / 8,
+                                  .end_byte = (matrix->is_k_major ? matrix->depth : end_row) * matrix->slot_bits / 8};
+    cf_begin_reading(&reading);
     for (uint32_t rank = matrix->first_rank; matrix->is_k_major && rank < end_rank; rank++)
-        if (!cf_add_lines(&chunks, &place, true,
-                          (cf_lines){rank, matrix->first_row, end_row, 0, matrix->depth * slot / 8}))
-            return false;
+        if (!cf_read_lines(&reading, rank, matrix->first_row, end_row)) return false;
     for (uint32_t k = 0; !matrix->is_k_major && k < matrix->depth; k++)
         for (uint32_t rank = matrix->first_rank; rank < end_rank; rank++)
-            if (!cf_add_lines(&chunks, &place, false,
-                              (cf_lines){rank, k, k + 1, matrix->first_row * slot / 8, end_row * slot / 8}))
-                return false;
-    return cf_finish_batch(&chunks);
+            if (!cf_read_lines(&reading, rank, k, k + 1)) return false;
+    if (!cf_finish_batch(&reading.pieces)) return false;
+    cf_swap_back(&reading, issue->warp->cluster->scratch);
+    return cf_tell_of_rework(issue, swap_masks_back, &reading);
 }
 
 void cf_unpack(const uint8_t *from, uint32_t bits, size_t count, uint8_t *to) {
