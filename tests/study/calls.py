@@ -45,10 +45,11 @@ class Call:
 
     def report(self, answer: dict[str, Array]) -> conform.Report | None:
         """None for a failure."""
+        arguments: Tensors = self.operands | self.settings | answer
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", conform.InconclusiveWarning)
             try:
-                return conform.assert_conforms(self.op, inconclusive="warn", **self.operands, **self.settings, **answer)
+                return conform.assert_conforms(self.op, inconclusive="warn", **arguments)
             except AssertionError:
                 return None
 
