@@ -22,7 +22,7 @@ install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bas
 
 # A wheel can hold no links, and Python needs nothing below.
 if(SKBUILD)
-  install(FILES docs/notices.md TYPE DOC)
+  install(FILES packaging/notices.md TYPE DOC)
   if(CONFORM_LICENCES) # scripts/package gathers those of the libraries that it bundles.
     install(DIRECTORY ${CONFORM_LICENCES}/ TYPE DOC)
   endif()
@@ -33,6 +33,7 @@ set_target_properties(libconform PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION
 install(FILES include/conform.h TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES packaging/notices.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
 
 file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(packaging/conform.pc.in conform.pc @ONLY)

@@ -1,4 +1,10 @@
-// Hands each event to the checks that it concerns.
+// Hands each event to the checks that it concerns. The folder has:
+//   order.c, releases.c     What each lane is ordered after: vector clocks in a cluster, a graph of releases between.
+//   history.c, conflicts.c  Who has touched each byte. within.c judges a cluster's accesses as they come, and between.c
+//                           as its journal is applied.
+//   undefined*.c            Masks of undefined bits, from the first such read on. If a write races with an earlier
+//                           read, the cluster runs again to follow that value.
+//   traits.c, pointers.c    What each statement needs watched, and which arguments can be written.
 #include "interp/checks/state.h"
 #include "interp/machine/cluster.h"
 

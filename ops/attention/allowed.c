@@ -1,4 +1,4 @@
-// `allowed` for attention's output: the three tests of docs/allowed-attention.md, against the reference that fits best.
+// `allowed` for attention's output: the three tests of docs/allowances.md, against the reference that fits best.
 #include "interp/numbers/real.h"
 #include "ops/attention/quick_sums.h"
 

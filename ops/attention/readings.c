@@ -1,4 +1,4 @@
-// The ways in which a correct kernel may read a problem of attention. docs/allowed-attention.md lists them.
+// The ways in which a correct kernel may read a problem of attention. docs/allowances.md lists them.
 #include "interp/numbers/real.h"
 #include "ops/attention/row_judge.h"
 

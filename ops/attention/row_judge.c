@@ -1,4 +1,4 @@
-// docs/allowed-attention.md gives the method. Scores are in base 2 here, and a hidden key's is -Inf.
+// docs/allowances.md gives the method. Scores are in base 2 here, and a hidden key's is -Inf.
 #include "ops/attention/row_judge.h"
 
 #include "interp/numbers/real.h"

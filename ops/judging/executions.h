@@ -1,5 +1,5 @@
 // Judging one total of many floats, by the errors that legal orders really make on those floats.
-// docs/allowed-sums.md gives the method.
+// docs/allowances.md gives the method.
 #pragma once
 
 #include "ops/judging/combiner.h"

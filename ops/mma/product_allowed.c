@@ -1,5 +1,5 @@
 // `allowed` for matrix products: any order of the terms, on the matrix unit that the verdict names.
-// docs/allowed-products.md gives the method.
+// docs/allowances.md gives the method.
 #include "interp/numbers/real.h"
 #include "interp/units/matrix/sparsity.h"
 #include "ops/judging/tally.h"

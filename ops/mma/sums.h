@@ -1,5 +1,5 @@
 // Sums of products in f64, with the measures that say how far another order or a matrix unit can move them.
-// docs/allowed-products.md gives the method.
+// docs/allowances.md gives the method.
 #pragma once
 
 #include "interp/units/matrix/dot.h"
