@@ -57,6 +57,8 @@ START_TEST(the_emulation_passes_the_suite) {
     ck_assert_uint_lt(10 * counts.skipped, counts.passed);
     // No case may be left with neither an expectation nor a runner.
     if (_i == 0) ck_assert_ptr_null(strstr(read_file("o/results.json", NULL), "\"unchecked\""));
+    // The emulation becomes any of NVIDIA's GPUs, so it skips only AMD's cases.
+    if (_i == 0) ck_assert_uint_eq(counts.skipped, 0);
 }
 END_TEST
 
@@ -68,6 +70,14 @@ START_TEST(the_emulation_skips_what_its_gpu_lacks) {
     assert_contains(result.output, "1 passed, 0 failed, 1 skipped");
     const outcome without = shell("%s none", command);
     assert_status(without, 2);
+}
+END_TEST
+
+START_TEST(both_runners_pass_the_rarer_forms) {
+    const outcome result = shell("conform run -q '%s/tests/runners/forms.yaml' --runner %s", SOURCE_DIR,
+                                 _i ? EMULATED : LAVAPIPE " --tag portable");
+    assert_status(result, 0);
+    assert_contains(result.output, " 0 failed, 0 skipped");
 }
 END_TEST
 
@@ -96,6 +106,7 @@ END_TEST
 bool add_tests(TCase *tests) {
     tcase_add_test(tests, lavapipe_passes_the_suite_and_the_validation_layers);
     tcase_add_test(tests, auto_does_not_pick_the_emulation);
+    tcase_add_loop_test(tests, both_runners_pass_the_rarer_forms, 0, have_nvrtc() ? 2 : 1);
     if (!have_nvrtc()) return true;
     tcase_add_test(tests, the_emulation_passes_the_cases_for_hardware);
     tcase_add_test(tests, the_emulation_skips_what_its_gpu_lacks);
