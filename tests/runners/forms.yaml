@@ -59,3 +59,25 @@ inputs:
   query: {dtype: f16, shape: [40, 24], random: {dist: normal, seed: 1}}
   key: {dtype: f16, shape: [40, 24], random: {dist: normal, seed: 2}}
   value: {dtype: f16, shape: [40, 20], random: {dist: normal, seed: 3}}
+---
+name: scaled-sparse-fragments
+about: One instruction with every operand, of which b and its scales broadcast.
+tags: [portable]
+target: ieee
+inputs:
+  a: {dtype: f4e2m1fn, shape: [2, 32, 32], random: {dist: normal, seed: 1}}
+  b: {dtype: f4e2m1fn, shape: [32, 32], random: {dist: normal, seed: 2}}
+  c: {dtype: f32, shape: [2, 32, 4], random: {dist: normal, seed: 3}}
+  of_rows: {dtype: f8e4m3fn, shape: [2, 16, 4], random: {dist: normal, seed: 4}}
+  of_columns: {dtype: f8e4m3fn, shape: [4, 8], random: {dist: normal, seed: 5}}
+  metadata: {dtype: u8, shape: [2, 32, 8], random: {dist: integers, low: 12, high: 15, seed: 6}}
+steps:
+- op: fragment_load
+  attrs:
+    <<: &unit
+      intrinsic: mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3
+    operand: a_scale
+  in: {matrix: of_rows}
+  out: {fragment: a_scale}
+- {op: fragment_load, attrs: {<<: *unit, operand: b_scale}, in: {matrix: of_columns}, out: {fragment: b_scale}}
+- {op: mma, attrs: *unit}

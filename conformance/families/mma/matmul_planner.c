@@ -3,8 +3,6 @@
 #include "conformance/families/mma/product_plan.h"
 #include "ops/mma/matmul.h"
 
-static const char *const scale_names[] = {"A_SCALE", "B_SCALE"};
-
 // A side of one element broadcasts.
 static cf_matrices matrices_of(cf_job *job, const cf_tensor *tensor, bool transposed) {
     if (!tensor) return (cf_matrices){0};
@@ -16,20 +14,6 @@ static cf_matrices matrices_of(cf_job *job, const cf_tensor *tensor, bool transp
                          rows * columns,
                          strides[transposed],
                          strides[!transposed]};
-}
-
-cf_matmul cf_matmul_of(cf_job *job) {
-    const cf_call *call = job->call;
-    const cf_matmul_plan *plan = call->plan;
-    const cf_gemm *gemm = &plan->gemm;
-    return (cf_matmul){cf_tiling_of(job, gemm->unit.a, gemm->unit.b, gemm->unit.c),
-                       matrices_of(job, call->in[CF_MATMUL_A], plan->transposed[CF_MATMUL_A]),
-                       matrices_of(job, call->in[CF_MATMUL_B], plan->transposed[CF_MATMUL_B]),
-                       matrices_of(job, call->in[CF_MATMUL_C], false),
-                       matrices_of(job, call->out[0], false),
-                       gemm->m,
-                       gemm->n,
-                       gemm->k};
 }
 
 static void pass_matrices(cf_job *job, const char *name, const cf_matrices *matrices, const cf_shape *batch) {
@@ -59,31 +43,42 @@ static size_t place_of_scale(const void *context, size_t i) {
            cf_scale_offset(scales, line / scales->line_block, k / scales->k_block);
 }
 
-static void pass_scales(cf_job *job, size_t blocks, const size_t *cuts) {
+static void place_scales(cf_job *job, size_t blocks, const size_t *cuts, cf_scale_places out[2]) {
     const cf_matmul_plan *plan = job->call->plan;
     const cf_gemm *gemm = &plan->gemm;
-    cf_pass(job, "BLOCKS", blocks);
     for (size_t operand = CF_MATMUL_A; operand <= CF_MATMUL_B; operand++) {
         const cf_tensor *tensor = job->call->in[CF_MATMUL_A_SCALE + operand];
-        const bool is_there = tensor && tensor->count;
         const scale_table table = {plan, operand, operand == CF_MATMUL_A ? gemm->m : gemm->n, blocks, cuts};
-        cf_pass_tensor(job, scale_names[operand], is_there ? tensor : NULL);
-        cf_pass(job, cf_format("%s_PLACES", scale_names[operand]).text,
-                is_there ? cf_add_table(job, gemm->batches * table.lines * blocks, place_of_scale, &table) : 0);
+        out[operand] = (cf_scale_places){0};
+        if (!tensor || !tensor->count) continue;
+        out[operand].address = cf_address_of(job, tensor);
+        out[operand].places = cf_add_table(job, gemm->batches * table.lines * blocks, place_of_scale, &table);
     }
 }
 
-// Only the op matmul comes here with a unit that is sparse or scaled.
-static void pass_metadata_and_scales(cf_job *job, const cf_matmul *matmul) {
-    const cf_tiling *tiling = &matmul->tiling;
-    const cf_matmul_plan *plan = job->call->plan;
-    if (tiling->kept) {
-        const cf_matrices metadata = matrices_of(job, job->call->in[CF_MATMUL_METADATA], plan->transposed[CF_MATMUL_A]);
-        pass_matrices(job, "METADATA", &metadata, &matmul->d.batch);
-    }
-    if (!tiling->scale) return;
-    cf_define(job, "SCALE_OF_ONE", "%" PRIu64 "u", cf_from_double(tiling->scale, 1));
-    pass_scales(job, cf_ceil_div(matmul->k, tiling->scale_block), NULL);
+static void pass_scales(cf_job *job, size_t blocks, const cf_scale_places scales[2]) {
+    cf_pass(job, "BLOCKS", blocks);
+    cf_pass(job, "A_SCALE", scales[CF_MATMUL_A].address);
+    cf_pass(job, "A_SCALE_PLACES", scales[CF_MATMUL_A].places);
+    cf_pass(job, "B_SCALE", scales[CF_MATMUL_B].address);
+    cf_pass(job, "B_SCALE_PLACES", scales[CF_MATMUL_B].places);
+}
+
+cf_matmul cf_matmul_of(cf_job *job) {
+    const cf_call *call = job->call;
+    const cf_matmul_plan *plan = call->plan;
+    const cf_gemm *gemm = &plan->gemm;
+    cf_matmul matmul = {cf_tiling_of(job, gemm->unit.a, gemm->unit.b, gemm->unit.c),
+                        matrices_of(job, call->in[CF_MATMUL_A], plan->transposed[CF_MATMUL_A]),
+                        matrices_of(job, call->in[CF_MATMUL_B], plan->transposed[CF_MATMUL_B]),
+                        matrices_of(job, call->in[CF_MATMUL_C], false),
+                        matrices_of(job, call->out[0], false),
+                        gemm->m,
+                        gemm->n,
+                        gemm->k,
+                        matrices_of(job, call->in[CF_MATMUL_METADATA], plan->transposed[CF_MATMUL_A])};
+    if (gemm->unit.scale) place_scales(job, cf_ceil_div(gemm->k, gemm->unit.scale_block), NULL, matmul.scales);
+    return matmul;
 }
 
 void cf_launch_tiles(cf_job *job, const char *file, const cf_matmul *matmul) {
@@ -100,7 +95,11 @@ void cf_launch_tiles(cf_job *job, const char *file, const cf_matmul *matmul) {
     pass_matrices(job, "A", &matmul->a, batch);
     pass_matrices(job, "B", &matmul->b, batch);
     pass_matrices(job, "C", &matmul->c, batch);
-    pass_metadata_and_scales(job, matmul);
+    if (tiling->kept) pass_matrices(job, "METADATA", &matmul->metadata, batch);
+    if (tiling->scale) {
+        cf_define(job, "SCALE_OF_ONE", "%" PRIu64 "u", cf_from_double(tiling->scale, 1));
+        pass_scales(job, cf_ceil_div(matmul->k, tiling->scale_block), matmul->scales);
+    }
     cf_pass(job, "D", matmul->d.address);
     cf_pass(job, "M", matmul->m);
     cf_pass(job, "N", matmul->n);
@@ -138,7 +137,8 @@ static cf_dtype dtype_or_f32(const cf_tensor *tensor) { return tensor ? tensor->
 static void launch_stages(cf_job *job, const cf_matmul *whole, const cf_matmul *pieces, const size_t *cuts) {
     const cf_call *call = job->call;
     const cf_stages *stages = &((const cf_gemm *)call->plan)->stages;
-    const size_t count = call->out[0]->count;
+    const size_t count = call->out[0]->count, blocks = stages->block ? pieces->pieces : stages->scales_total;
+    cf_scale_places scales[2];
     cf_include(job, "microscaling");
     cf_define_dtype(job, "SUM_T", pieces->d.dtype);
     cf_define_dtype(job, "PARTIAL_T", stages->partial ? stages->partial : CF_F32);
@@ -149,7 +149,8 @@ static void launch_stages(cf_job *job, const cf_matmul *whole, const cf_matmul *
     cf_define_readable(job, "ALPHA_T", dtype_or_f32(call->in[CF_MATMUL_ALPHA]));
     if (!cf_is_float(whole->d.dtype))
         cf_job_skip(job, "the runner has no conversion from f32 to %s", cf_dtype_name(whole->d.dtype));
-    pass_scales(job, stages->block ? pieces->pieces : stages->scales_total, cuts);
+    place_scales(job, blocks, cuts, scales);
+    pass_scales(job, blocks, scales);
     pass_matrices(job, "C", &whole->c, &whole->d.batch);
     cf_pass_tensor(job, "ALPHA", call->in[CF_MATMUL_ALPHA]);
     cf_pass(job, "SCALES_PIECES", stages->block != 0);

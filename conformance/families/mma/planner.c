@@ -119,35 +119,92 @@ void cf_plan_fragment(cf_job *job) {
     launch_move(job, &move);
 }
 
-// Without a matrix unit: the fragments are stored, multiplied as matrices, and loaded again.
+// The matrices behind a fragment or an operand in memory, which have no address yet.
+static cf_matrices matrices_behind(const cf_tensor *tensor, const cf_layout *layout) {
+    cf_shape batch = cf_shape_slice(&tensor->shape, 0, tensor->shape.rank - 2);
+    cf_shape_append(&batch, layout->blocks);
+    return (cf_matrices){0, layout->dtype, batch, layout->rows * layout->columns, layout->columns, 1};
+}
+
+static size_t matrix_count(const cf_matrices *matrices) {
+    return cf_shape_span(&matrices->batch, 0, matrices->batch.rank);
+}
+
+typedef struct {
+    cf_layout layout;
+    uint16_t owners[CF_MAX_LANES * CF_MAX_SLOTS];
+} fragment_places;
+
+static size_t place_in_fragment(const void *context, size_t i) {
+    const fragment_places *places = context;
+    const size_t elements = cf_layout_elements(&places->layout);
+    return i / elements * places->layout.lanes * places->layout.slots + places->owners[i % elements];
+}
+
+// An operand that the instruction lacks has no address.
+static cf_matrices plan_unpacking(cf_job *job, const cf_instruction *instruction, cf_operand operand) {
+    const cf_tensor *tensor = job->call->in[cf_mma_input(operand)];
+    if (!tensor) return (cf_matrices){0};
+    fragment_places places = {cf_layout_of(instruction, operand)};
+    cf_matrices matrices = matrices_behind(tensor, &places.layout);
+    const cf_dtype dtype = cf_moved_dtype(matrices.dtype);
+    const size_t count = matrix_count(&matrices) * matrices.elements;
+    const uint32_t given = cf_address_of(job, tensor);
+    matrices.address = places.layout.slots ? cf_add_scratch(job, count * cf_size(dtype)) : given;
+    if (!places.layout.slots) return matrices;
+    cf_layout_owners(&places.layout, places.owners);
+    cf_plan_copy(job, (cf_copy){dtype, dtype, given, matrices.address, count,
+                                cf_add_table(job, count, place_in_fragment, &places)});
+    return matrices;
+}
+
+typedef struct {
+    cf_matrices scales;
+    const cf_shape *batch;
+    size_t blocks, line_stride, block_stride;
+} unpacked_scales;
+
+static size_t place_of_scale(const void *context, size_t i) {
+    const unpacked_scales *of = context;
+    const size_t elements = of->scales.elements,
+                 matrix = cf_broadcast_index(of->batch, i / elements, &of->scales.batch);
+    return matrix * elements + i % elements / of->blocks * of->line_stride + i % of->blocks * of->block_stride;
+}
+
+// Those of a are [line][block], and those of b [block][line].
+static cf_scale_places plan_scales(cf_job *job, const cf_matmul *matmul, cf_operand operand) {
+    const size_t blocks = matmul->k / matmul->tiling.scale_block;
+    const bool of_a = operand == CF_OPERAND_A_SCALE;
+    const unpacked_scales of = {plan_unpacking(job, &matmul->tiling.instruction, operand), &matmul->d.batch, blocks,
+                                of_a ? blocks : 1, of_a ? 1 : matmul->n};
+    return (cf_scale_places){of.scales.address,
+                             cf_add_table(job, matrix_count(&matmul->d) * of.scales.elements, place_of_scale, &of)};
+}
+
+// Without a matrix unit: the fragments are unpacked, multiplied as matrices, and loaded again.
 void cf_plan_mma(cf_job *job) {
-    const cf_call *call = job->call;
-    if (!cf_is_plain_unit(cf_call_unit(call))) {
-        cf_job_skip(job, "only a tensor core takes the runner's scaled and sparse fragments, and none virtual ones");
-        return;
-    }
+    const cf_tensor *result = job->call->out[0];
+    if (cf_call_unit(job->call)->k_order) cf_job_skip(job, "the runner has no virtual intrinsics");
     cf_matmul matmul = {cf_tiling_of(job, CF_NO_DTYPE, CF_NO_DTYPE, CF_NO_DTYPE)};
     const cf_instruction *instruction = &matmul.tiling.instruction;
-    cf_matrices *const all[] = {&matmul.a, &matmul.b, &matmul.c, &matmul.d};
+    const cf_layout layout = cf_layout_of(instruction, CF_OPERAND_D);
     matmul.m = instruction->tile.m;
     matmul.n = instruction->tile.n;
-    matmul.k = instruction->tile.k;
-    for (cf_operand operand = CF_OPERAND_A; operand <= CF_OPERAND_D; operand++) {
-        const cf_tensor *tensor = operand == CF_OPERAND_D ? call->out[0] : call->in[operand];
-        cf_fragment_move move = {
-            .layout = cf_layout_of(instruction, operand), operand == CF_OPERAND_D, cf_address_of(job, tensor)};
-        const cf_layout *layout = &move.layout;
-        cf_shape batch = cf_shape_slice(&tensor->shape, 0, tensor->shape.rank - 2);
-        move.tiles = cf_shape_span(&batch, 0, batch.rank);
-        move.matrix = layout->slots
-                          ? cf_add_scratch(job, move.tiles * cf_layout_elements(layout) * cf_size(layout->dtype))
-                          : move.fragment;
-        move.row_stride = layout->columns;
-        move.column_stride = 1;
-        cf_shape_append(&batch, layout->blocks);
-        *all[operand] =
-            (cf_matrices){move.matrix, layout->dtype, batch, layout->rows * layout->columns, layout->columns, 1};
-        if (move.loads) cf_launch_matmul(job, matmul);
-        if (layout->slots) launch_move(job, &move);
-    }
+    matmul.k = cf_stored_depth(instruction);
+    matmul.a = plan_unpacking(job, instruction, CF_OPERAND_A);
+    matmul.b = plan_unpacking(job, instruction, CF_OPERAND_B);
+    matmul.c = plan_unpacking(job, instruction, CF_OPERAND_C);
+    matmul.metadata = plan_unpacking(job, instruction, CF_OPERAND_METADATA);
+    matmul.d = matrices_behind(result, &layout);
+    matmul.d.address = cf_add_scratch(job, matrix_count(&matmul.d) * matmul.d.elements * cf_size(layout.dtype));
+    for (size_t i = 0; matmul.tiling.scale && i < 2; i++)
+        matmul.scales[i] = plan_scales(job, &matmul, CF_OPERAND_A_SCALE + i);
+    cf_launch_matmul(job, matmul);
+    launch_move(job, &(cf_fragment_move){.layout = layout,
+                                         .loads = true,
+                                         .fragment = cf_address_of(job, result),
+                                         .matrix = matmul.d.address,
+                                         .tiles = matrix_count(&matmul.d) / layout.blocks,
+                                         .row_stride = layout.columns,
+                                         .column_stride = 1});
 }

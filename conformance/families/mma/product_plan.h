@@ -34,10 +34,17 @@ typedef struct {
     size_t elements, row_stride, column_stride;
 } cf_matrices;
 
+// An operand's scales, and a table of where each lies among them: [batch][line][block]. Absent ones have no address.
+typedef struct {
+    uint32_t address, places;
+} cf_scale_places;
+
 typedef struct {
     cf_tiling tiling;
     cf_matrices a, b, c, d; // c may have no address.
     size_t m, n, k;
+    cf_matrices metadata;
+    cf_scale_places scales[2]; // Those that the instruction applies.
     // If K is cut: a table of where each piece begins, and then K. Each piece has its own d, one after the other.
     uint32_t cuts;
     size_t pieces;
