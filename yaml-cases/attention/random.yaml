@@ -36,9 +36,8 @@ inputs:
   mask: {dtype: $T, shape: [9, 35], random: {dist: normal, seed: 4}}
 ---
 name: attention-random-fast-tanh
-about: A softcap alone, for which FlashAttention takes the function unit's tanh.
+about: A softcap alone, for which FlashAttention takes the function unit's tanh on NVIDIA's GPUs.
 tags: [attention, random]
-target: sm_90
 sweep: {RECIPE: [flash2, flash3]}
 op: attention
 attrs: {recipe: $RECIPE, kv_tile: 16, softcap: 3, out_dtype: f32}
