@@ -1,7 +1,5 @@
 """A launch in clusters: its registers, its limits, and the cancelling of clusters."""
 
-from typing import Any
-
 import numpy as np
 import pytest
 
@@ -32,7 +30,7 @@ def places_kernel(directives: str = "") -> str:
         (".reqntid 1 .reqnctapercluster 2, 2 .blocksareclusters", (2, 2, 2), None),
     ],
 )
-def test_a_block_knows_its_place(directives: str, grid: Any, cluster: Any) -> None:
+def test_a_block_knows_its_place(directives: str, grid: tuple[int, ...], cluster: tuple[int, ...] | None) -> None:
     out = np.zeros((2, 4, 4, 16), np.uint32)
     conform.launch(places_kernel(directives), None, grid, 1, [out], target="B200", cluster=cluster)
     assert out[1, 2, 3].tolist() == [1, 1, 1, 2, 2, 2, 1, 0, 0, 2, 2, 1, 1, 4, 1, 2]

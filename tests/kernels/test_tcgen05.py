@@ -211,7 +211,9 @@ def test_a_product_has_the_bits_of_matmul(form: Form) -> None:
         c[1, :3] = np.nan, np.inf, 0
     shared, cells = np.zeros((form.blocks, SHARED), np.uint8), np.zeros((form.blocks, 128, COLUMNS), np.uint32)
     a_bytes, b_bytes = packed(a, TYPES[form.a][2], form.slot_bits), packed(b, TYPES[form.b][2], form.slot_bits)
-    for image, rows, columns in zip(shared, np.split(a_bytes, form.blocks), np.split(b_bytes, form.blocks), strict=True):
+    for image, rows, columns in zip(
+        shared, np.split(a_bytes, form.blocks), np.split(b_bytes, form.blocks), strict=True
+    ):
         place_rows(image, rows * (not form.has_a_in_tensor_memory))
         place_rows(image[B_START:], columns)
     for block, lane, row, part in form.places():
@@ -258,7 +260,9 @@ def registers(count: int) -> str:
         ("16x32bx2.x4", 4, (13, 1), (13, 3)),
     ],
 )
-def test_loads_and_stores_have_their_shapes(shape: str, count: int, second: tuple[int, int], last: tuple[int, int]) -> None:
+def test_loads_and_stores_have_their_shapes(
+    shape: str, count: int, second: tuple[int, int], last: tuple[int, int]
+) -> None:
     cells, split = numbered_cells(), ", 4" * ("x2." in shape)
     line = f"""tcgen05.ld.sync.aligned.{shape}.b32 {registers(count)}, [base]{split}; tcgen05.wait::ld.sync.aligned;
         tcgen05.st.sync.aligned.32x32b.x{count}.b32 [base + 100], {registers(count)};

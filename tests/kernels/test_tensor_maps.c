@@ -157,6 +157,16 @@ START_TEST(wider_atoms_move_together) {
 }
 END_TEST
 
+START_TEST(a_map_of_tf32_rounds_ties_to_even) {
+    enum { TF32 = 11 };
+    const uint32_t given[] = {0x3f801000, 0x3f803000, 0xbf801001, 0x7f7fffff}, rounded[] = {0x3f800000, 0x3f804000, 0xbf802000, 0x7f800000};
+    start();
+    memcpy(&tensor, given, sizeof given);
+    copy((cf_ptx_tensor_map){.type = TF32, .rank = 1, .sizes = {4}, .box = {4}}, 16, "1d" LOAD "[map, {0}], [bar]");
+    ck_assert_mem_eq(&image, rounded, sizeof rounded);
+}
+END_TEST
+
 START_TEST(a_map_serves_only_its_mode) {
     start();
     ck_assert(!copies(pixels, 144, "4d" LOAD "[map, {0, 0, 0, 0}], [bar]"));
@@ -176,6 +186,7 @@ bool add_tests(TCase *tests) {
     tcase_add_loop_test(tests, small_elements_are_padded_in_each_chunk, 0, 3);
     tcase_add_test(tests, a_store_packs_the_low_six_bits_of_each_byte);
     tcase_add_test(tests, wider_atoms_move_together);
+    tcase_add_test(tests, a_map_of_tf32_rounds_ties_to_even);
     tcase_add_test(tests, a_map_serves_only_its_mode);
     return true;
 }

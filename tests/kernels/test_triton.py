@@ -35,7 +35,9 @@ def test_a_product_has_the_bits_of_matmul(target: str, dtype: str) -> None:
     ("target", "dtype", "blocks", "kind"),
     [("B200", "float16", 1, "f16"), ("B200", "float8_e4m3fn", 2, "f8f6f4"), ("H100", "bfloat16", 2, "")],
 )
-def test_a_product_in_tensor_memory_or_a_cluster_has_those_bits_too(target: str, dtype: str, blocks: int, kind: str) -> None:
+def test_a_product_in_tensor_memory_or_a_cluster_has_those_bits_too(
+    target: str, dtype: str, blocks: int, kind: str
+) -> None:
     torch.manual_seed(1)
     a, b = ((10 * torch.randn(rows, 208)).to(getattr(torch, dtype)) for rows in (200, 80))
     d = torch.empty(200, 80)

@@ -149,12 +149,18 @@ static bool is_inside_tile(const box *tile) {
     return !tile->mode;
 }
 
+// Triton's tests expect a GPU to round normal numbers to nearest even. Nothing shows what becomes of the others.
 static void convert(const box *tile, void *bytes, size_t count) {
-    const cf_rounding rounding = {CF_NEAREST_EVEN, tile->type->flushes ? CF_FLUSH_AFTER_ROUNDING : CF_KEEP_SUBNORMALS,
-                                  .dropped_bits = tile->type->is_tf32 ? 13 : 0};
+    enum { DROPPED = 13, HALF = 1 << (DROPPED - 1), SMALLEST_NORMAL = 0x800000, INFINITE = 0x7f800000 };
     uint32_t *values = bytes;
-    for (size_t i = 0; i < count; i++) values[i] = (uint32_t)cf_round(CF_F32, cf_decode(CF_F32, values[i]), rounding);
-    cf_doubt(tile->copy.warp, tile->copy.statement, "converts its elements in a way that no recording shows");
+    bool is_unusual = false;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t magnitude = values[i] & INT32_MAX;
+        is_unusual |= magnitude > INFINITE || (magnitude && magnitude < SMALLEST_NORMAL);
+        if (tile->type->is_tf32 && magnitude < INFINITE) values[i] = (values[i] + HALF - 1 + (values[i] >> DROPPED & 1)) >> DROPPED << DROPPED;
+        if (tile->type->flushes) values[i] = (uint32_t)cf_flush_subnormal(CF_F32, values[i]);
+    }
+    if (is_unusual) cf_doubt(tile->copy.warp, tile->copy.statement, "converts a NaN or a subnormal in a way that no recording shows");
 }
 
 // Elements outside the tensor load as zero or NaN. The mbarrier counts no padding.
