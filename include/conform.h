@@ -159,7 +159,7 @@ conform_status conform_ptx_launch_with(conform_ptx *ptx, const conform_launch *l
                                        const conform_launch_options *options);
 
 // Makes conform_ptx_json give an NVIDIA target's compute capability and limits.
-conform_status conform_ptx_describe_target(conform_ptx *ptx, const char *target);
+conform_status conform_ptx_describe_target(conform_ptx *ptx, const char *name);
 // Makes conform_ptx_json list the kernel's parameters.
 conform_status conform_ptx_describe(conform_ptx *ptx, const char *entry);
 

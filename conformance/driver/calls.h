@@ -5,7 +5,7 @@
 #include "conformance/runners/cuda/abi.h"
 
 #pragma GCC visibility push(default)
-// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier): these are declarations, of CUDA's names.
+// NOLINTBEGIN(bugprone-macro-parentheses): these are declarations.
 #define CALL(name, parameters) int name parameters;
 #define MISSING(name)
 #include "conformance/driver/driver_calls.def"
@@ -34,4 +34,4 @@ const char *cudaGetErrorString(int status);
     int name(void) { return CF_LACKS(#name); }                                                                         \
     CF_EXPORTED int name##_ptsz(void) __attribute__((alias(#name)));                                                   \
     CF_EXPORTED int name##_ptds(void) __attribute__((alias(#name)));
-// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier)
+// NOLINTEND(bugprone-macro-parentheses)

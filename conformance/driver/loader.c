@@ -19,12 +19,12 @@ static bool starts_with(const char *text, const char *start) { return strncmp(te
 EXPORTED unsigned la_version(unsigned version) { return version < LAV_CURRENT ? version : LAV_CURRENT; }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): link.h declares it.
-EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
+EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     static const char *const replaced[][2] = {
         {"libcuda.so", "libcuda.so.1"}, {"libcudart.so.12", "libcudart.so.12"}, {"libcudart.so.13", "libcudart.so.13"}};
     static char path[PATH_MAX + NAME_MAX]; // The loader holds its lock.
     const char *slash = strrchr(name, '/'), *file = slash ? slash + 1 : name;
-    if (stage != LA_SER_ORIG) return (char *)name;
+    if (flag != LA_SER_ORIG) return (char *)name;
     if (starts_with(file, "libnvidia-ml.so")) return NULL; // It would describe the machine's real GPUs.
     for (size_t i = 0; i < sizeof replaced / sizeof *replaced; i++) {
         if (!starts_with(file, replaced[i][0])) continue;

@@ -57,7 +57,7 @@ class Device:
     def _note_writes(self, storage: Storage, address: int) -> None:
         is_marked = np.concatenate([[True], _words(storage) == MARK, [storage.nbytes() % 4 == 0, True]])
         runs = 4 * np.flatnonzero(is_marked[1:] != is_marked[:-1]).reshape(-1, 2)
-        for start, end in runs.tolist() if len(runs) <= MOST_RUNS else [(0, storage.nbytes())]:
+        for start, end in runs.tolist() if len(runs) <= MOST_RUNS else [[0, storage.nbytes()]]:
             self._library.conform_device_note_write(self.handle, address + start, min(end, storage.nbytes()) - start)
 
     def address_of(self, storage: Storage, name: str) -> int:

@@ -103,7 +103,8 @@ def test_random_numbers_follow_the_cuda_generator() -> None:
 def test_narrow_operators_round_once() -> None:
     x = torch.randn(64, 300).bfloat16()
     operators: list[Callable[[Tensor], Tensor]] = [lambda x: x + 0.1, lambda x: x.cumsum(0), lambda x: x.log_softmax(1)]
-    for operator in [*operators, lambda x: x.clone().addcmul_(x, x, value=0.3), lambda x: x % 0.7]:
+    operators += [lambda x: x.clone().addcmul_(x, x, value=0.3), lambda x: x % 0.7]
+    for operator in operators:
         assert operator(x.cuda()).cpu().equal(operator(x.float()).bfloat16())
     assert (
         x.cuda().softmax(1, torch.float32).dtype == torch.mm(x.cuda(), x.cuda().T, torch.float32).dtype == torch.float32

@@ -25,8 +25,9 @@ static int resolve(side at, size_t done, uint8_t **out, size_t *size) {
     }
     *out = (uint8_t *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): CUDA passes both kinds as numbers.
     if (address && !at.must_be_known && !cf_is_device_address(address)) return CU_SUCCESS;
-    return cf_explain(CU_ERROR_INVALID_VALUE, "a copy or a fill %s",
-                      done ? "runs past the end of its allocation" : "starts outside the device's live memory");
+    cf_explain(CU_ERROR_INVALID_VALUE, "a copy or a fill %s",
+               done ? "runs past the end of its allocation" : "starts outside the device's live memory");
+    return CU_ERROR_INVALID_VALUE;
 }
 
 static int check_range(side at, size_t size) {

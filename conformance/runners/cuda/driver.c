@@ -221,7 +221,7 @@ static bool encode_map(const struct cf_driver *driver, cf_job *job, const cf_ptx
     cf_error *error = &job->error;
     if (!driver->calls.cuTensorMapEncodeTiled) cf_job_skip(job, "this driver is too old to make tensor maps");
     if (map->mode == CF_MAP_OF_WIDE_PIXELS) cf_job_skip(job, "the runner makes no wide im2col maps");
-    if (job->status != CF_PASS) return false;
+    if (job->status != CF_PASS || !driver->calls.cuTensorMapEncodeTiled) return false;
     if (map->mode == CF_MAP_OF_PIXELS)
         return CALL(cuTensorMapEncodeIm2col, out, map->type, map->rank, address, map->sizes, map->strides,
                     map->lower_corner, map->upper_corner, map->box[0], map->box[1], map->element_strides, 0,
