@@ -132,7 +132,8 @@ static void compute_products(cf_reference *block, cf_range keys) {
                 cf_add_one_sum(block->call->isa, block->queries[k].value, block->shared.value, &block->shared,
                                block->scores->total);
             else
-                cf_add_terms(block->call->isa, block->queries + k, &block->shared, false, block->scores);
+                cf_add_terms(block->call->isa, block->queries + k, block->row_count, &block->shared, false,
+                             block->scores);
         }
         for (size_t lane = 0; lane < block->row_count; lane++) {
             cf_judged_row *row = &block->rows[lane];
@@ -389,7 +390,8 @@ static void compute_outputs(cf_reference *block, cf_range keys) {
             if (block->is_brief)
                 add_brief_terms(block, block->outputs + n);
             else
-                cf_add_terms(block->call->isa, block->lanes, &block->shared, true, block->outputs + n);
+                cf_add_terms(block->call->isa, block->lanes, block->row_count, &block->shared, true,
+                             block->outputs + n);
         }
     }
 }

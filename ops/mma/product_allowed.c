@@ -118,7 +118,7 @@ static void add_sparse_terms(const job *work, workspace *space, const cf_product
             space->selected[k] =
                 space->columns[cf_sparse_k(&work->gemm->unit, p->metadata, rows.first_line, first + k) - 2 * first];
         load_factors(work, &rows, first, depth, &space->rows);
-        cf_add_terms(work->call->isa, space->selected, &space->rows, false, sums);
+        cf_add_terms(work->call->isa, space->selected, CF_SUM_LANES, &space->rows, false, sums);
     }
 }
 
@@ -144,7 +144,7 @@ static void add_products(const job *work, workspace *space, const cf_product *p,
             continue;
         }
         load_factors(work, &of_a, first, depth, loaded);
-        cf_add_terms(work->call->isa, space->columns, loaded, false, space->sums);
+        cf_add_terms(work->call->isa, space->columns, CF_SUM_LANES, loaded, false, space->sums);
     }
 }
 

@@ -108,12 +108,13 @@ void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix mat
     for (size_t i = 0; i < count * depth; i++) out->magnitude[i] = cf_factor_magnitude(&copy, out->value[i]);
 }
 
-static void define_terms(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums) {
+static void define_terms(const cf_lane_factors *own, size_t lanes, const cf_shared_factors *shared, bool squares,
+                         cf_sums *sums) {
     for (size_t i = 0; i < shared->count; i++, sums++) {
         for (size_t k = 0; k < shared->depth; k++) {
             const size_t at = i * shared->sum_stride + k * shared->k_stride;
             const double y = shared->value[at];
-            for (size_t lane = 0; lane < CF_SUM_LANES; lane++) {
+            for (size_t lane = 0; lane < lanes; lane++) {
                 const double total = sums->total[lane] = fma(own[k].value[lane], y, sums->total[lane]);
                 sums->magnitude[lane] = fma(own[k].magnitude[lane], shared->magnitude[at], sums->magnitude[lane]);
                 sums->highest[lane] = CF_MAX(total, sums->highest[lane]);
@@ -124,10 +125,10 @@ static void define_terms(const cf_lane_factors *own, const cf_shared_factors *sh
     }
 }
 
-void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factors *shared, bool squares,
+void cf_add_terms(cf_isa isa, const cf_lane_factors *own, size_t lanes, const cf_shared_factors *shared, bool squares,
                   cf_sums *sums) {
     cf_sums_kernel *const kernel = CF_SIMD_PICK(isa, cf_add_terms);
-    (kernel ? kernel : define_terms)(own, shared, squares, sums);
+    (kernel ? kernel : define_terms)(own, lanes, shared, squares, sums);
 }
 
 static void define_one_sum(const double *own, const double *shared, const cf_shared_factors *layout, double *sums) {

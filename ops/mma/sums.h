@@ -106,10 +106,12 @@ void cf_load_shared_factors(cf_isa isa, const cf_sum_model *model, cf_matrix mat
 typedef bool cf_lines_kernel(cf_matrix lines, size_t count, size_t length, double smallest, cf_shared_factors *out);
 cf_lines_kernel CF_OF_EACH_ISA(cf_load_lines, );
 
-// Adds the terms, in ascending k, to `shared->count` sums.
-typedef void cf_sums_kernel(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
+// Adds the terms, in ascending k, to `shared->count` sums. Only the first `lanes` lanes are sure to get them.
+typedef void cf_sums_kernel(const cf_lane_factors *own, size_t lanes, const cf_shared_factors *shared, bool squares,
+                            cf_sums *sums);
 cf_sums_kernel CF_OF_EACH_ISA(cf_add_terms, );
-void cf_add_terms(cf_isa isa, const cf_lane_factors *own, const cf_shared_factors *shared, bool squares, cf_sums *sums);
+void cf_add_terms(cf_isa isa, const cf_lane_factors *own, size_t lanes, const cf_shared_factors *shared, bool squares,
+                  cf_sums *sums);
 
 // The same for one of the sums alone, which is several times as fast. `own` is that part of the first k's factors,
 // `shared` is laid out as `layout` says, and `sums` is that part of the first of its sums.

@@ -7,45 +7,59 @@ enum { VECTORS = VECTOR_REGISTERS / 8 };
 
 #define LANES_AT(array) ((vf64 *)((array) + lane))
 
-CF_INLINE void add_terms(const cf_lane_factors *own, const cf_shared_factors *shared, size_t at, size_t lane,
-                         bool squares, cf_sums *sums) {
+// Each vector has a chain of its own: further lanes of one sum, or with `across` the same lanes of further sums.
+CF_INLINE void add_terms(const cf_lane_factors *own, const cf_shared_factors *shared, size_t first_sum,
+                         size_t first_lane, bool across, bool squares, cf_sums *all) {
+    const size_t sum_step = across ? 1 : 0, lane_step = across ? 0 : WIDE_LANES;
     vf64 total[VECTORS], magnitude[VECTORS], highest[VECTORS], lowest[VECTORS], square_sum[VECTORS];
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        total[v] = LANES_AT(sums->total)[v];
-        magnitude[v] = LANES_AT(sums->magnitude)[v];
-        highest[v] = LANES_AT(sums->highest)[v];
-        lowest[v] = LANES_AT(sums->lowest)[v];
-        square_sum[v] = LANES_AT(sums->squares)[v];
+        const cf_sums *sums = all + first_sum + v * sum_step;
+        const size_t lane = first_lane + v * lane_step;
+        total[v] = *LANES_AT(sums->total);
+        magnitude[v] = *LANES_AT(sums->magnitude);
+        highest[v] = *LANES_AT(sums->highest);
+        lowest[v] = *LANES_AT(sums->lowest);
+        square_sum[v] = *LANES_AT(sums->squares);
     }
-    for (size_t k = 0; k < shared->depth; k++, at += shared->k_stride) {
-        const vf64 y = v_f64(shared->value[at]), size = v_f64(shared->magnitude[at]);
+    for (size_t k = 0; k < shared->depth; k++) {
         UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-            total[v] = v_fma_f64(LANES_AT(own[k].value)[v], y, total[v]);
-            magnitude[v] = v_fma_f64(LANES_AT(own[k].magnitude)[v], size, magnitude[v]);
+            const size_t at = (first_sum + v * sum_step) * shared->sum_stride + k * shared->k_stride;
+            const size_t lane = first_lane + v * lane_step;
+            const vf64 y = v_f64(shared->value[at]), size = v_f64(shared->magnitude[at]);
+            total[v] = v_fma_f64(*LANES_AT(own[k].value), y, total[v]);
+            magnitude[v] = v_fma_f64(*LANES_AT(own[k].magnitude), size, magnitude[v]);
             highest[v] = v_max_f64(total[v], highest[v]);
             lowest[v] = v_min_f64(total[v], lowest[v]);
-            if (squares) square_sum[v] = v_fma_f64(LANES_AT(own[k].weight)[v], y * y, square_sum[v]);
+            if (squares) square_sum[v] = v_fma_f64(*LANES_AT(own[k].weight), y * y, square_sum[v]);
         }
     }
     UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        LANES_AT(sums->total)[v] = total[v];
-        LANES_AT(sums->magnitude)[v] = magnitude[v];
-        LANES_AT(sums->highest)[v] = highest[v];
-        LANES_AT(sums->lowest)[v] = lowest[v];
-        LANES_AT(sums->squares)[v] = square_sum[v];
+        cf_sums *sums = all + first_sum + v * sum_step;
+        const size_t lane = first_lane + v * lane_step;
+        *LANES_AT(sums->total) = total[v];
+        *LANES_AT(sums->magnitude) = magnitude[v];
+        *LANES_AT(sums->highest) = highest[v];
+        *LANES_AT(sums->lowest) = lowest[v];
+        *LANES_AT(sums->squares) = square_sum[v];
     }
 }
 
-void CF_OF_THIS_ISA(cf_add_terms)(const cf_lane_factors *own, const cf_shared_factors *shared, bool squares,
-                                  cf_sums *sums) {
-    for (size_t lane = 0; lane < CF_SUM_LANES; lane += VECTORS * WIDE_LANES) {
-        for (size_t i = 0; i < shared->count; i++) {
-            if (squares)
-                add_terms(own, shared, i * shared->sum_stride, lane, true, sums + i);
-            else
-                add_terms(own, shared, i * shared->sum_stride, lane, false, sums + i);
-        }
-    }
+CF_INLINE void add_to_all(const cf_lane_factors *own, size_t lanes, const cf_shared_factors *shared, bool squares,
+                          cf_sums *sums) {
+    const size_t width = VECTORS * WIDE_LANES;
+    const size_t grouped = lanes % width ? shared->count / VECTORS * VECTORS : 0;
+    for (size_t lane = 0; lane < lanes; lane += WIDE_LANES)
+        for (size_t i = 0; i < grouped; i += VECTORS) add_terms(own, shared, i, lane, true, squares, sums);
+    for (size_t lane = 0; lane < lanes; lane += width)
+        for (size_t i = grouped; i < shared->count; i++) add_terms(own, shared, i, lane, false, squares, sums);
+}
+
+void CF_OF_THIS_ISA(cf_add_terms)(const cf_lane_factors *own, size_t lanes, const cf_shared_factors *shared,
+                                  bool squares, cf_sums *sums) {
+    if (squares)
+        add_to_all(own, lanes, shared, true, sums);
+    else
+        add_to_all(own, lanes, shared, false, sums);
 }
 
 // Four vectors of lanes and up to three sums fill twelve registers, so that few FMAs wait for a load.

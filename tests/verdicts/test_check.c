@@ -223,12 +223,15 @@ START_TEST(tuned_sums_equal_the_definition) {
     all->shared.depth = depth;
     all->shared.sum_stride = _i & 1 ? depth : 1;
     all->shared.k_stride = _i & 1 ? 1 : count;
+    const size_t lanes = _i & 4 ? 1 + next_below(&random, CF_SUM_LANES) : CF_SUM_LANES;
     for (cf_isa isa = CF_ISA_SCALAR; isa <= cf_isa_best(); isa++) {
-        for (int pass = 0; pass < 2; pass++) cf_add_terms(isa, all->own, &all->shared, _i & 2, all->sums[isa]);
+        for (int pass = 0; pass < 2; pass++) cf_add_terms(isa, all->own, lanes, &all->shared, _i & 2, all->sums[isa]);
         cf_add_one_sum(isa, all->own->weight, all->shared.magnitude, &all->shared, all->sums[isa]->squares);
-        ck_assert_mem_eq(all->sums[isa], all->sums[CF_ISA_SCALAR], sizeof all->sums[0]);
+        const cf_sum_lanes *tuned = (cf_sum_lanes *)all->sums[isa], *defined = (cf_sum_lanes *)all->sums[CF_ISA_SCALAR];
+        for (size_t i = 0; i < sizeof all->sums[0] / sizeof *tuned; i++)
+            ck_assert_mem_eq(tuned[i], defined[i], lanes * sizeof(double));
     }
-    ck_assert(all->sums[0][count - 1].total[CF_SUM_LANES - 1] != 0);
+    ck_assert(all->sums[0][count - 1].total[lanes - 1] != 0);
 }
 END_TEST
 
