@@ -228,7 +228,7 @@ START_TEST(tuned_sums_equal_the_definition) {
         for (int pass = 0; pass < 2; pass++) cf_add_terms(isa, all->own, lanes, &all->shared, _i & 2, all->sums[isa]);
         cf_add_one_sum(isa, all->own->weight, all->shared.magnitude, &all->shared, all->sums[isa]->squares);
         const cf_sum_lanes *tuned = (cf_sum_lanes *)all->sums[isa], *defined = (cf_sum_lanes *)all->sums[CF_ISA_SCALAR];
-        for (size_t i = 0; i < sizeof all->sums[0] / sizeof *tuned; i++)
+        for (size_t i = 0; i < CF_SUM_COUNT * (sizeof(cf_sums) / sizeof(cf_sum_lanes)); i++)
             ck_assert_mem_eq(tuned[i], defined[i], lanes * sizeof(double));
     }
     ck_assert(all->sums[0][count - 1].total[lanes - 1] != 0);
