@@ -242,7 +242,7 @@ def test_a_product_has_the_bits_of_matmul(form: Form) -> None:
 
 def numbered_cells() -> NDArray[np.uint32]:
     lane, column = np.indices((128, COLUMNS), np.uint32)
-    return (lane << 16 | column)[None]
+    return np.array([lane << 16 | column], np.uint32)
 
 
 def registers(count: int) -> str:

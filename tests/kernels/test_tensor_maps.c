@@ -159,7 +159,8 @@ END_TEST
 
 START_TEST(a_map_of_tf32_rounds_ties_to_even) {
     enum { TF32 = 11 };
-    const uint32_t given[] = {0x3f801000, 0x3f803000, 0xbf801001, 0x7f7fffff}, rounded[] = {0x3f800000, 0x3f804000, 0xbf802000, 0x7f800000};
+    const uint32_t given[] = {0x3f801000, 0x3f803000, 0xbf801001, 0x7f7fffff},
+                   rounded[] = {0x3f800000, 0x3f804000, 0xbf802000, 0x7f800000};
     start();
     memcpy(&tensor, given, sizeof given);
     copy((cf_ptx_tensor_map){.type = TF32, .rank = 1, .sizes = {4}, .box = {4}}, 16, "1d" LOAD "[map, {0}], [bar]");

@@ -33,7 +33,7 @@ static inline cf_descriptor cf_decode_descriptor(uint64_t bits) {
                            .leading = (uint32_t)(bits >> 16 & field) * CF_CHUNK,
                            .stride = (uint32_t)(bits >> 32 & field) * CF_CHUNK,
                            .swizzle = swizzles[bits >> 61],
-                           .has_base_offset = bits >> 49 & 7,
+                           .has_base_offset = bits >> 61 && bits >> 49 & 7, // It only shifts a swizzle.
                            .leading_is_address = bits >> 52 & 1};
 }
 

@@ -157,10 +157,13 @@ static void convert(const box *tile, void *bytes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const uint32_t magnitude = values[i] & INT32_MAX;
         is_unusual |= magnitude > INFINITE || (magnitude && magnitude < SMALLEST_NORMAL);
-        if (tile->type->is_tf32 && magnitude < INFINITE) values[i] = (values[i] + HALF - 1 + (values[i] >> DROPPED & 1)) >> DROPPED << DROPPED;
+        if (tile->type->is_tf32 && magnitude < INFINITE)
+            values[i] = (values[i] + HALF - 1 + (values[i] >> DROPPED & 1)) >> DROPPED << DROPPED;
         if (tile->type->flushes) values[i] = (uint32_t)cf_flush_subnormal(CF_F32, values[i]);
     }
-    if (is_unusual) cf_doubt(tile->copy.warp, tile->copy.statement, "converts a NaN or a subnormal in a way that no recording shows");
+    if (is_unusual)
+        cf_doubt(tile->copy.warp, tile->copy.statement,
+                 "converts a NaN or a subnormal in a way that no recording shows");
 }
 
 // Elements outside the tensor load as zero or NaN. The mbarrier counts no padding.

@@ -82,7 +82,7 @@ static uint8_t narrow(uint64_t value) { return (uint8_t)CF_MIN(value, UINT8_MAX)
 static bool encode_corners(const cf_ptx_tensor_map *map, cf_stored_map *stored, cf_error *error) {
     if (map->mode == CF_MAP_OF_TILES) return true;
     const uint32_t axes = map->mode == CF_MAP_OF_WIDE_PIXELS ? 1 : map->rank - 2;
-    const int32_t limit = 1 << (16 / axes - 1);
+    const int32_t limit = (1 << 16 / axes) / 2;
     for (size_t i = 0; i < axes; i++) {
         const int32_t lower = map->lower_corner[i], upper = map->upper_corner[i];
         if (CF_MIN(lower, upper) < -limit || CF_MAX(lower, upper) >= limit)

@@ -96,7 +96,7 @@ static bool move(cf_warp *warp, const cf_statement *statement, const patch *part
     const cf_access access = cf_tensor_access(warp, statement, CF_ALL_LANES, kind,
                                               kind == CF_READS ? CF_VIA_TENSOR_LOAD : CF_VIA_TENSOR_STORE);
     uint32_t *cells = (uint32_t *)warp->cluster->scratch;
-    cf_cell corner;
+    cf_cell corner = {0};
     if (!find_corner(warp, statement, kind == CF_READS ? CF_O_FROM : CF_O_TO, rows, &corner)) return false;
     for (uint32_t first = 0; first < part->rows; first += rows) {
         if (first)

@@ -45,5 +45,5 @@ static inline uint32_t cf_b_scale_columns(const cf_mma_shape *shape) {
 
 // Adds the product of what has been read to the sums. False, with the lane, if its metadata is not valid.
 bool cf_multiply_room(const cf_mma_work *work, cf_mma_room *room, cf_isa isa, uint32_t *out_lane);
-// Does to the masks of undefined bits what that does to the values. `work` is a cf_mma_work.
-void cf_spread_masks_in_room(const void *work, const cf_masks *masks);
+// Does to the masks of undefined bits what that does to the values. `context` is a cf_mma_work.
+void cf_spread_masks_in_room(const void *context, const cf_masks *masks);
