@@ -149,6 +149,8 @@ bool cf_check_operand(const cf_compiler *compiler, const cf_form *form, size_t p
     const size_t count = compiler->item_count - first;
     if (rule.traits & CF_IS_LITERAL && (given->kind != CF_SPELLS_INTEGER || is_vector))
         return refuse(compiler, form, place, "be a whole number");
+    if (form->opcode == CF_OP_TCGEN05_COMMIT && rule.name == CF_O_BLOCKS && given->kind == CF_SPELLS_INTEGER)
+        return refuse(compiler, form, place, "be a register");
     for (size_t i = 0; i < count; i++)
         if (compiler->items[first + i].negated && compiler->items[first + i].bits != 1)
             return refuse(compiler, form, place, "not be negated");

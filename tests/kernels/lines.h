@@ -16,6 +16,7 @@
     ".reg .f32 %%f32_<99>; .reg .f64 %%f64_<99>; .reg .b64 %%global; .shared .align 1024 .b8 sh[8192]; "               \
     ".shared .align 8 .b64 bar; .local .align 128 .b8 lo[256]; mov.u64 %%global, gl; "                                 \
     ".reg .b64 %%map; mov.u64 %%map, pa; cvta.param.u64 %%map, %%map; .reg .b32 %%kept; mov.b32 %%kept, 0x44444444; "  \
+    ".reg .b16 %%own; mov.b16 %%own, 1; .reg .b32 %%shared; mov.u32 %%shared, sh; "                                    \
     "targets: .branchtargets last;\n"
 enum { LINES_IN_HEAD = 6 };
 #define LINES_TAIL "last: ret;\n}\n"
@@ -59,7 +60,7 @@ static inline const char *harmless_number(const cf_form *form, cf_operand_rule r
     case CF_O_SIZE: return form->opcode == CF_OP_CP_ASYNC ? "16" : "128";
     case CF_O_SOURCE_SIZE:
     case CF_O_ALIGNMENT: return "8";
-    case CF_O_BLOCKS: return "1";
+    case CF_O_BLOCKS: return "%own";
     case CF_O_A: return form->opcode == CF_OP_PMEVENT ? "1" : NULL;
     default: return NULL;
     }
@@ -68,6 +69,7 @@ static inline const char *harmless_number(const cf_form *form, cf_operand_rule r
 static inline const char *operand_text(const cf_form *form, size_t place) {
     const cf_operand_rule rule = form->operands[place];
     if (rule.name == CF_O_MBARRIER) return "[bar]";
+    if (form->opcode == CF_OP_ST_BULK && form->space && !place) return "[%shared]"; // ptxas trips over a name here.
     if (rule.traits & CF_IS_ADDRESS) {
         const bool is_of_matrices = form->opcode == CF_OP_LDMATRIX || form->opcode == CF_OP_STMATRIX;
         const cf_space space = form->spaces[rule.name == CF_O_FROM && form->second_space];
@@ -124,6 +126,7 @@ static const char *const examples[] = {
     "wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {4 f32}, %b64_80, %b64_80, 1, 1, 1;",
     "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {4 b32}, %b64_80, %b64_80, 1;",
     "cp.async.bulk.tensor.2d.tile::gather4.shared::cluster.global.mbarrier::complete_tx::bytes [sh], [%map, {5 b32}], [bar];",
+    "cp.async.bulk.tensor.2d.tile::gather4.shared::cta.global.mbarrier::complete_tx::bytes [sh], [%map, {5 b32}], [bar];",
     "cp.async.bulk.tensor.3d.im2col.shared::cluster.global.mbarrier::complete_tx::bytes [sh], [%map, {3 b32}], [bar], {1 b16};",
     "cp.async.bulk.tensor.2d.tile::scatter4.global.shared::cta.bulk_group [%map, {5 b32}], [sh];",
     "cp.async.bulk.tensor.3d.im2col_no_offs.global.shared::cta.bulk_group [%map, {3 b32}], [sh];",

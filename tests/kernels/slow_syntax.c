@@ -41,7 +41,7 @@ static void ask_ptxas(const char *const *lines, size_t count, const char *target
             const char *number = strstr(message, ", line ");
             const size_t i = number ? strtoul(number + strlen(", line "), NULL, 10) - LINES_IN_HEAD - 1 : count;
             if (i >= count || complaints[i] || !(strstr(message, "; error") || strstr(message, "; fatal"))) continue;
-            complaints[i] = strchr(message, ':') + 2;
+            complaints[i] = strstr(message, "Internal compiler error") ? no_verdict : strchr(message, ':') + 2;
             named++;
         }
         if (named) continue;

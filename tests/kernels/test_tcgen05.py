@@ -26,6 +26,7 @@ KERNEL = """
     .reg .pred first, issues, allocates, p;
     .reg .b32 thread, block, base, column, r<128>;
     .reg .b64 image, at, a, b;
+    .reg .b16 mask; mov.b16 mask, {mask};
     mov.u32 thread, %tid.x; mov.u32 block, %ctaid.x;
     setp.eq.u32 first, thread, 0; setp.lt.u32 allocates, thread, 32; setp.eq.and.u32 issues, block, 0, first;
     @allocates tcgen05.alloc.cta_group::{blocks}.sync.aligned.shared::cta.b32 [slot], 512;
@@ -48,7 +49,7 @@ load:
     barrier.cluster.arrive; barrier.cluster.wait;
     mov.u64 at, tile; shr.u64 at, at, 4; add.u64 a, at, {a}; add.u64 b, at, {b};
     {line}
-    @issues tcgen05.commit.cta_group::{blocks}.mbarrier::arrive::one.multicast::cluster.b64 [done], {mask};
+    @issues tcgen05.commit.cta_group::{blocks}.mbarrier::arrive::one.multicast::cluster.b64 [done], mask;
 wait:
     mbarrier.try_wait.parity.shared.b64 p, [done], 0; @!p bra wait;
     tcgen05.fence::after_thread_sync;

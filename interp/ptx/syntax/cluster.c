@@ -15,7 +15,7 @@ const cf_syntax cf_cluster_syntax[] = {
     {{CF_OP_RED}, REDUCES ".add",        ".u32|s32|u64", REDUCTION, 90},
     {{CF_OP_RED}, REDUCES ".inc|dec",    ".u32",         REDUCTION, 90},
     {{CF_OP_RED}, REDUCES ".min|max",    ".u32|s32",     REDUCTION, 90},
-    {{CF_OP_ST},  RELEASES,        INTEGERS "|b8|b16|b32|b64|u8|s8|f32|f64", {AT(ADDRESS), IN_AS(A, CF_FIRST_TYPE, CF_MAY_BE_WIDER)}, 100},
+    {{CF_OP_ST},  RELEASES,        INTEGERS "|b8|b16|b32|b64|u8|s8|f32|f64", {AT(ADDRESS), A}, 100},
     {{CF_OP_RED}, RELEASES ".add", ".u32|s32|u64|s64",                       {AT(ADDRESS), B}, 100},
 
     {{CF_OP_TRY_CANCEL},   ".async{.shared::cta}.mbarrier::complete_tx::bytes{.multicast::cluster::all}", ".b128", {AT(TO), AT(MBARRIER)}, 100},

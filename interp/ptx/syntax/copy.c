@@ -9,7 +9,9 @@
 #define PIXELS       ".3d|4d|5d.im2col|im2col::w@100|im2col::w::128@100"
 #define OFFSETS      IN_AS(OFFSETS, CF_T_U16, CF_IS_LIST)
 #define PAIRS        "{.cta_group::1@100|cta_group::2@100}"
-#define LOAD         ".shared::cta|shared::cluster.global.mbarrier::complete_tx::bytes{.multicast::cluster}" CACHE_HINT
+#define FROM_GLOBAL  ".global.mbarrier::complete_tx::bytes{.multicast::cluster}" CACHE_HINT
+#define LOAD         ".shared::cta|shared::cluster" FROM_GLOBAL
+#define GATHER(to)   ".2d.tile::gather4" to FROM_GLOBAL PAIRS
 #define TO_PEER      ".shared::cluster.shared::cta.mbarrier::complete_tx::bytes"
 #define PEER_COPY    {AT(TO), AT(FROM), SIZE, AT(MBARRIER)}
 #define PREFETCH     ".L2.global" CACHE_HINT
@@ -45,7 +47,8 @@ const cf_syntax cf_copy_syntax[] = {
     {{CF_OP_ST_BULK},                "{.weak}{.shared::cta}",  "", {AT(TO), IN(SIZE, CF_ANY_TYPE), LITERAL(A)}, 100},
 
     {{CF_OP_CP_ASYNC_BULK_TENSOR},          TILE LOAD PAIRS,                             "", BOX_LOAD, 90},
-    {{CF_OP_CP_ASYNC_BULK_TENSOR},          ".2d.tile::gather4" LOAD PAIRS,              "", BOX_LOAD, 100},
+    {{CF_OP_CP_ASYNC_BULK_TENSOR},          GATHER(".shared::cta"),                      "", BOX_LOAD, 100},
+    {{CF_OP_CP_ASYNC_BULK_TENSOR},          GATHER(".shared::cluster"),                  "", BOX_LOAD, 100, CF_SM100},
     {{CF_OP_CP_ASYNC_BULK_TENSOR},          PIXELS LOAD PAIRS,                           "", {AT(TO), BOX, AT(MBARRIER), OFFSETS, BLOCKS, CACHE_POLICY}, 90},
     {{CF_OP_CP_ASYNC_BULK_TENSOR},          TILE STORE,                                  "", BOX_STORE, 90},
     {{CF_OP_CP_ASYNC_BULK_TENSOR},          ".2d.tile::scatter4" STORE,                  "", BOX_STORE, 100, CF_SM100},

@@ -19,7 +19,8 @@ static const char *defect_of_access(const cf_form *form) {
     if (form->opcode == CF_OP_ATOM || form->opcode == CF_OP_RED) return NULL;
     if (form->vector == 8 && form->to->bits != 32 && form->opcode != CF_OP_ST)
         return "only 32-bit types load in eights";
-    const bool may_be_widest = may_be_global && form->opcode != CF_OP_LDU && form->to->bits <= 64;
+    const bool may_be_widest =
+        may_be_global && !cf_has(form, CF_M_ASYNC) && form->opcode != CF_OP_LDU && form->to->bits <= 64;
     return bits > (may_be_widest ? CF_WIDEST_ACCESS : CF_WIDEST_ACCESS / 2) ? "the vector is too wide" : NULL;
 }
 
@@ -41,10 +42,12 @@ const char *cf_defect_of_form(const cf_form *form) {
     case CF_OP_LDU:
     case CF_OP_ST:
     case CF_OP_ATOM:
-    case CF_OP_RED: return defect_of_access(form);
+    case CF_OP_RED: return is_in_place(form, CF_M_ASYNC, 0) ? defect_of_access(form) : ".async comes first";
     case CF_OP_CVT:
         return cf_has(form, CF_M_SAT) && holds_all_values(form->to, form->from) ? "nothing can saturate" : NULL;
     case CF_OP_SET: return cf_has(form, CF_M_FTZ) && form->to->dtype == CF_BF16 ? "bf16 has no .ftz" : NULL;
+    case CF_OP_MAD:
+    case CF_OP_MAD24: return cf_has(form, CF_M_SAT) && !is_in_place(form, CF_M_HI, 0) ? ".hi comes first" : NULL;
     case CF_OP_BAR:
     case CF_OP_BARRIER:
         return is_in_place(form, CF_M_CTA, 0) && is_in_place(form, form->action, cf_has(form, CF_M_CTA))

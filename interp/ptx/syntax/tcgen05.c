@@ -15,11 +15,11 @@
 #define REDUCED    {LOADED, OUT(P, CF_FIRST_TYPE), AT(FROM), SPLIT}
 
 #define WIDENS     "{.b8x16}{.b6x16_p32|b4x16_p64}"
-#define COPY       {AT(TO), IN(A, CF_T_B64)}
+#define COPY       {AT(TO), IN(A, CF_T_U64)}
 
 // A lies in tensor memory, or has a descriptor.
-#define FACTORS    AT(TO), IN_AS(FROM, CF_ANY_TYPE, CF_IS_ADDRESS | CF_IS_GIVEN_IF_MARKED), IN_AS(A, CF_T_B64, CF_IS_ALTERNATIVE), \
-                   IN(B, CF_T_B64), {CF_O_METADATA, CF_ANY_TYPE, CF_IS_READ | CF_IS_ADDRESS, .with = CF_M_SP}, IN(DESCRIPTOR, CF_T_B32)
+#define FACTORS    AT(TO), IN_AS(FROM, CF_ANY_TYPE, CF_IS_ADDRESS | CF_IS_GIVEN_IF_MARKED), IN_AS(A, CF_T_U64, CF_IS_ALTERNATIVE), \
+                   IN(B, CF_T_U64), {CF_O_METADATA, CF_ANY_TYPE, CF_IS_READ | CF_IS_ADDRESS, .with = CF_M_SP}, IN(DESCRIPTOR, CF_T_U32)
 #define DISABLED   IN_AS(DISABLED_LANES, CF_T_B32, CF_IS_LIST | CF_IS_GIVEN_IF_MARKED)
 #define KEEPS_SUMS IN(KEEPS_SUMS, CF_T_PRED)
 #define USES(buffer) "collector::" buffer "::fill|collector::" buffer "::use|collector::" buffer "::lastuse|collector::" buffer "::discard"
@@ -28,7 +28,7 @@
 
 const cf_syntax cf_tcgen05_syntax[] = {
     {{CF_OP_TCGEN05_ALLOC},      GROUP IN_STEP "{.shared::cta}", ".b32", {AT(TO), COLUMNS}, ON_BLACKWELL},
-    {{CF_OP_TCGEN05_DEALLOC},    GROUP IN_STEP,                  ".b32", {A, COLUMNS},      ON_BLACKWELL},
+    {{CF_OP_TCGEN05_DEALLOC},    GROUP IN_STEP,                  ".b32", {IN(A, CF_T_U32), COLUMNS}, ON_BLACKWELL},
     {{CF_OP_TCGEN05_RELINQUISH}, GROUP IN_STEP,                  "",     {0},               ON_BLACKWELL},
 
     {{CF_OP_TCGEN05_LD}, CELLS "{.pack::16b}",   ".b32",     {LOADED, AT(FROM), SPLIT}, ON_BLACKWELL},
