@@ -4,8 +4,8 @@
     python tests/kernels/mutants.py launches
 
 A line counts if it runs. It is shown to be needed if, without it and without the checks, some seed changes the result.
-Only a barrier can be shown so, since the executor finishes asynchronous work at once. Its loss is caught if that gives a
-fault, and noted if it does so only in a strict launch.
+Only a barrier can be shown so, since the executor finishes asynchronous work at once. Its loss is caught if that gives
+a fault, and noted if it does so only in a strict launch.
 """
 
 import argparse
