@@ -209,9 +209,11 @@ static void recompute_rows(cf_gradient_block *block, cf_range rows, cf_gradient_
         const double share = sums[i].weights != 0 ? 1 / sums[i].weights : 0, sum = sums[i].derivatives * share;
         const double shift_error =
             sqrt(sums[i].weight_squares) * share + (share != 0 ? 0x1p-22 * fabs(sums[i].max) : 0);
-        out[i] =
-            (cf_gradient_row){sums[i].max, share, sum, shift_error,
-                              out[i].sum_error + shift_error * fabs(sum) + sqrt(sums[i].derivative_squares) * share};
+        const double anew = shift_error * fabs(sum) + sqrt(sums[i].derivative_squares) * share;
+        // Without scores in 16 bits, that is from f32 sums at their worst, 16 times what they usually are.
+        const bool is_in_f32 = !block->problem->score_dtype && !block->problem->model.is_fused;
+        const double rare_error = out[i].rare_error + (is_in_f32 ? anew * 15 / 16 : 0);
+        out[i] = (cf_gradient_row){sums[i].max, share, sum, shift_error, out[i].sum_error + anew, rare_error};
     }
 }
 
@@ -223,7 +225,9 @@ void cf_gradient_describe_rows(cf_gradient_block *block, const cf_gradient_probl
     block->problem = problem;
     block->batch = batch;
     // A kernel may round each product of D, and D itself, to the inputs' dtype.
-    const double roundoff = cf_roundoff(plan_of(block)->coarsest) + cf_sum_error(&problem->model, width);
+    const cf_dtype dtype = plan_of(block)->coarsest;
+    const double roundoff = cf_roundoff(dtype) + cf_sum_error(&problem->model, width);
+    const double rare_share = cf_is_16_bit_float(dtype) && !problem->score_dtype ? cf_roundoff(dtype) / roundoff : 0;
     for (size_t i = 0; i < length_of(rows); i++) {
         const double lse = cf_forward_lse(call, batch, rows.first + i);
         double sum = 0, squares = 0;
@@ -236,6 +240,7 @@ void cf_gradient_describe_rows(cf_gradient_block *block, const cf_gradient_probl
         }
         const double error = roundoff * (sqrt(squares) + fabs(sum));
         out[i] = (cf_gradient_row){lse, 1, sum, isfinite(lse) ? 0x1p-22 * fabs(lse) : 0, isfinite(error) ? error : 0};
+        out[i].rare_error = out[i].sum_error * rare_share;
     }
     if (problem->reading.recomputes) recompute_rows(block, rows, out);
 }
@@ -265,8 +270,8 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
     const double lost_copies = fmax((double)block->term_count / 12, own_copies);
     double *terms = block->terms + i * count, *errors = block->errors + i * count, *levers = block->weights + i * count;
     // Where one key has all the weight, dP - D is nothing but rounding. So it counts as at least a sixteenth of dP's
-    // own spread, whose loss is then a few roundings to bf16. A weight that the dtype cannot hold counts as one that it
-    // can.
+    // own spread, whose loss is then a few roundings to bf16. That shrinks with the weight, or a mean of the values
+    // would hide lost keys. A weight that the dtype cannot hold counts as one that it can.
     const double spread_of_gradient = block->grad_output.norms[i] / 16, least_weight = CF_MAX(normal, 0x1p-100);
     scored_row row;
     float weights[SIDE];
@@ -285,7 +290,8 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
         terms[j] = hidden ? 0 : term;
         levers[j] = hidden ? 0 : lever;
         errors[j] = hidden ? 0 : error * error * copies[j] * (fabs(term) <= tiny ? lost_copies : own_copies);
-        const double of_dp = spread_of_gradient * block->value.norms[j], held = CF_MAX(weight, least_weight);
+        const double of_dp = spread_of_gradient * block->value.norms[j] * CF_MIN(weight, 1);
+        const double held = CF_MAX(weight, least_weight);
         const double size =
             of_values ? 1 : (difference * difference + of_dp * of_dp) * scale * scale * row.slopes[j] * row.slopes[j];
         sizes[j] = hidden ? 0 : held * held * size;
@@ -392,17 +398,17 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t 
     const double terms = root / least_error(block);
     const cf_tolerance sums = cf_tolerance_at(&block->rates, CF_MAX(size, sqrt(count) * terms), size + 3 * terms);
     // What moves all terms alike: one rounding of equal weights, one of the sum before it is scaled, and D and lse.
-    double shared = 2 * least_error(block) * size;
+    double shared = 2 * least_error(block) * size, rare = 0;
     if (problem->result == CF_GRAD_QUERY) {
         const size_t row = block->lines.first + line;
         const cf_gradient_row *facts = &problem->rows[block->batch->first_row + row];
         shared += 3 * (facts->sum_error * fabs(block->leverage[index]) + facts->shift_error * size);
+        rare = 3 * facts->rare_error * fabs(block->leverage[index]);
     }
     // An error that is uniform in [-a, a] has the variance a^2 / 3. By Cauchy and Schwarz, n errors add up to at most
     // sqrt(n) times their root sum of squares.
     const double sigma = root / sqrt(3);
     // The variance over the line's errors is a weighted mean of the squares of this column's factors.
-
     const double line_errors = block->line_errors[line];
     const double spread = line_errors > 0 ? root * sqrt(block->line_sizes[line] / line_errors) : 0;
     const cf_tolerance usual = cf_tolerance_at(&block->rates, size, size + spread);
@@ -412,7 +418,7 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t 
                           .bound = sqrt(count) * root + shared + sums.bound,
                           .noise = 6 * sigma + shared + sums.noise,
                           .drift = usual.drift,
-                          .typical = (sigma + shared / 4) * usual_share + usual.typical,
+                          .typical = (sigma + (shared - rare) / 4) * usual_share + usual.typical,
                           .spread = spread,
                           .loss = cf_loss_of(exact, spread)};
 }

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     double shift, share, sum;
     double shift_error, sum_error;
+    double rare_error; // The part of sum_error that few kernels have, as from a D in 16 bits.
 } cf_gradient_row;
 
 // What all blocks share.
