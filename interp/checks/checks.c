@@ -133,13 +133,13 @@ static bool on_access(const cf_access *access) {
     cf_watched *watched = cf_watched_of(access->warp);
     if (access->channel == CF_VIA_TENSOR_CORE && cf_repeats_sums(access)) return true;
     if (watched->undefined.is_following) cf_begin_following_access(access);
-    if (access->space == CF_GLOBAL && !cf_check_views(access)) return false;
+    if (access->space == CF_GLOBAL && !(cf_check_views(access) && cf_check_overhangs(access))) return false;
     if (access->channel == CF_VIA_BULK_READ) {
         cf_warp_order *own = &watched->order.warps[access->warp->index];
         own->bulk_readers = access->lanes;
         own->bulk_read_at = (uint32_t)access->warp->cluster->now;
     }
-    const uint32_t runs = runs_of_interest(watched->checker, access);
+    const uint32_t runs = runs_of_interest(watched->checker, access) & ~access->overhanging;
     // A store that faults must leave nothing for the journal, so its masks are looked at first.
     const bool stores = access->kind == CF_WRITES || (access->kind == CF_UPDATES && access->space == CF_GLOBAL);
     if (stores && watched->undefined.is_following && !cf_follow_access(access)) return false;

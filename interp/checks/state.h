@@ -184,6 +184,7 @@ void cf_describe_conflict(cf_finding *out, const cf_checker *checker, cf_space s
 bool cf_find_arguments(cf_checker *checker);
 bool cf_may_be_written(const cf_checker *checker, uint64_t address);
 bool cf_check_views(const cf_access *access);
+bool cf_check_overhangs(const cf_access *access);
 
 // undefined.c
 // The cause for these two statements and this kind. If it `is_new`, the caller describes it. 0 if memory ran out.

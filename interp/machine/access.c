@@ -255,6 +255,19 @@ CF_INLINE bool move_chunks(const cf_access *access, size_t size) {
     return true;
 }
 
+// LLVM widens a load to an aligned one that ends past its buffer, and drops the extra bytes. It stays within a page.
+static bool locate_overhang(cf_access *access, cf_run *run) {
+    if (access->space != CF_GLOBAL || access->statement->form->opcode != CF_OP_LD) return false;
+    for (cf_run start = *run; --start.size;) {
+        if (!locate_global(access, &start)) continue;
+        memset(access->data + run->offset, 0, run->size);
+        access->overhanging |= 1U << (run - access->runs);
+        *run = start;
+        return true;
+    }
+    return false;
+}
+
 // The access is in one of the three spaces that a watcher knows.
 static bool transfer_located(const cf_access *asked, const uint64_t *places) {
     cf_cluster *cluster = asked->warp->cluster;
@@ -267,7 +280,7 @@ static bool transfer_located(const cf_access *asked, const uint64_t *places) {
         // Pieces that lie side by side may still be in different regions.
         access->run_count = make_runs(access, false, runs);
         for (cf_run *run = runs; run < runs + access->run_count; run++)
-            if (!locate_all(access, run, 1)) return report_outside(access, run);
+            if (!locate_all(access, run, 1) && !locate_overhang(access, run)) return report_outside(access, run);
     }
     if (access->space == CF_GLOBAL) cluster->journal->runs += access->run_count;
     if (access->kind == CF_UPDATES && access->observes) return update_and_observe(access);

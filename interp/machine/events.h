@@ -71,6 +71,7 @@ typedef struct {
     // The machine fills these in.
     const cf_run *runs;
     size_t run_count;
+    uint32_t overhanging; // A mask of the runs that are only the start of a piece, whose memory ends there.
 } cf_access;
 
 // The things that threads meet at are numbered within a cluster. An mbarrier's number is its address in the cluster's

@@ -22,6 +22,20 @@ def time_command(timer: Timer, command: str, case: Mapping) -> Timing:
         return Timing(usage.seconds, usage.peak_mib - tensors / MIB)
 
 
+def time_backward_check(timer: Timer) -> Timing:
+    """The output and lse are checked too, so they must be those of the forward pass."""
+    case = backward(HEADS, LENGTH)
+    inputs = case["inputs"]
+    forward = {**case, "op": "attention", "inputs": {name: inputs[name] for name in ("query", "key", "value")}}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "forward.yaml").write_text(json.dumps(forward))
+        measure(timer, "eval", folder / "forward.yaml", "--out", folder, repeats=1)
+        file = str(folder / "forward/expected.safetensors")
+        given = {"output": {"file": file, "key": "result"}, "lse": {"file": file, "key": "lse"}}
+        return time_command(timer, "check", {**case, "inputs": inputs | given})
+
+
 def run(timer: Timer) -> None:
     def autograd(torch: Any, values: Any) -> Any:  # noqa: ANN401
         leaves = [torch.randn_like(values).requires_grad_() for _ in range(3)]
@@ -34,4 +48,4 @@ def run(timer: Timer) -> None:
             label = f"{command} attention, {' x '.join(map(str, shape))}"
             report(label, time_command(timer, command, case), "flash2", flash2, limit)
     peer = time_torch("f64", [1, HEADS, LENGTH, SIZE], autograd)
-    report("check attention_backward", time_command(timer, "check", backward(HEADS, LENGTH)), "f64 autograd", peer, 3)
+    report("check attention_backward", time_backward_check(timer), "f64 autograd", peer, 3)

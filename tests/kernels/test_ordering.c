@@ -53,7 +53,8 @@ static bool run(kernel *file, const char *dropped, uint64_t seed, uint32_t ignor
     file->threads = number_after(file, "threads ", 1);
     file->blocks = number_after(file, "blocks ", 1);
     memset(file->words, 0, sizeof file->words);
-    const cf_ptx_region region = {"words", 1 << 20, file->words, sizeof *file->words * file->threads * file->blocks};
+    const size_t size = sizeof *file->words * file->threads * file->blocks - number_after(file, "short by ", 0);
+    const cf_ptx_region region = {"words", 1 << 20, file->words, size};
     cf_ptx_device *device = cf_ptx_device_open(&file->error);
     cf_ptx_module *module = cf_ptx_device_load(device, text, strlen(text), "ptx", (cf_ptx_options){0}, &file->error);
     ck_assert_msg(module, "%s: %s", file->path, file->error.message);
