@@ -25,7 +25,7 @@ def time_command(timer: Timer, command: str, case: Mapping) -> Timing:
 def time_backward_check(timer: Timer) -> Timing:
     """The output and lse are checked too, so they must be those of the forward pass."""
     case = backward(HEADS, LENGTH)
-    inputs = case["inputs"]
+    inputs: Any = case["inputs"]
     forward = {**case, "op": "attention", "inputs": {name: inputs[name] for name in ("query", "key", "value")}}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
