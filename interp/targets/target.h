@@ -79,14 +79,15 @@ typedef struct {
     cf_evidence evidence;
     int block; // Products that are added in one step.
     // NVIDIA only.
-    int alignment_bits;   // Terms are cut this far below the block's largest exponent,
-    int floor_f32;        // which counts as at least this much for an f32 result,
-    int floor_f16;        // or this much for an f16 one.
-    int dropped_bits;     // Low fraction bits of an f32 result that are zero.
-    int sibling_recorded; // The sm of a target that borrows the rule, and on which it is measured.
+    int alignment_bits; // Terms are cut this far below the block's largest exponent,
+    int floor_f32;      // which counts as at least this much for an f32 result,
+    int floor_f16;      // or this much for an f16 one.
+    int dropped_bits;   // Low fraction bits of an f32 result that are zero.
     // No built-in target has these.
     bool rounds_otherwise; // An f32 result to nearest even, or an f16 one toward zero.
     bool flushes_inputs, flushes_sums;
+
+    int sibling_recorded; // The sm of a target that borrows the rule, and on which it is measured.
 } cf_mma_rule;
 
 static inline bool cf_rule_is_unusual(const cf_mma_rule *rule) {

@@ -297,7 +297,7 @@ static void report(judge *work, size_t reference, const findings *found, cf_allo
 
 static void judge_output(judge *work, uint8_t *rejected) {
     const size_t count = work->call->out[0]->count;
-    findings found;
+    findings found = {0};
     work->reference_count = cf_list_readings(work->call, work->scalings);
     memset(rejected, 0, count);
     work->marks = rejected;

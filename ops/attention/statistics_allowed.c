@@ -86,7 +86,7 @@ static bool judge_by_what_is_known(const judge *work, const cf_reference *block,
 // Tries the readings until the block passes. Each row keeps its best verdict.
 static cf_tally judge_block(const judge *work, cf_reference *block) {
     const cf_sum_model model = cf_sum_model_of(work->call, cf_attention_unit(work->call));
-    row_verdict best[CF_SUM_LANES];
+    row_verdict best[CF_SUM_LANES] = {0};
     bool is_judged = judge_by_what_is_known(work, block, best);
     for (const cf_query_scaling *reading = work->readings; reading < work->readings + work->reading_count; reading++) {
         const cf_tally so_far = total_of(best, is_judged ? block->row_count : 0);

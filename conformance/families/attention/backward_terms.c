@@ -16,10 +16,10 @@ typedef struct {
     double lse, sum;
 } query_terms;
 
-static query_terms load_query(const cf_model *model, const cf_row *own, const cf_reading *how) {
+static query_terms load_query(const cf_model *model, const cf_query_row *own, const cf_reading *how) {
     const cf_call *call = model->call;
     const gradient_terms *state = model->state;
-    const cf_row *query = &how->from[CF_OF_QUERY], *forward = &how->from[CF_OF_FORWARD];
+    const cf_query_row *query = &how->from[CF_OF_QUERY], *forward = &how->from[CF_OF_FORWARD];
     cf_read_line(call, CF_QUERY, &query->batch, query->row, state->query);
     cf_read_line(call, CF_GRAD_OUTPUT, &own->batch, own->row, state->gradient);
     cf_read_line(call, CF_FORWARD_OUTPUT, &own->batch, own->row, state->output);
@@ -39,7 +39,7 @@ static void weigh_pair(const cf_model *model, const cf_reading *how, const query
                        size_t place) {
     const cf_call *call = model->call;
     const gradient_terms *state = model->state;
-    const cf_row *masks = &how->from[CF_OF_MASKS];
+    const cf_query_row *masks = &how->from[CF_OF_MASKS];
     double score = cf_dot_in_f64(state->query, state->key, how->depth) * how->scale, slope = 1;
     float bias = 0;
     if (how->softcap != 0) {
@@ -61,7 +61,7 @@ static size_t keys_in_memory(const cf_call *call, const cf_batch *batch) {
     return cf_input(call, CF_KEY_OFFSETS) ? batch->keys : ((const cf_geometry *)call->plan)->size[CF_KEYS];
 }
 
-static void weigh_keys(const cf_model *model, const cf_row *own, const cf_reading *how) {
+static void weigh_keys(const cf_model *model, const cf_query_row *own, const cf_reading *how) {
     const query_terms query = load_query(model, own, how);
     for (size_t key = 0; key < keys_in_memory(model->call, &own->batch); key++) {
         load_key(model, how, key);
@@ -70,7 +70,7 @@ static void weigh_keys(const cf_model *model, const cf_row *own, const cf_readin
 }
 
 static void weigh_queries(const cf_model *model, const cf_batch *batch, size_t key) {
-    for (cf_row own = {*batch}; own.row < batch->rows; own.row++) {
+    for (cf_query_row own = {*batch}; own.row < batch->rows; own.row++) {
         const cf_reading how = cf_reading_of(model, &own);
         const query_terms query = load_query(model, &own, &how);
         if (!own.row) load_key(model, &how, key);
@@ -85,7 +85,7 @@ void cf_list_gradients(const cf_model *model, size_t element, cf_term_list terms
     const cf_attention_tensor factor = factors[model->result];
     const size_t width = cf_line_width(model->call, factor), count = model->series->count;
     const bool is_dq = model->result == CF_GRAD_QUERY;
-    cf_row own;
+    cf_query_row own;
     own.row = cf_find_line(model, element, &own.batch);
     const cf_reading how = cf_reading_of(model, &own);
     if (cf_is_new_row(model, element / width, &state->weighed)) {

@@ -222,7 +222,7 @@ static size_t count_sources(const cf_model *model, const cf_knob *knob, size_t e
     const cf_geometry *geometry = model->call->plan;
     const cf_tensor *table = cf_input(model->call, CF_PAGE_TABLE);
     const bool is_packed = !table && cf_input(model->call, CF_KEY_OFFSETS);
-    cf_row at;
+    cf_query_row at;
     *out_due = 0;
     if (!can_misread(model, knob)) return 0;
     at.row = cf_find_line(model, element, &at.batch);
@@ -252,7 +252,7 @@ static bool has_pages(const cf_call *call, const cf_batch *batch) {
 }
 
 // False if that takes the row out of its operands.
-static bool move_row(const cf_call *call, int axis, size_t index, cf_row *at) {
+static bool move_row(const cf_call *call, int axis, size_t index, cf_query_row *at) {
     const cf_geometry *geometry = call->plan;
     cf_batch *batch = &at->batch;
     const size_t query = at->row % batch->queries;
@@ -312,11 +312,11 @@ const cf_knob cf_attention_knobs[] = {
     SOURCE("lse comes", FORWARD, "query", QUERY),
     {0}};
 
-cf_reading cf_reading_of(const cf_model *model, const cf_row *own) {
+cf_reading cf_reading_of(const cf_model *model, const cf_query_row *own) {
     const cf_attention_plan *plan = plan_of(model);
     const cf_batch *batch = &own->batch;
     cf_reading how = {plan->scale, plan->softcap, 1, plan->geometry.size[CF_HEAD], batch->keys};
-    cf_row other = *own;
+    cf_query_row other = *own;
     const int moved = model->knob ? model->knob->parts : 0;
     how.strays = moved && !move_row(model->call, model->knob->axis, (size_t)model->setting, &other);
     for (size_t part = 0; part < CF_READ_PARTS; part++)

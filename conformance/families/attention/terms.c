@@ -112,7 +112,7 @@ static void multiply(const cf_model *model, const cf_reading *how, size_t end, d
 
 static const double *products_of(const cf_model *model, const cf_reading *how, size_t count) {
     cf_attention_terms *state = model->state;
-    const cf_row *query = &how->from[CF_OF_QUERY];
+    const cf_query_row *query = &how->from[CF_OF_QUERY];
     const cf_batch *keys = &how->from[CF_OF_KEYS].batch;
     const cf_products_label label = {cf_row_offset(plan_of(model), CF_QUERY, &query->batch, query->row),
                                      model->flavour,
@@ -160,7 +160,7 @@ static void weigh(const cf_model *model, const cf_batch *batch, size_t row, cons
     cf_batch taken = *batch;
     taken.keys = CF_MIN(how->length, count);
     const cf_range band = cf_visible_keys(plan_of(model), &taken, row);
-    const cf_row *sinks = &how->from[CF_OF_SINK], *masks = &how->from[CF_OF_MASKS];
+    const cf_query_row *sinks = &how->from[CF_OF_SINK], *masks = &how->from[CF_OF_MASKS];
     const double sink =
         cf_input(model->call, CF_SINKS) ? cf_head_value(model->call, CF_SINKS, &sinks->batch, sinks->row) : -INFINITY;
     score(model, batch, row, how, count);
@@ -239,7 +239,7 @@ static void list_hidden(const cf_model *model, const double *values, cf_term_lis
 void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms) {
     cf_attention_terms *state = model->state;
     const size_t count = model->series->count;
-    cf_row own;
+    cf_query_row own;
     own.row = cf_find_line(model, element, &own.batch);
     const cf_reading how = cf_reading_of(model, &own);
     if (cf_is_new_row(model, own.batch.first_row + own.row, &state->weighed)) weigh(model, &own.batch, own.row, &how);

@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     cf_batch batch;
     size_t row;
-} cf_row;
+} cf_query_row;
 
 // What a row reads. A faulty kernel may read any of these as another row would.
 enum {
@@ -62,7 +62,7 @@ typedef struct cf_reading {
     double scale, softcap, bias_factor;
     size_t depth;  // How much of the head counts toward a score.
     size_t length; // Of the sequence.
-    cf_row from[CF_READ_PARTS];
+    cf_query_row from[CF_READ_PARTS];
     bool strays;                  // That other row lies outside the operands.
     bool lacks_derivative;        // Of the softcap, in the backward pass.
     cf_slip key_slip, value_slip; // Where key j is read, and its value.
@@ -72,7 +72,7 @@ typedef struct cf_reading {
 } cf_reading;
 
 extern const cf_knob cf_attention_knobs[];
-cf_reading cf_reading_of(const cf_model *model, const cf_row *own);
+cf_reading cf_reading_of(const cf_model *model, const cf_query_row *own);
 
 // The batch of an element of the model's result, and its row there; for dK and dV, its key.
 size_t cf_find_line(const cf_model *model, size_t element, cf_batch *batch);
