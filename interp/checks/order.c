@@ -300,19 +300,10 @@ static bool observe(cf_order *order, const cf_warp *warp, uint32_t lanes, const 
     return has_room;
 }
 
-// CUDA's own guide lets the block that draws the last ticket read the others' results with no fence of its own. A poll
-// is different, since the thread may have cached the data while it waited.
-static bool draws_a_ticket(const cf_access *access) {
-    const cf_form *form = access->statement->form;
-    if (form->opcode != CF_OP_ATOM || form->semantics) return false;
-    const uint32_t step = access->warp->rows[cf_items(access->statement, CF_O_B)->row][cf_first_lane(access->lanes)];
-    return form->operation == CF_M_INC || (form->operation == CF_M_ADD && step == 1);
-}
-
 bool cf_order_acquire(cf_order *order, cf_releases *releases, const cf_access *access) {
     const cf_warp *warp = access->warp;
     const cf_form *form = access->statement->form;
-    const bool acquires = form->semantics == CF_M_ACQUIRE || form->semantics == CF_M_ACQ_REL || draws_a_ticket(access);
+    const bool acquires = form->semantics == CF_M_ACQUIRE || form->semantics == CF_M_ACQ_REL;
     bool has_room = true;
     for (uint32_t left = access->lanes, lanes; left; left &= ~lanes) {
         const uint32_t lane = cf_first_lane(left);
