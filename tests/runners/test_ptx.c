@@ -38,6 +38,10 @@ static const struct {
     {"lse-merge-T=f16", {"st."}},
     {"softmax-long-COMPARE=bits", {"st."}},
     {"convert-random-T=f16-MODE=nearest_even", {"cvt.rn.f16.f32"}},
+    {"convert-to-integers", {"st."}},
+    {"attention-backward-T=f16", {"mma.sync.aligned."}},
+    {"mma-random-split", {"add.rn.f32"}},
+    {"mma-tcgen05-random-T=f16", {"tcgen05.mma"}, 100, 100},
 };
 
 #define MATMUL(name, intrinsic)                                                                                        \
@@ -62,6 +66,7 @@ START_TEST(kernels_compile_to_their_instructions) {
     setenv("CONFORM_KERNELS", ".", 1);
     // No case brings these to NVRTC: three are GLSL, and slow_ptx compiles the last.
     const char *all = "from_vulkan_kernel from_probe_kernel from_alu_in_glsl_kernel from_tabulate_kernel";
+    if (sm != 100) all = test_format("%s from_product_tcgen05_kernel", all);
     if (sm < 80)
         all = test_format("%s from_form_kernel from_form_matmul_kernel from_form_mma_kernel", all); // No sparsity.
     for (size_t i = 0; i < CF_COUNT(uses); i++) {
@@ -73,7 +78,7 @@ START_TEST(kernels_compile_to_their_instructions) {
         const char *ptx = compile_folders(sm);
         assert_contains(ptx, test_format(".target sm_%d", sm));
         for (size_t j = 0; j < 4 && uses[i].instructions[j]; j++) assert_contains(ptx, uses[i].instructions[j]);
-        all = test_format("%s%s", all, shell("grep -o 'from_[a-z_]*' ptx").output);
+        all = test_format("%s%s", all, shell("grep -o 'from_[a-z_0-9]*' ptx").output);
     }
     glob_t files;
     ck_assert_int_eq(glob("*.kernel", 0, NULL, &files), 0);
