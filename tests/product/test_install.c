@@ -54,7 +54,7 @@ static const char *completions(const char *words) {
 }
 
 START_TEST(completion_knows_commands_options_and_names) {
-    ck_assert_str_eq(completions("e"), "eval explain\n");
+    ck_assert_str_eq(completions("e"), "eval explain emulate\n");
     ck_assert_str_eq(completions("--s"), "--suite\n");
     ck_assert_str_eq(completions("run --re"), "--repeat --record\n");
     ck_assert_str_eq(completions("eval x.yaml --format ''"), "npy raw\n");
