@@ -26,7 +26,7 @@ def run_tests(*selection: str | Path) -> None:
 
 
 def test_what_ptxas_emits() -> None:
-    run_tests(ACCEPTANCE / "executor-bits", "--ignore-glob", "*triton*")
+    run_tests(ACCEPTANCE / "executor-bits", "--ignore-glob", ACCEPTANCE / "executor-bits/test_triton_*.py")
 
 
 def test_what_ptxas_emits_for_triton() -> None:
