@@ -151,21 +151,21 @@ bool cf_check_views(const cf_access *access) {
 
 bool cf_check_overhangs(const cf_access *access) {
     cf_warp *warp = access->warp;
+    cf_cluster *cluster = warp->cluster;
     const uint32_t number = cf_statement_number(warp, access->statement);
     CF_EACH_LANE(i, access->overhanging) {
         const cf_run *run = &access->runs[i];
         const uint32_t lane = run->offset / access->size;
-        const cf_text text = cf_format("a read of %" PRIu32 " bytes at 0x%" PRIx64 " %s", access->size, run->address,
-                                       cf_why_outside(warp->cluster->grid, run->address, access->size).text);
         bool is_new;
-        const uint8_t cause = cf_cause_for(warp->cluster->watched, number, number, CF_PTX_OUT_OF_BOUNDS, &is_new);
-        if (!cause) return cf_out_of_memory(warp->cluster);
-        if (is_new)
-            cf_describe(cf_finding_of(warp->cluster->watched, cause), warp->cluster->grid,
+        const uint8_t cause = cf_cause_for(cluster->watched, number, number, CF_PTX_OUT_OF_BOUNDS, &is_new);
+        if (!cause) return cf_out_of_memory(cluster);
+        if (is_new || cf_wants_note(cluster->grid, cluster->journal, CF_PTX_CONTRACT, access->statement->line)) {
+            const cf_text text = cf_outside_text(cluster->grid, run->address, access->size, false);
+            cf_describe(cf_finding_of(cluster->watched, cause), cluster->grid,
                         cf_site_of(warp, access->statement, lane), CF_PTX_OUT_OF_BOUNDS, "%s", text.text);
-        if (!cf_spoil(access, run, run->address + run->size, access->size - run->size, cause) ||
-            !cf_note(warp, access->statement, lane, CF_PTX_CONTRACT, "%s", text.text))
-            return false;
+            if (!cf_note(warp, access->statement, lane, CF_PTX_CONTRACT, "%s", text.text)) return false;
+        }
+        if (!cf_spoil(access, run, run->address + run->size, access->size - run->size, cause)) return false;
     }
     return true;
 }

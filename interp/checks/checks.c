@@ -139,7 +139,7 @@ static bool on_access(const cf_access *access) {
         own->bulk_readers = access->lanes;
         own->bulk_read_at = (uint32_t)access->warp->cluster->now;
     }
-    const uint32_t runs = runs_of_interest(watched->checker, access) & ~access->overhanging;
+    const uint32_t runs = runs_of_interest(watched->checker, access);
     // A store that faults must leave nothing for the journal, so its masks are looked at first.
     const bool stores = access->kind == CF_WRITES || (access->kind == CF_UPDATES && access->space == CF_GLOBAL);
     if (stores && watched->undefined.is_following && !cf_follow_access(access)) return false;

@@ -147,9 +147,8 @@ static bool report_outside(const cf_access *access, const cf_run *run) {
     if (access->space == CF_SHARED)
         return report_outside_shared(access->warp, access->statement, lane, run->address % grid->shared_bytes,
                                      run->size);
-    return cf_fault(access->warp, access->statement, lane, CF_PTX_OUT_OF_BOUNDS,
-                    "a %s of %" PRIu32 " bytes at 0x%" PRIx64 " %s", access->kind == CF_READS ? "read" : "write",
-                    run->size, run->address, cf_why_outside(grid, run->address, run->size).text);
+    return cf_fault(access->warp, access->statement, lane, CF_PTX_OUT_OF_BOUNDS, "%s",
+                    cf_outside_text(grid, run->address, run->size, access->kind != CF_READS).text);
 }
 
 // A constant size lets the compiler inline the copy.

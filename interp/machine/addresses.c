@@ -52,7 +52,7 @@ cf_text cf_region_name(const cf_grid *grid, const cf_ptx_region *region) {
     return cf_format("the memory at %#" PRIx64, region->address);
 }
 
-cf_text cf_why_outside(const cf_grid *grid, uint64_t address, size_t size) {
+static cf_text why_outside(const cf_grid *grid, uint64_t address, size_t size) {
     const cf_ptx_region *nearest = cf_memory_nearest(grid->memory, address);
     for (const cf_ptx_region *region = grid->regions; region < grid->regions + grid->region_count; region++)
         if (!nearest || cf_distance_to(region, address) < cf_distance_to(nearest, address)) nearest = region;
@@ -66,6 +66,11 @@ cf_text cf_why_outside(const cf_grid *grid, uint64_t address, size_t size) {
         return cf_format("is in %s, which is read-only", cf_region_name(grid, nearest).text);
     return cf_format("is out of bounds: it is at offset %" PRId64 " of %s, which has %zu bytes",
                      (int64_t)(address - nearest->address), cf_region_name(grid, nearest).text, nearest->size);
+}
+
+cf_text cf_outside_text(const cf_grid *grid, uint64_t address, size_t size, bool writes) {
+    return cf_format("a %s of %zu bytes at 0x%" PRIx64 " %s", writes ? "write" : "read", size, address,
+                     why_outside(grid, address, size).text);
 }
 
 uint64_t cf_view_span(const cf_ptx_view *view) {
