@@ -3,6 +3,8 @@
 #include "interp/numbers/real.h"
 
 enum { SIDE = CF_GRADIENT_BLOCK };
+// Sums in f32, and exp, usually err by this share of their worst.
+static const double USUAL_SHARE = 1.0 / 16;
 
 // Some lines of an operand.
 typedef struct {
@@ -210,9 +212,9 @@ static void recompute_rows(cf_gradient_block *block, cf_range rows, cf_gradient_
         const double shift_error =
             sqrt(sums[i].weight_squares) * share + (share != 0 ? 0x1p-22 * fabs(sums[i].max) : 0);
         const double anew = shift_error * fabs(sum) + sqrt(sums[i].derivative_squares) * share;
-        // Without scores in 16 bits, that is from f32 sums at their worst, 16 times what they usually are.
+        // Without scores in 16 bits, that is from f32 sums at their worst.
         const bool is_in_f32 = !block->problem->score_dtype && !block->problem->model.is_fused;
-        const double rare_error = out[i].rare_error + (is_in_f32 ? anew * 15 / 16 : 0);
+        const double rare_error = out[i].rare_error + (is_in_f32 ? anew * (1 - USUAL_SHARE) : 0);
         out[i] = (cf_gradient_row){sums[i].max, share, sum, shift_error, out[i].sum_error + anew, rare_error};
     }
 }
@@ -412,8 +414,8 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t 
     const double line_errors = block->line_errors[line];
     const double spread = line_errors > 0 ? root * sqrt(block->line_sizes[line] / line_errors) : 0;
     const cf_tolerance usual = cf_tolerance_at(&block->rates, size, size + spread);
-    // In f32 the model's errors are those of sums and of exp at their worst, 16 times what they usually are.
-    const double usual_share = problem->model.is_fused ? 1.0 / 16 : 1;
+    // In f32 the model's errors are those of sums and of exp at their worst.
+    const double usual_share = problem->model.is_fused ? USUAL_SHARE : 1;
     return (cf_tolerance){.exact = exact,
                           .bound = sqrt(count) * root + shared + sums.bound,
                           .noise = 6 * sigma + shared + sums.noise,
