@@ -56,7 +56,7 @@ def _finish_with_region(function: Function, text: str, variables: Sequence[str],
 
 
 def _scatter(function: Function, step: Step) -> None:
-    require_only(step, ("updates", "indices", "mask", "original"), ["out_of_range"])
+    require_only(step, ("updates", "indices", "mask", "original"), ["out_of_range", "dim", "reduce", "include_self"])
     if "accumulator" in step.attrs:
         raise Skip("IREE's scatter combines in the element type")
     inputs = dict(step.inputs)

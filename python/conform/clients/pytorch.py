@@ -36,7 +36,24 @@ def _deterministic() -> Iterator[None]:
         torch.set_deterministic_debug_mode(before)
 
 
+def _scatter_along_dim(step: Step, device: str) -> torch.Tensor:
+    require_only(step, ("updates", "indices", "original"), ["accumulator", "out_of_range"])
+    reduction = step.attrs.get("reduce") or {"add": "sum", "mul": "prod"}.get(step.attrs["combiner"])
+    if not reduction:
+        raise Skip("scatter_reduce_ has no such reduction")
+    if device == "cuda" and step.compare != "allowed" and reduction in ("sum", "prod"):
+        raise Skip("the case fixes the order of duplicates, which PyTorch leaves open")
+    result, updates = (_tensor(step.inputs[name], device) for name in ("original", "updates"))
+    indices, axis = _tensor(step.inputs["indices"].astype(np.int64), device), step.attrs["dim"]
+    if indices.dim() < updates.dim():
+        indices = indices.expand(updates.movedim(axis, -1).shape).movedim(-1, axis)
+    return result.scatter_reduce_(axis, indices, updates, reduction, include_self=step.attrs.get("include_self", True))
+
+
 def _scatter(step: Step, device: str) -> torch.Tensor:
+    if "dim" in step.attrs:
+        return _scatter_along_dim(step, device)
+    require_only(step, ("updates", "indices", "mask", "original"), ["reduce", "include_self"])
     combiner = "".join(step.attrs["combiner"].lower().split())
     adds = combiner in ("add", "update+current", "current+update")
     if not adds and combiner not in ("replace", "update"):
