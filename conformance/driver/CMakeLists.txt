@@ -32,7 +32,7 @@ if(TARGET conform-cuda)
 endif()
 
 # It is loaded into every program of the command, so it takes no sanitizer's runtime with it.
-add_library(emulated_loader MODULE loader.c)
+add_library(emulated_loader MODULE loader.c compilers.c)
 set_target_properties(emulated_loader PROPERTIES PREFIX "" OUTPUT_NAME loader LIBRARY_OUTPUT_DIRECTORY ${folder})
 target_compile_options(emulated_loader PRIVATE -fno-sanitize=all)
 target_link_options(emulated_loader PRIVATE -fno-sanitize=all)

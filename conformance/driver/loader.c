@@ -1,20 +1,16 @@
 // `conform emulate` puts this library in LD_AUDIT, so the dynamic loader consults it in each process of the command.
 // It answers every request for NVIDIA's driver or runtime with conform's, even one by a full path or through a
 // program's own search path. That is also what keeps a real GPU untouched.
+#include "conformance/driver/loader.h"
+
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#define EXPORTED __attribute__((visibility("default")))
 
 static char folder[PATH_MAX];
-
-static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
 
 EXPORTED unsigned la_version(unsigned version) { return version < LAV_CURRENT ? version : LAV_CURRENT; }
 
@@ -23,7 +19,7 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) 
     static const char *const replaced[][2] = {
         {"libcuda.so", "libcuda.so.1"}, {"libcudart.so.12", "libcudart.so.12"}, {"libcudart.so.13", "libcudart.so.13"}};
     static char path[PATH_MAX + NAME_MAX]; // The loader holds its lock.
-    const char *slash = strrchr(name, '/'), *file = slash ? slash + 1 : name;
+    const char *file = file_name(name);
     if (flag != LA_SER_ORIG) return (char *)name;
     if (starts_with(file, "libnvidia-ml.so")) return NULL; // It would describe the machine's real GPUs.
     for (size_t i = 0; i < sizeof replaced / sizeof *replaced; i++) {
@@ -47,13 +43,6 @@ static void keep_python_hooks(char **environment) {
     if (!entry || strstr(*entry, folder)) return;
     const char *others = strchr(*entry, '=') + 1;
     if (asprintf(&amended, "PYTHONPATH=%s/python%s%s", folder, *others ? ":" : "", others) > 0) *entry = amended;
-}
-
-static bool has_any(char **arguments, const char *const options[]) {
-    for (char **argument = arguments; *argument; argument++)
-        for (const char *const *option = options; *option; option++)
-            if (strcmp(*argument, *option) == 0) return true;
-    return false;
 }
 
 // `-gencode arch=compute_90,code=sm_90` leaves the PTX out. A cubin has a copy, but without the source's lines.
@@ -88,6 +77,5 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     snprintf(folder, sizeof folder, "%s", self.dli_fname);
     dirname(folder);
     keep_python_hooks(environment);
-    const char *slash = count ? strrchr(arguments[0], '/') : NULL;
-    if (count && strcmp(slash ? slash + 1 : arguments[0], "nvcc") == 0) amend_nvcc(arguments, environment);
+    if (count && strcmp(file_name(arguments[0]), "nvcc") == 0) amend_nvcc(arguments, environment);
 }

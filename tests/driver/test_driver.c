@@ -227,6 +227,30 @@ START_TEST(a_child_launches_after_its_parent_did) {
 }
 END_TEST
 
+START_TEST(a_large_allocation_starts_a_page) {
+    start();
+    for (size_t size = 1; size < 8; size++) {
+        cu_address address;
+        OK(cuMemAlloc_v2(&address, (1 << 20) + size));
+        ck_assert_uint_eq(address % 4096, 0);
+    }
+}
+END_TEST
+
+START_TEST(the_old_calls_of_pycuda_work) {
+    start();
+    void *context;
+    OK(cuCtxCreate_v2(&context, 0, 0));
+    void *kernel = kernel_of(MODULE(80, 3), "add");
+    const cu_address words = words_of(4, 2);
+    OK(cuFuncSetBlockShape(kernel, 1, 1, 1));
+    OK(add(kernel, words, 2));
+    ck_assert_uint_eq(word_at(words + 4), 7);
+    OK(cuCtxDetach(context));
+    ck_assert_int_eq(cuCtxSetCurrent(context), CU_ERROR_INVALID_CONTEXT);
+}
+END_TEST
+
 static volatile sig_atomic_t handled;
 static void handle(int number) { handled = number; }
 
@@ -253,6 +277,8 @@ bool add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_fat_binary_gives_the_latest_ptx_that_the_gpu_runs, 0, 2);
     tcase_add_test(tests, a_call_is_found_in_the_form_of_its_version);
     tcase_add_test(tests, a_child_launches_after_its_parent_did);
+    tcase_add_test(tests, a_large_allocation_starts_a_page);
+    tcase_add_test(tests, the_old_calls_of_pycuda_work);
     tcase_add_test(tests, a_handled_signal_stops_a_launch);
     return true;
 }

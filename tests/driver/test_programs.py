@@ -75,6 +75,14 @@ def test_a_program_that_cannot_run_is_told_what_to_do(tmp_path: Path, options: s
     assert ran.returncode == 1 and ran.stderr.count(advice) == 2  # When it happens, and in the summary.
 
 
+@pytest.mark.parametrize("options", ["", "-lineinfo", "-G"])
+@pytest.mark.parametrize("compiler", ["nvrtc", "nvJitLink"])
+def test_a_cubin_that_is_made_at_run_time_has_its_ptx(compiler: str, options: str) -> None:
+    options = "-g" if (compiler, options) == ("nvJitLink", "-G") else options
+    ran = emulate("python3", HERE / "compile_at_run_time.py", toolkit() / "lib", compiler, *options.split())
+    assert (ran.returncode, ran.stdout) == (0, "42\n"), ran.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "said"),
     [

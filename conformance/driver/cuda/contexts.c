@@ -122,6 +122,9 @@ int cuCtxDestroy_v2(void *handle) {
     return cf_handle_free(CF_CONTEXT, handle);
 }
 
+// Without cuCtxAttach, a context has only one user.
+int cuCtxDetach(void *handle) { return cuCtxDestroy_v2(handle); }
+
 int cuCtxGetDevice(int *device) { return depth ? CF_GIVE(device, 0) : CU_ERROR_INVALID_CONTEXT; }
 int cuCtxGetDevice_v2(int *device, void *handle) { return handle ? CF_GIVE(device, 0) : cuCtxGetDevice(device); }
 

@@ -60,7 +60,7 @@ static int out_of_memory(cf_error *error) {
 static int no_ptx(const cf_image_ptx *out, int sm, cf_error *error) {
     cf_error_set(error, CF_NOWHERE,
                  "%s has no PTX that sm_%d can run, and the emulated GPU runs no machine code; build it under 'conform "
-                 "emulate' with -arch=sm_%d and without -rdc, or give NVRTC -lineinfo",
+                 "emulate' with -arch=sm_%d, as one piece of device code and past any cache",
                  out->name.text, sm, sm);
     return CU_ERROR_NO_BINARY_FOR_GPU;
 }
@@ -81,7 +81,8 @@ static int from_text(span text, cf_image_ptx *out, cf_error *error) {
     return out->text ? CU_SUCCESS : out_of_memory(error);
 }
 
-// Leaves `out` empty if there is no such section. False if the file is malformed.
+// A linker numbers the section of each input, as NAME.NUMBER. Leaves `out` empty unless there is just one. False if the
+// file is malformed.
 static bool find_section(span file, const char *name, span *out) {
     Elf64_Ehdr header;
     Elf64_Shdr names, section;
@@ -91,13 +92,14 @@ static bool find_section(span file, const char *name, span *out) {
         !holds(file, names.sh_offset, names.sh_size))
         return false;
     const span all_names = {file.bytes + names.sh_offset, names.sh_size};
-    for (size_t i = 0; i < header.e_shnum; i++) {
+    const size_t length = strlen(name);
+    for (size_t i = 0, found = 0; i < header.e_shnum; i++) {
         if (!read_at(file, header.e_shoff + i * sizeof section, &section, sizeof section)) return false;
-        if (!holds(all_names, section.sh_name, strlen(name) + 1) ||
-            memcmp(all_names.bytes + section.sh_name, name, strlen(name) + 1) != 0)
-            continue;
+        if (!holds(all_names, section.sh_name, length + 1)) continue;
+        const uint8_t *own = all_names.bytes + section.sh_name;
+        if (memcmp(own, name, length) != 0 || (own[length] && own[length] != '.')) continue;
         if (!holds(file, section.sh_offset, section.sh_size)) return false;
-        *out = (span){file.bytes + section.sh_offset, section.sh_size};
+        *out = found++ ? (span){0} : (span){file.bytes + section.sh_offset, section.sh_size};
     }
     return true;
 }

@@ -8,6 +8,8 @@
 
 enum { ALIGNMENT = 512, SMALLEST_GAP = 1 << 20 };
 enum { LARGE = 128 << 10 }; // From here on the kernel's zero pages are cheaper than clearing.
+// On a GPU, only allocations up to this size share pages. Taichi relies on a larger one to start a page.
+enum { LARGEST_SHARING = 1 << 20, PAGE = 4096 };
 enum { REGISTER_READ_ONLY = 8 };
 
 typedef enum { DEVICE, MANAGED, PINNED, REGISTERED } memory_kind;
@@ -29,7 +31,7 @@ static size_t used, peak;
 
 cu_address cf_reserve_addresses(size_t size, size_t alignment) {
     static cu_address next = CF_FIRST_ADDRESS;
-    const size_t step = CF_MAX(alignment, (size_t)ALIGNMENT);
+    const size_t step = CF_MAX(alignment, (size_t)(size > LARGEST_SHARING ? PAGE : ALIGNMENT));
     // The odd step keeps an index that is wrong by a power of two from landing on another allocation's start.
     const size_t gap = CF_MAX(size, (size_t)SMALLEST_GAP) + (size_t)37 * ALIGNMENT;
     if (size > (CF_END_OF_ADDRESSES - CF_FIRST_ADDRESS) / 4 || step > CF_FIRST_ADDRESS) return 0;

@@ -297,6 +297,11 @@ int cuFuncSetAttribute(void *function, int attribute, int value) {
 int cuFuncSetCacheConfig(void *function, int preference) { return cuFuncLoad(function); }
 int cuFuncSetSharedMemConfig(void *function, int bank_size) { return cuFuncLoad(function); }
 
+// PyCUDA sets it before each cuLaunchKernel, which overrides it. Only cuLaunchGrid would read it.
+int cuFuncSetBlockShape(void *function, int x, int y, int z) {
+    return x > 0 && y > 0 && z > 0 ? cuFuncLoad(function) : CU_ERROR_INVALID_VALUE;
+}
+
 int cuFuncGetName(const char **name, void *function) {
     if (!conform_driver_is_kernel(function)) return CU_ERROR_INVALID_HANDLE;
     return CF_GIVE(name, ((cf_loaded_function *)function)->entry->name);
