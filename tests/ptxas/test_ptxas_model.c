@@ -46,6 +46,10 @@ static const example sure[] = {
     {PRODUCT "mul.f32 %r5, %r5, 0f3F800000; " DIFFERENCE, FUSED},
     {PRODUCT "mov.b64 %d4, {%r5, %r1}; mov.b64 {%r5, %r6}, %d4; " DIFFERENCE, FUSED},
     {START "st.b32 [%mine+4], %r7; " PRODUCT DIFFERENCE AGAIN, FUSED},
+    // The counter of the outermost loop passes unchanged through two more.
+    {START GUARDED_STORE "M: " GUARDED_STORE
+                         "N: st.b32 [%mine+4], %r7; @%p3 bra N; @%p3 bra M; " PRODUCT DIFFERENCE AGAIN,
+     FUSED},
     {PAIRS(""), FUSED, "sm_100"},
     {PAIRS(""), FUSED, "sm_120"},
     {"mul.f32x2 %d4, %d1, %d2; mov.b64 {%r5, %r6}, %d4; " DIFFERENCE, FUSED, "sm_120"},

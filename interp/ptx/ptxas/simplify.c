@@ -208,14 +208,22 @@ static finding simplify_mixture(const cf_ssa_value *mixture) {
     return is_new ? copy_of(mixture->inputs[0]) : (finding){0};
 }
 
+// What comes along a back edge dates from the last round, and the value that it equalled may have been simplified
+// since. Without this, two nested loops can undo each other's findings for ever.
+static const cf_ssa_value *brought_up_to_date(const cf_ssa_value *value) {
+    while (!value->is_constant && !value->same.is_negated && value->same.value != value) value = value->same.value;
+    return value;
+}
+
 static finding simplify_merge(const cf_ssa_value *merge) {
     cf_ssa_value *const *input = merge->inputs;
     const cf_ssa_value *only = NULL;
     for (const cf_edge *edge = merge->block->in; edge; edge = edge->next_in, input++) {
         const cf_signed_value same = (*input)->same;
         if (!edge->is_open || !same.value || (same.value == merge && !same.is_negated && !merge->is_constant)) continue;
-        if (only && !are_equal(only, *input)) return (finding){0};
-        only = *input;
+        const cf_ssa_value *value = brought_up_to_date(*input);
+        if (only && !are_equal(only, value)) return (finding){0};
+        only = value;
     }
     return only ? copy_of(only) : (finding){0};
 }
