@@ -24,6 +24,9 @@ bool cf_check_form(const cf_compiler *compiler, const cf_form *form) {
     if (row->removed.version && module->version >= row->removed.version && module->sm >= row->removed.sm)
         return cf_syntax_error(&compiler->lexer, "PTX %d.%d and later have no %.200s for sm_%d",
                                row->removed.version / 10, row->removed.version % 10, form->text, module->sm);
+    if (module->version && module->version < row->since)
+        return cf_syntax_error(&compiler->lexer, "%.200s needs .version %d.%d or later", form->text, row->since / 10,
+                               row->since % 10);
     const bool is_wmma = form->opcode >= CF_OP_WMMA_MMA && form->opcode <= CF_OP_WMMA_STORE_D;
     if (is_wmma && module->version >= 63 && !cf_has(form, CF_M_ALIGNED))
         return cf_syntax_error(&compiler->lexer, "from PTX 6.3 on, %.200s needs .aligned", form->text);

@@ -10,7 +10,7 @@ enum { SNIPPET_THREADS = 1024, WORDS_PER_THREAD = 8 };
 // to %h3, and whether %r3 is odd in %p3. It leaves %r0 and %d0 in its first and its last two words. %t is its number in
 // the block, %b is the block's, and %all points at the first thread's words. The body starts at line 10.
 #define SNIPPET_FRAME                                                                                                  \
-    ".version 8.8\n.target %s\n.address_size 64\n%s\n"                                                                 \
+    ".version 9.2\n.target %s\n.address_size 64\n%s\n"                                                                 \
     ".entry k(.param .u64 words) {\n"                                                                                  \
     ".reg .pred %%p<8>; .reg .b16 %%h<8>; .reg .b32 %%t, %%b, %%r<32>; .reg .b64 %%all, %%mine, %%d<8>;\n"             \
     ".shared .align 128 .b32 s[256]; mov.u32 %%t, %%tid.x; mov.u32 %%b, %%ctaid.x; mov.u32 %%r0, %%ntid.x; "           \

@@ -11,6 +11,7 @@
 #define A " %r0, %r1;"
 #define FROM_HALF " cvt.u32.u16 %r0, %h0;"
 #define FROM_PREDICATE " selp.u32 %r0, 1, 0, %p0;"
+#define BYTE ".reg .b8 b; "
 #define ALL_ONES UINT64_MAX
 
 // The answer is in %r0 or %d0, and the other is 0.
@@ -42,6 +43,8 @@ static const struct {
      {0xffffffff, 0xffffffff, 0xffffffff},
      0xffffffff},
     {"vabsdiff4.u32.u32.u32.add" ABC, {0x01020304, 0x04030201, 1}, 9},
+
+    {"{ .local .b32 slot; st.volatile.local.b32 [slot], %r1; ld.volatile.local.b32 %r0, [slot]; }", {9}, 9},
 
     {"lop3.b32 %r0, %r1, %r2, %r3, 0xe8;", {0xf0, 0xcc, 0xaa}, 0xe8},
     {"shl.b32" AB, {1, 32}, 0},
@@ -126,6 +129,28 @@ START_TEST(an_instruction_gives_its_worked_answer) {
         const uint64_t answer = answer_of(&(snippet){worked[_i].body, .isa = isa}, worked[_i].in);
         ck_assert_msg(answer == worked[_i].answer, "%s gives %#" PRIx64, worked[_i].body, answer);
     }
+}
+END_TEST
+
+// The upper element of each pair is written first.
+static const struct {
+    const char *body;
+    uint64_t in[3], answer;
+} worked_on_blackwell[] = {
+    // 1.0625 is a tie that goes to 1, and -Inf saturates to -448.
+    {"cvt.rn.satfinite.e4m3x2.bf16x2 %h0, %r1;" FROM_HALF, {0x3f88ff80}, 0x38fe},
+    {"cvt.rn.relu.satfinite.e5m2x2.bf16x2 %h0, %r1;" FROM_HALF, {0xbf807fc0}, 0x007f},     // -1, and NaN.
+    {BYTE "cvt.rn.satfinite.e2m1x2.f16x2 b, %r1; cvt.u32.u8 %r0, b;", {0x4500be00}, 0x6b}, // 5 ties to 4, and -1.5.
+    {"cvt.rn.satfinite.e2m3x2.bf16x2 %h0, %r1;" FROM_HALF, {0x41003e00}, 0x1f01},          // 8 saturates, and 1/8.
+    {"cvt.rn.bf16x2.e4m3x2 %r0, %h1;", {0x7e81}, 0x43e0bb00},                              // 448, and -2^-9.
+    {"cvt.rn.satfinite.bf16x2.e5m2x2 %r0, %h1;", {0x7c7f}, 0x7f7f7fff},                    // Inf, and NaN.
+    {BYTE "cvt.u8.u32 b, %r1; cvt.rn.relu.bf16x2.e2m1x2 %r0, b;", {0x7b}, 0x40c00000},     // 6, and -1.5.
+};
+
+START_TEST(a_conversion_of_blackwell_gives_its_worked_answer) {
+    const char *body = worked_on_blackwell[_i].body;
+    const uint64_t answer = answer_of(&(snippet){body, .target = "sm_100a"}, worked_on_blackwell[_i].in);
+    ck_assert_msg(answer == worked_on_blackwell[_i].answer, "%s gives %#" PRIx64, body, answer);
 }
 END_TEST
 
@@ -228,6 +253,7 @@ END_TEST
 
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, an_instruction_gives_its_worked_answer, worked);
+    ADD_TABLE_TEST(tests, a_conversion_of_blackwell_gives_its_worked_answer, worked_on_blackwell);
     tcase_add_test(tests, fast_paths_equal_their_definitions);
     tcase_add_test(tests, atomic_sums_in_vectors_equal_their_definition);
     return true;

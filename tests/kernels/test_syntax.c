@@ -104,7 +104,7 @@ static bool runs_somewhere(const char *line, const cf_syntax *row, cf_error *err
     static const char *const targets[] = {"sm_90a", "sm_100a", "sm_103a", "sm_120a"};
     if (row->removed.version) return runs(line, "1.3", "sm_20", "sm_90", row, error);
     for (size_t i = 0; i < CF_COUNT(targets); i++)
-        if (runs(line, "8.8", targets[i], targets[i], row, error)) return true;
+        if (runs(line, "9.2", targets[i], targets[i], row, error)) return true;
     return false;
 }
 

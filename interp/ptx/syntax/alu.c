@@ -8,8 +8,6 @@
 #define THIRD      {CF_O_C, CF_FIRST_TYPE, CF_IS_READ | CF_IS_OPTIONAL, .min_sm = 100}
 #define CONVERTS   {OUT_AS(D, CF_FIRST_TYPE, CF_MAY_BE_WIDER), IN_AS(A, CF_SECOND_TYPE, CF_MAY_BE_WIDER)}
 #define PACKS      {OUT_AS(D, CF_FIRST_TYPE, CF_MAY_BE_WIDER), IN_AS(A, CF_SECOND_TYPE, CF_MAY_BE_WIDER), IN_AS(B, CF_SECOND_TYPE, CF_MAY_BE_WIDER)}
-#define FP8S       ".e4m3x2|e5m2x2"
-#define FP4_FP6    ".e2m1x2|e2m3x2|e3m2x2"
 
 const cf_syntax cf_alu_syntax[] = {
     {ARITHMETIC,  MAYBE(ROUNDING),                ".f64",       {D, A, B}},

@@ -65,6 +65,7 @@ typedef struct {
     struct {
         int version, sm;
     } removed; // If set, PTX from this version on, such as 64 for 6.4, lacks it from this sm on.
+    int since; // The version of PTX that brought it, if that is 9.1 or later.
 } cf_syntax;
 
 // Each table ends with a zeroed row, and the list with NULL. The first table has the forms of the op alu.

@@ -24,11 +24,13 @@ const cf_syntax cf_memory_syntax[] = {
     {{CF_OP_LD},  "{.weak}{.const|param::entry|" WRITABLE "}{.ca|cg|cs|lu|cv}" EVICTION CACHE_HINT PREFETCH VECTOR, TYPES, LOADS},
     {{CF_OP_LD},  ".global.nc{.ca|cg|cs}" EVICTION CACHE_HINT PREFETCH VECTOR,               TYPES, LOADS},
     {{CF_OP_LD},  ".volatile" COHERENT PREFETCH VECTOR,                 TYPES, LOADS},
+    {{CF_OP_LD},  ".volatile.local" VECTOR,                                                  TYPES, LOADS, .since = 91},
     {{CF_OP_LD},  ".relaxed|acquire" SCOPE COHERENT EVICTION CACHE_HINT PREFETCH VECTOR,     TYPES, LOADS},
     {{CF_OP_LD},  ".mmio.relaxed.sys{.global}",                                              TYPES, LOADS},
     {{CF_OP_LDU}, "{.global}{.v2|v4}",                                                       TYPES, LOADS},
     {{CF_OP_ST},  "{.weak}{." WRITABLE "}{.wb|cg|cs|wt}" EVICTION CACHE_HINT VECTOR,         TYPES, STORES},
     {{CF_OP_ST},  ".volatile" COHERENT VECTOR,                          TYPES, STORES},
+    {{CF_OP_ST},  ".volatile.local" VECTOR,                                                  TYPES, STORES, .since = 91},
     {{CF_OP_ST},  ".relaxed|release" SCOPE COHERENT EVICTION CACHE_HINT VECTOR,              TYPES, STORES},
     {{CF_OP_ST},  ".mmio.relaxed.sys{.global}",                                              TYPES, STORES},
 

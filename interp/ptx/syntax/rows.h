@@ -40,5 +40,7 @@ extern const cf_syntax cf_alu_syntax[], cf_float_syntax[], cf_integer_syntax[], 
 #define ANY_SHARED "shared|shared::cta|shared::cluster@90"
 #define CACHE_HINT "{.L2::cache_hint@80}"
 
+#define FP8S ".e4m3x2|e5m2x2"
+#define FP4_FP6 ".e2m1x2|e2m3x2|e3m2x2"
 #define BLACKWELL (CF_SM100 | CF_SM120 | CF_SM121)
 #define HOPPER_AND_BLACKWELL (CF_SM90 | BLACKWELL)

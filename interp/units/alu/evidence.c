@@ -29,6 +29,7 @@ static bool may_round_to_smallest_normal(const cf_form *instruction) {
 
 cf_evidence cf_ptx_evidence(const cf_target *target, const cf_form *instruction) {
     if (instruction->accuracy) return evidence_of_approximation(target, instruction);
+    if (instruction->syntax->since) return CF_PUBLISHED; // No recording has these.
     const bool has_relu = cf_has(instruction, CF_M_RELU);
     const bool has_narrow_pairs = cf_size(instruction->to->dtype) == 1 || cf_size(instruction->from->dtype) == 1;
     if (instruction->to->dtype == CF_E8M0 || instruction->rounding == CF_M_RS || (has_relu && has_narrow_pairs))
