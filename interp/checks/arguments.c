@@ -1,5 +1,6 @@
 // What a launch's arguments point to: which memory the kernel may write, and whether it keeps to each view.
 #include "interp/checks/state.h"
+#include "interp/machine/access.h"
 #include "interp/machine/addresses.h"
 
 static const cf_ptx_view *view_of(const cf_grid *grid, cf_pointer_source source) {
@@ -160,7 +161,7 @@ bool cf_check_overhangs(const cf_access *access) {
         const uint8_t cause = cf_cause_for(cluster->watched, number, number, CF_PTX_OUT_OF_BOUNDS, &is_new);
         if (!cause) return cf_out_of_memory(cluster);
         if (is_new || cf_wants_note(cluster->grid, cluster->journal, CF_PTX_CONTRACT, access->statement->line)) {
-            const cf_text text = cf_outside_text(cluster->grid, run->address, access->size, false);
+            const cf_text text = cf_piece_outside_text(access, run);
             cf_describe(cf_finding_of(cluster->watched, cause), cluster->grid,
                         cf_site_of(warp, access->statement, lane), CF_PTX_OUT_OF_BOUNDS, "%s", text.text);
             if (!cf_note(warp, access->statement, lane, CF_PTX_CONTRACT, "%s", text.text)) return false;

@@ -133,7 +133,8 @@ static bool on_access(const cf_access *access) {
     cf_watched *watched = cf_watched_of(access->warp);
     if (access->channel == CF_VIA_TENSOR_CORE && cf_repeats_sums(access)) return true;
     if (watched->undefined.is_following) cf_begin_following_access(access);
-    if (access->space == CF_GLOBAL && !(cf_check_views(access) && cf_check_overhangs(access))) return false;
+    if (access->space == CF_GLOBAL && !cf_check_views(access)) return false;
+    if (access->overhanging && !cf_check_overhangs(access)) return false;
     if (access->channel == CF_VIA_BULK_READ) {
         cf_warp_order *own = &watched->order.warps[access->warp->index];
         own->bulk_readers = access->lanes;

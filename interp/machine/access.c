@@ -132,23 +132,15 @@ static bool locate_all(const cf_access *access, cf_run *runs, size_t count) {
     return true;
 }
 
-static bool report_outside_shared(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint32_t address,
-                                  uint32_t size) {
-    const cf_grid *grid = warp->cluster->grid;
-    return cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS,
-                    "%" PRIu32 " bytes at the shared address %#" PRIx32 " are outside every shared variable, and "
-                    "outside the %zu dynamic bytes at %#" PRIx32,
-                    size, address, grid->launch->shared, grid->kernel->dynamic_shared_start);
+cf_text cf_piece_outside_text(const cf_access *access, const cf_run *run) {
+    const cf_grid *grid = access->warp->cluster->grid;
+    const uint64_t address = access->space == CF_SHARED ? run->address % grid->shared_bytes : run->address;
+    return cf_outside_text(grid, access->space, address, access->size, access->kind != CF_READS);
 }
 
 static bool report_outside(const cf_access *access, const cf_run *run) {
-    const cf_grid *grid = access->warp->cluster->grid;
-    const uint32_t lane = lane_of(access, run->offset / access->size);
-    if (access->space == CF_SHARED)
-        return report_outside_shared(access->warp, access->statement, lane, run->address % grid->shared_bytes,
-                                     run->size);
-    return cf_fault(access->warp, access->statement, lane, CF_PTX_OUT_OF_BOUNDS, "%s",
-                    cf_outside_text(grid, run->address, run->size, access->kind != CF_READS).text);
+    return cf_fault(access->warp, access->statement, lane_of(access, run->offset / access->size), CF_PTX_OUT_OF_BOUNDS,
+                    "%s", cf_piece_outside_text(access, run).text);
 }
 
 // A constant size lets the compiler inline the copy.
@@ -256,9 +248,9 @@ CF_INLINE bool move_chunks(const cf_access *access, size_t size) {
 
 // LLVM widens a load to an aligned one that ends past its buffer, and drops the extra bytes. It stays within a page.
 static bool locate_overhang(cf_access *access, cf_run *run) {
-    if (access->space != CF_GLOBAL || access->statement->form->opcode != CF_OP_LD) return false;
+    if (access->statement->form->opcode != CF_OP_LD) return false;
     for (cf_run start = *run; --start.size;) {
-        if (!locate_global(access, &start)) continue;
+        if (!locate_all(access, &start, 1)) continue;
         memset(access->data + run->offset, 0, run->size);
         access->overhanging |= 1U << (run - access->runs);
         *run = start;
@@ -296,7 +288,9 @@ static bool place_in_shared(cf_warp *warp, const cf_statement *statement, uint32
     const uint32_t rank = address >> CF_RANK_SHIFT, own = address % (1U << CF_RANK_SHIFT);
     const bool is_reachable = reaches_peers ? rank < grid->blocks : rank == 0 || rank == warp->block->rank;
     *out = (uint64_t)(reaches_peers ? rank : warp->block->rank) * grid->shared_bytes + own;
-    return (is_reachable && own < grid->shared_bytes) || report_outside_shared(warp, statement, lane, address, size);
+    return (is_reachable && own < grid->shared_bytes) ||
+           cf_fault(warp, statement, lane, CF_PTX_OUT_OF_BOUNDS, "%s",
+                    cf_outside_text(grid, CF_SHARED, address, size, false).text);
 }
 
 // Mostly all pieces lie in the block of the first.

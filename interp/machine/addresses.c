@@ -68,7 +68,11 @@ static cf_text why_outside(const cf_grid *grid, uint64_t address, size_t size) {
                      (int64_t)(address - nearest->address), cf_region_name(grid, nearest).text, nearest->size);
 }
 
-cf_text cf_outside_text(const cf_grid *grid, uint64_t address, size_t size, bool writes) {
+cf_text cf_outside_text(const cf_grid *grid, cf_space space, uint64_t address, size_t size, bool writes) {
+    if (space == CF_SHARED)
+        return cf_format("%zu bytes at the shared address %#" PRIx64 " are outside every shared variable, and outside "
+                         "the %zu dynamic bytes at %#" PRIx32,
+                         size, address, grid->launch->shared, grid->kernel->dynamic_shared_start);
     return cf_format("a %s of %zu bytes at 0x%" PRIx64 " %s", writes ? "write" : "read", size, address,
                      why_outside(grid, address, size).text);
 }
