@@ -78,8 +78,7 @@ static const char *memory_name(const cf_grid *grid, cf_space space, uint64_t add
 
 // Triton lays out its own shared memory, and nvcc gives line 0 to what it adds itself.
 static bool is_compilers_own(const cf_grid *grid, cf_space space, const cf_statement *statement) {
-    const bool is_of_triton =
-        cf_names_find(&grid->kernel->module->declarations, 0, "global_smem", strlen("global_smem"));
+    const bool is_of_triton = cf_module_declaration(grid->kernel->module, "global_smem");
     return (space == CF_SHARED && is_of_triton) || (statement->source && !statement->source->line);
 }
 

@@ -106,7 +106,7 @@ void cf_ptx_device_unload(cf_ptx_device *device, cf_ptx_module *module) {
 }
 
 const cf_ptx_region *cf_module_variable(const cf_ptx_module *module, const char *name) {
-    const cf_declaration *named = cf_names_find(&module->declarations, 0, name, strlen(name));
+    const cf_declaration *named = cf_module_declaration(module, name);
     for (size_t i = 0; named && !named->function && i < module->variable_count; i++)
         if (module->variables[i].address == cf_generic_address(named)) return &module->variables[i];
     return NULL;

@@ -63,8 +63,9 @@ bool cf_take_declarator(cf_lexer *lexer, cf_declaration *declaration) {
 static bool take_address(cf_ptx_module *module, cf_lexer *lexer, uint64_t *out) {
     const bool is_generic = cf_accept(lexer, "generic");
     if (is_generic && !cf_expect(lexer, "(")) return false;
-    const cf_declaration *named = cf_names_find(&module->declarations, 0, lexer->text, lexer->length);
-    if (!named || named->space == CF_SHARED) return cf_expected(lexer, "an earlier variable or function");
+    const cf_declaration *named = cf_names_find(&module->declarations, module->unit.number, lexer->text, lexer->length);
+    if (!named || named->space == CF_SHARED || named->is_external)
+        return cf_expected(lexer, "an earlier variable or function");
     if (named->function) named->function->is_in_a_table = true;
     cf_next_token(lexer);
     cf_literal offset = {0};

@@ -99,10 +99,36 @@ static cf_built_in built_in_named(const char *name) {
     return CF_NOT_BUILT_IN;
 }
 
+typedef enum { OF_ITS_UNIT, EXTERNAL, VISIBLE, WEAK } linkage;
+
+static linkage take_linkage(cf_lexer *lexer) {
+    if (cf_accept(lexer, ".extern")) return EXTERNAL;
+    if (cf_accept(lexer, ".visible")) return VISIBLE;
+    return cf_accept(lexer, ".weak") || cf_accept(lexer, ".common") ? WEAK : OF_ITS_UNIT;
+}
+
+static cf_declaration *find_earlier(const cf_ptx_module *module, const char *name, linkage reach) {
+    cf_declaration *own = cf_names_find(&module->declarations, module->unit.number, name, strlen(name));
+    return own || reach == OF_ITS_UNIT ? own : cf_names_find(&module->declarations, 0, name, strlen(name));
+}
+
+static bool make_known(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *named, linkage reach) {
+    return cf_names_add(&module->declarations, module->unit.number, named->name, named, &module->arena, lexer->error) &&
+           (reach == OF_ITS_UNIT ||
+            cf_names_add(&module->declarations, 0, named->name, named, &module->arena, lexer->error));
+}
+
+const cf_declaration *cf_module_declaration(const cf_ptx_module *module, const char *name) {
+    const cf_declaration *named = NULL;
+    for (uint32_t scope = 0; !named && scope <= module->unit.number; scope++)
+        named = cf_names_find(&module->declarations, scope, name, strlen(name));
+    return named;
+}
+
 // The function of that name, which an earlier line may have declared.
-static cf_function *declare_function(cf_ptx_module *module, cf_lexer *lexer, const char *name) {
-    cf_declaration *named = cf_names_find(&module->declarations, 0, name, strlen(name));
-    if (named && named->function) return named->function;
+static cf_function *declare_function(cf_ptx_module *module, cf_lexer *lexer, const char *name, linkage reach) {
+    cf_declaration *named = find_earlier(module, name, reach);
+    if (named && named->function) return make_known(module, lexer, named, reach) ? named->function : NULL;
     named = cf_alloc(&module->arena, 1, sizeof *named, lexer->error);
     cf_function *function = cf_alloc(&module->arena, 1, sizeof *function, lexer->error);
     cf_function **all =
@@ -112,7 +138,7 @@ static cf_function *declare_function(cf_ptx_module *module, cf_lexer *lexer, con
     *named = (cf_declaration){name, CF_GLOBAL, .address = CF_FUNCTIONS_WINDOW + function->index, .function = function};
     module->functions = all;
     all[module->function_count++] = function;
-    return cf_names_add(&module->declarations, 0, name, named, &module->arena, lexer->error) ? function : NULL;
+    return make_known(module, lexer, named, reach) ? function : NULL;
 }
 
 static bool take_variables_in_body(cf_ptx_module *module, cf_lexer *lexer) {
@@ -150,17 +176,18 @@ static bool skip_body(cf_ptx_module *module, cf_lexer *lexer) {
     return true;
 }
 
-static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel) {
-    cf_function read = {.is_kernel = is_kernel};
+static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel, linkage reach) {
+    cf_function read = {.unit = module->unit, .is_kernel = is_kernel};
     if (!is_kernel && !take_parameters(lexer, &read.results)) return false;
     read.entry.name = cf_take_word(lexer, "a name");
-    cf_function *function = read.entry.name ? declare_function(module, lexer, read.entry.name) : NULL;
+    cf_function *function = read.entry.name ? declare_function(module, lexer, read.entry.name, reach) : NULL;
     if (!function || !take_parameters(lexer, &read.parameters) || !take_tuning(lexer, &read)) return false;
     if (is_kernel && !describe_kernel(lexer, &read)) return false;
     if (!cf_token_is(lexer, "{")) {
         cf_accept(lexer, ";");
         return true;
     }
+    if (function->body.kind && reach == WEAK) return cf_skip_braces(lexer);
     if (function->body.kind) return cf_syntax_error(lexer, "%.200s is defined twice", read.entry.name);
     read.body = *lexer;
     read.index = function->index;
@@ -169,18 +196,30 @@ static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel
     return skip_body(module, lexer);
 }
 
-static bool take_variables(cf_ptx_module *module, cf_lexer *lexer, cf_space space, bool is_external) {
-    cf_declaration common = {.space = space, .is_external = is_external};
+// Of several weak definitions the first counts, and the others only take room.
+static bool take_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration read, linkage reach) {
+    if (!cf_take_declarator(lexer, &read)) return false;
+    cf_declaration *variable = find_earlier(module, read.name, reach);
+    const bool needs_bytes = read.space != CF_SHARED && !read.is_external;
+    if (variable && (variable->function || variable->space != read.space))
+        return cf_syntax_error(lexer, "%.200s is declared as two different things", read.name);
+    if (variable && (read.is_external || !variable->is_external)) {
+        if (!read.is_external && (reach != WEAK || read.size > variable->size))
+            return cf_syntax_error(lexer, "%.200s is defined twice", read.name);
+        return make_known(module, lexer, variable, reach) && (!needs_bytes || cf_define_variable(module, lexer, &read));
+    }
+    if (!variable) variable = cf_alloc(&module->arena, 1, sizeof *variable, lexer->error);
+    if (!variable) return false;
+    *variable = read;
+    return make_known(module, lexer, variable, reach) && (!needs_bytes || cf_define_variable(module, lexer, variable));
+}
+
+static bool take_variables(cf_ptx_module *module, cf_lexer *lexer, cf_space space, linkage reach) {
+    cf_declaration common = {.space = space, .is_external = reach == EXTERNAL};
     cf_next_token(lexer);
     if (!cf_take_attributes(lexer, &common)) return false;
     do {
-        cf_declaration *variable = cf_alloc(&module->arena, 1, sizeof *variable, lexer->error);
-        if (!variable) return false;
-        *variable = common;
-        if (!cf_take_declarator(lexer, variable) ||
-            !cf_names_add(&module->declarations, 0, variable->name, variable, &module->arena, lexer->error) ||
-            (space != CF_SHARED && !is_external && !cf_define_variable(module, lexer, variable)))
-            return false;
+        if (!take_variable(module, lexer, common, reach)) return false;
     } while (cf_accept(lexer, ","));
     return cf_expect(lexer, ";");
 }
@@ -193,6 +232,8 @@ static bool take_source_file(cf_ptx_module *module, cf_lexer *lexer) {
     while (start > lexer->text + 1 && start[-1] != '/' && start[-1] != '\\') start--;
     char *name = cf_arena_format(&module->arena, lexer->error, "%.*s", (int)CF_MIN(end - start, 100), start);
     cf_skip_line(lexer);
+    number += module->unit.first_file;
+    module->end_of_files = CF_MAX(module->end_of_files, number + 1);
     return name && cf_names_add(&module->source_files, number, "", name, &module->arena, lexer->error);
 }
 
@@ -200,7 +241,8 @@ static bool take_version(cf_ptx_module *module, cf_lexer *lexer) {
     if (lexer->kind != CF_NUMBER) return cf_expected(lexer, "a version");
     char *dot;
     const unsigned long major = strtoul(lexer->text, &dot, 10), minor = *dot == '.' ? strtoul(dot + 1, NULL, 10) : 0;
-    module->version = (int)(10 * CF_MIN(major, 99U) + CF_MIN(minor, 9U));
+    if (module->version) module->unit = (cf_ptx_unit){module->unit.number + 1, module->end_of_files};
+    module->version = CF_MAX(module->version, (int)(10 * CF_MIN(major, 99U) + CF_MIN(minor, 9U)));
     cf_next_token(lexer);
     return true;
 }
@@ -209,11 +251,12 @@ static bool take_target(cf_ptx_module *module, cf_lexer *lexer) {
     do {
         const char *word = cf_take_word(lexer, "a target");
         if (!word) return false;
-        module->is_debug |= strcmp(word, "debug") == 0;
+        module->unit.is_debug |= strcmp(word, "debug") == 0;
         if (strncmp(word, "sm_", strlen("sm_")) != 0) continue;
         char *suffix;
-        module->sm = (int)(strtoul(word + strlen("sm_"), &suffix, 10) % 1000);
-        module->sm_suffix = *suffix;
+        const int sm = (int)(strtoul(word + strlen("sm_"), &suffix, 10) % 1000);
+        if (sm > module->sm || (sm == module->sm && *suffix)) module->sm_suffix = *suffix;
+        module->sm = CF_MAX(module->sm, sm);
         if (*suffix && strcmp(suffix, "a") != 0 && strcmp(suffix, "f") != 0)
             return cf_syntax_error(lexer, "there is no target '%.40s'", word);
     } while (cf_accept(lexer, ","));
@@ -234,13 +277,12 @@ static bool take_directive(cf_ptx_module *module, cf_lexer *lexer) {
         cf_skip_line(lexer);
         return true;
     }
-    const bool is_external = cf_accept(lexer, ".extern");
-    if (!cf_accept(lexer, ".visible") && !cf_accept(lexer, ".weak")) cf_accept(lexer, ".common");
-    if (cf_accept(lexer, ".entry")) return take_function(module, lexer, true);
-    if (cf_accept(lexer, ".func")) return take_function(module, lexer, false);
+    const linkage reach = take_linkage(lexer);
+    if (cf_accept(lexer, ".entry")) return take_function(module, lexer, true, reach);
+    if (cf_accept(lexer, ".func")) return take_function(module, lexer, false, reach);
     const cf_space space = cf_space_directive(lexer);
     if (space == CF_GLOBAL || space == CF_CONST || space == CF_SHARED)
-        return take_variables(module, lexer, space, is_external);
+        return take_variables(module, lexer, space, reach);
     return cf_expected(lexer, "a kernel, a function or a variable");
 }
 
@@ -265,6 +307,7 @@ cf_ptx_module *cf_ptx_module_parse(const char *text, size_t length, const char *
         return NULL;
     }
     module->name = name;
+    module->unit.number = 1;
     module->options = options;
     if (take_module(module, text, length, error)) return module;
     cf_ptx_module_free(module);

@@ -29,9 +29,17 @@ typedef struct {
 // The functions that a module may call without defining them.
 typedef enum { CF_NOT_BUILT_IN, CF_CALLS_PRINTF, CF_CALLS_ASSERT, CF_CALLS_MALLOC, CF_CALLS_FREE } cf_built_in;
 
+// One of the texts that are linked into a module. Each starts with `.version`.
+typedef struct {
+    uint32_t number;     // The scope of its declarations, from 1. Those that other units may use are also in scope 0.
+    uint64_t first_file; // What is added to the numbers of its source files.
+    bool is_debug;       // Its `.target` says so, as after nvcc -G.
+} cf_ptx_unit;
+
 struct cf_function {
     cf_ptx_entry entry; // First, so that an entry leads to its function.
     size_t index;
+    cf_ptx_unit unit; // That has its body.
     bool is_kernel, is_in_a_table;
     cf_declarations parameters, results;
     uint64_t most_threads, most_cluster_blocks; // 0 if not stated.
@@ -46,10 +54,11 @@ struct cf_ptx_module {
     cf_arena arena;
     const char *name;
     cf_ptx_options options;
-    int version;    // 83 for `.version 8.3`.
-    int sm;         // From `.target`,
-    char sm_suffix; // with the 'a' of sm_90a or the 'f' of sm_100f, or 0,
-    bool is_debug;  // and whether it says "debug", as after nvcc -G.
+    int version;      // 83 for `.version 8.3`. Of several units, these are the latest.
+    int sm;           // From `.target`,
+    char sm_suffix;   // with the 'a' of sm_90a or the 'f' of sm_100f, or 0.
+    cf_ptx_unit unit; // The last so far.
+    uint64_t end_of_files;
     cf_names declarations, source_files;
     cf_names variables_in_bodies; // The cf_declarations of each .global or .const statement, by its text's address.
     cf_function **functions;
@@ -59,6 +68,9 @@ struct cf_ptx_module {
     size_t mapped_variables; // The first ones, which its device has mapped.
     cf_ptx_module *next;     // Of its device.
 };
+
+// Of any unit, or NULL.
+const cf_declaration *cf_module_declaration(const cf_ptx_module *module, const char *name);
 
 // Whether a driver would load the module on that GPU.
 bool cf_check_module_target(const cf_ptx_module *module, const cf_target *target, cf_error *error);

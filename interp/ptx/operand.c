@@ -52,19 +52,28 @@ static cf_symbol *find_in_range(cf_compiler *compiler, uint32_t scope, const cha
     return NULL;
 }
 
+// Its symbol is kept under the declaration's address, since one name may mean something else in each unit.
+static cf_symbol *find_in_module(cf_compiler *compiler, const char *name, size_t length) {
+    const uint32_t unit = cf_routine_in_hand(compiler)->function->unit.number, current = compiler->scope;
+    const cf_declaration *named = cf_names_find(&compiler->module->declarations, unit, name, length);
+    if (!named) return NULL;
+    cf_symbol *symbol = cf_names_find(&compiler->symbols, (uintptr_t)named, "", 0);
+    if (symbol) return symbol;
+    compiler->scope = 0;
+    symbol = cf_declare(compiler, named);
+    compiler->scope = current;
+    cf_lexer *lexer = &compiler->lexer;
+    return symbol && cf_names_add(&compiler->symbols, (uintptr_t)named, "", symbol, lexer->arena, lexer->error) ? symbol
+                                                                                                                : NULL;
+}
+
 static cf_symbol *find_symbol(cf_compiler *compiler, const char *name, size_t length) {
-    const uint32_t current = compiler->scope;
-    for (uint32_t scope = current;; scope = compiler->parents[scope]) {
+    for (uint32_t scope = compiler->scope; scope; scope = compiler->parents[scope]) {
         cf_symbol *symbol = cf_names_find(&compiler->symbols, scope, name, length);
         if (!symbol) symbol = find_in_range(compiler, scope, name, length);
         if (symbol) return symbol->declaration ? symbol : NULL;
-        if (!scope) break;
     }
-    const cf_declaration *of_module = cf_names_find(&compiler->module->declarations, 0, name, length);
-    compiler->scope = 0;
-    cf_symbol *symbol = of_module ? cf_declare(compiler, of_module) : NULL;
-    compiler->scope = current;
-    return symbol;
+    return find_in_module(compiler, name, length);
 }
 
 // A vector is as many registers, and a .b128 two of 64 bits.

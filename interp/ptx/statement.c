@@ -33,9 +33,11 @@ typedef struct {
     uint64_t file, line, column;
 } position;
 
-static bool take_position(cf_lexer *lexer, position *out) {
-    return cf_take_count(lexer, "a file's number", UINT32_MAX, &out->file) &&
-           cf_take_count(lexer, "a line", UINT32_MAX, &out->line) &&
+static bool take_position(cf_compiler *compiler, position *out) {
+    cf_lexer *lexer = &compiler->lexer;
+    if (!cf_take_count(lexer, "a file's number", UINT32_MAX, &out->file)) return false;
+    out->file += cf_routine_in_hand(compiler)->function->unit.first_file;
+    return cf_take_count(lexer, "a line", UINT32_MAX, &out->line) &&
            cf_take_count(lexer, "a column", UINT32_MAX, &out->column);
 }
 
@@ -57,10 +59,10 @@ static bool take_location(cf_compiler *compiler) {
     cf_lexer *lexer = &compiler->lexer;
     position own, call;
     const cf_source *caller = NULL;
-    if (!take_position(lexer, &own)) return false;
+    if (!take_position(compiler, &own)) return false;
     if (cf_accept(lexer, ",")) {
         while (lexer->kind && !cf_accept(lexer, "inlined_at")) cf_next_token(lexer);
-        if (!take_position(lexer, &call)) return false;
+        if (!take_position(compiler, &call)) return false;
         caller = cf_names_find(&compiler->sources, key_of(call), "", 0);
         if (!caller) caller = add_source(compiler, call, NULL);
         if (!caller) return false;

@@ -227,6 +227,35 @@ START_TEST(a_child_launches_after_its_parent_did) {
 }
 END_TEST
 
+#define UNIT ".version 7.0\n.target sm_80\n.address_size 64\n"
+
+// Each unit has its own `step`.
+START_TEST(linked_units_share_only_what_is_visible) {
+    static char *const units[] = {
+        UNIT ".extern .func (.param .b32 y) other(); .extern .global .u32 common;\n"
+             ".global .u32 step = 1; .weak .global .u32 twice = 4000;\n"
+             ".visible .entry add(.param .u8 unused, .param .u64 words) { .reg .b32 x, s; .reg .b64 at;\n"
+             "{ .param .b32 y; call (y), other; ld.param.b32 x, [y]; }\n"
+             "ld.global.u32 s, [step]; add.u32 x, x, s; ld.global.u32 s, [common]; add.u32 x, x, s;\n"
+             "ld.param.u64 at, [words]; st.u32 [at], x; ret; }",
+        UNIT ".visible .global .u32 common = 20; .global .u32 step = 300; .weak .global .u32 twice = 4000;\n"
+             ".visible .func (.param .b32 y) other() { .reg .b32 x, s; ld.global.u32 x, [step];\n"
+             "ld.global.u32 s, [twice]; add.u32 x, x, s; st.param.b32 [y], x; ret; }"};
+    start();
+    void *linker, *image, *module;
+    OK(cuLinkCreate_v2(0, NULL, NULL, &linker));
+    for (size_t i = 0; i < 2; i++) OK(cuLinkAddData_v2(linker, 1, units[i], strlen(units[i]), "", 0, NULL, NULL));
+    OK(cuLinkComplete(linker, &image, NULL));
+    const cu_address words = words_of(0, 1);
+    OK(add(kernel_of(image, "add"), words, 1));
+    ck_assert_uint_eq(word_at(words), 4321);
+    OK(cuLinkAddData_v2(linker, 1, units[1], strlen(units[1]), "", 0, NULL, NULL));
+    OK(cuLinkComplete(linker, &image, NULL));
+    ck_assert_int_eq(cuModuleLoadData(&module, image), CU_ERROR_INVALID_PTX); // `common` is defined twice.
+    OK(cuLinkDestroy(linker));
+}
+END_TEST
+
 START_TEST(a_large_allocation_starts_a_page) {
     start();
     for (size_t size = 1; size < 8; size++) {
@@ -277,6 +306,7 @@ bool add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_fat_binary_gives_the_latest_ptx_that_the_gpu_runs, 0, 2);
     tcase_add_test(tests, a_call_is_found_in_the_form_of_its_version);
     tcase_add_test(tests, a_child_launches_after_its_parent_did);
+    tcase_add_test(tests, linked_units_share_only_what_is_visible);
     tcase_add_test(tests, a_large_allocation_starts_a_page);
     tcase_add_test(tests, the_old_calls_of_pycuda_work);
     tcase_add_test(tests, a_handled_signal_stops_a_launch);

@@ -75,6 +75,15 @@ def test_a_program_that_cannot_run_is_told_what_to_do(tmp_path: Path, options: s
     assert ran.returncode == 1 and ran.stderr.count(advice) == 2  # When it happens, and in the summary.
 
 
+@pytest.mark.parametrize("options", ["-arch=sm_80", "-G -gencode=arch=compute_90,code=sm_90"])
+def test_relocatable_device_code_is_linked(tmp_path: Path, options: str) -> None:
+    built = emulate(toolkit() / "bin/nvcc", "-rdc=true", *options.split(), *HERE.glob("linked_*.cu"), folder=tmp_path)
+    ran = emulate(tmp_path / "a.out", options=f"--save {tmp_path}")
+    assert ran.stdout == "350\n", built.stderr + ran.stderr  # 10 * 2 * (2 * 3 + 1) + 200, and 10 more.
+    assert "1 passed" in conform("run", tmp_path, "--runner", "none").stdout
+    assert "linked_second.cu:8" in emulate(tmp_path / "a.out", "overrun").stderr
+
+
 @pytest.mark.parametrize("options", ["", "-lineinfo", "-G"])
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvJitLink"])
 def test_a_cubin_that_is_made_at_run_time_has_its_ptx(compiler: str, options: str) -> None:

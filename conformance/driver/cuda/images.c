@@ -17,6 +17,7 @@ enum { LARGEST_CODE = 1 << 30 };
 typedef struct {
     uint32_t magic, version;
     const void *data;
+    const void *const *inputs; // In version 2, the fat binaries that were linked into it, up to a NULL.
 } wrapper;
 
 typedef struct {
@@ -60,7 +61,7 @@ static int out_of_memory(cf_error *error) {
 static int no_ptx(const cf_image_ptx *out, int sm, cf_error *error) {
     cf_error_set(error, CF_NOWHERE,
                  "%s has no PTX that sm_%d can run, and the emulated GPU runs no machine code; build it under 'conform "
-                 "emulate' with -arch=sm_%d, as one piece of device code and past any cache",
+                 "emulate' with -arch=sm_%d, past any cache",
                  out->name.text, sm, sm);
     return CU_ERROR_NO_BINARY_FOR_GPU;
 }
@@ -76,45 +77,51 @@ static void read_options(span recorded, cf_ptx_options *out) {
                             mentions(recorded, "-opt-level 0") || mentions(recorded, "-opt-level=0");
 }
 
-static int from_text(span text, cf_image_ptx *out, cf_error *error) {
-    out->text = strndup((const char *)text.bytes, text.size);
-    return out->text ? CU_SUCCESS : out_of_memory(error);
+// The executor links texts that follow one another.
+static bool append_lines(span lines, cf_image_ptx *out) {
+    const size_t start = out->text ? strlen(out->text) + 1 : 0;
+    char *text = realloc(out->text, start + lines.size + 1);
+    if (!text) return false;
+    if (start) text[start - 1] = '\n';
+    for (size_t i = 0; i < lines.size; i++) text[start + i] = (char)(lines.bytes[i] ? lines.bytes[i] : '\n');
+    text[start + lines.size] = '\0';
+    out->text = text;
+    return true;
 }
 
-// A linker numbers the section of each input, as NAME.NUMBER. Leaves `out` empty unless there is just one. False if the
-// file is malformed.
-static bool find_section(span file, const char *name, span *out) {
-    Elf64_Ehdr header;
-    Elf64_Shdr names, section;
-    *out = (span){0};
-    if (!read_at(file, 0, &header, sizeof header) ||
-        !read_at(file, header.e_shoff + header.e_shstrndx * sizeof names, &names, sizeof names) ||
-        !holds(file, names.sh_offset, names.sh_size))
-        return false;
-    const span all_names = {file.bytes + names.sh_offset, names.sh_size};
+static int from_text(span text, cf_image_ptx *out, cf_error *error) {
+    text.size = strnlen((const char *)text.bytes, text.size);
+    return append_lines(text, out) ? CU_SUCCESS : out_of_memory(error);
+}
+
+// A linker keeps the section of each input, as NAME.NUMBER.
+static bool is_named(span names, uint32_t offset, const char *name) {
     const size_t length = strlen(name);
-    for (size_t i = 0, found = 0; i < header.e_shnum; i++) {
-        if (!read_at(file, header.e_shoff + i * sizeof section, &section, sizeof section)) return false;
-        if (!holds(all_names, section.sh_name, length + 1)) continue;
-        const uint8_t *own = all_names.bytes + section.sh_name;
-        if (memcmp(own, name, length) != 0 || (own[length] && own[length] != '.')) continue;
-        if (!holds(file, section.sh_offset, section.sh_size)) return false;
-        *out = found++ ? (span){0} : (span){file.bytes + section.sh_offset, section.sh_size};
-    }
-    return true;
+    if (!holds(names, offset, length + 1) || memcmp(names.bytes + offset, name, length) != 0) return false;
+    return names.bytes[offset + length] == '\0' || names.bytes[offset + length] == '.';
 }
 
 // With -lineinfo a cubin keeps its PTX, with a NUL for each line's end and without the lines that name the source.
 static int from_cubin(span file, int sm, cf_image_ptx *out, cf_error *error) {
-    span text, tool;
-    if (!find_section(file, ".nv_debug_ptx_txt", &text) || !find_section(file, ".note.nv.tkinfo", &tool))
+    Elf64_Ehdr header;
+    Elf64_Shdr table, section;
+    if (!read_at(file, 0, &header, sizeof header) ||
+        !read_at(file, header.e_shoff + header.e_shstrndx * sizeof table, &table, sizeof table) ||
+        !holds(file, table.sh_offset, table.sh_size))
         return malformed(error);
-    if (!text.size) return no_ptx(out, sm, error);
-    read_options(tool, &out->options);
-    out->text = calloc(1, text.size + 1);
-    if (!out->text) return out_of_memory(error);
-    for (size_t i = 0; i < text.size; i++) out->text[i] = (char)(text.bytes[i] ? text.bytes[i] : '\n');
-    return CU_SUCCESS;
+    const span names = {file.bytes + table.sh_offset, table.sh_size};
+    bool has_ptx = false;
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        if (!read_at(file, header.e_shoff + i * sizeof section, &section, sizeof section)) return malformed(error);
+        const bool is_ptx = is_named(names, section.sh_name, ".nv_debug_ptx_txt");
+        if (!is_ptx && !is_named(names, section.sh_name, ".note.nv.tkinfo")) continue;
+        if (!holds(file, section.sh_offset, section.sh_size)) return malformed(error);
+        const span contents = {file.bytes + section.sh_offset, section.sh_size};
+        has_ptx |= is_ptx;
+        if (!is_ptx) read_options(contents, &out->options);
+        if (is_ptx && !append_lines(contents, out)) return out_of_memory(error);
+    }
+    return has_ptx ? CU_SUCCESS : no_ptx(out, sm, error);
 }
 
 static bool decompress(const fat_entry *entry, const uint8_t *packed, void *out) {
@@ -190,12 +197,26 @@ static bool starts_with(span image, uint32_t magic) {
     return image.size >= sizeof magic && strncmp((const char *)image.bytes, (const char *)&magic, sizeof magic) == 0;
 }
 
+// The inputs have the source's lines, and PTX for later GPUs. One from a library may have only machine code.
+static bool take_inputs(const wrapper *linked, int sm, cf_image_ptx *out) {
+    cf_image_ptx all = *out;
+    bool has_all = linked->version == 2 && linked->inputs && *linked->inputs && !out->text;
+    for (size_t i = 0; has_all && linked->inputs[i]; i++)
+        has_all = from_fat_binary((span){linked->inputs[i], SIZE_MAX}, sm, &all, &(cf_error){0}) == CU_SUCCESS;
+    if (has_all) *out = all;
+    if (all.text != out->text) free(all.text);
+    return has_all;
+}
+
 int cf_image_find_ptx(const void *bytes, size_t size, int sm, cf_image_ptx *out, cf_error *error) {
     uint32_t elf_magic;
     memcpy(&elf_magic, ELFMAG, sizeof elf_magic);
     span image = {bytes, size};
-    *out = (cf_image_ptx){.name = {"a module"}};
-    if (size == SIZE_MAX && starts_with(image, WRAPPER_MAGIC)) image.bytes = ((const wrapper *)bytes)->data;
+    out->name = cf_format("a module");
+    if (size == SIZE_MAX && starts_with(image, WRAPPER_MAGIC)) {
+        if (take_inputs(bytes, sm, out)) return CU_SUCCESS;
+        image.bytes = ((const wrapper *)bytes)->data;
+    }
     if (starts_with(image, FAT_MAGIC)) return from_fat_binary(image, sm, out, error);
     if (starts_with(image, elf_magic)) return from_cubin(image, sm, out, error);
     return from_text(image, out, error);

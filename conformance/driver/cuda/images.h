@@ -9,6 +9,7 @@ typedef struct {
     cf_ptx_options options;
 } cf_image_ptx;
 
-// Takes the PTX of the code that a GPU of this compute capability would run. CUDA's calls give no size for an image in
-// memory, which is then SIZE_MAX. Returns one of CUDA's statuses, and fills in the error unless that is success.
+// Adds to `out` the PTX of the code that a GPU of this compute capability would run. CUDA's calls give no size for an
+// image in memory, which is then SIZE_MAX. Returns one of CUDA's statuses, and fills in the error unless that is
+// success.
 int cf_image_find_ptx(const void *bytes, size_t size, int sm, cf_image_ptx *out, cf_error *error);

@@ -190,7 +190,7 @@ int cuLibraryGetManaged(cu_address *address, size_t *size, void *library, const 
     return cuModuleGetGlobal_v2(address, size, library, name);
 }
 
-// The linker takes one input, and hands its PTX back.
+// The linker hands back the PTX of its inputs, one after another.
 typedef struct {
     cf_image_ptx ptx;
 } linker;
@@ -206,8 +206,7 @@ int cuLinkCreate_v2(unsigned count, int *options, void **values, void **out) {
 static int add_input(void **handle, const void *image, size_t size) {
     CF_ENTER();
     CF_TRY(cf_handle_check(CF_LINKER, *handle));
-    linker *state = *handle;
-    return state->ptx.text ? conform_driver_lacks("linking several modules") : find_ptx(image, size, &state->ptx);
+    return find_ptx(image, size, &((linker *)*handle)->ptx);
 }
 
 int cuLinkAddData_v2(void *handle, int type, void *image, size_t size, const char *name, unsigned count, int *options,
