@@ -43,12 +43,40 @@ cu_address cf_reserve_addresses(size_t size, size_t alignment) {
 
 static size_t capacity(void) { return (size_t)cf_gpu.target->limits.memory << 30; }
 
+// PyTorch frees and allocates tensors of a few sizes all the time, and clearing pages costs less than faulting them in.
+enum { SPARE_COUNT = 4, LARGEST_SPARE = 32 << 20 };
+static struct {
+    void *bytes;
+    size_t size;
+} spares[SPARE_COUNT];
+
+static void *take_pages(size_t size) {
+    for (size_t i = 0; i < SPARE_COUNT; i++) {
+        if (spares[i].size != size) continue;
+        spares[i].size = 0;
+        return memset(spares[i].bytes, 0, size);
+    }
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static void keep_as_spare(void *bytes, size_t size) {
+    static size_t evictions;
+    size_t place = 0;
+    while (place < SPARE_COUNT && spares[place].size) place++;
+    if (place == SPARE_COUNT) {
+        place = evictions++ % SPARE_COUNT;
+        munmap(spares[place].bytes, spares[place].size);
+    }
+    spares[place].bytes = bytes;
+    spares[place].size = size;
+}
+
 void *cf_take_bytes(size_t size, bool is_on_device) {
     if (is_on_device && size > capacity() - CF_MIN(used, capacity())) return NULL;
     void *bytes = NULL;
     if (size >= LARGE) {
-        bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (bytes == MAP_FAILED) return NULL;
+        bytes = take_pages(size);
     } else if (is_on_device) {
         bytes = calloc(1, size);
     } else if (posix_memalign(&bytes, ALIGNMENT, size + ALIGNMENT) == 0) { // Kernels see this address, and the gap.
@@ -61,10 +89,12 @@ void *cf_take_bytes(size_t size, bool is_on_device) {
 
 void cf_give_back_bytes(void *bytes, size_t size, bool is_on_device) {
     if (is_on_device) used -= size;
-    if (size >= LARGE)
-        munmap(bytes, size);
-    else
+    if (size < LARGE)
         free(bytes);
+    else if (is_on_device && size <= LARGEST_SPARE)
+        keep_as_spare(bytes, size);
+    else
+        munmap(bytes, size);
 }
 
 // Ranges that overlap are equal.
