@@ -59,7 +59,8 @@ static bool allocate(cf_cluster *cluster, cf_error *error) {
     cf_arena *arena = &cluster->arena;
     cluster->blocks = cf_alloc(arena, grid->blocks, sizeof *cluster->blocks, error);
     cluster->warps = cf_alloc(arena, cf_cluster_warps(grid), sizeof *cluster->warps, error);
-    cluster->local = cf_alloc(arena, cf_cluster_warps(grid) * CF_LANES, grid->local_bytes, error);
+    // Most of a stack is never touched, and each frame is cleared as it is made.
+    cluster->local = malloc(cf_cluster_warps(grid) * CF_LANES * grid->local_bytes + 1);
     cluster->shared = cf_alloc_buffer(arena, grid->on_chip_bytes, CF_NOWHERE, error);
     cluster->scratch =
         aligned_alloc(CF_LINE_BYTES, grid->plan->moves_tiles ? CF_SCRATCH_BYTES : CF_SMALL_SCRATCH_BYTES);
@@ -92,6 +93,7 @@ void cf_cluster_free(cf_cluster *cluster) {
     if (!cluster) return;
     if (cluster->watched) cluster->grid->watcher->free_cluster(cluster->watched);
     free(cluster->scratch);
+    free(cluster->local);
     cf_arena_release(&cluster->arena);
     free(cluster);
 }

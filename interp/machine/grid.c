@@ -16,11 +16,12 @@ enum {
     SMALLEST_WAVE = 16,
     LARGEST_WAVE = 256
 };
-#define MOST_RESIDENT_BYTES ((size_t)2 << 30)
+#define MOST_RUNNING_BYTES ((size_t)2 << 30)
 
 typedef struct {
     uint64_t number;
     cf_cluster *cluster; // NULL before it starts, and once it has ended.
+    cf_cluster *spare;   // Clusters that take turns all end in one worker, so their places keep them.
     cf_journal journal;
     bool has_ended;
     uint64_t instructions, cancelled;
@@ -31,7 +32,7 @@ typedef struct {
     const cf_grid *grid;
     CF_LIST_OF(resident) residents; // Places past the count keep their journals' memory.
     size_t places;                  // That have ever been used.
-    size_t most_resident, largest_wave, wave;
+    size_t most_resident, smallest_wave, largest_wave, wave;
     size_t running;      // The first residents. Under a seed, the others start later and so see more.
     cf_cluster **spares; // One for each worker.
     size_t workers;
@@ -47,9 +48,17 @@ static void retire(schedule *run, resident *place, size_t worker) {
     place->has_ended = true;
     place->instructions = place->cluster->now;
     place->cancelled = place->cluster->cancelled;
-    cf_cluster_free(run->spares[worker]);
-    run->spares[worker] = place->cluster;
+    cf_cluster **shelf = run->spares[worker] ? &place->spare : &run->spares[worker];
+    cf_cluster_free(*shelf);
+    *shelf = place->cluster;
     place->cluster = NULL;
+}
+
+// The worker's own spare is still in its cache.
+static cf_cluster *take_cluster(schedule *run, resident *place, size_t worker) {
+    cf_cluster **shelf = run->spares[worker] ? &run->spares[worker] : &place->spare, *taken = *shelf;
+    *shelf = NULL;
+    return taken ? taken : cf_cluster_make(run->grid);
 }
 
 static void note_fault(schedule *run, uint64_t rank) {
@@ -65,8 +74,7 @@ static void run_side_by_side(void *context, size_t begin, size_t end, size_t wor
         resident *place = &run->residents.items[rank];
         const cf_standing standing = {&run->first_fault, rank};
         if (!place->cluster) {
-            place->cluster = run->spares[worker] ? run->spares[worker] : cf_cluster_make(run->grid);
-            run->spares[worker] = NULL;
+            place->cluster = take_cluster(run, place, worker);
             if (place->cluster) cf_cluster_start(place->cluster, place->number, &place->journal, standing);
         } else if (place->cluster->stop == CF_JOURNAL_IS_FULL) {
             cf_cluster_resume(place->cluster, &place->journal, standing);
@@ -205,34 +213,41 @@ static bool run_waves(schedule *run) {
         for (size_t i = 0; i < run->running; i++)
             if (!settle(run, &run->residents.items[i])) return false;
         const size_t fitting = WAVE_JOURNAL_BYTES * run->running / run->journal_bytes;
-        run->wave = CF_MAX(CF_MIN(fitting, run->largest_wave), (size_t)SMALLEST_WAVE);
+        run->wave = CF_MAX(CF_MIN(fitting, run->largest_wave), run->smallest_wave);
         remove_ended(run);
         if (progress) progress->report(progress->context, (double)run->ended / (double)run->total);
     }
     return true;
 }
 
-bool cf_run_grid(const cf_grid *grid, cf_arena *arena, cf_ptx_report *report, cf_error *error) {
+// Clusters that wait for later ones stay, up to what the GPU holds at once. Their stacks are mostly never touched.
+static size_t most_resident(const cf_grid *grid) {
     const cf_gpu_limits *limits = &grid->launch->target->limits;
+    const size_t by_threads = limits->threads_per_multiprocessor / (grid->warps * CF_LANES);
+    return limits->multiprocessors * CF_MIN(by_threads, (size_t)limits->blocks_per_multiprocessor) / grid->blocks;
+}
+
+bool cf_run_grid(const cf_grid *grid, cf_arena *arena, cf_ptx_report *report, cf_error *error) {
     const size_t cluster_bytes = cf_cluster_bytes(grid);
-    // Clusters that wait for later ones stay, up to what the GPU holds at once.
-    const size_t on_gpu = (size_t)limits->multiprocessors * limits->blocks_per_multiprocessor / grid->blocks;
+    const size_t smallest_wave = CF_MIN(MOST_RUNNING_BYTES / cluster_bytes, (size_t)SMALLEST_WAVE);
     schedule run = {.grid = grid,
-                    .most_resident = CF_MIN(MOST_RESIDENT_BYTES / cluster_bytes, on_gpu),
+                    .most_resident = most_resident(grid),
+                    .smallest_wave = smallest_wave,
                     .largest_wave = CF_MIN(WAVE_BYTES / cluster_bytes, (size_t)LARGEST_WAVE),
-                    .wave = SMALLEST_WAVE,
+                    .wave = smallest_wave,
                     .workers = cf_worker_count(),
                     .total = grid->clusters,
                     .first_fault = UINT64_MAX,
                     .report = report,
                     .error = error};
-    if (!run.most_resident)
+    if (!smallest_wave)
         return cf_fail(error, CF_NOWHERE, "one block's registers and local memory need more than 2 GiB");
     run.spares = cf_alloc(arena, run.workers, sizeof(void *), error);
     if (!run.spares) return false;
     const bool ran = run_waves(&run);
     for (resident *place = run.residents.items; run.places && place < run.residents.items + run.places; place++) {
         cf_cluster_free(place->cluster);
+        cf_cluster_free(place->spare);
         if (place->journal.watched) grid->watcher->free_journal(place->journal.watched);
         cf_journal_free(&place->journal);
     }

@@ -36,6 +36,21 @@ def test_a_read_only_array_stays_as_it_is() -> None:
         conform.launch(ROW_SUMS, block=64, args=[np.ones(64, np.float32), np.frombuffer(bytes(4), np.float32)])
 
 
+def test_as_many_blocks_wait_for_each_other_as_the_gpu_holds() -> None:
+    """An H100 has 132 multiprocessors for 2,048 threads each. With a call, their stacks span 4 GiB here."""
+    ptx = """.version 8.0\n.target sm_90\n.address_size 64
+    .func nothing() { ret; }
+    .entry k(.param .u64 count) { .reg .pred p; .reg .b32 x, blocks; .reg .b64 at;
+        mov.u32 x, %tid.x; setp.ne.u32 p, x, 0; @p ret; call nothing;
+        ld.param.u64 at, [count]; mov.u32 blocks, %nctaid.x; red.add.u32 [at], 1;
+        again: ld.relaxed.gpu.u32 x, [at]; setp.lt.u32 p, x, blocks; @p bra again; ret; }"""
+    count = np.zeros(1, np.uint32)
+    conform.launch(ptx, grid=264, block=1024, args=[count], target="H100")
+    assert count == 264
+    with pytest.raises(conform.KernelFault, match="deadlock"):
+        conform.launch(ptx, grid=265, block=1024, args=[np.zeros(1, np.uint32)], target="H100")
+
+
 def test_a_missing_barrier_is_a_race() -> None:
     arguments = [np.ones(64, np.float32), np.zeros(1, np.float32)]
     with pytest.raises(conform.KernelFault) as raised:
