@@ -350,7 +350,14 @@ bool cf_check_within_cluster(const cf_access *access, const cf_recorded *recorde
     cf_inquiry *inquiry = is_shared ? &watched->of_shared : &watched->of_global;
     bool goes_on = begin(inquiry, is_shared ? &watched->shared : &watched->global, access, recorded);
     if (goes_on && is_shared) runs = visit_tile(&inquiry->visitor, access, runs);
-    for (; goes_on && runs; runs &= runs - 1) goes_on = visit_run(inquiry, &access->runs[cf_first_lane(runs)]);
+    for (const cf_run *previous = NULL; goes_on && runs; runs &= runs - 1) {
+        const cf_run *run = &access->runs[cf_first_lane(runs)];
+        // One visit judges all the lanes that read those bytes. Only undefined bits must reach each of them.
+        const bool is_judged = previous && previous->address == run->address && previous->size == run->size &&
+                               access->kind == CF_READS && !watched->undefined.is_following;
+        goes_on = is_judged || visit_run(inquiry, run);
+        previous = run;
+    }
     if (inquiry->visitor.has_run_out) return cf_out_of_memory(access->warp->cluster);
     return goes_on && (!inquiry->visitor.overlaps_itself || recorded->use != CF_USE_WRITE || check_lanes_agree(access));
 }
