@@ -18,7 +18,7 @@ jobs:
       fail-fast: false
       matrix:
         # A hosted machine has no GPU, so its Vulkan device is a software driver, and its CUDA device is emulated.
-        client: [pytorch-cpu, pytorch-cuda, iree-cpu, iree-vulkan]
+        client: [pytorch-cpu, pytorch-cuda, iree-cpu, iree-vulkan, iree-cuda]
     steps:
       - uses: actions/checkout@v4
       - run: scripts/test-clients ${{ matrix.client }}
