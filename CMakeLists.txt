@@ -43,7 +43,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS conformance/cli/*.c)
 file(GLOB api_sources CONFIGURE_DEPENDS conformance/api/*.c)
 list(REMOVE_ITEM sources ${simd_sources} ${cli_sources} ${api_sources})
 list(FILTER sources EXCLUDE REGEX "/conformance/(runners/(device/main|(cuda|vulkan)/[^/]*)|families/[^/]*/(cuda|vulkan|exhaust))\\.c$")
-list(FILTER sources EXCLUDE REGEX "/conformance/driver/(loader|(cuda|runtime)/[^/]*)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/conformance/driver/(cuda|runtime|loader|smi)/[^/]*$")
 
 # The programs and the tests link this, internals and all. It is not installed.
 add_library(core STATIC ${sources})

@@ -79,8 +79,9 @@ static bool set_environment(const char *libraries, json_t *settings, cf_arena *a
     const char *loader = cf_arena_format(arena, error, "%s/loader.so", libraries);
     const char *python = cf_arena_format(arena, error, "%s/python", libraries);
     const char *for_linker = cf_arena_format(arena, error, "%s/link:%s", libraries, libraries);
-    return loader && python && for_linker && extend("LD_AUDIT", loader, ':', arena, error) &&
-           extend("LD_LIBRARY_PATH", libraries, ':', arena, error) &&
+    const char *programs = cf_arena_format(arena, error, "%s/bin", libraries);
+    return loader && python && for_linker && programs && extend("PATH", programs, ':', arena, error) &&
+           extend("LD_AUDIT", loader, ':', arena, error) && extend("LD_LIBRARY_PATH", libraries, ':', arena, error) &&
            extend("LIBRARY_PATH", for_linker, ':', arena, error) && extend("PYTHONPATH", python, ':', arena, error) &&
            extend("PYTEST_PLUGINS", "conform_emulation.pytest_plugin", ',', arena, error) &&
            extend("NVCC_APPEND_FLAGS", "-cudart shared", ' ', arena, error);

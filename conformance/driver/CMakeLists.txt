@@ -32,13 +32,20 @@ if(TARGET conform-cuda)
 endif()
 
 # It is loaded into every program of the command, so it takes no sanitizer's runtime with it.
-add_library(emulated_loader MODULE loader.c compilers.c)
+add_library(emulated_loader MODULE loader/loader.c loader/compilers.c)
 set_target_properties(emulated_loader PROPERTIES PREFIX "" OUTPUT_NAME loader LIBRARY_OUTPUT_DIRECTORY ${folder})
 target_compile_options(emulated_loader PRIVATE -fno-sanitize=all)
 target_link_options(emulated_loader PRIVATE -fno-sanitize=all)
 target_link_libraries(emulated_loader PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(conform emulated_loader)
 install(TARGETS emulated_loader DESTINATION ${emulated_folder})
+
+add_executable(emulated_smi smi/main.c)
+set_target_properties(emulated_smi PROPERTIES OUTPUT_NAME nvidia-smi RUNTIME_OUTPUT_DIRECTORY ${folder}/bin
+                      INSTALL_RPATH $ORIGIN/..)
+target_link_libraries(emulated_smi PRIVATE emulated_driver)
+add_dependencies(conform emulated_smi)
+install(TARGETS emulated_smi DESTINATION ${emulated_folder}/bin)
 
 # For -lcuda, and for -lcudart with the nvcc of PyPI, which has no such file. They are linker's scripts because a wheel
 # can hold no links.

@@ -14,6 +14,7 @@ HOOKS = {
     "torch": ("torch_device", "install"),
     "torch._inductor.runtime.benchmarking": ("inductor", "stop_timing"),
     "torch._inductor.runtime.triton_heuristics": ("inductor", "take_one_configuration"),
+    "torchvision": ("torch_device", "install_vision"),
     "triton": ("triton_launches", "install"),
 }
 

@@ -109,6 +109,23 @@ def test_the_exit_status(arguments: str, status: int, said: str) -> None:
     assert (ran.returncode, ran.stdout) == (status, "") and said in ran.stderr
 
 
+@pytest.mark.parametrize(
+    ("arguments", "status", "printed"),
+    [
+        ("-L", 0, "GPU 0: NVIDIA H100 (emulated by conform)\n"),
+        ("--query-gpu=compute_cap --format=csv,noheader", 0, "9.0\n"),
+        ("-i 0 --query-gpu=index,memory.total --format=csv", 0, "index, memory.total [MiB]\n0, 81920 MiB\n"),
+        ("--query-gpu=memory.free --format=csv,noheader,nounits", 0, "81920\n"),
+        ("--query-gpu=name,power.draw --format=csv", 2, ""),
+        ("--gpu-reset", 2, ""),
+    ],
+)
+def test_nvidia_smi_describes_the_emulated_gpu(arguments: str, status: int, printed: str) -> None:
+    ran = emulate("nvidia-smi", *arguments.split())
+    assert (ran.returncode, ran.stdout) == (status, printed)
+    assert ("does not implement nvidia-smi's" in ran.stderr) == bool(status)
+
+
 def test_a_signal_reaches_the_command() -> None:
     command = [os.environ["CONFORM_PROGRAM"], "emulate", "--target", "T4", "--", "sh", "-c", "echo; exec sleep 30"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:

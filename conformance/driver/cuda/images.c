@@ -58,11 +58,13 @@ static int out_of_memory(cf_error *error) {
     return CU_ERROR_OUT_OF_MEMORY;
 }
 
-static int no_ptx(const cf_image_ptx *out, int sm, cf_error *error) {
+// `other_sm` is that of any PTX that it does have, or 0.
+static int no_ptx(const cf_image_ptx *out, int sm, uint32_t other_sm, cf_error *error) {
+    const cf_text other_way = other_sm ? cf_format(", or pass --target sm_%" PRIu32, other_sm) : (cf_text){0};
     cf_error_set(error, CF_NOWHERE,
-                 "%s has no PTX that sm_%d can run, and the emulated GPU runs no machine code; build it under 'conform "
-                 "emulate' with -arch=sm_%d, past any cache",
-                 out->name.text, sm, sm);
+                 "%s has no PTX that sm_%d can run, and the emulated GPU runs no machine code; build it anew under "
+                 "'conform emulate' with -arch=sm_%d%s",
+                 out->name.text, sm, sm, other_way.text);
     return CU_ERROR_NO_BINARY_FOR_GPU;
 }
 
@@ -121,7 +123,7 @@ static int from_cubin(span file, int sm, cf_image_ptx *out, cf_error *error) {
         if (!is_ptx) read_options(contents, &out->options);
         if (is_ptx && !append_lines(contents, out)) return out_of_memory(error);
     }
-    return has_ptx ? CU_SUCCESS : no_ptx(out, sm, error);
+    return has_ptx ? CU_SUCCESS : no_ptx(out, sm, 0, error);
 }
 
 static bool decompress(const fat_entry *entry, const uint8_t *packed, void *out) {
@@ -177,16 +179,18 @@ static int from_fat_binary(span image, int sm, cf_image_ptx *out, cf_error *erro
     for (uint32_t ceiling = UINT32_MAX;;) {
         fat_entry entry, best = {0};
         const uint8_t *best_start = NULL;
+        uint32_t ptx_sm = 0;
         for (size_t at = 0; at < entries.size; at += entry.header_size + entry.size) {
             if (!read_at(entries, at, &entry, sizeof entry) || entry.header_size < sizeof entry ||
                 !holds(entries, at + entry.header_size, entry.size))
                 return malformed(error);
+            if (entry.kind == PTX_ENTRY) ptx_sm = entry.sm;
             take_name(&entry, entries.bytes + at, out);
             if (rank_of(&entry, sm) >= ceiling || rank_of(&entry, sm) <= rank_of(&best, sm)) continue;
             best = entry;
             best_start = entries.bytes + at;
         }
-        if (!best_start) return no_ptx(out, sm, error);
+        if (!best_start) return no_ptx(out, sm, ptx_sm, error);
         const int status = from_entry(&best, best_start, sm, out, error);
         if (status != CU_ERROR_NO_BINARY_FOR_GPU) return status;
         ceiling = rank_of(&best, sm);

@@ -21,22 +21,27 @@ KEPT = set(
     _use_miopen_ctc_loss as_strided empty empty_strided is_set_to record_stream resize_ set_ unfold view view_as_complex
     view_as_real""".split()
 )
-# It has one kernel for all devices, which would choose among cuDNN's and cuBLAS's.
-ALSO_REPLACED = ["convolution"]
 
-_library = None  # The registrations last as long as it does.
+_libraries = []  # Registrations last as long as their library does.
 
 
-def _replace_kernels() -> None:
-    global _library
-    _library = torch.library.Library("aten", "IMPL")
-    registered = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
-    names = [name.removeprefix("aten::") for name in registered if name.startswith("aten::")]
-    kernels = {name: Operator(name) for name in names + ALSO_REPLACED if name.partition(".")[0] not in KEPT}
+def _operators(namespace: str) -> dict[str, Callable[..., object]]:
+    registered = (name.partition("::") for name in torch._C._dispatch_get_registrations_for_dispatch_key("CUDA"))
+    names = [name for owner, _, name in registered if owner == namespace and name.partition(".")[0] not in KEPT]
+    return {name: Operator(namespace, name) for name in names}
+
+
+def _replace_kernels(namespace: str, kernels: dict[str, Callable[..., object]]) -> None:
+    _libraries.append(torch.library.Library(namespace, "IMPL"))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # PyTorch warns that a kernel is replaced.
-        for name, kernel in (kernels | {"copy_": copy}).items():
-            _library.m.impl(name, "CUDA", kernel, False)
+        for name, kernel in kernels.items():
+            _libraries[-1].m.impl(name, "CUDA", kernel, False)
+
+
+def install_vision(module: ModuleType) -> None:
+    """Its wheel is built as PyTorch's is."""
+    _replace_kernels("torchvision", _operators("torchvision"))
 
 
 def _count_memory() -> None:
@@ -86,7 +91,9 @@ def install(module: ModuleType) -> None:
     if not torch.version.cuda:
         print("conform: this PyTorch is built without CUDA, so it cannot use the emulated GPU", file=sys.stderr)
         return
-    _replace_kernels()
+    # `convolution` has one kernel for all devices, which would choose among cuDNN's and cuBLAS's.
+    _replace_kernels("aten", _operators("aten") | {"convolution": Operator("aten", "convolution"), "copy_": copy})
+    torch._C._cuda_sleep = lambda cycles: None  # Nothing runs beside the host, so there is nothing to delay.
     _count_memory()
     _allow_forks()
     _profile_only_the_host()

@@ -113,13 +113,13 @@ def _wrap(number: complex, beside: Tensor | int) -> Tensor:
 class Operator:
     """The CUDA kernel for one overload. It learns about the operator at its first call, which keeps the start short."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, namespace: str, name: str) -> None:
+        self.namespace, self.name = namespace, name
         self.function: Callable[..., Any] | None = None
 
     def _learn(self) -> None:
         packet, _, overload = self.name.partition(".")
-        operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        operator = getattr(getattr(getattr(torch.ops, self.namespace), packet), overload or "default")
         base, schema = packet.removesuffix("_"), operator._schema
         self.argument_names = [argument.name for argument in schema.arguments]
         written = [argument for argument in schema.arguments if argument.alias_info and argument.alias_info.is_write]
@@ -140,7 +140,7 @@ class Operator:
         self.is_random = torch.Tag.nondeterministic_seeded in operator.tags and "attention" not in base
         if self.name in SUBSTITUTES:
             self.function = functools.partial(SUBSTITUTES[self.name], operator)
-        elif torch._C._dispatch_has_computed_kernel_for_dispatch_key(f"aten::{self.name}", "CPU"):
+        elif torch._C._dispatch_has_computed_kernel_for_dispatch_key(f"{self.namespace}::{self.name}", "CPU"):
             self.function = operator._op
         else:
             self.function = self._refuse

@@ -1,7 +1,7 @@
 // `conform emulate` puts this library in LD_AUDIT, so the dynamic loader consults it in each process of the command.
 // It answers every request for NVIDIA's driver or runtime with conform's, even one by a full path or through a
 // program's own search path. That is also what keeps a real GPU untouched.
-#include "conformance/driver/loader.h"
+#include "conformance/driver/loader/loader.h"
 
 #include <dlfcn.h>
 #include <libgen.h>

@@ -1,6 +1,6 @@
 // The part of the audit library that makes NVRTC and nvJitLink keep the PTX in their cubins, by adding -lineinfo to the
 // options that a program gives them. Numba and cuda.core load nothing else.
-#include "conformance/driver/loader.h"
+#include "conformance/driver/loader/loader.h"
 
 #include <link.h>
 #include <stddef.h>
