@@ -11,6 +11,7 @@ enum {
     IS_BUTTERFLY_SUM = 1 << 6,
     IS_ACCUMULATOR = 1 << 7,
     IS_FACTOR = 1 << 8,
+    LACKS_TOP_BITS = 1 << 9,
 };
 
 typedef struct {
@@ -80,6 +81,7 @@ static void spread_forward(analysis *facts, const cf_statement *statement) {
     // A sum of two lanes' values is the same in both, unless a product is fused into it.
     if (passed && is_of_floats(form) && (form->opcode == CF_OP_FMA || form->opcode == CF_OP_MAD))
         passed |= IS_BUTTERFLY_SUM;
+    if (carries_offsets(form) && form->opcode != CF_OP_SHL) passed |= sources & LACKS_TOP_BITS;
     // ptxas gives both sides of a mov one register.
     if (form->opcode == CF_OP_MOV) passed |= sources & IS_ACCUMULATOR;
     CF_EACH_ITEM(item, statement) add(facts, item, item->is_written ? passed : 0);
@@ -168,17 +170,28 @@ static uint8_t traits_of(const analysis *facts, const cf_statement *statement) {
     if (may_make_infinity(form))
         traits |= CF_MAY_MAKE_INFINITY | (overwrites_source(statement) ? CF_OVERWRITES_SOURCE : 0);
     if (results & FEEDS_ADDRESS && carries_offsets(form))
-        traits |= CF_FEEDS_ADDRESS | (may_wrap(form) ? CF_MAY_WRAP : 0);
+        traits |= CF_FEEDS_ADDRESS | (may_wrap(form) && !(sources & LACKS_TOP_BITS) ? CF_MAY_WRAP : 0);
     if (results & IS_EXTENDED_WITH_SIGN) traits |= CF_IS_TAKEN_AS_SIGNED;
     if (form->opcode != CF_OP_WGMMA_MMA_ASYNC && (results & (IS_ACCUMULATOR | IS_FACTOR) || sources & IS_ACCUMULATOR))
         traits |= CF_TOUCHES_PRODUCT;
     return (uint8_t)traits;
 }
 
+// Where a shift will drop the top bits, LLVM clears them in a negative number: (n - 1) * h << 6 becomes
+// (n + 0x3ffffff) * h << 6, which wraps on purpose. Such a literal starts with a long run of ones.
+static bool is_shortened_negative(const cf_register_row *row) {
+    enum { FEWEST_BITS = 20, ONES = 12 };
+    if (row->kind != CF_CONSTANT_ROW || row->value >> 31 || !(row->value >> (FEWEST_BITS - 1))) return false;
+    const int bits = 64 - __builtin_clzll(row->value);
+    return row->value >> (bits - ONES) == (1U << ONES) - 1;
+}
+
 static void analyse(const cf_kernel *kernel, analysis *facts) {
     // A pass follows every trail that runs with the text, so only loops need more. No compiler nests so many.
     enum { MOST_PASSES = 32 };
     for (size_t i = 0; i < kernel->statement_count; i++) seed(facts, &kernel->code[i]);
+    for (size_t i = 0; i < kernel->row_count; i++)
+        if (is_shortened_negative(&kernel->rows[i])) facts->rows[i] |= LACKS_TOP_BITS;
     for (size_t pass = 0; facts->has_changed || !pass; pass++) {
         facts->has_changed = false;
         for (size_t i = kernel->statement_count; i > 0; i--) spread_backward(facts, &kernel->code[i - 1]);
