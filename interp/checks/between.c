@@ -87,7 +87,7 @@ static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     const hearing *heard = (const hearing *)visitor;
     const cf_grid *grid = heard->checker->grid;
     const cf_record *later = later_of(visitor);
-    const bool is_note = !visitor->leaves_no_record && cf_are_both_volatile(visitor->use, conflict->earlier_use);
+    const bool is_note = !visitor->leaves_no_record && cf_is_meant(heard->checker, visitor, conflict);
     if (is_note && !cf_wants_note(grid, heard->journal, CF_PTX_RACE, grid->kernel->code[later->statement].line))
         return true;
     const cf_lack lack = is_note ? CF_LACKS_ALL_ORDER : find_lack(heard, conflict);

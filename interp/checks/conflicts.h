@@ -87,9 +87,6 @@ static inline bool cf_visit_line(cf_visitor *visitor, uint32_t *line, unsigned c
 static inline bool cf_use_writes(cf_use use) {
     return use != CF_USE_READ && use != CF_USE_STRONG_READ && use != CF_USE_VOLATILE_READ;
 }
-static inline bool cf_are_both_volatile(cf_use a, cf_use b) {
-    return a >= CF_USE_VOLATILE_READ && b >= CF_USE_VOLATILE_READ;
-}
 
 // Whether the history has a write for any of the bytes.
 bool cf_has_been_written(cf_history *history, uint64_t address, uint32_t size);

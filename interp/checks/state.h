@@ -157,6 +157,8 @@ typedef struct {
 // within.c
 bool cf_record_access(const cf_access *access, cf_recorded *out);
 bool cf_check_within_cluster(const cf_access *access, const cf_recorded *recorded, uint32_t runs);
+// Whether a race is between accesses that their author meant to be unordered, and so is only a note.
+bool cf_is_meant(const cf_checker *checker, const cf_visitor *visitor, const cf_conflict *conflict);
 // between.c
 bool cf_check_between_clusters(const cf_access *access, const cf_recorded *recorded, uint32_t runs);
 bool cf_publish_accesses(cf_watcher *watcher, cf_journal *journal, cf_finding *out);

@@ -146,6 +146,21 @@ static bool repeats_a_sum(const cf_inquiry *inquiry, const cf_conflict *conflict
     return false;
 }
 
+// Before PTX had a memory model, a look-back stored its flag and value in one word, past the first cache.
+static bool is_flag_and_poll(const cf_checker *checker, uint32_t store, uint32_t load) {
+    const cf_form *of_store = checker->grid->kernel->code[store].form,
+                  *of_load = checker->grid->kernel->code[load].form;
+    return of_store->opcode == CF_OP_ST && (cf_has(of_store, CF_M_CG) || cf_has(of_store, CF_M_WT)) &&
+           checker->traits->of[load] & CF_POLLS && cf_is_strong(of_load);
+}
+
+bool cf_is_meant(const cf_checker *checker, const cf_visitor *visitor, const cf_conflict *conflict) {
+    const uint32_t earlier = conflict->earlier->statement,
+                   later = cf_record_at(visitor->history, visitor->record)->statement;
+    const bool are_volatile = visitor->use >= CF_USE_VOLATILE_READ && conflict->earlier_use >= CF_USE_VOLATILE_READ;
+    return are_volatile || is_flag_and_poll(checker, earlier, later) || is_flag_and_poll(checker, later, earlier);
+}
+
 static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     const cf_inquiry *inquiry = (const cf_inquiry *)visitor;
     const cf_access *access = inquiry->access;
@@ -153,12 +168,11 @@ static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     cf_watched *watched = cluster->watched;
     const cf_record *earlier = conflict->earlier, *later = cf_record_at(visitor->history, visitor->record);
     const cf_lack lack = find_lack(inquiry, conflict);
-    const bool reads = access->kind == CF_READS,
-               is_volatile = cf_are_both_volatile(visitor->use, conflict->earlier_use);
+    const bool reads = access->kind == CF_READS, is_meant = cf_is_meant(watched->checker, visitor, conflict);
     // GPUs are known to need the proxy fence only for shared memory.
     const bool is_borne = lack == CF_LACKS_PROXY_FENCE && access->space == CF_GLOBAL;
     cf_ptx_fault kind = is_borne ? CF_PTX_CONTRACT : cf_fault_for(lack);
-    if (is_volatile) kind = CF_PTX_RACE;
+    if (is_meant) kind = CF_PTX_RACE;
     if (cf_is_ignored(cluster->grid, kind) || (!reads && repeats_a_sum(inquiry, conflict))) return true;
 
     bool is_new;
@@ -167,7 +181,7 @@ static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     cf_finding *finding = cf_finding_of(watched, cause);
     if (is_new) cf_describe_conflict(finding, watched->checker, access->space, later, visitor->use, conflict, lack);
     finding->fault = kind;
-    if (is_volatile || is_borne)
+    if (is_meant || is_borne)
         return cf_add_note(cluster->grid, cluster->journal, finding) || cf_stop_with(cluster, finding);
     if (reads) return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
 
