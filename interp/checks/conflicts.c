@@ -139,6 +139,12 @@ static bool reads_nothing(const cf_visitor *visitor, const cf_state *state, unsi
 }
 
 void cf_remember_step(cf_visitor *visitor, uint32_t from, unsigned circumstances, struct cf_step *place) {
+    // A tile's states lie evenly apart, so two that share a place would evict each other all the time.
+    struct cf_step *neighbour = &visitor->steps[(size_t)(place - visitor->steps) ^ 1];
+    const struct cf_step evicted = *place;
+    *place = *neighbour;
+    if (evicted.key) *neighbour = evicted;
+    if (place->key == cf_step_key(from, circumstances)) return;
     const cf_state *state = cf_state_at(visitor->history, from);
     const cf_use use = use_in(visitor, state, circumstances);
     cf_conflict question = {.lanes = cf_record_at(visitor->history, visitor->record)->by.lanes};

@@ -336,17 +336,21 @@ static bool visit_run(cf_inquiry *inquiry, const cf_run *run) {
 
 // Swizzled tiles come as single chunks, each of which is a line, or as pairs of them. Gives the runs that are left.
 CF_INLINE uint32_t visit_chunks(cf_visitor *visitor, const cf_access *access, uint32_t size, bool stores) {
-    uint32_t *lines = visitor->history->lines.items, left = 0;
-    const cf_run *run = access->runs;
-    for (uint32_t i = 0, count = (uint32_t)access->run_count; i < count; i++, run++) {
-        const bool is_equal = stores && memcmp(run->bytes, access->data + run->offset, size) == 0;
-        const unsigned circumstances = CF_BYTES_START_UNWRITTEN | (is_equal ? CF_BYTES_ARE_EQUAL : 0);
+    uint32_t *const lines = visitor->history->lines.items, left = 0;
+    const cf_run *const runs = access->runs, *const end = runs + access->run_count;
+    const uint8_t *const data = access->data;
+    struct cf_step step = {0}; // Neighbours mostly take the same one.
+    for (const cf_run *run = runs; run < end; run++) {
         uint32_t *first = &lines[run->address / CF_CHUNK], *last = first + size / CF_CHUNK - 1;
-        if (run->size == size && run->address % CF_CHUNK == 0 && *first == *last &&
-            cf_visit_line(visitor, first, circumstances))
-            *last = *first;
+        const bool is_whole = run->size == size && run->address % CF_CHUNK == 0 && *first == *last && *first < CF_SPLIT;
+        const bool is_equal = stores && is_whole && memcmp(run->bytes, data + run->offset, size) == 0;
+        const unsigned circumstances = CF_BYTES_START_UNWRITTEN | (is_equal ? CF_BYTES_ARE_EQUAL : 0);
+        if (is_whole && step.key != cf_step_key(*first, circumstances))
+            step = *cf_step_from(visitor, *first, circumstances);
+        if (is_whole && !step.needs_look)
+            *first = *last = step.to;
         else
-            left |= 1U << i;
+            left |= 1U << (run - runs);
     }
     return left;
 }

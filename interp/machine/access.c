@@ -41,6 +41,17 @@ static bool is_one_run(const cf_access *access) {
     return !differences;
 }
 
+static size_t join_all(const uint64_t addresses[CF_LANES], uint32_t size, cf_run runs[CF_LANES]) {
+    cf_run *run = runs;
+    for (uint32_t first = 0, end; first < CF_LANES; first = end, run++) {
+        for (end = first + 1; end < CF_LANES && addresses[end] == addresses[end - 1] + size;) end++;
+        run->address = addresses[first];
+        run->size = (end - first) * size;
+        run->offset = first * size;
+    }
+    return (size_t)(run - runs);
+}
+
 static size_t make_runs(const cf_access *access, bool joins, cf_run runs[CF_LANES]) {
     const uint32_t size = access->size;
     if (joins && is_one_run(access)) {
@@ -58,6 +69,7 @@ static size_t make_runs(const cf_access *access, bool joins, cf_run runs[CF_LANE
         }
         return CF_LANES;
     }
+    if (access->pieces == CF_ALL_LANES && !access->order) return join_all(access->addresses, size, runs);
     size_t count = 0;
     uint64_t next_address = 0;
     uint32_t next_piece = CF_LANES;
@@ -101,12 +113,23 @@ static bool locate_global(const cf_access *access, cf_run *run) {
     return true;
 }
 
+static bool locate_in_one_block(uint8_t *memory, const uint32_t *ends, cf_run *runs, size_t count) {
+    int64_t room = 0; // Its sign says whether any run ends past its variable.
+    for (cf_run *run = runs; run < runs + count; run++) {
+        run->bytes = memory + run->address;
+        run->allocation = NULL;
+        room |= (int64_t)(ends[run->address / CF_CHUNK] - run->address - run->size);
+    }
+    return room >= 0;
+}
+
 // Mostly all runs lie in the block of the first. Those in tensor memory are within bounds already.
 static bool locate_all_shared(const cf_access *access, cf_run *runs, size_t count) {
     const cf_cluster *cluster = access->warp->cluster;
     const uint32_t block_bytes = cluster->grid->shared_bytes, *ends = cluster->grid->shared_ends;
     uint8_t *memory = cluster->shared;
     const bool is_in_tensor_memory = count && runs->address >= (uint64_t)cluster->grid->blocks * block_bytes;
+    if (cluster->grid->blocks == 1 && !is_in_tensor_memory) return locate_in_one_block(memory, ends, runs, count);
     uint32_t block_start = 0;
     for (cf_run *run = runs; run < runs + count; run++) {
         const uint32_t address = (uint32_t)run->address;

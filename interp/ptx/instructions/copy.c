@@ -11,6 +11,14 @@ static uint64_t source_size(const cf_warp *warp, const cf_statement *statement, 
     return cf_raw_value(warp, given, lane);
 }
 
+static bool may_have_short_source(const cf_warp *warp, const cf_statement *statement, uint32_t size) {
+    if (!cf_item_count(statement, CF_O_SOURCE_SIZE)) return false;
+    const cf_register *given = cf_items(statement, CF_O_SOURCE_SIZE);
+    uint32_t differences = given->bits != 32;
+    for (size_t lane = 0; lane < CF_LANES; lane++) differences |= warp->rows[given->row][lane] ^ size;
+    return differences;
+}
+
 static bool read_part(const cf_access *whole, uint32_t lane, uint64_t size) {
     if (size > whole->size)
         return cf_fault(whole->warp, whole->statement, lane, CF_PTX_ILLEGAL,
@@ -41,7 +49,7 @@ static bool run_copy(cf_warp *warp, const cf_statement *statement, uint32_t lane
     access.addresses = addresses;
     access.data = warp->cluster->scratch;
     cf_lane_addresses(warp, cf_items(statement, CF_O_FROM), addresses);
-    CF_EACH_LANE(lane, cf_item_count(statement, CF_O_SOURCE_SIZE) ? lanes : 0) {
+    CF_EACH_LANE(lane, may_have_short_source(warp, statement, size) ? lanes : 0) {
         const uint64_t given = source_size(warp, statement, lane, size);
         if (given == size) continue;
         access.pieces &= ~(1U << lane);

@@ -46,32 +46,11 @@ static void negate(cf_matrix matrix, size_t count) {
         cf_store(size, matrix.data, i, cf_load(size, matrix.data, i) ^ cf_sign_bit(matrix.dtype));
 }
 
-// Two registers in turn hold the even and the odd columns of an 8 x 8 patch of 32-bit sums.
-CF_INLINE void move_patch(uint32_t *restrict even, uint32_t *restrict odd, uint32_t *restrict patch, size_t stride,
-                          bool to_registers) {
-    uint32_t rows[8 * 8];
-    for (size_t row = 0; to_registers && row < 8; row++) memcpy(rows + 8 * row, patch + row * stride, sizeof rows / 8);
-#pragma omp simd
-    for (size_t lane = 0; lane < CF_LANES; lane++) {
-        if (to_registers)
-            even[lane] = rows[2 * lane], odd[lane] = rows[2 * lane + 1];
-        else
-            rows[2 * lane] = even[lane], rows[2 * lane + 1] = odd[lane];
-    }
-    for (size_t row = 0; !to_registers && row < 8; row++) memcpy(patch + row * stride, rows + 8 * row, sizeof rows / 8);
-}
-
-CF_INLINE void move_sums(cf_warp *warp, const cf_statement *statement, void *matrix, bool to_registers) {
+static void move_sums(cf_warp *warp, const cf_statement *statement, void *matrix, bool to_registers) {
     const cf_product_form *form = statement->form->detail;
     const cf_layout *layout = &form->product.layouts[CF_OPERAND_D];
     const cf_register *items = statement->operands;
     const size_t first = warp->number % CF_WARPGROUP * CF_LANES;
-    if (form->has_engine && cf_size(layout->dtype) == 4) {
-        for (size_t slot = 0; slot < layout->slots; slot += 2)
-            move_patch(warp->rows[items[slot].row], warp->rows[items[slot + 1].row],
-                       (uint32_t *)matrix + cf_layout_position(layout, first, slot), layout->columns, to_registers);
-        return;
-    }
     for (uint32_t lane = 0; lane < CF_LANES; lane++) {
         if (to_registers)
             cf_matrix_to_registers(warp, lane, items, layout, first + lane, matrix);
@@ -80,19 +59,14 @@ CF_INLINE void move_sums(cf_warp *warp, const cf_statement *statement, void *mat
     }
 }
 
-// Each 8 columns take four registers: two for the upper 8 rows, and two for the lower.
-CF_INLINE void move_tile(cf_warp *warp, const cf_register *items, size_t columns, uint32_t *tile, bool to_registers) {
-    for (size_t slot = 0; slot < columns / 2; slot += 2)
-        move_patch(warp->rows[items[slot].row], warp->rows[items[slot + 1].row],
-                   tile + slot / 2 % 2 * 8 * CF_TILE_COLUMNS + slot / 4 * 8, CF_TILE_COLUMNS, to_registers);
-}
-
 // A warp's rows are one strip, so f32 sums can go straight from its registers to a tile and back.
 static void multiply_in_registers(cf_warp *group, const cf_statement *statement, cf_matrix a, cf_matrix b,
                                   bool keeps_sums) {
     const cf_product_form *form = statement->form->detail;
     const cf_tile *shape = &form->instruction.tile;
     cf_product_room *room = cf_room_of(group);
+    cf_sums_mover *const to_tile = CF_SIMD_PICK(form->engine.isa, cf_sums_to_tile);
+    cf_sums_mover *const from_tile = CF_SIMD_PICK(form->engine.isa, cf_sums_from_tile);
     cf_packed strips[CF_WARPGROUP];
     for (size_t i = 0; i < CF_WARPGROUP; i++)
         strips[i] =
@@ -104,9 +78,11 @@ static void multiply_in_registers(cf_warp *group, const cf_statement *statement,
         const cf_register *items = statement->operands + column / 2;
         for (size_t i = 0; i < CF_WARPGROUP; i++) {
             if (!keeps_sums || columns < CF_TILE_COLUMNS) memset(room->tile, 0, CF_TILE_SIZE * sizeof(float));
-            if (keeps_sums) move_tile(&group[i], items, columns, (uint32_t *)room->tile, false);
+            float *registers[CF_TILE_COLUMNS / 2];
+            for (size_t j = 0; j < columns / 2; j++) registers[j] = (float *)group[i].rows[items[j].row];
+            if (keeps_sums) to_tile(registers, columns / 2, (float *)room->tile);
             cf_multiply_tile(&form->engine, &strips[i], &panel, room->tile);
-            move_tile(&group[i], items, columns, (uint32_t *)room->tile, true);
+            from_tile(registers, columns / 2, (float *)room->tile);
         }
     }
 }

@@ -16,6 +16,10 @@ typedef struct {
 typedef bool cf_fragment_kernel(const cf_mma_unit *unit, const cf_fragments *fragments);
 cf_fragment_kernel CF_OF_EACH_ISA(cf_fragment, );
 
+// Between a tile and the registers in which a warp holds 16 rows of wgmma's f32 sums, four for each 8 columns.
+typedef void cf_sums_mover(float *const *registers, size_t count, float *tile);
+cf_sums_mover CF_OF_EACH_ISA(cf_sums_to_tile, ), CF_OF_EACH_ISA(cf_sums_from_tile, );
+
 // NULL if none serves the instruction.
 static inline cf_fragment_kernel *cf_fragment_kernel_for(const cf_instruction *instruction, const cf_mma_unit *unit,
                                                          cf_isa isa) {

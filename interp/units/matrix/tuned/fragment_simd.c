@@ -117,3 +117,34 @@ bool CF_OF_THIS_ISA(cf_fragment)(const cf_mma_unit *unit, const cf_fragments *fr
     for (size_t v = 0; v < CF_NARROW_VECTORS; v++) memcpy(fragments->d[v], results[v], sizeof results[v]);
     return true;
 }
+
+typedef float eight VECTOR(8 * sizeof(float));
+
+// Two registers hold the even and the odd columns of 8 x 8 sums, a row in each quad. Four hold 16 x 8.
+CF_INLINE float *patch_of(float *tile, size_t first_register) {
+    return tile + first_register / 2 % 2 * 8 * CF_TILE_COLUMNS + first_register / 4 * 8;
+}
+
+void CF_OF_THIS_ISA(cf_sums_to_tile)(float *const *registers, size_t count, float *tile) {
+    for (size_t i = 0; i < count; i += 2) {
+        const eight *evens = (const eight *)registers[i], *odds = (const eight *)registers[i + 1];
+        float *row = patch_of(tile, i);
+        UNROLLED for (size_t pair = 0; pair < WARP / 8; pair++, row += (size_t)2 * CF_TILE_COLUMNS) {
+            const eight e = evens[pair], o = odds[pair];
+            *(eight *)row = (eight){e[0], o[0], e[1], o[1], e[2], o[2], e[3], o[3]};
+            *(eight *)(row + CF_TILE_COLUMNS) = (eight){e[4], o[4], e[5], o[5], e[6], o[6], e[7], o[7]};
+        }
+    }
+}
+
+void CF_OF_THIS_ISA(cf_sums_from_tile)(float *const *registers, size_t count, float *tile) {
+    for (size_t i = 0; i < count; i += 2) {
+        eight *evens = (eight *)registers[i], *odds = (eight *)registers[i + 1];
+        const float *row = patch_of(tile, i);
+        UNROLLED for (size_t pair = 0; pair < WARP / 8; pair++, row += (size_t)2 * CF_TILE_COLUMNS) {
+            const eight a = *(const eight *)row, b = *(const eight *)(row + CF_TILE_COLUMNS);
+            evens[pair] = (eight){a[0], a[2], a[4], a[6], b[0], b[2], b[4], b[6]};
+            odds[pair] = (eight){a[1], a[3], a[5], a[7], b[1], b[3], b[5], b[7]};
+        }
+    }
+}
