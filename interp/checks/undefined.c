@@ -1,6 +1,7 @@
 // Undefined values in memory. A value is undefined if nothing wrote it, if its read raced, or if it lies outside its
 // view. That is a fault only once it decides a result, an address or a branch.
 #include "interp/checks/state.h"
+#include "interp/machine/access.h"
 #include "interp/machine/cluster.h"
 
 #include <stdlib.h>
@@ -168,7 +169,7 @@ static bool follow_write(const cf_access *access, const cf_run *run, uint8_t *he
 }
 
 bool cf_follow_access(const cf_access *access) {
-    const cf_undefined *undefined = &cf_watched_of(access->warp)->undefined;
+    cf_undefined *undefined = &cf_watched_of(access->warp)->undefined;
     uint8_t *all = access->space == CF_SHARED ? undefined->shared : undefined->local;
     uint8_t *causes = access->space == CF_SHARED ? undefined->shared_causes : undefined->local_causes;
     for (const cf_run *run = access->runs; run < access->runs + access->run_count; run++) {
@@ -176,6 +177,11 @@ bool cf_follow_access(const cf_access *access) {
         if (held && access->kind != CF_WRITES && !follow_read(access, run, held, causes)) return false;
         if ((access->kind == CF_WRITES || access->kind == CF_UPDATES) && !follow_write(access, run, held, causes))
             return false;
+    }
+    uint8_t *masks = access->is_broadcast && undefined->scratch_end ? masks_of_data(access) : NULL;
+    if (masks) {
+        cf_repeat_first_piece(masks, access->size);
+        note_masks(undefined, masks + (size_t)CF_LANES * access->size, undefined->scratch_cause);
     }
     return true;
 }

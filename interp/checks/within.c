@@ -35,7 +35,7 @@ bool cf_record_access(const cf_access *access, cf_recorded *out) {
     if (access->owner != CF_EACH_ITS_OWN) return true;
     out->record.size = access->size;
     out->record.start = (uint32_t)access->runs->address - access->runs->offset;
-    if (access->run_count == 1) return true;
+    if (access->run_count == 1 && !access->is_broadcast) return true;
     for (size_t lane = 0; lane < CF_LANES; lane++) out->room.addresses[lane] = (uint32_t)access->addresses[lane];
     out->pattern = &out->room;
     return true;

@@ -186,6 +186,7 @@ static bool read_runs(const cf_access *access) {
             !cf_journal_overlay(journal, run->bytes, to, run->size))
             return cf_out_of_memory(access->warp->cluster);
     }
+    if (access->is_broadcast) cf_repeat_first_piece(access->data, access->size);
     return true;
 }
 
@@ -282,6 +283,19 @@ static bool locate_overhang(cf_access *access, cf_run *run) {
     return false;
 }
 
+// Compilers load a scalar in every lane.
+static bool is_broadcast(const cf_access *access) {
+    const bool is_plain_load = access->kind == CF_READS && access->owner == CF_EACH_ITS_OWN && !access->observes;
+    if (!is_plain_load || access->pieces != CF_ALL_LANES || access->addresses[1] != access->addresses[0]) return false;
+    uint64_t differences = 0;
+    for (size_t i = 0; i < CF_LANES; i++) differences |= access->addresses[i] ^ access->addresses[0];
+    return !differences;
+}
+
+void cf_repeat_first_piece(uint8_t *data, size_t size) {
+    for (size_t filled = size; filled < CF_LANES * size; filled *= 2) memcpy(data + filled, data, filled);
+}
+
 // The access is in one of the three spaces that a watcher knows.
 static bool transfer_located(const cf_access *asked, const uint64_t *places) {
     cf_cluster *cluster = asked->warp->cluster;
@@ -289,8 +303,11 @@ static bool transfer_located(const cf_access *asked, const uint64_t *places) {
     cf_access located = *asked, *access = &located;
     access->addresses = places;
     access->runs = runs;
-    access->run_count = make_runs(access, true, runs);
+    access->is_broadcast = is_broadcast(access);
+    if (access->is_broadcast) runs[0] = (cf_run){places[0], access->size};
+    access->run_count = access->is_broadcast ? 1 : make_runs(access, true, runs);
     if (!locate_all(access, runs, access->run_count)) {
+        access->is_broadcast = false;
         // Pieces that lie side by side may still be in different regions.
         access->run_count = make_runs(access, false, runs);
         for (cf_run *run = runs; run < runs + access->run_count; run++)

@@ -56,6 +56,9 @@ static inline bool cf_prepare_to_reduce(cf_warp *warp) {
     return !warp->cluster->grid->plan->observes_global || cf_take_turn(warp);
 }
 
+// Gives each lane a copy.
+void cf_repeat_first_piece(uint8_t *data, size_t size);
+
 // Why the piece that starts a run is out of bounds.
 cf_text cf_piece_outside_text(const cf_access *access, const cf_run *run);
 bool cf_report_misaligned(cf_warp *warp, const cf_statement *statement, uint32_t lane, uint64_t address,

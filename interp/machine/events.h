@@ -71,6 +71,7 @@ typedef struct {
     // The machine fills these in.
     const cf_run *runs;
     size_t run_count;
+    bool is_broadcast;    // All pieces read the same bytes, so only the first has a run.
     uint32_t overhanging; // A mask of the runs that are only the start of a piece, whose memory ends there.
 } cf_access;
 

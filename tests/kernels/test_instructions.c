@@ -172,14 +172,22 @@ static const char *const common =
     "rrr,"
     "rem.u32 rrr,rem.s32 rrr,div.rn.f32 rrr,rcp.rn.f32 rr,sqrt.rn.f32 rr,div.approx.ftz.f32 rrr,div.full.ftz.f32 rrr,"
     "rcp.approx.f32 rr,rcp.approx.ftz.f32 rr,add.f16 hhh,add.bf16x2 rrr,sub.f16x2 rrr,sub.bf16 hhh,mul.f16x2 rrr,"
-    "mul.bf16 hhh,fma.rn.f16 hhhh,fma.rn.f16x2 rrrr,fma.rn.bf16 hhhh,fma.rn.bf16x2 rrrr";
+    "mul.bf16 hhh,fma.rn.f16 hhhh,fma.rn.f16x2 rrrr,fma.rn.bf16 hhhh,fma.rn.bf16x2 rrrr,"
+    "add.s16 hhh,sub.u16 hhh,mul.lo.s16 hhh,shl.b16 hhr,shr.u16 hhr,cvt.s32.s16 rh,neg.s64 dd,min.s64 ddd,max.s64 ddd,"
+    "shr.u64 ddr,shr.s64 ddr,min.ftz.f32 rrr,max.NaN.f32 rrr,min.NaN.f32 rrr,neg.ftz.f32 rr,abs.f32 rr,abs.ftz.f32 rr,"
+    "copysign.f32 rrr,cvt.sat.f32.f32 rr,cvt.ftz.sat.f32.f32 rr,cvt.rni.f32.f32 rr,cvt.rni.ftz.f32.f32 rr,"
+    "cvt.rzi.s32.f32 rr,cvt.rzi.ftz.s32.f32 rr,cvt.rni.s32.f32 rr,cvt.rni.ftz.s32.f32 rr,cvt.rn.f32.u32 rr,"
+    "fma.rm.f32 rrrr,fma.rm.ftz.f32 rrrr,fma.rz.f32 rrrr,fma.rz.ftz.f32 rrrr,add.f64 ddd,sub.f64 ddd,mul.f64 ddd,"
+    "fma.rn.f64 dddd";
 
 // Small numbers, values at the edges of f32, and any bits.
 static uint64_t hard_word(stream *random) {
-    static const uint32_t edges[] = {0, 0x007fffff, 0x00800000, 0x1f800000, 0x20000000, ONE, 0x477fe000, 0x7f800000};
+    static const uint32_t edges[] = {0,   0x007fffff, 0x00800000, 0x1f800000, 0x20000000, 0x3f000000,
+                                     ONE, 0x40200000, 0x477fe000, 0x4f000000, 0x7f800000};
     const uint64_t word = next_word(random);
     if (word % 4 == 0) return next_below(random, 70);
-    return word % 4 == 1 ? next_word(random) : (edges[word >> 8 & 7] + (word >> 16) % 3 - 1) ^ (word & 1U << 31);
+    return word % 4 == 1 ? next_word(random)
+                         : (edges[(word >> 32) % CF_COUNT(edges)] + (word >> 16) % 3 - 1) ^ (word & 1U << 31);
 }
 
 // As f16, as bf16, and as the top of an f32, it is normal and far from the ends of the range.

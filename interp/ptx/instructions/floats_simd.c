@@ -50,6 +50,51 @@ bool CF_OF_THIS_ISA(cf_divide_approximately)(cf_warp *warp, const cf_statement *
     return true;
 }
 
+// Not inlined, so that none of its arithmetic can move across the change of rounding mode.
+__attribute__((noinline)) static void fuse_all(const f32 sources[3][CF_LANES], f32 *out) {
+    EACH(i) out[i] = fmaf(sources[0][i], sources[1][i], sources[2][i]);
+}
+
+// CUDA's exp reduces its argument so. A result near zero is rare, and this mode may have flushed it.
+bool CF_OF_THIS_ISA(cf_fuse_directed)(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const u32 signs[] = {(u32)statement->negates_product << 31, 0, (u32)statement->negates_sum << 31};
+    const bool flushes = cf_has(statement->form, CF_M_FTZ);
+    f32 sources[3][CF_LANES], sums[CF_LANES];
+    u32 is_rare[CF_LANES], results[CF_LANES];
+    for (unsigned item = 0; item < 3; item++) {
+        const u32 *given = ROW(u32, item + 1);
+        EACH(i) sources[item][i] = real((flushes ? flush(given[i]) : given[i]) ^ signs[item]);
+    }
+    const uint64_t mode = v_enter_mode(statement->form->mode == CF_DOWN ? V_DOWNWARD : V_TOWARD_ZERO);
+    fuse_all((const f32(*)[CF_LANES])sources, sums);
+    v_leave_mode(mode);
+    EACH(i) results[i] = kept(sums[i]), is_rare[i] = (results[i] & MAGNITUDE) <= SMALLEST_NORMAL;
+    if (any_lane(is_rare, lanes)) return statement->form->run(warp, statement, lanes);
+    store_u32(ROW(u32, 0U), results, lanes);
+    return true;
+}
+
+// The host and the GPU differ only in which NaN they give.
+bool CF_OF_THIS_ISA(cf_compute_doubles)(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
+    const cf_opcode opcode = statement->form->opcode;
+    const u64 product_sign = (u64)statement->negates_product << 63;
+    const u64 sum_sign = (u64)(statement->negates_sum || opcode == CF_OP_SUB) << 63;
+    const u64 *a = ROW(u64, 1U), *b = ROW(u64, 2U), *c = ROW(u64, 3U);
+    double factors[CF_LANES], addends[CF_LANES];
+    u64 results[CF_LANES];
+    u32 is_rare[CF_LANES];
+    EACH(i) factors[i] = opcode == CF_OP_ADD || opcode == CF_OP_SUB ? 1 : cf_f64_from_bits(b[i]);
+    EACH(i) addends[i] = opcode == CF_OP_MUL ? -0.0 : cf_f64_from_bits(c[i] ^ sum_sign);
+    EACH(i) {
+        const double sum = fma(cf_f64_from_bits(a[i] ^ product_sign), factors[i], addends[i]);
+        results[i] = cf_f64_bits(sum);
+        is_rare[i] = isnan(sum) != 0;
+    }
+    if (any_lane(is_rare, lanes)) return statement->form->run(warp, statement, lanes);
+    store_u64(ROW(u64, 0U), results, lanes);
+    return true;
+}
+
 CF_INLINE void widen(cf_dtype dtype, const u32 *words, unsigned shift, f32 *out) {
     for (size_t i = 0; i < CF_LANES; i += LANES) {
         const vu32 halves = *(const vu32 *)(words + i) >> shift & 0xffff;

@@ -70,4 +70,5 @@ CF_INLINE u32 flushed_fma(f32 a, f32 b, f32 c) { return flushed_by(fmaf(a, b, c)
 CF_INLINE u32 to_bf16(u32 x) { return is_nan(x) ? 0x7fff : (x + 0x7fff + (x >> 16 & 1)) >> 16; }
 
 // Those of floats_simd.c.
-cf_handler CF_OF_THIS_ISA(cf_divide_approximately), CF_OF_THIS_ISA(cf_fuse_halves);
+cf_handler CF_OF_THIS_ISA(cf_divide_approximately), CF_OF_THIS_ISA(cf_fuse_halves), CF_OF_THIS_ISA(cf_fuse_directed),
+    CF_OF_THIS_ISA(cf_compute_doubles);

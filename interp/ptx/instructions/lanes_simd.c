@@ -16,6 +16,16 @@ CF_INLINE unsigned float_relation(u32 a, u32 b) {
     return isunordered(real(a), real(b)) ? CF_IS_UNORDERED : RELATION(real(a), real(b));
 }
 
+CF_INLINE u32 saturated(u32 x) { return is_nan(x) | ((s32)x < 0) ? 0 : CF_MIN(x, cf_f32_bits(1)); }
+
+// Toward zero, with 0 for NaN, and the nearest end of the range for what lies beyond.
+CF_INLINE u32 integer_of(f32 x) {
+    const u32 bits = cf_f32_bits(x), limit = cf_f32_bits(0x1p31F);
+    const bool fits = (bits & MAGNITUDE) < limit;
+    const u32 whole = (u32)(s32)real(fits ? bits : 0), end = (u32)INT32_MAX + (bits >> 31);
+    return fits | is_nan(bits) ? whole : end;
+}
+
 CF_INLINE u32 picked_byte(u32 a, u32 b, u32 digit) {
     const u32 byte = (digit & 4 ? b : a) >> 8 * (digit & 3) & 0xff;
     return digit & 8 ? (byte >> 7) * 0xff : byte;
@@ -57,6 +67,11 @@ ON_32(invert_32, ~a)
 ON_32(multiply_unsigned_high, (u64)a *b >> 32)
 ON_32(multiply_signed_high, (u64)((s64)(s32)a *(s32)b) >> 32)
 ON_32(compare_signed_16, (RELATION((int16_t)a, (int16_t)b) & accepted) != 0)
+ON_32(add_16, (a + b) & 0xffff)
+ON_32(subtract_16, (a - b) & 0xffff)
+ON_32(multiply_16, a *b & 0xffff)
+ON_32(shift_left_16, b < 16 ? a << (b & 15) & 0xffff : 0)
+ON_32(extend_signed_16, (int16_t)a)
 // f64 holds both operands, and rounds no quotient across an integer.
 ON_32(divide_unsigned, b ? (u32)((double)a / (b | !b)) : UINT32_MAX)
 ON_32(remainder_unsigned, b ? a - (u32)((double)a / (b | !b)) * b : UINT32_MAX)
@@ -70,6 +85,9 @@ ON_64(multiply_add_64, a *b + c)
 ON_64(and_64, a &b)
 ON_64(or_64, a | b)
 ON_64(xor_64, a ^ b)
+ON_64(negate_64, -a)
+ON_64(minimum_signed_64, CF_MIN((s64)a, (s64)b))
+ON_64(maximum_signed_64, CF_MAX((s64)a, (s64)b))
 LANEWISE(select_64, u64, u64, u32, c ? a : b)
 LANEWISE(narrow, u32, u64, u32, a)
 LANEWISE(widen_unsigned, u64, u32, u32, a)
@@ -98,6 +116,19 @@ ON_32(minimum_floats, minimum(a, b))
 ON_32(maximum_flushing, maximum(flush(a), flush(b)))
 ON_32(compare_floats, (float_relation(a, b) & accepted) != 0)
 ON_32(compare_flushing, (float_relation(flush(a), flush(b)) & accepted) != 0)
+ON_32(minimum_flushing, minimum(flush(a), flush(b)))
+ON_32(maximum_keeping_nan, is_nan(a) | is_nan(b) ? MAGNITUDE : maximum(a, b))
+ON_32(minimum_keeping_nan, is_nan(a) | is_nan(b) ? MAGNITUDE : minimum(a, b))
+ON_32(negate_flushing, canonical(flush(a) ^ ~(u32)MAGNITUDE))
+ON_32(magnitude_of_floats, canonical(a &MAGNITUDE))
+ON_32(magnitude_flushing, canonical(flush(a) & MAGNITUDE))
+ON_32(copy_sign, (a & ~(u32)MAGNITUDE) | (b & MAGNITUDE))
+ON_32(saturate_floats, saturated(a))
+ON_32(saturate_flushing, saturated(flush(a)))
+ON_32(nearest_whole, kept(nearbyintf(real(a))))
+ON_32(truncated_integer, integer_of(real(a)))
+ON_32(nearest_integer, integer_of(nearbyintf(real(a))))
+ON_32(float_of_unsigned, cf_f32_bits((f32)a))
 ON_32(float_of_signed, cf_f32_bits((f32)(s32)a))
 ON_32(float_of_bf16, a << 16)
 ON_32(bf16_of_float, to_bf16(a))
@@ -128,14 +159,18 @@ LANEWISE(join_words, u64, u32, u32, a | (u64)b << 32)
 SPLIT(split_into_halves, u32, 16)
 SPLIT(split_into_words, u64, 32)
 
-static bool shift_left_64(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
-    const u64 *a = ROW(u64, 1U);
-    const u32 *b = ROW(u32, 2U);
-    u64 results[CF_LANES];
-    EACH(i) results[i] = b[i] < 64 ? a[i] << (b[i] & 63) : 0;
-    store_u64(ROW(u64, 0U), results, lanes);
-    return true;
-}
+#define SHIFT_64(name, expression)                                                                                     \
+    static bool name(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {                                   \
+        const u64 *a = ROW(u64, 1U);                                                                                   \
+        const u32 *b = ROW(u32, 2U);                                                                                   \
+        u64 results[CF_LANES];                                                                                         \
+        EACH(i) results[i] = (u64)(expression);                                                                        \
+        store_u64(ROW(u64, 0U), results, lanes);                                                                       \
+        return true;                                                                                                   \
+    }
+SHIFT_64(shift_left_64, b[i] < 64 ? a[i] << (b[i] & 63) : 0)
+SHIFT_64(shift_right_64, b[i] < 64 ? a[i] >> (b[i] & 63) : 0)
+SHIFT_64(shift_signed_64, (s64)a[i] >> CF_MIN(b[i], 63U))
 
 static bool power_of_two(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     f32 values[CF_LANES];
@@ -268,6 +303,35 @@ const cf_fast_path CF_OF_THIS_ISA(cf_fast_paths)[] = {
     {CF_OP_SUB,  "{.rn}",          ".f16|f16x2|bf16|bf16x2",        "nnn",  CF_OF_THIS_ISA(cf_fuse_halves)},
     {CF_OP_MUL,  "{.rn}",          ".f16|f16x2|bf16|bf16x2",        "nnn",  CF_OF_THIS_ISA(cf_fuse_halves)},
     {CF_OP_FMA,  ".rn",            ".f16|f16x2|bf16|bf16x2",        "nnnn", CF_OF_THIS_ISA(cf_fuse_halves)},
+    {CF_OP_ADD,  "",               ".s16|u16",                       "nnn",  add_16},
+    {CF_OP_SUB,  "",               ".s16|u16",                       "nnn",  subtract_16},
+    {CF_OP_MUL,  ".lo",            ".s16|u16",                       "nnn",  multiply_16},
+    {CF_OP_SHL,  "",               ".b16",                           "nnn",  shift_left_16},
+    {CF_OP_SHR,  "",               ".b16|u16",                       "nnn",  shift_right_32},
+    {CF_OP_CVT,  "",               ".s32|u32.s16",                   "nn",   extend_signed_16},
+    {CF_OP_NEG,  "",               ".s64",                           "ww",   negate_64},
+    {CF_OP_MIN,  "",               ".s64",                           "www",  minimum_signed_64},
+    {CF_OP_MAX,  "",               ".s64",                           "www",  maximum_signed_64},
+    {CF_OP_SHR,  "",               ".b64|u64",                       "wwn",  shift_right_64},
+    {CF_OP_SHR,  "",               ".s64",                           "wwn",  shift_signed_64},
+    {CF_OP_MIN,  ".ftz",           ".f32",                           "nnn",  minimum_flushing},
+    {CF_OP_MAX,  ".NaN",           ".f32",                           "nnn",  maximum_keeping_nan},
+    {CF_OP_MIN,  ".NaN",           ".f32",                           "nnn",  minimum_keeping_nan},
+    {CF_OP_NEG,  ".ftz",           ".f32",                           "nn",   negate_flushing},
+    {CF_OP_ABS,  "",               ".f32",                           "nn",   magnitude_of_floats},
+    {CF_OP_ABS,  ".ftz",           ".f32",                           "nn",   magnitude_flushing},
+    {CF_OP_COPYSIGN, "",               ".f32",                           "nnn",  copy_sign},
+    {CF_OP_CVT,  ".sat",           ".f32.f32",                       "nn",   saturate_floats},
+    {CF_OP_CVT,  ".ftz.sat",       ".f32.f32",                       "nn",   saturate_flushing},
+    {CF_OP_CVT,  ".rni{.ftz}",     ".f32.f32",                       "nn",   nearest_whole},
+    {CF_OP_CVT,  ".rzi{.ftz}",     ".s32.f32",                       "nn",   truncated_integer},
+    {CF_OP_CVT,  ".rni{.ftz}",     ".s32.f32",                       "nn",   nearest_integer},
+    {CF_OP_CVT,  ".rn",            ".f32.u32",                       "nn",   float_of_unsigned},
+    {CF_OP_FMA,  ".rm|rz{.ftz}",   ".f32",                           "nnnn", CF_OF_THIS_ISA(cf_fuse_directed)},
+    {CF_OP_ADD,  "{.rn}",          ".f64",                           "www",  CF_OF_THIS_ISA(cf_compute_doubles)},
+    {CF_OP_SUB,  "{.rn}",          ".f64",                           "www",  CF_OF_THIS_ISA(cf_compute_doubles)},
+    {CF_OP_MUL,  "{.rn}",          ".f64",                           "www",  CF_OF_THIS_ISA(cf_compute_doubles)},
+    {CF_OP_FMA,  ".rn",            ".f64",                           "wwww", CF_OF_THIS_ISA(cf_compute_doubles)},
     {0},
 };
 // clang-format on
