@@ -240,6 +240,34 @@ START_TEST(fast_paths_equal_their_definitions) {
 }
 END_TEST
 
+static const char *const products_from_registers[][2] = {
+    {"m64n8k16.f32.f16.f16", ", 1, 1, 0"}, {"m64n8k8.f32.tf32.tf32", ", 1, 1"}, {"m64n8k32.f32.e5m2.e5m2", ", 1, 1"}};
+
+// B is the threads' first words. Each thread leaves all four of its sums.
+START_TEST(a_warpgroups_registers_are_moved_as_their_layouts_say) {
+    snippet given = {test_format("mov.u32 %%r5, s; mad.lo.u32 %%r6, %%t, 4, %%r5; st.shared.b32 [%%r6], %%r1; "
+                                 "fence.proxy.async; bar.sync 0; ld.b32 %%r4, [%%mine+4]; shr.u32 %%r5, %%r5, 4; "
+                                 "or.b32 %%r5, %%r5, 0x80000; cvt.u64.u32 %%d4, %%r5; setp.eq.u32 %%p1, 0, 0; "
+                                 "mov.b32 %%r7, %%r1; mov.b32 %%r8, %%r2; mov.b32 %%r9, %%r3; mov.b32 %%r10, %%r4; "
+                                 "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.%s {%%r7, %%r8, %%r9, %%r10}, "
+                                 "{%%r1, %%r2, %%r3, %%r4}, %%d4, %%p1%s; wgmma.commit_group.sync.aligned; "
+                                 "wgmma.wait_group.sync.aligned 0; mov.b32 %%r0, %%r7; st.b32 [%%mine+4], %%r8; "
+                                 "mov.b64 %%d0, {%%r9, %%r10};",
+                                 products_from_registers[_i][0], products_from_registers[_i][1]),
+                     .threads = 128};
+    stream random = {3};
+    for (size_t i = 0; i < sizeof given.words / 2; i++)
+        cf_store(2, given.words, i, ordinary_half(&random) & 0xffbf); // The low byte is a finite e5m2 too.
+    snippet scalar = given;
+    assert_runs(&scalar);
+    for (given.isa = CF_ISA_SCALAR + 1; given.isa <= cf_isa_best(); given.isa++) {
+        snippet vector = given;
+        assert_runs(&vector);
+        ck_assert_mem_eq(vector.words, scalar.words, sizeof vector.words);
+    }
+}
+END_TEST
+
 START_TEST(atomic_sums_in_vectors_equal_their_definition) {
     static const cf_dtype dtypes[] = {CF_F32, CF_F16, CF_BF16};
     stream random = {2};
@@ -261,6 +289,7 @@ END_TEST
 
 bool add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, an_instruction_gives_its_worked_answer, worked);
+    ADD_TABLE_TEST(tests, a_warpgroups_registers_are_moved_as_their_layouts_say, products_from_registers);
     ADD_TABLE_TEST(tests, a_conversion_of_blackwell_gives_its_worked_answer, worked_on_blackwell);
     tcase_add_test(tests, fast_paths_equal_their_definitions);
     tcase_add_test(tests, atomic_sums_in_vectors_equal_their_definition);

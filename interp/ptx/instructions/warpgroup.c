@@ -87,6 +87,15 @@ static void multiply_in_registers(cf_warp *group, const cf_statement *statement,
     }
 }
 
+// Whatever its dtype, a register of A holds half of K for 8 rows, one in each quad. The upper rows come first.
+static void copy_registers_of_a(const cf_warp *group, const cf_register *items, uint8_t (*rows)[K_BYTES]) {
+    for (size_t warp = 0; warp < CF_WARPGROUP; warp++)
+        for (size_t i = 0; i < 4; i++)
+            for (size_t quad = 0; quad < 8; quad++)
+                memcpy(&rows[16 * warp + i % 2 * 8 + quad][i / 2 * CF_CHUNK], &group[warp].rows[items[i].row][4 * quad],
+                       CF_CHUNK);
+}
+
 static bool load_factors(cf_warp *group, const cf_statement *statement, cf_matrix *a, cf_matrix *b) {
     const cf_product_form *form = statement->form->detail;
     const cf_layout *layouts = form->product.layouts;
@@ -98,6 +107,10 @@ static bool load_factors(cf_warp *group, const cf_statement *statement, cf_matri
     *a = (cf_matrix){layouts->dtype, room->a, layouts->columns, 1};
     if (cf_item_count(statement, CF_O_A) == 1)
         return load_operand(group, statement, CF_O_A, !number_at(group, statement, CF_O_TRANSPOSE_A, 0), ROWS, a);
+    if (form->has_engine) {
+        copy_registers_of_a(group, cf_items(statement, CF_O_A), (void *)room->a);
+        return true;
+    }
     for (uint32_t thread = 0; thread < CF_WARPGROUP * CF_LANES; thread++)
         cf_registers_to_matrix(&group[thread / CF_LANES], thread % CF_LANES, cf_items(statement, CF_O_A), layouts,
                                thread, room->a);
