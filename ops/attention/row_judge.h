@@ -16,7 +16,7 @@ typedef struct {
     bool keeps_subnormals; // Of the inputs, although the matrix unit would flush them.
 } cf_query_scaling;
 
-enum { CF_MAX_READINGS = 15 };
+enum { CF_MAX_READINGS = 16 };
 // Those that make sense for this call, the exact one first. Returns how many.
 size_t cf_list_readings(const cf_call *call, cf_query_scaling out[CF_MAX_READINGS]);
 

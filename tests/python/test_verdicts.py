@@ -64,3 +64,15 @@ def test_hnd_leaves_the_query_alone_and_packed_is_causal_is_bottom_right() -> No
         "attention", q[:4], k, v, is_causal=True, cu_seq_q=np.array([0, 4]), cu_seq_k=np.array([0, 9])
     )
     assert np.array_equal(by_head[0], right) and np.array_equal(packed[0], right)
+
+
+def test_a_kernel_may_round_its_scale_and_not_the_scaled_query() -> None:
+    bf16 = ml_dtypes.bfloat16
+    query, key, value = ((2 * RANDOM.standard_normal((1, rows, 16))).astype(bf16) for rows in (64, 37, 37))
+    scale = float(bf16(np.log2(np.e) / 4))  # 0.18% too large.
+    scores = query.astype(np.float64) @ key.astype(np.float64).transpose(0, 2, 1) * scale
+    weights = np.exp2(scores - scores.max(-1, keepdims=True))
+    output, largest, total = (x.astype(np.float32) for x in (weights @ value, scores.max(-1), weights.sum(-1)))
+    conform.assert_conforms("online_attention", query, key, value, output=output, max=largest, sum=total)
+    with pytest.raises(AssertionError, match="outside the allowance"):
+        conform.assert_conforms("online_attention", query, key, value, output=output, max=largest * 1.01, sum=total)
