@@ -65,7 +65,7 @@ typedef struct {
     struct {
         int version, sm;
     } removed; // If set, PTX from this version on, such as 64 for 6.4, lacks it from this sm on.
-    int since; // The version of PTX that brought it, if that is 9.1 or later.
+    int since; // The version of PTX from which ptxas takes it. Only the rows that the manual added after 9.0 have one.
 } cf_syntax;
 
 // Each table ends with a zeroed row, and the list with NULL. The first table has the forms of the op alu.
