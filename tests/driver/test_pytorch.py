@@ -28,7 +28,7 @@ def test_each_fault_fails_its_own_test(tmp_path: Path, workers: str) -> None:
     # The script's own PYTHONPATH must not lose the hooks.
     ran = emulate("env", "PYTHONPATH=.", sys.executable, "-m", "pytest", *tests, options=f"--save {tmp_path}")
     reports = dict(re.findall(r"^_+ test_(\S+) _+$(.*?)(?=^_+ test_|^=+ )", ran.stdout, re.M | re.S))
-    assert set(reports) == {f"faulty_{name}" for name in FAULTY} and "17 passed" in ran.stdout, ran.stdout + ran.stderr
+    assert set(reports) == {f"faulty_{name}" for name in FAULTY} and "18 passed" in ran.stdout, ran.stdout + ran.stderr
     for name, pattern in FAULTY.items():
         assert re.search(pattern, reports[f"faulty_{name}"])
     assert ran.returncode == 1 and "5 faults" in ran.stderr and "not a GPU's" in ran.stderr

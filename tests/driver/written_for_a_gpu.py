@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import multiprocessing
 from collections.abc import Callable
 
@@ -150,3 +151,18 @@ def test_a_forked_worker() -> None:
     worker.start()
     worker.join()
     assert worker.exitcode == 0
+
+
+def test_long_sums_keep_their_small_terms() -> None:
+    """One weight is 1, and 2^16 more are 2^-26 each. A running sum in f32 would lose all that come after the 1."""
+    x = torch.full((2**16 + 1,), -26 * math.log(2), device="cuda")
+    x[0] = 0
+    total = 1 + 2**-10
+    for function, first in (torch.softmax, 1 / total), (torch.log_softmax, -math.log(total)):
+        leaf, on_host = x.clone().requires_grad_(), x.cpu().double().requires_grad_()
+        result = function(leaf, 0)
+        assert result[0].item() == pytest.approx(first, abs=1e-6)
+        for each in result, function(on_host, 0):
+            each[:2].sum().backward()
+        torch.testing.assert_close(leaf.grad, on_host.grad, atol=1e-6, rtol=0, check_device=False, check_dtype=False)
+    assert (x / 2).exp().norm().item() == pytest.approx(math.sqrt(total), abs=1e-6)

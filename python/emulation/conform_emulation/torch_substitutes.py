@@ -43,12 +43,36 @@ def product_into_dtype(operator: Operator, *arguments: Any, out: Tensor | None =
     return result if out is None else out.resize_(result.shape).copy_(result)
 
 
+def _is_long(x: Tensor, axis: int) -> bool:
+    """The CPU's softmax adds a row up in a few running sums, and a GPU's in up to 1,024. `sum` adds in a tree."""
+    return bool(x.dim() and x.shape[axis] > 1024 and x.is_floating_point())
+
+
 def softmax(operator: Operator, x: Tensor, axis: int, half_to_float: bool) -> Tensor:
-    return operator(x.float() if half_to_float else x, axis, False)
+    x = x.float() if half_to_float else x
+    if not _is_long(x, axis):
+        return operator(x, axis, False)
+    shifted = x.contiguous() - x.amax(axis, keepdim=True)
+    if operator is aten._log_softmax.default:
+        return shifted.sub_(shifted.exp().sum(axis, keepdim=True).log_())
+    return shifted.exp_().div_(shifted.sum(axis, keepdim=True))
 
 
 def softmax_backward(operator: Operator, gradient: Tensor, output: Tensor, axis: int, dtype: torch.dtype) -> Tensor:
-    return operator(gradient, output.to(gradient.dtype), axis, gradient.dtype).to(dtype)
+    gradient, output = gradient.contiguous(), output.to(gradient.dtype)
+    if not _is_long(gradient, axis):
+        return operator(gradient, output, axis, gradient.dtype).to(dtype)
+    if operator is aten._log_softmax_backward_data.default:
+        return output.exp().mul_(-gradient.sum(axis, keepdim=True)).add_(gradient).to(dtype)
+    weighted = gradient * output
+    return weighted.addcmul_(output, weighted.sum(axis, keepdim=True), value=-1).to(dtype)
+
+
+def norm(operator: Operator, x: Tensor, *arguments: object, dtype: torch.dtype | None = None) -> Tensor:
+    """The CPU's running sums lose several digits of a long vector in f32."""
+    if (dtype or x.dtype) != torch.float32:
+        return operator(x, *arguments, dtype=dtype)
+    return operator(x, *arguments, dtype=torch.float64).float()
 
 
 def fused_dropout(operator: Operator, x: Tensor, kept: float, generator: None = None) -> tuple[Tensor, Tensor]:
@@ -217,6 +241,7 @@ SUBSTITUTES: dict[str, Callable[..., object]] = {
     "_thnn_fused_lstm_cell": lstm_cell,
     "_thnn_fused_lstm_cell_backward_impl": lstm_cell_backward,
     "histc": histogram,
+    "linalg_vector_norm": norm,
     "native_dropout": dropout,
 }
 for product in "mm", "bmm", "addmm", "baddbmm":
