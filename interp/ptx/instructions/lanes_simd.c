@@ -16,14 +16,17 @@ CF_INLINE unsigned float_relation(u32 a, u32 b) {
     return isunordered(real(a), real(b)) ? CF_IS_UNORDERED : RELATION(real(a), real(b));
 }
 
-CF_INLINE u32 saturated(u32 x) { return is_nan(x) | ((s32)x < 0) ? 0 : CF_MIN(x, cf_f32_bits(1)); }
+CF_INLINE bool either_is_nan(u32 a, u32 b) { return is_nan(CF_MAX(a & MAGNITUDE, b & MAGNITUDE)); }
+
+// As patterns, NaNs and all that is negative lie above Inf.
+CF_INLINE u32 saturated(u32 x) { return x > INFINITY_BITS ? 0 : CF_MIN(x, cf_f32_bits(1)); }
 
 // Toward zero, with 0 for NaN, and the nearest end of the range for what lies beyond.
 CF_INLINE u32 integer_of(f32 x) {
     const u32 bits = cf_f32_bits(x), limit = cf_f32_bits(0x1p31F);
     const bool fits = (bits & MAGNITUDE) < limit;
     const u32 whole = (u32)(s32)real(fits ? bits : 0), end = (u32)INT32_MAX + (bits >> 31);
-    return fits | is_nan(bits) ? whole : end;
+    return fits || is_nan(bits) ? whole : end;
 }
 
 CF_INLINE u32 picked_byte(u32 a, u32 b, u32 digit) {
@@ -117,8 +120,8 @@ ON_32(maximum_flushing, maximum(flush(a), flush(b)))
 ON_32(compare_floats, (float_relation(a, b) & accepted) != 0)
 ON_32(compare_flushing, (float_relation(flush(a), flush(b)) & accepted) != 0)
 ON_32(minimum_flushing, minimum(flush(a), flush(b)))
-ON_32(maximum_keeping_nan, is_nan(a) | is_nan(b) ? MAGNITUDE : maximum(a, b))
-ON_32(minimum_keeping_nan, is_nan(a) | is_nan(b) ? MAGNITUDE : minimum(a, b))
+ON_32(maximum_keeping_nan, either_is_nan(a, b) ? MAGNITUDE : maximum(a, b))
+ON_32(minimum_keeping_nan, either_is_nan(a, b) ? MAGNITUDE : minimum(a, b))
 ON_32(negate_flushing, canonical(flush(a) ^ ~(u32)MAGNITUDE))
 ON_32(magnitude_of_floats, canonical(a &MAGNITUDE))
 ON_32(magnitude_flushing, canonical(flush(a) & MAGNITUDE))
