@@ -34,23 +34,23 @@ static entry_point *originals[sizeof stand_ins / sizeof *stand_ins];
 EACH_STAND_IN(DEFINE)
 
 // NOLINTBEGIN(readability-non-const-parameter,performance-no-int-to-ptr): link.h declares these.
-EXPORTED unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t *cookie) {
-    const char *file = file_name(library->l_name);
+EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie) {
+    const char *file = file_name(map->l_name);
     return LA_FLG_BINDFROM | (starts_with(file, "libnvrtc") || starts_with(file, "libnvJitLink") ? LA_FLG_BINDTO : 0);
 }
 
-EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *caller, uintptr_t *library,
-                                unsigned *flags, const char *name) {
+EXPORTED uintptr_t la_symbind64(Elf64_Sym *sym, unsigned ndx, uintptr_t *refcook, uintptr_t *defcook, unsigned *flags,
+                                const char *name) {
     if (strcmp(name, "nvrtcCompileProgram") != 0 && strcmp(name, "nvJitLinkCreate") != 0 &&
         !starts_with(name, "__nvJitLinkCreate_"))
-        return symbol->st_value;
-    entry_point *const asked = (entry_point *)symbol->st_value;
+        return sym->st_value;
+    entry_point *const asked = (entry_point *)sym->st_value;
     for (size_t i = 0; i < sizeof originals / sizeof *originals; i++) {
         entry_point *held = NULL;
         if (__atomic_compare_exchange_n(&originals[i], &held, asked, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
             held == asked)
             return (uintptr_t)stand_ins[i];
     }
-    return symbol->st_value;
+    return sym->st_value;
 }
 // NOLINTEND(readability-non-const-parameter,performance-no-int-to-ptr)
