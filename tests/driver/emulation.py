@@ -1,8 +1,10 @@
 """What the tests of `conform emulate` share."""
 
 import os
+import re
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -21,8 +23,11 @@ def emulate(*command: str | Path, options: str = "", folder: Path | None = None)
     return conform("emulate", "--target", "H100", *options.split(), "--", *command, folder=folder)
 
 
+@cache
 def toolkit() -> Path:
-    nvcc = shutil.which("nvcc")
-    if not nvcc:
+    """The folder that nvcc says is its own. The nvcc on the path may be a script that starts it from elsewhere."""
+    if not shutil.which("nvcc"):
         pytest.skip("nvcc is absent")
-    return Path(nvcc).resolve().parents[1]
+    steps = subprocess.run(["nvcc", "--dryrun", "-E", "-x", "cu", os.devnull], capture_output=True, text=True).stderr
+    (programs,) = set(re.findall(r"_HERE_=(.+)", steps))
+    return Path(programs).resolve().parent
