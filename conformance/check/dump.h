@@ -23,7 +23,15 @@ typedef struct cf_dump {
     size_t overriding_attributes; // This many of the first were stated by the user, and so override a container's keys.
     cf_expectation outputs[CF_MAX_RESULTS];
     size_t output_count;
+    // What would have been caught under a laxer reading, which an output with larger errors would have been given.
+    struct {
+        double usual_reach, worst_reach;
+    } other_reading;
 } cf_dump;
+
+static inline bool cf_has_interpreters_bits(const cf_expectation *output) {
+    return memcmp(output->tensor.data, output->value->tensor.data, cf_tensor_bytes(&output->tensor)) == 0;
+}
 
 // Close the dump whether or not this succeeds.
 bool cf_dump_open(cf_dump *dump, const char *op, const cf_target *target, cf_isa isa);

@@ -76,18 +76,20 @@ static json_t *comparison_json(const cf_expectation *output, const cf_comparison
     return result;
 }
 
-static bool is_identical(const cf_expectation *output) {
-    return memcmp(output->tensor.data, output->value->tensor.data, cf_tensor_bytes(&output->tensor)) == 0;
-}
-
 static void print_pass(const cf_expectation *output, const cf_comparison *comparison, FILE *report) {
     const cf_tensor *given = &output->tensor;
-    const char *finding = is_identical(output) ? "identical to the interpreter's" : "passes";
+    const char *finding = cf_has_interpreters_bits(output) ? "identical to the interpreter's" : "passes";
     fprintf(report, "  %s: %s (%s", given->name, cf_is_inconclusive(comparison) ? "cannot be decided" : finding,
             cf_tensor_text(given).text);
     if (comparison->undefined) fprintf(report, "; %zu undefined elements left out", comparison->undefined);
     fputs(")\n", report);
     cf_allowance_print(&comparison->allowance, report);
+}
+
+static void widen_reach(const cf_dump *dump, cf_allowance *allowance) {
+    if (allowance->worst_reach == 0) return;
+    allowance->usual_reach = CF_MAX(allowance->usual_reach, dump->other_reading.usual_reach);
+    allowance->worst_reach = CF_MAX(allowance->worst_reach, dump->other_reading.worst_reach);
 }
 
 static cf_status judge(cf_dump *dump, cf_comparison judged[], json_t *results, FILE *report) {
@@ -96,6 +98,7 @@ static cf_status judge(cf_dump *dump, cf_comparison judged[], json_t *results, F
     for (const cf_expectation *output = dump->outputs; output < dump->outputs + dump->output_count; output++) {
         cf_comparison comparison;
         if (!cf_compare_among(dump->outputs, dump->output_count, output, &comparison)) return CF_ERROR;
+        widen_reach(dump, &comparison.allowance);
         (comparison.mismatches ? cf_print_mismatches : print_pass)(output, &comparison, report);
         judged[output - dump->outputs] = comparison;
         json_object_set_new(results, output->tensor.name, comparison_json(output, &comparison));
@@ -157,7 +160,7 @@ json_t *cf_dump_check(cf_dump *dump, bool explains, const cf_progress *progress,
     if (!cf_program_run(program, progress) || !cf_dump_narrow_indices(dump)) return NULL;
     const cf_dump_habits *habits = &cf_family_of(dump->op)->dumps;
     bool changed = false;
-    if (habits->reconsider && !is_identical(dump->outputs) && !habits->reconsider(dump, &changed)) return NULL;
+    if (habits->reconsider && !habits->reconsider(dump, &changed)) return NULL;
     if (changed && !cf_program_run(program, progress)) return NULL;
     const cf_text rule = cf_compare_rule_text(&dump->test.rule);
     const cf_evidence evidence = cf_program_evidence(program);

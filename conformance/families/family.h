@@ -26,7 +26,7 @@ typedef struct cf_foreign_argument {
 typedef struct {
     // Reads the dump's tensors and attributes as they are most likely meant, before the op verifies them.
     bool (*adapt)(struct cf_dump *dump);
-    // After a run whose first output is not the kernel's, may prepare the call anew. It then sets `out_changed`.
+    // After the first run, may prepare the call anew. It then sets `out_changed`.
     bool (*reconsider)(struct cf_dump *dump, bool *out_changed);
     // The op that made some of the operands, or NULL. `check` holds those against the others, as that op's results.
     const cf_op *(*premise)(const struct cf_dump *dump);

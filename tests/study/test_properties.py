@@ -98,10 +98,8 @@ def test_a_pass_would_have_caught_what_it_says(maker: Maker, seeds: int) -> None
         positive = replace(call, operands={name: abs(x) for name, x in call.operands.items()})
         magnitude = (call if call.op == "softmax" else positive).exact()["out"]
         place = numbers.choice(np.flatnonzero(magnitude))
-        # A 16-bit output of Hopper's fp8 may be judged as that of its coarser unit.
-        may_be_reread = call.settings.get("target") == "sm_90" and "a_scale" in call.operands
         is_finite = np.isfinite(answer["out"].astype(np.float64)).all()
-        if result["would_catch"]["worst"] < 1 and is_finite and not may_be_reread:
+        if result["would_catch"]["worst"] < 1 and is_finite:
             exact["out"].flat[place] += 2 * result["would_catch"]["worst"] * 1.25 * magnitude.flat[place]
             assert call.verdict(rounded(exact, own)) != "pass", label
 

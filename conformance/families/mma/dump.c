@@ -127,44 +127,59 @@ static bool prepare_again(cf_call *call) {
     return cf_call_prepare(call);
 }
 
-// Assumes one more attribute, and says whether the interpreter then has the output's very bits.
-static bool run_with(cf_dump *dump, const char *name, const char *value, bool *out_identical) {
+static bool run_with(cf_dump *dump, const char *name, const char *value) {
     cf_call *call = cf_dump_call(dump);
-    if (!cf_dump_assume(dump, name, value) || !prepare_again(call) || !cf_call_run(call)) return false;
-    *out_identical = memcmp(call->out[0]->data, dump->outputs->tensor.data, cf_tensor_bytes(call->out[0])) == 0;
-    return true;
+    return cf_dump_assume(dump, name, value) && prepare_again(call) && cf_call_run(call);
+}
+
+static bool judge_product(const cf_dump *dump, cf_comparison *out) {
+    const cf_tensor *theirs = &dump->outputs->tensor;
+    return cf_compare(&(cf_compare_rule){CF_BY_ALLOWED, .detail = CF_TERSE}, dump->outputs->value, &theirs, out);
+}
+
+static bool may_be_of_wgmma(const cf_dump *dump) {
+    const cf_call *call = cf_dump_call(dump);
+    const cf_mma_unit *unit = cf_call_unit(call);
+    return dump->op == &cf_op_matmul && cf_is_fp8(unit->a) && call->target->sm && !cf_attribute(call, "intrinsic") &&
+           cf_intrinsic_of_kind(call->target, unit->a, unit->b, unit->c, CF_WGMMA);
+}
+
+// Some forms of product cannot be promoted.
+static bool has_bits_of_wgmma(cf_dump *dump) {
+    return cf_has_interpreters_bits(dump->outputs) ||
+           (!is_set(dump, "promote_every") && run_with(dump, "promote_every", "128") &&
+            cf_has_interpreters_bits(dump->outputs));
 }
 
 // Hopper has two fp8 units, and a kernel's author seldom knows which one the compiler chose. The coarser one is taken
 // only on evidence: the output has its very bits, with or without the libraries' promotion. Or it has 16 bits, and is
 // too accurate for the wider allowance to hide a fault that they could show.
 static bool reconsider_unit(cf_dump *dump, bool *out_changed) {
-    cf_call *call = cf_dump_call(dump);
-    const cf_mma_unit *unit = cf_call_unit(call);
-    const cf_tensor *theirs = &dump->outputs->tensor;
-    cf_comparison comparison;
-    if (dump->op != &cf_op_matmul || !cf_is_fp8(unit->a) || !call->target->sm || cf_attribute(call, "intrinsic") ||
-        !cf_intrinsic_of_kind(call->target, unit->a, unit->b, unit->c, CF_WGMMA))
-        return true;
-    const cf_compare_rule rule = {CF_BY_ALLOWED, .detail = CF_TERSE};
-    if (!cf_compare(&rule, dump->outputs->value, &theirs, &comparison)) return false;
-    if (!comparison.mismatches && !cf_is_inconclusive(&comparison)) return true;
-    // One rounding to bf16, which is as much as losing one term in 2^16 would leave.
-    const bool is_accurate = cf_is_narrow_float(theirs->dtype) && comparison.allowance.error <= 0x1p-8;
+    const bool is_narrow = cf_is_narrow_float(dump->outputs->tensor.dtype);
+    if (!may_be_of_wgmma(dump) || (!is_narrow && cf_has_interpreters_bits(dump->outputs))) return true;
+    cf_comparison finer, coarser;
+    if (!judge_product(dump, &finer)) return false;
+    const bool passes = !finer.mismatches && !cf_is_inconclusive(&finer);
+    const bool keeps_unit = passes || cf_has_interpreters_bits(dump->outputs);
+    if (keeps_unit && !is_narrow) return true;
     const uint32_t stated = dump->attributes.count;
-    bool is_identical = false;
-    if (!run_with(dump, "intrinsic", "wgmma", &is_identical)) return false;
-    if (is_accurate || is_identical) return true;
-    // Some forms of product cannot be promoted.
-    if (!is_set(dump, "promote_every") && run_with(dump, "promote_every", "128", &is_identical) && is_identical)
-        return true;
+    if (!run_with(dump, "intrinsic", "wgmma")) return false;
+    if (keeps_unit) {
+        if (!judge_product(dump, &coarser)) return false;
+        dump->other_reading.usual_reach = coarser.allowance.usual_reach;
+        dump->other_reading.worst_reach = coarser.allowance.worst_reach;
+    } else {
+        // One rounding to bf16, which is as much as losing one term in 2^16 would leave.
+        const bool is_accurate = is_narrow && finer.allowance.error <= 0x1p-8;
+        if (is_accurate || has_bits_of_wgmma(dump)) return true;
+    }
     dump->attributes.count = stated;
     *out_changed = true;
-    return prepare_again(call);
+    return prepare_again(cf_dump_call(dump));
 }
 
 bool cf_reconsider_product_dump(cf_dump *dump, bool *out_changed) {
-    *out_changed = may_have_bias(dump);
+    *out_changed = may_have_bias(dump) && !cf_has_interpreters_bits(dump->outputs);
     if (!*out_changed) return reconsider_unit(dump, out_changed);
     return widen_bias(dump, &cf_program_find(&dump->test.program, "c")->tensor) && prepare_again(cf_dump_call(dump));
 }
