@@ -1,6 +1,6 @@
-// conform list. Each subject makes JSON rows, which print as they are, as a table, or as a paragraph each.
+// conform list. Each subject makes JSON rows.
 #include "conformance/cli/command.h"
-#include "conformance/cli/terminal.h"
+#include "conformance/cli/rows.h"
 #include "conformance/files/json.h"
 #include "conformance/runners/own_files.h"
 #include "conformance/runners/runner.h"
@@ -18,15 +18,6 @@ static json_t *names_json(const char *const names[], unsigned optional) {
     return list;
 }
 
-static json_t *words_json(const char *words) {
-    json_t *list = json_array();
-    for (size_t length; *words; words += length + (words[length] == ' ')) {
-        length = strcspn(words, " ");
-        json_array_append_new(list, json_stringn(words, length));
-    }
-    return list;
-}
-
 static int list_ops(const cf_options *options, json_t *rows) {
     const cf_op *op;
     for (size_t i = 0; (op = cf_op_at(i)); i++)
@@ -39,7 +30,7 @@ static int list_ops(const cf_options *options, json_t *rows) {
 
 static int list_recipes(const cf_options *options, json_t *rows) {
     for (const cf_recipe *recipe = cf_recipes; recipe->spellings; recipe++) {
-        json_t *aliases = words_json(recipe->spellings);
+        json_t *aliases = cf_json_words(recipe->spellings);
         json_array_remove(aliases, 0);
         json_array_append_new(rows, json_pack("{s:s, s:o, s:s}", "name", cf_first_spelling(recipe->spellings).text,
                                               "aliases", aliases, "summary", recipe->summary));
@@ -68,7 +59,7 @@ static int list_targets(const cf_options *options, json_t *rows) {
                 rows, json_pack("{s:s, s:s?, s:s?, s:s?, s:s?, s:o}", "name", target->name, "f16",
                                 usual_evidence(target, CF_F16, false), "bf16", usual_evidence(target, CF_BF16, false),
                                 "tf32", usual_evidence(target, CF_F32, true), "fp8",
-                                usual_evidence(target, CF_E5M2, false), "aliases", words_json(target->aliases)));
+                                usual_evidence(target, CF_E5M2, false), "aliases", cf_json_words(target->aliases)));
     return CF_EXIT_OK;
 }
 
@@ -82,7 +73,7 @@ static int list_intrinsics(const cf_options *options, json_t *rows) {
                       cf_dtype_name(row->b), "c", cf_dtype_name(row->c), "d", cf_dtype_name(row->d));
         if (options->has_target)
             json_object_set_new(entry, "evidence", json_string(cf_evidence_name(evidence_of(options->target, row))));
-        json_object_set_new(entry, "targets", words_json(cf_intrinsic_targets(row).text));
+        json_object_set_new(entry, "targets", cf_json_words(cf_intrinsic_targets(row).text));
         json_array_append_new(rows, entry);
     }
     return CF_EXIT_OK;
@@ -136,65 +127,6 @@ static int list_cases(const cf_options *options, json_t *rows) {
     return status;
 }
 
-static cf_text cell_text(const json_t *value) {
-    if (json_is_integer(value)) return cf_format("%lld", json_integer_value(value));
-    if (json_is_boolean(value)) return cf_format("%s", json_is_true(value) ? "yes" : "no");
-    if (!json_is_array(value)) return cf_format("%s", json_is_string(value) ? json_string_value(value) : "-");
-    cf_text text = {0};
-    for (size_t i = 0; i < json_array_size(value); i++)
-        cf_append(&text, "%s%s", i ? " " : "", json_string_value(json_array_get(value, i)));
-    return text;
-}
-
-// Line 0 has the keys. With `print` false, it only widens the columns.
-static void table_line(const json_t *rows, size_t line, int *widths, bool print) {
-    json_t *row = json_array_get(rows, line ? line - 1 : 0);
-    for (void *at = json_object_iter(row); at; widths++) {
-        cf_text cell = line ? cell_text(json_object_iter_value(at)) : cf_format("%s", json_object_iter_key(at));
-        cf_make_printable(cell.text);
-        at = json_object_iter_next(row, at);
-        *widths = CF_MAX(*widths, (int)strlen(cell.text));
-        if (print) printf("%-*s%s", at ? *widths : 0, cell.text, at ? "  " : "\n");
-    }
-}
-
-static void print_table(const json_t *rows) {
-    int widths[16] = {0};
-    for (int print = 0; print < 2; print++)
-        for (size_t line = 0; line <= json_array_size(rows); line++) table_line(rows, line, widths, print);
-}
-
-// A word that does not fit begins a new line, under the first word.
-static void print_wrapped(const char *label, const json_t *words) {
-    enum { INDENT = 2, LABEL_WIDTH = 11, MARGIN = INDENT + LABEL_WIDTH };
-    size_t column = MARGIN;
-    if (!json_array_size(words)) return;
-    printf("%*s%-*s", INDENT, "", LABEL_WIDTH, label);
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        const char *word = json_string_value(json_array_get(words, i));
-        if (i && column + 1 + strlen(word) > cf_terminal_width()) {
-            printf("\n%*s", MARGIN, "");
-            column = MARGIN;
-        }
-        printf(" %s", word);
-        column += 1 + strlen(word);
-    }
-    putchar('\n');
-}
-
-// The ops are too wide for a table. After the summary come the values that are lists.
-static void print_paragraphs(const json_t *rows) {
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i), *value;
-        json_t *summary = words_json(json_string_value(json_object_get(row, "summary")));
-        const char *key;
-        printf("%s%s\n", i ? "\n" : "", json_string_value(json_object_get(row, "name")));
-        print_wrapped("summary", summary);
-        json_object_foreach(row, key, value) print_wrapped(key, value);
-        json_decref(summary);
-    }
-}
-
 static bool passes_filters(const cf_words *filters, const json_t *row) {
     for (size_t i = 0; i < filters->count; i++)
         if (fnmatch(filters->items[i], json_string_value(json_object_get(row, "name")), 0) == 0) return true;
@@ -219,7 +151,7 @@ int cf_command_list(const cf_options *options) {
         cf_json_print(rows, JSON_INDENT(2), stdout);
         return status;
     }
-    (listers[subject] == list_ops ? print_paragraphs : print_table)(rows);
+    (listers[subject] == list_ops ? cf_print_paragraphs : cf_print_rows)(rows);
     json_decref(rows);
     return status;
 }

@@ -13,6 +13,15 @@ json_t *cf_json_text(const char *text) {
     return value;
 }
 
+json_t *cf_json_words(const char *text) {
+    json_t *list = json_array();
+    for (size_t length; *text; text += length + (text[length] == ' ')) {
+        length = strcspn(text, " ");
+        json_array_append_new(list, json_stringn(text, length));
+    }
+    return list;
+}
+
 json_t *cf_json_integers(const size_t *values, size_t count) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) json_array_append_new(list, json_integer((json_int_t)values[i]));

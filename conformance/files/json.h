@@ -7,6 +7,8 @@
 
 // Takes any bytes: text that is not UTF-8, as a file's name may be, keeps only its ASCII.
 json_t *cf_json_text(const char *text);
+// A list of what stands between the spaces.
+json_t *cf_json_words(const char *text);
 json_t *cf_json_integers(const size_t *values, size_t count);
 static inline json_t *cf_json_shape(const cf_shape *shape) { return cf_json_integers(shape->extent, shape->rank); }
 

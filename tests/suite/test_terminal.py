@@ -89,3 +89,14 @@ def test_the_list_of_ops_fits_and_loses_no_word(columns: int) -> None:
     assert columns - 20 < max(map(len, output.splitlines())) <= columns
     for op, paragraph in zip(json.loads(piped("list", "ops", "--json")), output.split("\n\n"), strict=True):
         assert {op["name"], *op["summary"].split(), *op["operands"], *op["attributes"]} <= set(paragraph.split())
+
+
+@pytest.mark.parametrize("subject", ["recipes", "devices", "intrinsics"])
+def test_a_table_that_is_too_wide_becomes_paragraphs(subject: str) -> None:
+    rows = json.loads(piped("list", subject, "--json"))
+    assert on_terminal("list", subject, columns=400) == piped("list", subject)
+    for row, paragraph in zip(rows, on_terminal("list", subject, columns=60).split("\n\n"), strict=True):
+        name, *lines = paragraph.splitlines()
+        assert name == row["name"] and max(map(len, lines)) <= 60
+        words = [*row.get("summary", "").split(), *row.get("device", "").split(), *row.get("targets", [])]
+        assert {*words, *(f"{key}={row[key]}" for key in ("k", "a", "kind") if row.get(key))} <= set(paragraph.split())
