@@ -59,7 +59,7 @@ static void move_sums(cf_warp *warp, const cf_statement *statement, void *matrix
     }
 }
 
-// A warp's rows are one strip, so f32 sums can go straight from its registers to a tile and back.
+// A warp's rows are one strip, so sums of 32 bits can go straight from its registers to a tile and back.
 static void multiply_in_registers(cf_warp *group, const cf_statement *statement, cf_matrix a, cf_matrix b,
                                   bool keeps_sums) {
     const cf_product_form *form = statement->form->detail;
@@ -130,7 +130,9 @@ static bool multiply(cf_warp *group, const cf_statement *statement, uint32_t lan
     if (!group->cluster->on_masks && number_at(group, statement, CF_O_SIGN_OF_B, 1) < 0)
         negate(b, cf_layout_elements(&form->product.layouts[CF_OPERAND_B]));
     const bool keeps_sums = number_at(group, statement, CF_O_KEEPS_SUMS, 1);
-    if (form->has_engine && sums->dtype == CF_F32 && form->product.unit.fixes_nan && !group->cluster->on_masks) {
+    const bool needs_no_conversion =
+        sums->dtype == form->engine.lane && (sums->dtype == CF_I32 || form->product.unit.fixes_nan);
+    if (form->has_engine && needs_no_conversion && !group->cluster->on_masks) {
         multiply_in_registers(group, statement, a, cf_transposed(b), keeps_sums);
         return true;
     }
