@@ -63,7 +63,8 @@ bool cf_take_declarator(cf_lexer *lexer, cf_declaration *declaration) {
 static bool take_address(cf_ptx_module *module, cf_lexer *lexer, uint64_t *out) {
     const bool is_generic = cf_accept(lexer, "generic");
     if (is_generic && !cf_expect(lexer, "(")) return false;
-    const cf_declaration *named = cf_names_find(&module->declarations, module->unit.number, lexer->text, lexer->length);
+    const cf_declaration *named =
+        cf_names_find(&module->declarations, module->unit->number, lexer->text, lexer->length);
     if (!named || named->space == CF_SHARED || named->is_external)
         return cf_expected(lexer, "an earlier variable or function");
     if (named->function) named->function->is_in_a_table = true;
@@ -106,6 +107,11 @@ static bool take_elements(cf_ptx_module *module, cf_lexer *lexer, const cf_decla
     if (depth) return cf_expected(lexer, "'}'");
     return !bytes || !is_nested || *out_size == variable->size ||
            cf_syntax_error(lexer, "the executor needs a value for every element of a nested list");
+}
+
+bool cf_skip_initial_value(cf_ptx_module *module, cf_lexer *lexer, const cf_declaration *variable) {
+    uint64_t size;
+    return !cf_accept(lexer, "=") || take_elements(module, lexer, variable, NULL, &size);
 }
 
 bool cf_define_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *variable) {

@@ -108,19 +108,20 @@ static linkage take_linkage(cf_lexer *lexer) {
 }
 
 static cf_declaration *find_earlier(const cf_ptx_module *module, const char *name, linkage reach) {
-    cf_declaration *own = cf_names_find(&module->declarations, module->unit.number, name, strlen(name));
+    cf_declaration *own = cf_names_find(&module->declarations, module->unit->number, name, strlen(name));
     return own || reach == OF_ITS_UNIT ? own : cf_names_find(&module->declarations, 0, name, strlen(name));
 }
 
 static bool make_known(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *named, linkage reach) {
-    return cf_names_add(&module->declarations, module->unit.number, named->name, named, &module->arena, lexer->error) &&
+    return cf_names_add(&module->declarations, module->unit->number, named->name, named, &module->arena,
+                        lexer->error) &&
            (reach == OF_ITS_UNIT ||
             cf_names_add(&module->declarations, 0, named->name, named, &module->arena, lexer->error));
 }
 
 const cf_declaration *cf_module_declaration(const cf_ptx_module *module, const char *name) {
     const cf_declaration *named = NULL;
-    for (uint32_t scope = 0; !named && scope <= module->unit.number; scope++)
+    for (uint32_t scope = 0; !named && scope <= module->unit->number; scope++)
         named = cf_names_find(&module->declarations, scope, name, strlen(name));
     return named;
 }
@@ -196,7 +197,7 @@ static bool take_function(cf_ptx_module *module, cf_lexer *lexer, bool is_kernel
     return skip_body(module, lexer);
 }
 
-// Of several weak definitions the first counts, and the others only take room.
+// Of several weak definitions, the first counts.
 static bool take_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration read, linkage reach) {
     if (!cf_take_declarator(lexer, &read)) return false;
     cf_declaration *variable = find_earlier(module, read.name, reach);
@@ -206,7 +207,8 @@ static bool take_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration
     if (variable && (read.is_external || !variable->is_external)) {
         if (!read.is_external && (reach != WEAK || read.size > variable->size))
             return cf_syntax_error(lexer, "%.200s is defined twice", read.name);
-        return make_known(module, lexer, variable, reach) && (!needs_bytes || cf_define_variable(module, lexer, &read));
+        return make_known(module, lexer, variable, reach) &&
+               (!needs_bytes || cf_skip_initial_value(module, lexer, &read));
     }
     if (!variable) variable = cf_alloc(&module->arena, 1, sizeof *variable, lexer->error);
     if (!variable) return false;
@@ -232,16 +234,35 @@ static bool take_source_file(cf_ptx_module *module, cf_lexer *lexer) {
     while (start > lexer->text + 1 && start[-1] != '/' && start[-1] != '\\') start--;
     char *name = cf_arena_format(&module->arena, lexer->error, "%.*s", (int)CF_MIN(end - start, 100), start);
     cf_skip_line(lexer);
-    number += module->unit.first_file;
+    number += module->unit->first_file;
     module->end_of_files = CF_MAX(module->end_of_files, number + 1);
     return name && cf_names_add(&module->source_files, number, "", name, &module->arena, lexer->error);
+}
+
+static bool begin_unit(cf_ptx_module *module, uint32_t number, cf_error *error) {
+    module->unit = cf_alloc(&module->arena, 1, sizeof *module->unit, error);
+    if (!module->unit) return false;
+    *module->unit = (cf_ptx_unit){.number = number,
+                                  .first_file = module->end_of_files,
+                                  .no_fmad = module->options.no_fmad,
+                                  .no_optimisation = module->options.no_optimisation};
+    return true;
+}
+
+static void take_pragma(cf_ptx_module *module, const cf_lexer *lexer) {
+    cf_lexer argument = *lexer;
+    cf_next_token(&argument);
+    cf_ptx_unit *unit = module->unit;
+    unit->no_fmad |= cf_token_is(&argument, CF_NO_FMAD_PRAGMA);
+    unit->no_optimisation |= cf_token_is(&argument, CF_NO_OPTIMISATION_PRAGMA);
+    module->has_options_in_pragmas |= unit->no_fmad || unit->no_optimisation;
 }
 
 static bool take_version(cf_ptx_module *module, cf_lexer *lexer) {
     if (lexer->kind != CF_NUMBER) return cf_expected(lexer, "a version");
     char *dot;
     const unsigned long major = strtoul(lexer->text, &dot, 10), minor = *dot == '.' ? strtoul(dot + 1, NULL, 10) : 0;
-    if (module->version) module->unit = (cf_ptx_unit){module->unit.number + 1, module->end_of_files};
+    if (module->version && !begin_unit(module, module->unit->number + 1, lexer->error)) return false;
     module->version = CF_MAX(module->version, (int)(10 * CF_MIN(major, 99U) + CF_MIN(minor, 9U)));
     cf_next_token(lexer);
     return true;
@@ -251,7 +272,7 @@ static bool take_target(cf_ptx_module *module, cf_lexer *lexer) {
     do {
         const char *word = cf_take_word(lexer, "a target");
         if (!word) return false;
-        module->unit.is_debug |= strcmp(word, "debug") == 0;
+        module->unit->is_debug |= strcmp(word, "debug") == 0;
         if (strncmp(word, "sm_", strlen("sm_")) != 0) continue;
         char *suffix;
         const int sm = (int)(strtoul(word + strlen("sm_"), &suffix, 10) % 1000);
@@ -273,6 +294,7 @@ static bool take_directive(cf_ptx_module *module, cf_lexer *lexer) {
         while (lexer->kind == CF_DIRECTIVE) cf_next_token(lexer);
         return cf_skip_braces(lexer);
     }
+    if (cf_token_is(lexer, ".pragma")) take_pragma(module, lexer);
     if (cf_token_is(lexer, ".pragma") || cf_token_is(lexer, ".loc")) {
         cf_skip_line(lexer);
         return true;
@@ -292,7 +314,7 @@ static bool take_module(cf_ptx_module *module, const char *text, size_t length, 
     if (length > MAX_TEXT_BYTES) return cf_fail(error, whole, "the PTX is longer than 256 MiB");
     if (memchr(text, 0, length)) return cf_fail(error, whole, "this is not PTX text; the executor cannot run a cubin");
     char *copy = cf_alloc(&module->arena, length + 1, 1, error);
-    if (!copy) return false;
+    if (!copy || !begin_unit(module, 1, error)) return false;
     cf_lexer lexer = cf_lexer_open(memcpy(copy, text, length), module->name, &module->arena, error);
     while (lexer.kind)
         if (!take_directive(module, &lexer)) return false;
@@ -307,7 +329,6 @@ cf_ptx_module *cf_ptx_module_parse(const char *text, size_t length, const char *
         return NULL;
     }
     module->name = name;
-    module->unit.number = 1;
     module->options = options;
     if (take_module(module, text, length, error)) return module;
     cf_ptx_module_free(module);
@@ -324,6 +345,10 @@ void cf_ptx_module_free(cf_ptx_module *module) {
 }
 
 int cf_ptx_module_sm(const cf_ptx_module *module) { return module->sm; }
+
+bool cf_ptx_module_has_default_options(const cf_ptx_module *module) {
+    return !module->options.no_fmad && !module->options.no_optimisation && !module->has_options_in_pragmas;
+}
 
 // A plain target runs on all later GPUs, one with 'f' on the later ones of its generation, and one with 'a' on no
 // other.

@@ -34,12 +34,13 @@ typedef struct {
     uint32_t number;     // The scope of its declarations, from 1. Those that other units may use are also in scope 0.
     uint64_t first_file; // What is added to the numbers of its source files.
     bool is_debug;       // Its `.target` says so, as after nvcc -G.
+    bool no_fmad, no_optimisation; // As in the module's options, or in its own pragmas.
 } cf_ptx_unit;
 
 struct cf_function {
     cf_ptx_entry entry; // First, so that an entry leads to its function.
     size_t index;
-    cf_ptx_unit unit; // That has its body.
+    const cf_ptx_unit *unit; // That has its body.
     bool is_kernel, is_in_a_table;
     cf_declarations parameters, results;
     uint64_t most_threads, most_cluster_blocks; // 0 if not stated.
@@ -54,10 +55,11 @@ struct cf_ptx_module {
     cf_arena arena;
     const char *name;
     cf_ptx_options options;
-    int version;      // 83 for `.version 8.3`. Of several units, these are the latest.
-    int sm;           // From `.target`,
-    char sm_suffix;   // with the 'a' of sm_90a or the 'f' of sm_100f, or 0.
-    cf_ptx_unit unit; // The last so far.
+    bool has_options_in_pragmas;
+    int version;       // 83 for `.version 8.3`. Of several units, these are the latest.
+    int sm;            // From `.target`,
+    char sm_suffix;    // with the 'a' of sm_90a or the 'f' of sm_100f, or 0.
+    cf_ptx_unit *unit; // The last so far.
     uint64_t end_of_files;
     cf_names declarations, source_files;
     cf_names variables_in_bodies; // The cf_declarations of each .global or .const statement, by its text's address.
@@ -79,6 +81,8 @@ bool cf_check_module_target(const cf_ptx_module *module, const cf_target *target
 bool cf_take_attributes(cf_lexer *lexer, cf_declaration *out);
 // The name with its range or its extents.
 bool cf_take_declarator(cf_lexer *lexer, cf_declaration *declaration);
+// Steps over a variable's initial value, if it has one.
+bool cf_skip_initial_value(cf_ptx_module *module, cf_lexer *lexer, const cf_declaration *variable);
 // Gives a global or constant variable its memory, and reads its initial value if it has one.
 bool cf_define_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *variable);
 

@@ -54,7 +54,7 @@ static cf_symbol *find_in_range(cf_compiler *compiler, uint32_t scope, const cha
 
 // Its symbol is kept under the declaration's address, since one name may mean something else in each unit.
 static cf_symbol *find_in_module(cf_compiler *compiler, const char *name, size_t length) {
-    const uint32_t unit = cf_routine_in_hand(compiler)->function->unit.number, current = compiler->scope;
+    const uint32_t unit = cf_routine_in_hand(compiler)->function->unit->number, current = compiler->scope;
     const cf_declaration *named = cf_names_find(&compiler->module->declarations, unit, name, length);
     if (!named) return NULL;
     cf_symbol *symbol = cf_names_find(&compiler->symbols, (uintptr_t)named, "", 0);

@@ -13,6 +13,10 @@ typedef struct {
     bool no_optimisation;    // -O0 or -g: nothing is fused, and no constant is folded.
 } cf_ptx_options;
 
+// Texts that are linked may each have had other options. These lines give one to the text in which they stand.
+#define CF_NO_FMAD_PRAGMA "\"conform --fmad=false\""
+#define CF_NO_OPTIMISATION_PRAGMA "\"conform -O0\""
+
 // The text is copied and needs no terminator. `name` is not copied: it must outlive the module and its errors.
 // An instruction that the executor lacks fails only the launch of a kernel that contains it or may call it.
 cf_ptx_module *cf_ptx_module_parse(const char *text, size_t length, const char *name, cf_ptx_options options,
@@ -20,6 +24,8 @@ cf_ptx_module *cf_ptx_module_parse(const char *text, size_t length, const char *
 void cf_ptx_module_free(cf_ptx_module *module);
 // The number in the `.target` line, such as 90 for sm_90a.
 int cf_ptx_module_sm(const cf_ptx_module *module);
+// Whether ptxas would need no option to compile it as the executor does.
+bool cf_ptx_module_has_default_options(const cf_ptx_module *module);
 
 typedef struct {
     const char *name;

@@ -36,7 +36,7 @@ typedef struct {
 static bool take_position(cf_compiler *compiler, position *out) {
     cf_lexer *lexer = &compiler->lexer;
     if (!cf_take_count(lexer, "a file's number", UINT32_MAX, &out->file)) return false;
-    out->file += cf_routine_in_hand(compiler)->function->unit.first_file;
+    out->file += cf_routine_in_hand(compiler)->function->unit->first_file;
     return cf_take_count(lexer, "a line", UINT32_MAX, &out->line) &&
            cf_take_count(lexer, "a column", UINT32_MAX, &out->column);
 }

@@ -66,6 +66,7 @@ static bool fit_to_kernel(cf_call *call, cf_ptx_device *device, cf_ptx_module *m
     cf_ptx_launch *launch = &plan->launch;
     plan->entry = cf_arena_format(call->arena, call->error, "%s", entry->name);
     if (!plan->entry) return false;
+    plan->has_default_options = cf_ptx_module_has_default_options(module);
     if (!cf_attribute(call, "block") && entry->required_block[0])
         memcpy(launch->block, entry->required_block, sizeof launch->block);
     else if (!cf_attribute_required(call, "block") || !read_extents(call, "block", launch->block))

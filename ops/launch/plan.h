@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     const char *text, *entry;
     cf_ptx_options options;
-    cf_ptx_launch launch; // Without its entry.
+    bool has_default_options; // Also in its text.
+    cf_ptx_launch launch;     // Without its entry.
     cf_launch_buffer *buffers;
     size_t buffer_count;
     cf_launch_pointer *pointers;

@@ -84,6 +84,24 @@ def test_relocatable_device_code_is_linked(tmp_path: Path, options: str) -> None
     assert "linked_second.cu:8" in emulate(tmp_path / "a.out", "overrun").stderr
 
 
+@pytest.mark.parametrize("linker", ["nvlink", "cuLink"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_linked_file_keeps_its_options(tmp_path: Path, linker: str, order: int) -> None:
+    """(1 + 2^-12)^2 is 1 + 2^-11 + 2^-24. Only a fused product keeps the last term when the others are taken off."""
+    cubins = []
+    for name, options in [("caller", ["--fmad=false"]), ("called", [])][::order]:
+        cubins.append(tmp_path / f"{name}.cubin")
+        command = [toolkit() / "bin/ptxas", "-c", "-lineinfo", "-arch=sm_90", *options, HERE / f"mixed_{name}.ptx"]
+        subprocess.run([*command, "-o", cubins[-1]], check=True)
+    if linker == "nvlink":
+        subprocess.run([toolkit() / "bin/nvlink", "-arch=sm_90", *cubins, "-o", tmp_path / "both.cubin"], check=True)
+        cubins = [tmp_path / "both.cubin"]
+    ran = emulate("python3", HERE / "link_at_run_time.py", *cubins, options=f"--save {tmp_path}/cases")
+    assert ran.stdout == f"0.0 {2**-24}\n", ran.stderr
+    assert "1 passed" in conform("run", tmp_path / "cases", "--runner", "none").stdout
+    assert "is not given --fmad=false" in conform("run", tmp_path / "cases", "--runner", "cuda:emulated").stdout
+
+
 @pytest.mark.parametrize("options", ["", "-lineinfo", "-G"])
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvJitLink"])
 def test_a_cubin_that_is_made_at_run_time_has_its_ptx(compiler: str, options: str) -> None:

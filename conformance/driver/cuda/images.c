@@ -72,13 +72,6 @@ static bool mentions(span text, const char *words) {
     return text.size && memmem(text.bytes, text.size, words, strlen(words));
 }
 
-// The tools record ptxas's options in these spellings.
-static void read_options(span recorded, cf_ptx_options *out) {
-    out->no_fmad |= mentions(recorded, "-fmad false") || mentions(recorded, "-fmad=false");
-    out->no_optimisation |= mentions(recorded, "-O0 ") || mentions(recorded, "-O 0 ") ||
-                            mentions(recorded, "-opt-level 0") || mentions(recorded, "-opt-level=0");
-}
-
 // The executor links texts that follow one another.
 static bool append_lines(span lines, cf_image_ptx *out) {
     const size_t start = out->text ? strlen(out->text) + 1 : 0;
@@ -91,9 +84,28 @@ static bool append_lines(span lines, cf_image_ptx *out) {
     return true;
 }
 
-static int from_text(span text, cf_image_ptx *out, cf_error *error) {
+static bool append_pragma(const char *line, cf_image_ptx *out) {
+    return append_lines((span){(const uint8_t *)line, strlen(line)}, out);
+}
+
+bool cf_image_add_options(cf_ptx_options options, cf_image_ptx *out) {
+    return (!options.no_fmad || append_pragma(".pragma " CF_NO_FMAD_PRAGMA ";", out)) &&
+           (!options.no_optimisation || append_pragma(".pragma " CF_NO_OPTIMISATION_PRAGMA ";", out));
+}
+
+// The tools record ptxas's options in these spellings.
+static bool append_recorded_options(span recorded, cf_image_ptx *out) {
+    const cf_ptx_options options = {.no_fmad = mentions(recorded, "-fmad false") || mentions(recorded, "-fmad=false"),
+                                    .no_optimisation = mentions(recorded, "-O0 ") || mentions(recorded, "-O 0 ") ||
+                                                       mentions(recorded, "-opt-level 0") ||
+                                                       mentions(recorded, "-opt-level=0")};
+    return cf_image_add_options(options, out);
+}
+
+static int from_text(span text, span recorded_options, cf_image_ptx *out, cf_error *error) {
     text.size = strnlen((const char *)text.bytes, text.size);
-    return append_lines(text, out) ? CU_SUCCESS : out_of_memory(error);
+    return append_lines(text, out) && append_recorded_options(recorded_options, out) ? CU_SUCCESS
+                                                                                     : out_of_memory(error);
 }
 
 // A linker keeps the section of each input, as NAME.NUMBER.
@@ -103,27 +115,58 @@ static bool is_named(span names, uint32_t offset, const char *name) {
     return names.bytes[offset + length] == '\0' || names.bytes[offset + length] == '.';
 }
 
-// With -lineinfo a cubin keeps its PTX, with a NUL for each line's end and without the lines that name the source.
-static int from_cubin(span file, int sm, cf_image_ptx *out, cf_error *error) {
+typedef struct {
+    span file, names;
     Elf64_Ehdr header;
-    Elf64_Shdr table, section;
-    if (!read_at(file, 0, &header, sizeof header) ||
-        !read_at(file, header.e_shoff + header.e_shstrndx * sizeof table, &table, sizeof table) ||
+} cubin;
+
+// Finds the next section of that name, from `*index` on. A malformed one ends the search with `*index` short of the
+// end.
+static bool next_section(const cubin *in, const char *name, size_t *index, span *out) {
+    for (Elf64_Shdr section; *index < in->header.e_shnum; ++*index) {
+        if (!read_at(in->file, in->header.e_shoff + *index * sizeof section, &section, sizeof section)) return false;
+        if (!is_named(in->names, section.sh_name, name)) continue;
+        if (!holds(in->file, section.sh_offset, section.sh_size)) return false;
+        *out = (span){in->file.bytes + section.sh_offset, section.sh_size};
+        ++*index;
+        return true;
+    }
+    return false;
+}
+
+// Each tool leaves a note with its options, and a linker keeps those of its inputs in their order. This takes the next
+// one of a ptxas that was told to keep the PTX.
+static span take_note(span *notes) {
+    for (Elf64_Nhdr header; read_at(*notes, 0, &header, sizeof header);) {
+        const size_t size = sizeof header + cf_round_up(header.n_namesz, 4) + cf_round_up(header.n_descsz, 4);
+        const span note = {notes->bytes, CF_MIN(size, notes->size)};
+        *notes = (span){notes->bytes + note.size, notes->size - note.size};
+        if (mentions(note, "ptxas") &&
+            (mentions(note, "-lineinfo") || mentions(note, "-generate-line-info") || mentions(note, "-g ")))
+            return note;
+    }
+    return (span){0};
+}
+
+// With -lineinfo a cubin keeps its PTX, with a NUL for each line's end and without the lines that name the source.
+static int from_cubin(span file, span recorded_options, int sm, cf_image_ptx *out, cf_error *error) {
+    cubin in = {file};
+    Elf64_Shdr table;
+    if (!read_at(file, 0, &in.header, sizeof in.header) ||
+        !read_at(file, in.header.e_shoff + in.header.e_shstrndx * sizeof table, &table, sizeof table) ||
         !holds(file, table.sh_offset, table.sh_size))
         return malformed(error);
-    const span names = {file.bytes + table.sh_offset, table.sh_size};
-    bool has_ptx = false;
-    for (size_t i = 0; i < header.e_shnum; i++) {
-        if (!read_at(file, header.e_shoff + i * sizeof section, &section, sizeof section)) return malformed(error);
-        const bool is_ptx = is_named(names, section.sh_name, ".nv_debug_ptx_txt");
-        if (!is_ptx && !is_named(names, section.sh_name, ".note.nv.tkinfo")) continue;
-        if (!holds(file, section.sh_offset, section.sh_size)) return malformed(error);
-        const span contents = {file.bytes + section.sh_offset, section.sh_size};
-        has_ptx |= is_ptx;
-        if (!is_ptx) read_options(contents, &out->options);
-        if (is_ptx && !append_lines(contents, out)) return out_of_memory(error);
+    in.names = (span){file.bytes + table.sh_offset, table.sh_size};
+    span notes = {0}, lines;
+    size_t index = 0, texts = 0;
+    next_section(&in, ".note.nv.tkinfo", &(size_t){0}, &notes);
+    for (; next_section(&in, ".nv_debug_ptx_txt", &index, &lines); texts++) {
+        const span note = take_note(&notes);
+        if (!append_lines(lines, out) || !append_recorded_options(note.size ? note : recorded_options, out))
+            return out_of_memory(error);
     }
-    return has_ptx ? CU_SUCCESS : no_ptx(out, sm, 0, error);
+    if (index < in.header.e_shnum) return malformed(error);
+    return texts ? CU_SUCCESS : no_ptx(out, sm, 0, error);
 }
 
 static bool decompress(const fat_entry *entry, const uint8_t *packed, void *out) {
@@ -147,8 +190,9 @@ static int from_entry(const fat_entry *entry, const uint8_t *start, int sm, cf_i
         }
         code = (span){unpacked, entry->full_size};
     }
-    read_options((span){start, entry->header_size}, &out->options);
-    const int status = entry->kind == PTX_ENTRY ? from_text(code, out, error) : from_cubin(code, sm, out, error);
+    const span options = {start, entry->header_size};
+    const int status =
+        entry->kind == PTX_ENTRY ? from_text(code, options, out, error) : from_cubin(code, options, sm, out, error);
     free(unpacked);
     return status;
 }
@@ -222,6 +266,6 @@ int cf_image_find_ptx(const void *bytes, size_t size, int sm, cf_image_ptx *out,
         image.bytes = ((const wrapper *)bytes)->data;
     }
     if (starts_with(image, FAT_MAGIC)) return from_fat_binary(image, sm, out, error);
-    if (starts_with(image, elf_magic)) return from_cubin(image, sm, out, error);
-    return from_text(image, out, error);
+    if (starts_with(image, elf_magic)) return from_cubin(image, (span){0}, sm, out, error);
+    return from_text(image, (span){0}, out, error);
 }

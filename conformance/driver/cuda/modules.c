@@ -43,18 +43,18 @@ static void leave_c_conventions(const conventions *programs) {
     fesetenv(&programs->mode);
 }
 
-static int find_ptx(const void *image, size_t size, cf_image_ptx *out) {
+static int find_ptx(const void *image, size_t size, cf_ptx_options asked, cf_image_ptx *out) {
     if (!image) return CU_ERROR_INVALID_VALUE;
     const int status = cf_image_find_ptx(offered.text ? offered.text : image, offered.text ? SIZE_MAX : size,
                                          cf_gpu.target->sm, out, &cf_gpu.error);
     if (status) return cf_explain_error(status);
     if (offered.text) {
         out->name = cf_format("%s", offered.name);
-        out->options.no_fmad = offered.flags & CONFORM_NO_FMAD;
-        out->options.no_optimisation = offered.flags & CONFORM_NO_OPTIMISATION;
+        asked.no_fmad = offered.flags & CONFORM_NO_FMAD;
+        asked.no_optimisation = offered.flags & CONFORM_NO_OPTIMISATION;
     }
     offered.text = NULL;
-    return CU_SUCCESS;
+    return cf_image_add_options(asked, out) ? CU_SUCCESS : CU_ERROR_OUT_OF_MEMORY;
 }
 
 static void unload(cf_loaded_module *module) {
@@ -71,22 +71,21 @@ static void unload(cf_loaded_module *module) {
 static int parse(cf_loaded_module *module) {
     cf_image_ptx *ptx = &module->ptx;
     ptx->name = cf_format("the PTX of %s", ptx->name.text);
-    ptx->options.has_host_addresses = true;
+    const cf_ptx_options options = {.has_host_addresses = true};
     const conventions programs = enter_c_conventions();
     module->parsed =
-        cf_ptx_device_load(cf_gpu.device, ptx->text, strlen(ptx->text), ptx->name.text, ptx->options, &cf_gpu.error);
+        cf_ptx_device_load(cf_gpu.device, ptx->text, strlen(ptx->text), ptx->name.text, options, &cf_gpu.error);
     leave_c_conventions(&programs);
     if (!module->parsed) return cf_explain_error(CU_ERROR_INVALID_PTX);
     return cf_gpu.save ? cf_remember_variables(module) : CU_SUCCESS;
 }
 
-static int load_with(void **out, const void *image, size_t size, cf_ptx_options asked) {
+static int load(void **out, const void *image, size_t size, cf_ptx_options asked) {
     CF_ENTER();
     if (!out) return CU_ERROR_INVALID_VALUE;
     cf_loaded_module *module = cf_handle_new(CF_MODULE, sizeof *module);
     if (!module) return CU_ERROR_OUT_OF_MEMORY;
-    int status = find_ptx(image, size, &module->ptx);
-    module->ptx.options.no_optimisation |= asked.no_optimisation;
+    int status = find_ptx(image, size, asked, &module->ptx);
     if (!status) status = parse(module);
     if (status)
         unload(module);
@@ -95,9 +94,9 @@ static int load_with(void **out, const void *image, size_t size, cf_ptx_options 
     return status;
 }
 
-static int load(void **out, const void *image, size_t size) { return load_with(out, image, size, (cf_ptx_options){0}); }
+typedef int image_user(void **handle, const void *image, size_t size, cf_ptx_options asked);
 
-static int with_file(const char *path, void **out, int (*use)(void **out, const void *image, size_t size)) {
+static int with_file(const char *path, void **handle, cf_ptx_options asked, image_user *use) {
     if (!path) return CU_ERROR_INVALID_VALUE;
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0) return CU_ERROR_FILE_NOT_FOUND;
@@ -105,14 +104,14 @@ static int with_file(const char *path, void **out, int (*use)(void **out, const 
     void *image = fstat(file, &facts) ? MAP_FAILED : mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     close(file);
     if (image == MAP_FAILED) return CU_ERROR_INVALID_IMAGE;
-    const int status = use(out, image, (size_t)facts.st_size);
+    const int status = use(handle, image, (size_t)facts.st_size, asked);
     munmap(image, (size_t)facts.st_size);
     return status;
 }
 
-int cuModuleLoadData(void **out, const void *image) { return load(out, image, SIZE_MAX); }
+int cuModuleLoadData(void **out, const void *image) { return load(out, image, SIZE_MAX, (cf_ptx_options){0}); }
 int cuModuleLoadFatBinary(void **out, const void *image) { return cuModuleLoadData(out, image); }
-int cuModuleLoad(void **out, const char *path) { return with_file(path, out, load); }
+int cuModuleLoad(void **out, const char *path) { return with_file(path, out, (cf_ptx_options){0}, load); }
 
 // Of CUjit_option, these change bits or need an answer. The logs stay empty.
 static cf_ptx_options read_jit_options(unsigned count, const int *options, void **values) {
@@ -127,7 +126,7 @@ static cf_ptx_options read_jit_options(unsigned count, const int *options, void 
 }
 
 int cuModuleLoadDataEx(void **out, const void *image, unsigned count, int *options, void **values) {
-    return load_with(out, image, SIZE_MAX, read_jit_options(count, options, values));
+    return load(out, image, SIZE_MAX, read_jit_options(count, options, values));
 }
 
 int cuModuleUnload(void *module) {
@@ -176,8 +175,7 @@ int cuLibraryLoadData(void **out, const void *image, int *options, void **values
 
 int cuLibraryLoadFromFile(void **out, const char *path, int *options, void **values, unsigned count,
                           int *library_options, void **library_values, unsigned library_count) {
-    read_jit_options(count, options, values);
-    return cuModuleLoad(out, path);
+    return with_file(path, out, read_jit_options(count, options, values), load);
 }
 
 int cuLibraryUnload(void *library) { return cuModuleUnload(library); }
@@ -193,29 +191,33 @@ int cuLibraryGetManaged(cu_address *address, size_t *size, void *library, const 
 // The linker hands back the PTX of its inputs, one after another.
 typedef struct {
     cf_image_ptx ptx;
+    cf_ptx_options options; // For all of them.
 } linker;
 
 int cuLinkCreate_v2(unsigned count, int *options, void **values, void **out) {
     CF_ENTER();
     if (!out) return CU_ERROR_INVALID_VALUE;
-    read_jit_options(count, options, values);
-    *out = cf_handle_new(CF_LINKER, sizeof(linker));
-    return *out ? CU_SUCCESS : CU_ERROR_OUT_OF_MEMORY;
+    linker *made = cf_handle_new(CF_LINKER, sizeof *made);
+    if (!made) return CU_ERROR_OUT_OF_MEMORY;
+    made->options = read_jit_options(count, options, values);
+    return CF_GIVE(out, made);
 }
 
-static int add_input(void **handle, const void *image, size_t size) {
+static int add_input(void **handle, const void *image, size_t size, cf_ptx_options asked) {
     CF_ENTER();
     CF_TRY(cf_handle_check(CF_LINKER, *handle));
-    return find_ptx(image, size, &((linker *)*handle)->ptx);
+    linker *into = *handle;
+    asked.no_optimisation |= into->options.no_optimisation;
+    return find_ptx(image, size, asked, &into->ptx);
 }
 
 int cuLinkAddData_v2(void *handle, int type, void *image, size_t size, const char *name, unsigned count, int *options,
                      void **values) {
-    return add_input(&handle, image, size);
+    return add_input(&handle, image, size, read_jit_options(count, options, values));
 }
 
 int cuLinkAddFile_v2(void *handle, int type, const char *path, unsigned count, int *options, void **values) {
-    return with_file(path, &handle, add_input);
+    return with_file(path, &handle, read_jit_options(count, options, values), add_input);
 }
 
 int cuLinkComplete(void *handle, void **image, size_t *size) {

@@ -136,8 +136,7 @@ cf_snapshot *cf_snapshot_take(const cf_loaded_function *function, const cf_ptx_l
                               cf_arena *arena) {
     const cf_loaded_module *module = function->module;
     cf_snapshot *snapshot = cf_alloc(arena, 1, sizeof *snapshot, &cf_gpu.error);
-    if (snapshot)
-        *snapshot = (cf_snapshot){module->ptx.text, module->ptx.options, launch, offered, arena, holds_pointer};
+    if (snapshot) *snapshot = (cf_snapshot){module->ptx.text, launch, offered, arena, holds_pointer};
     if (snapshot && find_buffers(snapshot, module) && (snapshot->bytes > MOST_COPIED || copy_buffers(snapshot)))
         return snapshot;
     cf_gpu.tally->unsaved++;

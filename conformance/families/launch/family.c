@@ -14,8 +14,7 @@ static void plan_launch(cf_job *job) {
     const cf_call *call = job->call;
     const cf_launch_plan *plan = call->plan;
     if (!job->device->sm) cf_job_skip(job, "only CUDA can run PTX");
-    if (plan->options.no_fmad) cf_job_skip(job, "the driver's compiler cannot be given fmad: false");
-    if (plan->options.no_optimisation) cf_job_skip(job, "the driver's compiler is not given optimise: false");
+    if (!plan->has_default_options) cf_job_skip(job, "the driver's compiler is not given --fmad=false or -O0");
     cf_given_variable *variables = cf_alloc(&job->arena, plan->buffer_count, sizeof *variables, &job->error);
     cf_given_kernel *given = cf_alloc(&job->arena, 1, sizeof *given, &job->error);
     cf_given_pointer *pointers = cf_alloc(&job->arena, plan->pointer_count + 1, sizeof *pointers, &job->error);

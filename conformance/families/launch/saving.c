@@ -165,7 +165,6 @@ static json_t *unwritten_json(const cf_snapshot *snapshot) {
 
 static json_t *attributes_json(const cf_snapshot *snapshot, const char *ptx_file) {
     const cf_ptx_launch *launch = snapshot->launch;
-    const cf_ptx_options *options = &snapshot->options;
     json_t *arguments = json_array(), *ignored = json_array();
     json_t *attributes =
         json_pack("{s:{s:s}, s:o, s:o, s:o}", "ptx", "file", ptx_file, "entry", cf_json_text(launch->entry->name),
@@ -176,8 +175,6 @@ static json_t *attributes_json(const cf_snapshot *snapshot, const char *ptx_file
     if (launch->budget) json_object_set_new(attributes, "budget", integer(launch->budget));
     if (launch->is_cooperative) json_object_set_new(attributes, "cooperative", json_string("true"));
     if (launch->is_strict) json_object_set_new(attributes, "strict", json_string("true"));
-    if (options->no_fmad) json_object_set_new(attributes, "fmad", json_string("false"));
-    if (options->no_optimisation) json_object_set_new(attributes, "optimise", json_string("false"));
     for (cf_ptx_fault kind = CF_PTX_NO_FAULT + 1; kind < CF_PTX_FAULT_COUNT; kind++)
         if (launch->ignored >> kind & 1) json_array_append_new(ignored, json_string(cf_ptx_fault_name(kind)));
     for (size_t i = 0; i < launch->argument_count; i++) json_array_append_new(arguments, argument_json(snapshot, i));

@@ -35,7 +35,6 @@ typedef struct {
 // All that a launch can reach, as it was before the launch ran.
 typedef struct {
     const char *ptx;
-    cf_ptx_options options;
     const cf_ptx_launch *launch;
     cf_offered_views offered;
     cf_arena *arena;

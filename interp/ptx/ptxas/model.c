@@ -128,7 +128,8 @@ bool cf_optimise(cf_compiler *compiler) {
     cf_ptxas_model model = {.compiler = compiler, .step_count = routine->end_statement - routine->first_statement};
     bool is_affected = false;
     for (size_t i = 0; i < model.step_count; i++) is_affected |= may_change(code[i].form);
-    if (!is_affected || routine->function->unit.is_debug || compiler->module->options.no_optimisation) return true;
+    const cf_ptx_unit *unit = routine->function->unit;
+    if (!is_affected || unit->is_debug || unit->no_optimisation) return true;
 
     model.steps = cf_model_alloc(&model, model.step_count, sizeof *model.steps);
     if (!model.steps) return false;

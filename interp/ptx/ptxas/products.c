@@ -6,7 +6,7 @@
 #include <math.h>
 
 bool cf_is_plain(const cf_ptxas_model *model, const cf_statement *statement) {
-    return !statement->form->rounding && !model->compiler->module->options.no_fmad;
+    return !statement->form->rounding && !cf_routine_in_hand(model->compiler)->function->unit->no_fmad;
 }
 
 // ptxas 12.9 and 13.0 fuse f32x2 in spite of its rounding and of --fmad=false, and 13.4 does not.
