@@ -35,6 +35,7 @@ if(NOT CONFORM_SANITIZE)
   set(pytest "python3 -c 'import numpy, pytest' || { echo 'skipped: Python lacks numpy or pytest'; exit 77; }; exec python3 -m pytest -q -rs -p no:cacheprovider \"$@\"")
   add_test(NAME test_python COMMAND sh -c "${pytest}" sh -m "not slow" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   add_test(NAME slow_python COMMAND sh -c "${pytest}" sh -m slow WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(test_python PROPERTIES COST 50)
   set_tests_properties(slow_python PROPERTIES LABELS slow TIMEOUT 28800)
   set_tests_properties(test_python slow_python PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "OMP_WAIT_POLICY=passive;CONFORM_LIBRARY=$<TARGET_FILE:libconform>;CONFORM_PROGRAM=$<TARGET_FILE:conform>")
@@ -42,3 +43,4 @@ endif()
 
 # The longest tests start first.
 set_tests_properties(test_device_runners test_ptx PROPERTIES COST 100)
+set_tests_properties(test_nonsense test_ordering test_numbers test_probe test_check PROPERTIES COST 20)

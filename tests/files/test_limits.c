@@ -1,15 +1,6 @@
 // The limits of docs/cases.md: what reaches one is read, and what passes it is refused within little memory.
 #include "tests/support/support.h"
 
-#ifndef __has_feature
-#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-#endif
-#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
-enum { SANITIZED = true }; // Its shadow memory fits under no cap.
-#else
-enum { SANITIZED = false };
-#endif
-
 // `each N TEXT` repeats the text, in which & counts from 1. `fill N CHARACTER` is quicker.
 #define HELPERS                                                                                                        \
     "each() { seq $1 | sed \"s/.*/$2/\" | tr -d '\\n'; }; "                                                            \
@@ -22,6 +13,7 @@ enum { SANITIZED = false };
 #define RUN "conform run a.yaml --runner none -j 1"
 #define READ "unchecked a"
 
+// The sanitizers' shadow memory fits under no cap.
 static outcome run_capped(const char *make_file, long long n, int mebibytes) {
     return shell(HELPERS "n=%lld; { %s; } >a.yaml; ulimit -v %s; " RUN, n, make_file,
                  SANITIZED ? "unlimited" : test_format("%d", 1024 * mebibytes));

@@ -139,7 +139,7 @@ static void enter_folder(void) {
 static void remove_folder(void) { cf_remove_tree(folder); }
 
 // A test keeps its memory until its process ends. Leaks are looked for in the program under test.
-const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier)
 __attribute__((visibility("default"))) const char *__asan_default_options(void) { return "detect_leaks=0"; }
 
 int main(void) {

@@ -7,6 +7,15 @@
 
 #define SHARED_DIR SOURCE_DIR "/../shared"
 
+#ifndef __has_feature
+#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier)
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
+
 // Each test file defines this. It returns false to report the whole file as skipped.
 bool add_tests(TCase *tests);
 #define ADD_TABLE_TEST(tests, test, table) tcase_add_loop_test(tests, test, 0, (int)CF_COUNT(table))

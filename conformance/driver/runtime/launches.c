@@ -55,7 +55,7 @@ int cudaLaunchCooperativeKernel(const void *function, cu_dim3 grid, cu_dim3 bloc
 }
 
 // What nvcc makes of <<<...>>>.
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 int __cudaPushCallConfiguration(cu_dim3 grid, cu_dim3 block, size_t shared, void *stream) {
     if (depth == DEEPEST_NESTING) return cf_runtime_note(conform_driver_lacks("launches nested more than 16 deep"));
     configurations[depth++] = (cuda_launch_config){grid, block, shared, stream};
@@ -82,7 +82,7 @@ int __cudaLaunchKernel(const void *function, cu_dim3 grid, cu_dim3 block, void *
                        void *stream) {
     return cudaLaunchKernel(function, grid, block, arguments, shared, stream);
 }
-// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)
 
 int cudaGetKernel(void **out, const void *function) {
     return cf_runtime_note(out ? cf_runtime_kernel(function, out) : CU_ERROR_INVALID_VALUE);

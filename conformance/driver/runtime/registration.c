@@ -140,7 +140,7 @@ int cf_runtime_variable(const void *stand_in, cu_address *out_address, size_t *o
 
 // Their prototypes are in the toolkit's crt/host_runtime.h, and only nvcc's own code calls them.
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 
 CF_EXPORTED binary *__cudaRegisterFatBinary(const void *image) {
     binary *owner = calloc(1, sizeof *owner);
@@ -189,4 +189,4 @@ CF_EXPORTED char __cudaInitModule(binary *owner) {
     release_lock();
     return (char)!status;
 }
-// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)
