@@ -92,8 +92,9 @@ static void judge_row(const judge *work, const cf_reference *block, size_t lane,
             const double ulp = cf_pow2(exponent - cf_dtypes[dtype].fraction_bits);
             const double misfit = (y - exact) / (element.sigma + ulp);
             const bool witness = size - floor(size / ulp) * ulp > ulp / 2 + element.drift + element.sigma / 2;
-            // A few wrong rows must not choose the reference that the right ones are judged by.
-            found->misfit += fmin(misfit * misfit, 0x1p10);
+            // A few wrong rows must not choose the reference that the right ones are judged by, so all errors
+            // of over four deviations count alike.
+            found->misfit += fmin(misfit * misfit, 4 * 4);
             bias.witnesses += witness;
             if (witness && fabs(y) < size) mark |= LOW_WITNESS;
             bias.low_witnesses += mark / LOW_WITNESS;

@@ -189,7 +189,19 @@ static double initial_weight(const cf_reference *block, size_t lane) {
     return cf_exp2(CF_EXP2_EXACT, (float)block->rows[lane].initial_distance);
 }
 
-static void estimate_errors(cf_reference *block, size_t lane, double gain, double largest_product) {
+// The largest product, in natural units, among the keys that hold nearly all of the weight. Those further below the
+// largest score than 2^3 times the count of keys have at most an eighth of it together.
+static double largest_weighty_product(const cf_judged_row *row, const float *distances, const float *added,
+                                      size_t count) {
+    const double furthest = -3 - log2((double)row->keys);
+    double largest = 0;
+    for (size_t j = 0; j < count; j++)
+        if (distances[j] >= furthest) largest = CF_MAX(fabs((distances[j] + row->max) * M_LN2 - added[j]), largest);
+    return largest;
+}
+
+static void estimate_errors(cf_reference *block, size_t lane, double gain, double largest_product,
+                            double weighty_product) {
     cf_judged_row *row = &block->rows[lane];
     const cf_attention_plan *plan = plan_of(block);
     const cf_sum_model *model = &block->model;
@@ -198,8 +210,10 @@ static void estimate_errors(cf_reference *block, size_t lane, double gain, doubl
     const double sums = cf_sum_error(model, plan->geometry.size[CF_HEAD]), largest = fabs(row->max) * M_LN2;
     // Four f32 roundings of a score, and any that are declared; then rounding P, and a fast exp, which 16-bit kernels
     // may take from a short polynomial.
-    double of_score = 0x1p-22 * largest + cf_alibi_error(block->call, &block->batch, block->first_row + lane);
-    if (block->score_dtype) of_score += 2 * cf_roundoff(block->score_dtype) * CF_MAX(largest_product, largest);
+    const double in_f32 = 0x1p-22 * largest + cf_alibi_error(block->call, &block->batch, block->first_row + lane);
+    const double declared = block->score_dtype ? 2 * cf_roundoff(block->score_dtype) : 0;
+    const double of_score = in_f32 + (declared > 0 ? declared * CF_MAX(largest_product, largest) : 0);
+    const double of_weighty_score = in_f32 + (declared > 0 ? declared * CF_MAX(weighty_product, largest) : 0);
     const double fixed = of_score + cf_roundoff(dtype) + model->factor_error + (dtype == CF_F32 ? 0x1p-18 : 0x1p-13);
     // If each weight is off by at most r, their average is off by r / (1 - r). The sum of the weights rounds too.
     const double worst = expm1(fixed + (sums + model->factor_error) * per_product * row->score_magnitude +
@@ -212,8 +226,8 @@ static void estimate_errors(cf_reference *block, size_t lane, double gain, doubl
     // As a rule a score has half of those roundings, the errors of its sum are a random walk, and exp is within an
     // ULP or two of f32. A polynomial is within 2^-13 at worst, and a quarter of that as a rule.
     const cf_tolerance product = cf_sum_tolerance(model, plan->geometry.size[CF_HEAD], 0, row->score_height);
-    row->typical_score_error = of_score / 2 + per_product * (2 * product.typical + product.drift / 2 +
-                                                             model->factor_error * row->score_height / 2);
+    row->typical_score_error = of_weighty_score / 2 + per_product * (2 * product.typical + product.drift / 2 +
+                                                                     model->factor_error * row->score_height / 2);
     row->typical_error =
         row->typical_score_error + cf_roundoff(dtype) + model->factor_error / 2 + (dtype == CF_F32 ? 0x1p-22 : 0x1p-15);
 }
@@ -243,7 +257,8 @@ static void finish_scores(cf_reference *block, size_t lane, float *scores, const
     row->max = max;
     row->initial_distance = initial_max == -INFINITY ? -INFINITY : initial_max - max;
     for (size_t j = 0; row->keys && j < count; j++) scores[j] -= max;
-    estimate_errors(block, lane, gain, largest_product * M_LN2);
+    const double weighty_product = block->score_dtype ? largest_weighty_product(row, scores, added, count) : 0;
+    estimate_errors(block, lane, gain, largest_product * M_LN2, weighty_product);
 }
 
 // For a normalised weight, which is how a kernel that normalises first would round it.

@@ -10,6 +10,11 @@ static const double PEAK = 6;
 // Errors that are each within PEAK can still be too large together. Their root mean square may be twice the typical
 // one, since the elements of a row may err alike, and half of the loss.
 static const double TYPICAL_TOGETHER = 2, LOSS_TOGETHER = 0.5;
+// Rounding moves elements both ways, so one factor that explains half of the squared errors is suspect. A correct
+// kernel may still round a scale or two to bf16, and this factor is four such roundings.
+static const double SUSPECT_FACTOR = 4 * 0x1p-8, SUSPECT_SHARE = 0.5;
+// Where the interpreter drifts, as on terms that are equal or lost, other legal executions drift about as far.
+static const double OF_OWN_GAP = 1.5;
 
 // Nearly every output is a normal number inside its binade, whose two neighbours are equally far.
 static bool is_plain(cf_dtype dtype, uint64_t bits) {
@@ -55,7 +60,8 @@ cf_deviation cf_deviation_of(const cf_call *call, cf_dtype dtype, uint64_t their
     // An Inf is no measure of an error's size.
     const bool is_out_of_place = is_own && gap > 0 && cf_magnitude(dtype, theirs) > cf_dtypes[dtype].max_finite;
     return (cf_deviation){dtype, is_out_of_place ? INFINITY : gap,
-                          is_own ? gap : cf_rounding_gap(dtype, own, exact, false), is_own};
+                          is_own ? gap : cf_rounding_gap(dtype, own, exact, false), is_own,
+                          gap > 0 && cf_to_double(dtype, theirs) < exact};
 }
 
 static double share(double error, double allowed) {
@@ -77,16 +83,19 @@ typedef struct {
     double drift, typical, loss;
 } limits;
 
+static double sampled_drift(cf_deviation deviation) {
+    return isfinite(deviation.own_gap) ? OF_OWN_GAP * deviation.own_gap : 0;
+}
+
 static limits limits_of(const cf_tolerance *tolerance, cf_deviation deviation) {
     const double size = fabs(tolerance->exact), floor = negligible(deviation.dtype);
-    // Where the interpreter drifts, as on terms that are equal or lost, other legal executions drift about as far.
-    const double sampled = isfinite(deviation.own_gap) ? 1.5 * deviation.own_gap : 0;
     // Long sums of one sign are much alike: they differ by about half their spread. An error of that size could be a
     // right value in the wrong place.
     const double typical = CF_MIN(tolerance->typical, tolerance->spread / 4);
     // A loss that is within a step of the output cannot be seen in any case. In fp8, a step is too much to grant.
     const double step = CF_MIN(2 * cf_roundoff(deviation.dtype), 1.0 / 32) * size;
-    return (limits){tolerance->drift + sampled, typical + floor * (1 / PEAK), CF_MAX(tolerance->loss, step) + floor};
+    return (limits){tolerance->drift + sampled_drift(deviation), typical + floor * (1 / PEAK),
+                    CF_MAX(tolerance->loss, step) + floor};
 }
 
 static void add_reach(cf_tally *tally, const cf_tolerance *tolerance, cf_dtype dtype, limits limit, double per_scale) {
@@ -116,6 +125,15 @@ static bool add_error(cf_tally *tally, cf_deviation deviation, limits limit, dou
     return is_lost || is_unusual;
 }
 
+static void add_to_factor(cf_tally *tally, double exact, cf_deviation deviation, double per_scale) {
+    const bool counts = !deviation.is_legal && isfinite(deviation.gap);
+    const double excess = counts ? CF_MIN(CF_MAX(deviation.gap - sampled_drift(deviation), 0) * per_scale, 1) : 0;
+    const double value = exact * per_scale;
+    tally->values += square(value);
+    tally->values_by_errors += value * (deviation.is_low ? -excess : excess);
+    tally->errors += square(excess);
+}
+
 cf_finding cf_tally_add(cf_tally *tally, const cf_tolerance *tolerance, cf_deviation deviation) {
     cf_finding finding = {0};
     if (deviation.gap != 0) {
@@ -133,6 +151,7 @@ cf_finding cf_tally_add(cf_tally *tally, const cf_tolerance *tolerance, cf_devia
     const limits limit = limits_of(tolerance, deviation);
     tally->elements++;
     if (scale > 0) add_reach(tally, tolerance, deviation.dtype, limit, per_scale);
+    if (scale > 0) add_to_factor(tally, tolerance->exact, deviation, per_scale);
     if (deviation.gap == 0) return finding;
     tally->unexplained += !isfinite(deviation.gap);
     finding.is_doubted = !isfinite(deviation.gap) || add_error(tally, deviation, limit, per_scale);
@@ -156,6 +175,9 @@ void cf_tally_merge(cf_tally *tally, const cf_tally *part) {
     tally->by_scale += part->by_scale;
     tally->noise_by_scale += part->noise_by_scale;
     tally->reach_by_scale += part->reach_by_scale;
+    tally->values += part->values;
+    tally->values_by_errors += part->values_by_errors;
+    tally->errors += part->errors;
 }
 
 static double root_mean(const cf_tally *tally, double squares) {
@@ -164,13 +186,24 @@ static double root_mean(const cf_tally *tally, double squares) {
 
 double cf_tally_error(const cf_tally *tally) { return root_mean(tally, tally->by_scale); }
 
-// These two can only add a doubt to what the elements say one by one.
+// These three can only add a doubt to what the elements say one by one.
 static bool is_lost_together(const cf_tally *tally) { return root_mean(tally, tally->by_loss) > LOSS_TOGETHER; }
 static bool is_unusual_together(const cf_tally *tally) {
     return root_mean(tally, CF_MAX(tally->by_typical - square(PEAK), 0)) > TYPICAL_TOGETHER;
 }
 
-static bool is_unusual(const cf_tally *tally) { return tally->unusual || is_unusual_together(tally); }
+static double common_excess(const cf_tally *tally) {
+    return tally->values > 0 ? tally->values_by_errors / tally->values : 0;
+}
+static bool has_common_factor(const cf_tally *tally) {
+    const double excess = common_excess(tally);
+    return tally->elements > FEW_ELEMENTS && fabs(excess) > SUSPECT_FACTOR &&
+           square(excess) * tally->values > SUSPECT_SHARE * tally->errors;
+}
+
+static bool is_unusual(const cf_tally *tally) {
+    return tally->unusual || is_unusual_together(tally) || has_common_factor(tally);
+}
 
 bool cf_tally_is_conclusive(const cf_tally *tally) {
     return cf_tally_passes(tally) && !tally->unexplained && !tally->lost && !is_lost_together(tally) &&
@@ -191,6 +224,9 @@ static cf_text describe_doubt(const cf_tally *tally) {
         return cf_format("%zu of %zu elements are %s (by up to %.3g%% of their scale)",
                          tally->lost ? tally->lost : tally->unusual, tally->elements, tally->lost ? lost : unusual,
                          100 * tally->worst_doubted);
+    if (has_common_factor(tally))
+        return cf_format("the elements are too %s by a common factor, of at least %.2g%%",
+                         common_excess(tally) > 0 ? "large" : "small", 100 * fabs(common_excess(tally)));
     return cf_format("taken together, the elements are %s (by %.3g%% of their scale)",
                      is_lost_together(tally) ? lost : unusual, 100 * cf_tally_error(tally));
 }

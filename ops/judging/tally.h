@@ -37,6 +37,9 @@ typedef struct {
     double worst_reach;            // The largest error that would have passed, over its scale.
     // Sums of squares: of errors over noise, loss, typical error and scale; and of noise and reach over scale.
     double by_noise, by_loss, by_typical, by_scale, noise_by_scale, reach_by_scale;
+    // For the one factor that best explains the errors. With x an exact value and e the error that the interpreter's
+    // does not account for, each over the scale, these are the sums of x x, x e and e e.
+    double values, values_by_errors, errors;
 } cf_tally;
 
 // What became of one element.
@@ -64,6 +67,7 @@ typedef struct {
     double gap;
     double own_gap; // The interpreter's, which is one sample of what rounding leaves here.
     bool is_legal;  // A legal execution is known to give it, so it cannot fail.
+    bool is_low;    // It is below the exact value.
 } cf_deviation;
 
 // Of the kernel's bits, beside the interpreter's. Where `exact` is Inf or NaN, the gap is 0 or Inf.

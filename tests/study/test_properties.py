@@ -73,6 +73,21 @@ def test_losing_a_twentieth_of_the_terms_never_passes(maker: Maker, seeds: int) 
     assert visible > seeds / 4
 
 
+@of_every_op
+def test_a_factor_on_the_whole_output_does_not_pass(maker: Maker, seeds: int) -> None:
+    """Unless the interpreter's own errors, or the output's rounding, are of that order too."""
+    tried = 0
+    for label, call, own, numbers in trials(maker, seeds):
+        exact, name = call.exact(), next(iter(own))
+        info, size = ml_dtypes.finfo(own[name].dtype), abs(exact[name])
+        is_close = abs(own[name].astype(np.float64) - exact[name]) < size / 100
+        if size.size > 64 and info.eps < 1 / 100 and (is_close & (size > info.tiny)).mean() > 0.9:
+            tried += 1
+            scaled = exact | {name: exact[name] * numbers.choice([0.95, 1.05])}
+            assert call.verdict(rounded(scaled, own)) != "pass", label
+    assert tried
+
+
 @pytest.mark.parametrize("maker", [calls.matmul, calls.scatter, calls.reduction])
 def test_the_interpreters_own_sums_do_not_pass_when_they_are_far_off(maker: Maker, seeds: int) -> None:
     for label, call, own, _ in trials(maker, seeds):

@@ -1,6 +1,7 @@
 // A row of attention as a mean of its keys' values, in f64.
 #include "conformance/families/attention/terms.h"
 
+#include "conformance/explain/region.h"
 #include "conformance/families/attention/attention.h"
 #include "interp/numbers/conversion.h"
 #include "ops/attention/ops.h"
@@ -257,7 +258,7 @@ void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms) {
 
 static cf_text describe_padding(const cf_model *model, double weight, const char **id) {
     *id = "unmasked_tail";
-    if (weight > 0.5)
+    if (weight > 0.5 && weight < CF_LARGEST_TILE)
         return cf_format("an unmasked tail: the softmax takes in %.4g zero key%s of padding", weight,
                          weight == 1 ? "" : "s");
     *id = "extra_terms";

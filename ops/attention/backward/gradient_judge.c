@@ -26,6 +26,7 @@ struct cf_gradient_block {
     double weights[SIDE * SIDE];                            // The change of dS for a change of -1 in D.
     // The sums over those three, and for a key, the sum over the earlier heads of its group.
     double *totals, *variances, *leverage, *earlier;
+    double *roundings; // The squares of the largest errors from rounding partial sums.
     // For each line of the result, sums of squares: of the terms' errors, and of the sizes that the terms could have.
     double line_errors[SIDE], line_sizes[SIDE];
     cf_range lines;
@@ -39,8 +40,9 @@ cf_gradient_block *cf_gradient_block_new(const cf_call *call, cf_arena *arena) {
     cf_gradient_block *block = cf_alloc_buffer(arena, sizeof *block, call->where, call->error);
     if (!block) return NULL;
     double **const matrices[] = {
-        &block->query.values,   &block->key.values, &block->value.values, &block->grad_output.values, &block->factors,
-        &block->factor_squares, &block->totals,     &block->variances,    &block->leverage,           &block->earlier};
+        &block->query.values, &block->key.values,     &block->value.values, &block->grad_output.values,
+        &block->factors,      &block->factor_squares, &block->totals,       &block->variances,
+        &block->leverage,     &block->earlier,        &block->roundings};
     for (size_t i = 0; i < CF_COUNT(matrices); i++) {
         *matrices[i] = cf_alloc_buffer(arena, SIDE * widest * sizeof(double), call->where, call->error);
         if (!*matrices[i]) return NULL;
@@ -313,6 +315,13 @@ static void find_terms(cf_gradient_block *block, size_t i, const double *copies)
     block->line_sizes[i] += size_sum;
 }
 
+// Below the smallest normal number, the step shrinks no further.
+static double rounding_square(const cf_gradient_block *block, double sum) {
+    const cf_dtype dtype = plan_of(block)->coarsest;
+    const double error = sum == 0 ? 0 : cf_roundoff(dtype) * CF_MAX(fabs(sum), cf_pow2(cf_dtypes[dtype].min_exponent));
+    return error * error;
+}
+
 static void add_tile(cf_gradient_block *block) {
     const size_t result = block->problem->result, rows = length_of(block->query.range),
                  keys = length_of(block->key.range);
@@ -334,10 +343,9 @@ static void add_tile(cf_gradient_block *block) {
             cf_add_product(&block->multiplier, cf_transposed(first), second, (cf_product_size){keys, width, rows},
                            steps[i][2]);
     }
-    const double roundoff = cf_roundoff(plan_of(block)->coarsest);
     const size_t roundings = cf_ceil_div(result == CF_GRAD_QUERY ? keys : rows, 32);
     for (size_t i = 0; block->problem->reading.rounds_partials && i < length_of(block->lines) * width; i++)
-        block->variances[i] += (double)roundings * roundoff * roundoff * block->totals[i] * block->totals[i];
+        block->roundings[i] += (double)roundings * rounding_square(block, block->totals[i]);
 }
 
 static void sum_over_keys(cf_gradient_block *block, cf_range rows) {
@@ -353,7 +361,6 @@ static void sum_over_keys(cf_gradient_block *block, cf_range rows) {
 static void sum_over_rows(cf_gradient_block *block, cf_range keys, size_t size) {
     const cf_attention_plan *plan = plan_of(block);
     const size_t queries = block->batch->queries;
-    const double roundoff = cf_roundoff(plan->coarsest), normal = cf_pow2(cf_dtypes[plan->coarsest].min_exponent);
     block->term_count = block->batch->rows;
     load_keys(block, keys);
     for (size_t head = 0; head < plan->geometry.group; head++) {
@@ -365,11 +372,9 @@ static void sum_over_rows(cf_gradient_block *block, cf_range keys, size_t size) 
             add_tile(block);
         }
         // Each head's part may be rounded, and so may the sum so far.
-        for (size_t i = 0; plan->geometry.group > 1 && i < size; i++) {
-            const double part = fabs(block->totals[i] - block->earlier[i]), sum = fabs(block->earlier[i]);
-            const double error = roundoff * (part + (part > 0 ? normal : 0));
-            block->variances[i] += error * error + roundoff * roundoff * sum * sum;
-        }
+        for (size_t i = 0; plan->geometry.group > 1 && i < size; i++)
+            block->roundings[i] += rounding_square(block, block->totals[i] - block->earlier[i]) +
+                                   rounding_square(block, block->earlier[i]);
     }
 }
 
@@ -381,6 +386,7 @@ void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *proble
     block->lines = range;
     memset(block->totals, 0, size * sizeof(double));
     memset(block->variances, 0, size * sizeof(double));
+    memset(block->roundings, 0, size * sizeof(double));
     memset(block->leverage, 0, size * sizeof(double));
     memset(block->line_errors, 0, sizeof block->line_errors);
     memset(block->line_sizes, 0, sizeof block->line_sizes);
@@ -394,10 +400,12 @@ void cf_gradient_sum(cf_gradient_block *block, const cf_gradient_problem *proble
 cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t column) {
     const size_t index = line * cf_line_width(block->problem->call, block->problem->result) + column;
     const cf_gradient_problem *problem = block->problem;
-    const double exact = block->totals[index], size = fabs(exact), root = sqrt(block->variances[index]);
+    const double exact = block->totals[index], size = fabs(exact);
+    const double of_terms = sqrt(block->variances[index]),
+                 root = sqrt(block->variances[index] + block->roundings[index]);
     const double count = (double)(block->term_count + 2 * plan_of(block)->geometry.group);
     // Every term may be off by the least error, so this is at least their root sum of squares.
-    const double terms = root / least_error(block);
+    const double terms = of_terms / least_error(block);
     const cf_tolerance sums = cf_tolerance_at(&block->rates, CF_MAX(size, sqrt(count) * terms), size + 3 * terms);
     // What moves all terms alike: one rounding of equal weights, one of the sum before it is scaled, and D and lse.
     double shared = 2 * least_error(block) * size, rare = 0;
@@ -412,7 +420,7 @@ cf_tolerance cf_gradient_at(const cf_gradient_block *block, size_t line, size_t 
     const double sigma = root / sqrt(3);
     // The variance over the line's errors is a weighted mean of the squares of this column's factors.
     const double line_errors = block->line_errors[line];
-    const double spread = line_errors > 0 ? root * sqrt(block->line_sizes[line] / line_errors) : 0;
+    const double spread = line_errors > 0 ? of_terms * sqrt(block->line_sizes[line] / line_errors) : 0;
     const cf_tolerance usual = cf_tolerance_at(&block->rates, size, size + spread);
     // In f32 the model's errors are those of sums and of exp at their worst.
     const double usual_share = problem->model.is_fused ? USUAL_SHARE : 1;
