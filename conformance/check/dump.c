@@ -56,7 +56,21 @@ bool cf_dump_assume(cf_dump *dump, const char *name, const char *value) {
     return cf_dump_set_attribute(dump, name, value);
 }
 
+// Libraries have all of these names for the axis along which an op works. NULL if the op has none.
+static const char *axis_attribute(const cf_op *op) {
+    static const char *const names[] = {"axis", "dim", "dimension"};
+    for (size_t i = 0; i < CF_COUNT(names); i++)
+        if (cf_op_has_attribute(op, names[i])) return names[i];
+    return NULL;
+}
+
+static bool take_axis(cf_dump *dump, const char *value) {
+    return cf_dump_set_attribute(dump, axis_attribute(dump->op), value);
+}
+
 const cf_foreign_argument *cf_dump_foreign_argument(const cf_dump *dump, const char *name) {
+    static const cf_foreign_argument axis = {"axis axes dim dims dimension", take_axis};
+    if (axis_attribute(dump->op) && !cf_op_has_attribute(dump->op, name) && cf_spelled(axis.names, name)) return &axis;
     for (const cf_foreign_argument *row = cf_family_of(dump->op)->dumps.arguments; row && row->names; row++)
         if (cf_spelled(row->names, name)) return row;
     return NULL;

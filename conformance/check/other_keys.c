@@ -10,14 +10,17 @@
 static const struct {
     const char *meaning, *words;
 } telling_words[] = {
-    {"a scale", "scale scaling descale sf sfa sfb alpha beta temperature softcap cap zp zero weight"},
+    {"a scale", "scale scaling descale sf sfa sfb alpha beta temperature softcap cap zp azp zero"},
+    {"a weight", "weight"},
     {"a sink", "sink aux"},
     {"a bias", "bias biases alibi slope residual"},
     {"a length", "len length seqlen seqused cu indptr offset leftpad"},
     {"a table", "table page slot mapping"},
-    {"a mask", "mask causal window dropout padding"},
+    {"a mask", "mask causal window dropout padding chunk"},
     {"a gradient", "grad gradient dq dk dv do dout doutput dquery dkey dvalue dx dy"},
-    {"a position embedding", "rope rotary"},
+    {"a position embedding", "rope rotary encoding"},
+    {"an activation function", "activation act relu gelu silu epilogue"},
+    {"a transposition", "trans transa transb transpose transposed"},
 };
 
 // Words end at anything but a letter, and where a capital follows a small letter.
@@ -45,8 +48,8 @@ static const char *meaning_of(const cf_dump *dump, const char *key) {
     for (size_t i = 0; i < CF_COUNT(telling_words); i++)
         if (has_word(key, telling_words[i].words)) return telling_words[i].meaning;
     // These are telling even inside a longer word, as in "kscale" or "attnbias".
-    static const char *const stems[][2] = {
-        {"scale", "a scale"}, {"sink", "a sink"}, {"bias", "a bias"}, {"seqlen", "a length"}, {"length", "a length"}};
+    static const char *const stems[][2] = {{"scale", "a scale"},   {"sink", "a sink"},     {"bias", "a bias"},
+                                           {"seqlen", "a length"}, {"length", "a length"}, {"softcap", "a scale"}};
     for (size_t i = 0; i < CF_COUNT(stems); i++)
         if (strcasestr(key, stems[i][0])) return stems[i][1];
     return NULL;

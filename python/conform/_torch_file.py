@@ -20,7 +20,7 @@ from ._arrays import FP4, Tensor, from_array, is_torch
 
 def _is_numbers(value: object) -> bool:
     items = value if isinstance(value, list | tuple) else [value]
-    return all(isinstance(item, int | float) for item in items)
+    return all(isinstance(item, int | float | np.number | np.bool_) for item in items)
 
 
 def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
@@ -55,8 +55,17 @@ def _stored_bytes(tensor: Tensor) -> memoryview:
     return (flat[0::2] | flat[1::2] << 4 if tensor.dtype == FP4 else flat).view(np.uint8).data
 
 
+def _load(path: Path) -> object:
+    """A scale such as 1 / np.sqrt(64) is one of numpy's numbers. They are admitted, but no dtype that holds objects."""
+    torch = importlib.import_module("torch")
+    number_dtypes = [type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + "efd"]
+    make_number = np.float64().__reduce__()[0]
+    with torch.serialization.safe_globals([make_number, np.dtype, *number_dtypes]):
+        return torch.load(path, map_location="cpu", weights_only=True)
+
+
 def convert(path: Path, out: BinaryIO) -> None:
-    content = importlib.import_module("torch").load(path, map_location="cpu", weights_only=True)
+    content = _load(path)
     texts: dict[str, str] = {}
     tensors: dict[str, Tensor] = {}
     for name, value in _leaves(path.stem if is_torch(content) else "", content):

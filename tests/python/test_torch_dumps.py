@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import conform
@@ -30,6 +31,26 @@ def test_a_saved_call_keeps_its_views_and_settings(tmp_path: Path) -> None:
     result = check(tmp_path / "d.bin", "scatter")
     assert result.returncode == 0, result.stderr
     assert "reduce=amax" in result.stdout
+
+
+@pytest.mark.parametrize(("dim", "status"), [(0, 0), (1, 1)])
+def test_a_setting_may_be_one_of_numpys_numbers(tmp_path: Path, dim: int, status: int) -> None:
+    values = torch.arange(64.0).reshape(8, 8) ** 0.5
+    torch.save({"x": values, "out": values.softmax(0), "dim": np.int64(dim), "loss": np.sqrt(2)}, tmp_path / "d.pt")
+    result = check(tmp_path / "d.pt", "softmax")
+    assert result.returncode == status, result.stderr
+
+
+def test_gradients_that_are_subnormal_in_f16() -> None:
+    """PyTorch's CPU kernel rounds dV after each tile of queries, to a step that is as large as some of the terms."""
+    torch.manual_seed(0)
+    leaves = [torch.randn(1, 2, 200, 64).half().requires_grad_() for _ in range(3)]
+    output, lse = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(*leaves)
+    grad_output = (torch.randn_like(output).float() * 1e-5).half()
+    grad_value = torch.autograd.grad(output, leaves, grad_output)[2]
+    operands = (tensor.detach() for tensor in (*leaves, output, lse, grad_output))
+    named = dict(zip(("query", "key", "value", "output", "lse", "grad_output"), operands, strict=True))
+    conform.assert_conforms("attention_backward", **named, grad_value=grad_value)
 
 
 def test_an_object_in_the_file_is_never_built(tmp_path: Path) -> None:

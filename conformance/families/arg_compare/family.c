@@ -19,13 +19,9 @@ static bool adapt(cf_dump *dump) {
     return true;
 }
 
-static bool take_axis(cf_dump *dump, const char *value) { return cf_dump_set_attribute(dump, "dimension", value); }
-
-static const cf_foreign_argument arguments[] = {{"dim axis", take_axis}, {0}};
-
 const cf_family cf_arg_compare_family = {
     .planners = planners,
     .faults = {cf_arg_compare_faults},
     .terms = cf_arg_compare_term_table,
-    .dumps = {.adapt = adapt, .arguments = arguments},
+    .dumps = {.adapt = adapt},
 };

@@ -36,7 +36,7 @@ static bool take_dropout(cf_dump *dump, const char *value) {
 
 const cf_foreign_argument cf_attention_arguments[] = {
     {"softmax_scale sm_scale scaling", take_scale},
-    {"logits_soft_cap logit_cap", take_softcap},
+    {"logits_soft_cap logit_cap attn_logit_softcapping", take_softcap},
     {"is_causal", take_is_causal},
     {"window_size", take_window_size},
     {"window_left", take_window_left},
