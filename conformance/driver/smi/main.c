@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { TEXT = 100, MIB = 1 << 20 };
+enum { TEXT = 100, MIB = 1 << 20, KHZ_PER_MHZ = 1000 };
 
 typedef struct {
     const char *name, *unit;
@@ -55,16 +55,19 @@ int main(int count, char **arguments) {
                                             {"id", required_argument, NULL, 'i'},
                                             {"list-gpus", no_argument, NULL, 'L'},
                                             {0}};
-    char name[TEXT], capability[TEXT], memory[TEXT], *names = NULL;
-    int major, minor;
+    char name[TEXT], capability[TEXT], memory[TEXT], sm_clock[TEXT], memory_clock[TEXT], *names = NULL;
+    int major, minor, sm_khz, memory_khz;
     size_t bytes;
     if (cuInit(0) || cuDeviceGetName(name, TEXT, 0) || cuDeviceComputeCapability(&major, &minor, 0) ||
-        cuDeviceTotalMem_v2(&bytes, 0)) {
+        cuDeviceTotalMem_v2(&bytes, 0) || cuDeviceGetAttribute(&sm_khz, CU_CLOCK_RATE, 0) ||
+        cuDeviceGetAttribute(&memory_khz, CU_MEMORY_CLOCK_RATE, 0)) {
         puts("No devices were found");
         return 1;
     }
     snprintf(capability, TEXT, "%d.%d", major, minor);
     snprintf(memory, TEXT, "%zu", bytes / MIB);
+    snprintf(sm_clock, TEXT, "%d", sm_khz / KHZ_PER_MHZ);
+    snprintf(memory_clock, TEXT, "%d", memory_khz / KHZ_PER_MHZ);
     // Each process has a GPU to itself, so all of the memory is free.
     const field fields[] = {{"index", NULL, "0"},
                             {"count", NULL, "1"},
@@ -74,6 +77,13 @@ int main(int count, char **arguments) {
                             {"memory.free", "MiB", memory},
                             {"memory.used", "MiB", "0"},
                             {"compute_cap", NULL, capability},
+                            {"clocks.max.sm", "MHz", sm_clock},
+                            {"clocks.current.sm", "MHz", sm_clock},
+                            {"clocks.sm", "MHz", sm_clock},
+                            {"clocks.max.memory", "MHz", memory_clock},
+                            {"clocks.max.mem", "MHz", memory_clock},
+                            {"clocks.current.memory", "MHz", memory_clock},
+                            {"clocks.mem", "MHz", memory_clock},
                             {0}};
     layout asked = {true, true};
     opterr = 0;
