@@ -28,13 +28,26 @@ def test_each_fault_fails_its_own_test(tmp_path: Path, workers: str) -> None:
     # The script's own PYTHONPATH must not lose the hooks.
     ran = emulate("env", "PYTHONPATH=.", sys.executable, "-m", "pytest", *tests, options=f"--save {tmp_path}")
     reports = dict(re.findall(r"^_+ test_(\S+) _+$(.*?)(?=^_+ test_|^=+ )", ran.stdout, re.M | re.S))
-    assert set(reports) == {f"faulty_{name}" for name in FAULTY} and "18 passed" in ran.stdout, ran.stdout + ran.stderr
+    assert set(reports) == {f"faulty_{name}" for name in FAULTY} and "29 passed" in ran.stdout, ran.stdout + ran.stderr
     for name, pattern in FAULTY.items():
         assert re.search(pattern, reports[f"faulty_{name}"])
     assert ran.returncode == 1 and "5 faults" in ran.stderr and "not a GPU's" in ran.stderr
     for tag, failures in ("saved", 0), ("fault", 4):
         replayed = conform("run", tmp_path, "--tag", tag, "--runner", "none")
         assert replayed.returncode == bool(failures) and f" {failures} failed" in replayed.stdout, replayed.stdout
+
+
+def test_a_program_may_end_right_after_a_backward_pass() -> None:
+    """On one core, and with the GIL held long, autograd's thread is usually still freeing the pass when Python ends."""
+    code = """import os, sys
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import torch
+sys.setswitchinterval(1)
+x = torch.randn(3, 3, device="cuda", requires_grad=True)
+y = x * x
+y.backward(torch.ones_like(y))"""
+    ran = emulate(sys.executable, "-c", code)
+    assert ran.returncode == 0 and "Traceback" not in ran.stderr, ran.stderr
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Tests as a project has them, which test_pytorch.py runs under `conform emulate`. Those named `faulty` must fail."""
 
+import copy
 import ctypes
 import gc
 import math
@@ -70,6 +71,102 @@ def test_host_tensors_are_refused() -> None:
         doubled(torch.ones(4))
     with pytest.raises(RuntimeError, match="same device"):
         torch.ones(4, device="cuda") + torch.ones(4)
+
+
+def test_mixed_devices_are_rejected_as_on_a_gpu() -> None:
+    x, index = torch.ones(3, 3, device="cuda"), torch.tensor([1])
+    rejected: list[tuple[Callable[[], object], str]] = [
+        (lambda: functional.embedding(index, x), "got index is on cpu, different from other tensors on cuda:0"),
+        (lambda: functional.embedding(index.cuda(), x.cpu()), "got index is on cuda:0"),
+        (lambda: x.index_add(0, index, x[:1]), "got index is on cpu"),
+        (lambda: x.clamp(torch.tensor(0.0)), "got min is on cpu"),
+        (lambda: x.cpu()[index.cuda()], r"indices should be either on cpu or on the same device .* \(cpu\)"),
+        (lambda: x.index_put((index,), torch.ones(3)), "at least two devices"),
+        (lambda: x.index_fill(0, index, 1), "at least two devices"),
+        (lambda: x.masked_fill(torch.tensor(True), 1), "got mask on cpu and self on cuda:0"),
+        (lambda: torch.tensor(0.0).add_(x.sum()), "at least two devices"),
+        (lambda: torch._foreach_add([x], [x.cpu()]), "at least two devices"),
+    ]
+    for call, words in rejected:
+        with pytest.raises(RuntimeError, match=words):
+            call()
+    x[index] = torch.tensor(2.0)
+    assert x[index].maximum(torch.tensor(0.0)).sum() == torch.empty(1).fill_(x[1].sum()).item() == 6
+
+
+def test_dtypes_are_rejected_as_on_a_gpu() -> None:
+    x = torch.ones(2, 2, 2, dtype=torch.int64, device="cuda")
+    rejected: list[tuple[Callable[[], object], str]] = [
+        (lambda: x[0] @ x[0], "addmm_cuda"),
+        (lambda: x @ x, "baddbmm_cuda"),
+        (lambda: x[0] @ x[0, 0], "addmv_impl_cuda"),
+        (lambda: functional.avg_pool2d(x, 2), "avg_pool2d_out_cuda_frame"),
+    ]
+    for call, kernel in rejected:
+        with pytest.raises(RuntimeError, match=f"\"{kernel}\" not implemented for 'Long'"):
+            call()
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_an_encoder_skips_its_padding(dtype: torch.dtype) -> None:
+    encoder = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2).eval()
+    x, padding = torch.randn(2, 3, 8), torch.tensor([[False, False, True], [False, False, False]])
+    expected = encoder(x, src_key_padding_mask=padding).masked_fill(padding[..., None], 0)
+    with torch.no_grad():
+        result = encoder.to("cuda", dtype)(x.to("cuda", dtype), src_key_padding_mask=padding.cuda())
+    assert result.is_cuda and result.dtype == dtype
+    torch.testing.assert_close(result.cpu().float(), expected, atol=50 * torch.finfo(dtype).eps, rtol=0)
+
+
+def test_ldexp_takes_integer_exponents() -> None:
+    x, exponents = torch.full([2], 3.0, device="cuda"), torch.tensor([-1, 4], dtype=torch.int32, device="cuda")
+    assert x.ldexp(exponents).tolist() == x.ldexp_(exponents).tolist() == [1.5, 48]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_sparse_arithmetic(layout: torch.layout) -> None:
+    x = torch.arange(9.0).reshape(3, 3).triu()
+    sparse = x.cuda().to_sparse(layout=layout)
+    assert (sparse @ x.cuda()).cpu().equal(x @ x)
+    sparse.add_(x.T.to_sparse(layout=layout).cuda())
+    assert sparse.is_cuda and sparse.to_dense().cpu().equal(x + x.T)
+
+
+def test_sparse_gradients() -> None:
+    on_cpu = torch.nn.Embedding(9, 3, sparse=True)
+    on_gpu = copy.deepcopy(on_cpu).cuda()
+    for layer in on_cpu, on_gpu:
+        layer(torch.tensor([1, 2, 1], device=layer.weight.device)).square().sum().backward()
+        layer.weight.data.sub_(layer.weight.grad.coalesce())
+    assert on_gpu.weight.cpu().equal(on_cpu.weight)
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize_per_tensor")
+def test_a_refusal_fails_only_its_own_call() -> None:
+    x = torch.ones(2, 4, device="cuda")
+    with pytest.raises(NotImplementedError, match="quantized tensors"):
+        torch.quantize_per_tensor(x, 0.1, 0, torch.qint8)
+    with pytest.raises(RuntimeError, match="runs no machine code"):
+        torch.ops.quantization._FloatToBfloat16Quantized(x)
+    packed = torch.ops.quantized.embedding_bag_byte_prepack(x.cpu()).cuda()
+    assert torch.ops.quantized.embedding_bag_byte_unpack(packed).equal(x)
+
+
+def test_running_out_of_memory() -> None:
+    x = torch.ones(1, device="cuda")
+    for allocate in x.new_empty, x.untyped_storage().resize_, lambda size: x.expand(size) + 1:
+        with pytest.raises(torch.OutOfMemoryError, match="CUDA out of memory"):
+            allocate(1 << 48)
+    assert x.item() == 1
+
+
+def test_nvidia_smi_gives_the_drivers_clock_rate() -> None:
+    clock_rate_attribute, kilohertz = 13, ctypes.c_int()
+    torch.cuda.init()
+    ctypes.CDLL("libcuda.so.1").cuDeviceGetAttribute(ctypes.byref(kilohertz), clock_rate_attribute, 0)
+    assert triton.testing.nvsmi(["clocks.max.sm", "clocks.current.sm"]) == [kilohertz.value / 1000] * 2
 
 
 @pytest.mark.filterwarnings("ignore:An output")

@@ -27,8 +27,20 @@ def _span(tensor: torch.Tensor) -> int:
     return int((last + 1) * tensor.element_size())
 
 
+def is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.layout is torch.strided and not tensor.is_nested
+
+
+def _copy_to(device: torch.device, tensor: torch.Tensor) -> torch.Tensor:
+    """A nested tensor changes device only if it is contiguous."""
+    return (tensor.contiguous() if tensor.is_nested else tensor).to(device)
+
+
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
-    """A CPU tensor that shares the memory. One without elements has its own, and so can be resized."""
+    """A CPU tensor that shares the memory. One without elements has its own, and so can be resized. A sparse
+    or nested one is a copy."""
+    if not is_dense(tensor):
+        return _copy_to(CPU, tensor.detach())
     if not tensor.numel():
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CPU)
     storage = tensor.untyped_storage()
@@ -50,8 +62,8 @@ def note_written(tensor: torch.Tensor) -> None:
 
 def on_device(tensor: torch.Tensor) -> torch.Tensor:
     """A copy, with the same strides."""
-    if tensor.layout is not torch.strided or tensor.is_quantized or tensor.is_conj() or tensor.is_neg():
-        return tensor.to(CUDA)
+    if not is_dense(tensor) or tensor.is_quantized or tensor.is_conj() or tensor.is_neg():
+        return _copy_to(CUDA, tensor)
     result = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CUDA)
     size = _span(tensor)
     if size:

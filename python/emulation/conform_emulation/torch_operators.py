@@ -2,13 +2,15 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
 from . import driver
-from .torch_memory import CPU, note_written, on_device, on_host
+from .torch_errors import OUT_OF_MEMORY
+from .torch_memory import CPU, is_dense, note_written, on_device, on_host
+from .torch_rejections import check_call
 from .torch_substitutes import SUBSTITUTES, next_seed
 
 NARROW = torch.float16, torch.bfloat16
@@ -32,30 +34,32 @@ EXACT = set(
 # On a GPU, all results of these but the first are in f32, whatever the dtype of the input.
 GIVE_STATISTICS = {"native_layer_norm"}
 TAKE_STATISTICS = {"native_layer_norm_backward"}
-# These also take CPU tensors of more than one element. Any other refuses them, as on a GPU.
-TAKE_CPU_TENSORS = (
-    "index",
-    "_index",
-    "_unsafe_index",
-    "_ctc_loss",
-    "_foreach",
-    "_fused_ada",
-    "_fused_sgd",
-    "_scaled_dot",
-)
+
+
+def refuse(what: str, /, *arguments: object, **keywords: object) -> NoReturn:
+    """With `what` bound, it is a kernel for any operator."""
+    driver.library().conform_driver_lacks(what.encode())
+    raise NotImplementedError(f"conform: the emulated GPU does not implement {what}")
+
+
+def _overwrite(tensor: Tensor, on_cpu: Tensor) -> None:
+    """For a sparse or nested tensor, of which the CPU had a copy."""
+    source = on_device(on_cpu.to(tensor.dtype))
+    if tensor.layout not in (torch.strided, torch.sparse_coo):  # The compressed layouts copy only into the same sizes.
+        tensor.resize_as_sparse_(source)
+    tensor.copy_(source)
 
 
 class Operands:
     """The CPU's stand-ins for the arguments of one call."""
 
-    def __init__(self, refuses_cpu: bool) -> None:
-        self.refuses_cpu = refuses_cpu
+    def __init__(self) -> None:
         self.tensors: dict[int, tuple[Tensor, Tensor]] = {}  # By the identity of each cuda tensor: it, and its alias.
 
     def take(self, value: Any) -> Any:  # noqa: ANN401
         if isinstance(value, Tensor):
             if not value.is_cuda:
-                return self._take_foreign(value)
+                return value
             key = id(value)
             if key not in self.tensors:
                 self.tensors[key] = value, on_host(value)
@@ -63,14 +67,6 @@ class Operands:
         if type(value) is list:
             return [self.take(each) for each in value]
         return CPU if type(value) is torch.device else value
-
-    def _take_foreign(self, tensor: Tensor) -> Tensor:
-        if self.refuses_cpu and tensor.dim() and tensor.shape != (0,):
-            raise RuntimeError(
-                "Expected all tensors to be on the same device, but found at least two devices, "
-                f"cuda:0 and {tensor.device}!"
-            )
-        return tensor
 
     def narrow_dtype(self, ignores_f32: bool) -> torch.dtype | None:
         """The 16-bit dtype that the results will have, if they will. A tensor without axes yields to the others."""
@@ -92,6 +88,9 @@ class Operands:
                 self.write_back(each)
         elif id(value) in self.tensors:
             alias = self.tensors[id(value)][1]
+            if not is_dense(value):
+                _overwrite(value, alias)
+                return
             is_copy = alias.dtype != value.dtype or not value.numel()
             if alias.shape != value.shape:
                 value.resize_(alias.shape)
@@ -113,8 +112,8 @@ def _wrap(number: complex, beside: Tensor | int) -> Tensor:
 class Operator:
     """The CUDA kernel for one overload. It learns about the operator at its first call, which keeps the start short."""
 
-    def __init__(self, namespace: str, name: str) -> None:
-        self.namespace, self.name = namespace, name
+    def __init__(self, namespace: str, name: str, cpu_key: str = "CPU") -> None:
+        self.namespace, self.name, self.cpu_key = namespace, name, cpu_key
         self.function: Callable[..., Any] | None = None
 
     def _learn(self) -> None:
@@ -136,19 +135,15 @@ class Operator:
         self.widens = base in ACCUMULATING or (torch.Tag.pointwise in operator.tags and base not in EXACT)
         self.widens &= "dtype" not in overload  # Those name their result's dtype.
         self.gives_statistics, self.takes_statistics = base in GIVE_STATISTICS, base in TAKE_STATISTICS
-        self.refuses_cpu = not base.startswith(TAKE_CPU_TENSORS)
         self.is_random = torch.Tag.nondeterministic_seeded in operator.tags and "attention" not in base
-        if self.name in SUBSTITUTES:
+        if self.name in SUBSTITUTES and self.cpu_key == "CPU":
             self.function = functools.partial(SUBSTITUTES[self.name], operator)
-        elif torch._C._dispatch_has_computed_kernel_for_dispatch_key(f"{self.namespace}::{self.name}", "CPU"):
+        elif torch._C._dispatch_has_computed_kernel_for_dispatch_key(f"{self.namespace}::{self.name}", self.cpu_key):
             self.function = operator._op
         else:
-            self.function = self._refuse
-
-    def _refuse(self, *arguments: object, **keywords: object) -> None:
-        what = f"PyTorch's operator {self.name}, which has no kernel for the CPU"
-        driver.library().conform_driver_lacks(what.encode())
-        raise NotImplementedError(f"conform: the emulated GPU does not implement {what}")
+            self.function = functools.partial(
+                refuse, f"PyTorch's operator {self.name}, which has no kernel for the CPU"
+            )
 
     def _compute(self, operands: Operands, arguments: Iterable[Any], keywords: dict[str, Any]) -> Any:  # noqa: ANN401
         function: Callable[..., Any] = self.function  # type: ignore[assignment]
@@ -186,13 +181,16 @@ class Operator:
         return bool(outputs)
 
     def _run(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:  # noqa: ANN401
-        operands, narrow = Operands(self.refuses_cpu), None
+        operands, narrow = Operands(), None
         given = dict(zip(self.argument_names, arguments, strict=False)) | keywords
+        check_call(self.name, given, self.written)
         if self.widens and any(getattr(value, "dtype", None) in NARROW for value in given.values()):
             narrow = self._choose_dtype(operands, given)
         try:
             result = self._compute(operands, arguments, keywords)
         except RuntimeError as error:
+            if "DefaultCPUAllocator" in str(error):
+                raise torch.OutOfMemoryError(OUT_OF_MEMORY) from error
             if "not resizable" in str(error) and self._empty_outputs(keywords):
                 return self._run(arguments, keywords)
             # The CPU lacks some 16-bit kernels that a GPU has.
