@@ -56,9 +56,10 @@ static void describe_race(cf_finding *out, const cf_grid *grid, cf_site later, c
         cf_describe(out, grid, later, CF_PTX_RACE, "a race on %s memory: %s, with no barrier between the two", memory,
                     both);
         const bool is_in_warp = later.cluster == earlier.cluster && later.warp == earlier.warp;
-        cf_error_hint(&out->error, "put %s between them",
-                      is_in_warp ? "__syncwarp(), or in Triton tl.debug_barrier(),"
-                                 : "__syncthreads(), or in Triton tl.debug_barrier(),");
+        cf_error_hint(&out->error,
+                      "put %s, or in Triton tl.debug_barrier(), between them; threads that each update one value "
+                      "need atomics",
+                      is_in_warp ? "__syncwarp()" : "__syncthreads()");
         if (later.warp / grid->warps != earlier.warp / grid->warps)
             cf_error_hint(&out->error,
                           "they are in different blocks of the cluster, so put a cluster barrier between them");
@@ -123,7 +124,8 @@ void cf_describe_conflict(cf_finding *out, const cf_checker *checker, cf_space s
                     "a missing fence: %s; a flag orders the two, but it lacks a release or an acquire", both);
         cf_error_hint(&out->error,
                       "put __threadfence() before the flag is set and after it is seen, or give those accesses "
-                      ".release and .acquire with a scope that has both threads");
+                      ".release and .acquire with a scope that has both threads; if one thread sets the flag for "
+                      "others, put a barrier before that");
         break;
     case CF_LACKS_RELEASE:
         cf_describe(out, grid, site, CF_PTX_MISSING_FENCE,

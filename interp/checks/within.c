@@ -91,14 +91,39 @@ static bool is_pipelined(const cf_access *access, const cf_record *earlier) {
     return is_own || !unordered_in_warp(access->warp, access->lanes, &issued, issued.by.lanes, CF_KNOWN);
 }
 
+static bool has_ascending_addresses(const cf_access *access) {
+    uint64_t least = 0;
+    CF_EACH_LANE(lane, access->lanes) {
+        if (access->addresses[lane] < least) return false;
+        least = access->addresses[lane] + 1;
+    }
+    return true;
+}
+
+// The other lanes of a store that write where any of these do.
+static uint32_t fellow_writers(const cf_access *access, uint32_t lanes) {
+    uint32_t fellows = 0;
+    if (access->owner != CF_EACH_ITS_OWN || access->run_count == 1 || has_ascending_addresses(access)) return 0;
+    CF_EACH_LANE(lane, lanes) {
+        CF_EACH_LANE(other, access->lanes & ~(1U << lane)) {
+            fellows |= (uint32_t)(access->addresses[other] == access->addresses[lane]) << other;
+        }
+    }
+    return fellows;
+}
+
 static uint32_t unordered(const cf_visitor *visitor, const cf_record *earlier, cf_use earlier_use,
                           uint32_t earlier_lanes, uint32_t lanes, bool took_part) {
     const cf_inquiry *inquiry = (const cf_inquiry *)visitor;
     const cf_plane plane = plane_for(inquiry, earlier, earlier_use);
     if (is_pipelined(inquiry->access, earlier)) return 0;
     if (earlier_use == CF_USE_WRITE && cf_is_unreleased(inquiry->access, earlier)) return earlier_lanes;
-    if (took_part && plane == CF_KNOWN && is_own_and_done(inquiry->access, earlier, lanes)) return 0;
-    return unordered_for(inquiry->access, lanes, earlier, earlier_lanes, plane);
+    if (took_part && plane == CF_KNOWN && is_own_and_done(inquiry->access, earlier, lanes)) {
+        // One lane may change what it read together with others. Several that do so lose each other's updates.
+        if (earlier_use != CF_USE_READ || visitor->use != CF_USE_WRITE) return 0;
+        earlier_lanes &= fellow_writers(inquiry->access, lanes);
+    }
+    return earlier_lanes ? unordered_for(inquiry->access, lanes, earlier, earlier_lanes, plane) : 0;
 }
 
 static bool supersedes(const cf_visitor *visitor, const cf_record *earlier, bool repeats) {
@@ -215,11 +240,27 @@ static bool spoil_unwritten(const cf_access *access, const cf_run *run, uint64_t
     return cf_spoil(access, run, address, size, cause);
 }
 
+// An atomic on 8 or 16 bits is a compare-and-swap loop on their word, which leaves the word's other bytes as they are.
+static bool swaps_part_of_word(const cf_inquiry *inquiry, uint64_t address) {
+    const cf_access *access = inquiry->access;
+    const cf_run *run = inquiry->run;
+    const bool swaps = access->compared || cf_traits_of(access->warp, access->statement) & CF_POLLS;
+    if (!swaps || access->size != sizeof(uint32_t)) return false;
+    const uint64_t word = address - address % access->size;
+    if (cf_has_been_written(inquiry->visitor.history, word, access->size)) return true;
+    for (uint64_t at = word; run->allocation && at < CF_MIN(word + access->size, run->address + run->size); at++)
+        if (cf_is_written(run->allocation, at - run->region->address)) return true;
+    return false;
+}
+
 static bool on_unwritten(cf_visitor *visitor, uint64_t address, uint32_t size) {
     const cf_inquiry *inquiry = (const cf_inquiry *)visitor;
     const cf_access *access = inquiry->access;
     const cf_run *run = inquiry->run;
     if (access->kind == CF_WRITES || access->kind == CF_PEEKS) return true;
+    // Cooperative groups clear their barriers with an `and` for each warp's bit.
+    if (access->reducer && access->reducer->operation == CF_M_AND) return true;
+    if (size <= access->size && swaps_part_of_word(inquiry, address)) return true;
     if (access->space == CF_SHARED) return spoil_unwritten(access, run, address, size);
     for (uint32_t done = 0, part; done < size; done += part) {
         const size_t offset = address + done - run->region->address;

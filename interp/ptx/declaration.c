@@ -2,6 +2,9 @@
 #include "interp/ptx/module.h"
 
 enum { MAX_VARIABLE_BYTES = 1 << 30, MAX_VARIABLES = 1 << 16, MAX_ALIGNMENT = 1 << 16, MAX_RANGE = 1 << 30 };
+// Before each constant variable, so that a stray index reaches no other. With the most variables, the gaps take 1 GiB
+// of the space's 4.
+enum { CONSTANT_GAP = 16 << 10 };
 
 static bool take_alignment(cf_lexer *lexer, uint64_t *out) {
     return cf_take_count(lexer, "an alignment", MAX_ALIGNMENT, out) &&
@@ -123,9 +126,9 @@ bool cf_define_variable(cf_ptx_module *module, cf_lexer *lexer, cf_declaration *
     if (module->variable_bytes > MAX_VARIABLE_BYTES || module->variable_count == MAX_VARIABLES)
         return cf_syntax_error(lexer, "a module has at most %d variables, with 1 GiB in all", MAX_VARIABLES);
     if (variable->space == CF_CONST) {
-        module->const_bytes = cf_round_up(CF_MAX(module->const_bytes, (size_t)CF_CONST_START), variable->alignment);
-        variable->address = module->const_bytes;
-        module->const_bytes += variable->size;
+        variable->address = cf_round_up(module->end_of_constants + CONSTANT_GAP, variable->alignment);
+        module->end_of_constants = variable->address + variable->size;
+        module->const_bytes = cf_round_up(module->const_bytes, variable->alignment) + variable->size;
     } else { // 4 GiB apart, so that a stray index reaches no other.
         variable->address = CF_VARIABLES_WINDOW + ((uint64_t)(module->variable_count + 1) << 32);
     }

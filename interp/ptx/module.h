@@ -66,7 +66,7 @@ struct cf_ptx_module {
     cf_function **functions;
     size_t function_count;
     cf_ptx_region *variables; // The global and constant ones, by their generic addresses.
-    size_t variable_count, variable_bytes, const_bytes;
+    size_t variable_count, variable_bytes, const_bytes, end_of_constants;
     size_t mapped_variables; // The first ones, which its device has mapped.
     cf_ptx_module *next;     // Of its device.
 };

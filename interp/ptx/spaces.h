@@ -36,5 +36,4 @@ enum {
     // A function's parameters lie in its local frame, and a kernel's from here on.
     CF_KERNEL_PARAMETERS_START = 1 << 20,
     CF_MAX_PARAMETER_BYTES = 32764,
-    CF_CONST_START = 256,
 };

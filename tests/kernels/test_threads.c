@@ -51,6 +51,10 @@ START_TEST(a_correct_kernel_gives_its_answer_on_any_schedule) {
 }
 END_TEST
 
+#define LOAD_FRAGMENT(operand, type, source)                                                                           \
+    "wmma.load." operand ".sync.aligned.row.m16n16k16." type                                                           \
+    " {%r8, %r9, %r10, %r11, %r12, %r13, %r14, %r15}, " source ";"
+
 static const struct {
     const char *body;
     uint32_t threads;
@@ -64,6 +68,10 @@ static const struct {
     {"st.shared.b32 [s+1024], 1;", 1, CF_PTX_OUT_OF_BOUNDS, "outside every shared variable"},
     {"{ .local .b32 x[2]; ld.local.b32 %r0, [x+8]; }", 1, CF_PTX_OUT_OF_BOUNDS, "local address"},
     {"ld.v2.b32 {%r0, %r5}, [%mine+4];", 1, CF_PTX_MISALIGNED, "0x100004"},
+    {"{ .const .b32 x[2], y[2]; ld.const.b32 %r0, [x+8]; }", 1, CF_PTX_OUT_OF_BOUNDS, "at offset 8 of x"},
+    {LOAD_FRAGMENT("a", "global.f16", "[%all], 17"), 32, CF_PTX_MISALIGNED, "0x100022"},
+    {LOAD_FRAGMENT("a", "shared.f16", "[s+8], 16"), 32, CF_PTX_MISALIGNED, "a multiple of 16"},
+    {LOAD_FRAGMENT("c", "global.f32", "[%all], 17"), 32, CF_PTX_MISALIGNED, "a multiple of 8"},
     {"ld.shared.b32 %r0, [s+8];", 1, CF_PTX_UNWRITTEN_SHARED, "0x408"},
     {"W: ld.volatile.b32 %r5, [%all]; setp.eq.u32 %p0, %r5, 0; @%p0 bra W;", 1, CF_PTX_DEADLOCK, "no thread will"},
     {"L: add.u32 %r0, %r0, 1; bra L;", 1, CF_PTX_OVER_BUDGET, "1000000 instructions"},

@@ -86,6 +86,19 @@ static const cf_layout *moved_layout(const cf_statement *statement) {
     return &detail_of(statement)->product.layouts[fragment_of(statement->form)];
 }
 
+// What the accesses that ptxas makes of it need at the start of each line: a row of ldmatrix, or two elements. CUDA's
+// manual asks for more.
+static size_t line_alignment(const cf_form *form, size_t size) {
+    const cf_operand fragment = fragment_of(form);
+    const bool by_columns = cf_has(form, CF_M_COL), runs_along_k = by_columns == (fragment == CF_OPERAND_B);
+    if (fragment >= CF_OPERAND_C) {
+        const bool is_square = form->mnemonic.m == 16 && form->mnemonic.n == 16;
+        return is_square && (size == 2 || !by_columns) ? 2 * size : size;
+    }
+    if (size > 2 || (size == 1 && !runs_along_k)) return size;
+    return form->spaces[0] == CF_SHARED ? ROW_BYTES : sizeof(uint32_t);
+}
+
 // wmma.load and wmma.store.
 static bool run_fragment_move(cf_warp *warp, const cf_statement *statement, uint32_t lanes) {
     const cf_layout *layout = moved_layout(statement);
@@ -96,6 +109,10 @@ static bool run_fragment_move(cf_warp *warp, const cf_statement *statement, uint
         cf_item_count(statement, CF_O_STRIDE) ? cf_lane_value(warp, cf_items(statement, CF_O_STRIDE), 0) : line;
     uint8_t *matrix = warp->cluster->scratch;
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
+    const size_t alignment = line_alignment(statement->form, size);
+    const uint64_t suspect_line = start % alignment ? start : start + stride * size;
+    if (suspect_line % alignment && !warp->cluster->on_masks)
+        return cf_report_misaligned(warp, statement, 0, suspect_line, alignment);
     for (uint32_t lane = 0; !loads && lane < CF_LANES; lane++)
         cf_registers_to_matrix(warp, lane, cf_items(statement, CF_O_A), layout, lane, matrix);
     cf_batch elements = {cf_access_by(warp, statement, lanes, loads ? CF_READS : CF_WRITES)};
