@@ -77,6 +77,25 @@ cf_text cf_slip_text(cf_slip slip, const char *index) {
     return cf_format("%s %c %zu", index, is_back ? '-' : '+', is_back ? -slip.shift : slip.shift);
 }
 
+bool cf_may_have_stale_tile(const cf_model *model, double *out_due) {
+    return model->series->count <= CF_MOST_TERMS_FOR_STALE_TILES;
+}
+
+cf_slip cf_stale_tile_of(const cf_model *model, size_t way) {
+    const size_t tile = (size_t)16 << way % CF_STALE_SIZES, lag = 1 + way / CF_STALE_SIZES % CF_STALE_LAGS;
+    const size_t place = way / CF_STALE_SIZES / CF_STALE_LAGS, last = (model->series->count - 1) / tile;
+    return (cf_slip){
+        .shift = -(lag * tile), .first = (place ? lag + place - 1 : CF_MAX(last, lag)) * tile, .length = tile};
+}
+
+cf_text cf_stale_tile_text(const cf_model *model, size_t way, const char *subject) {
+    const cf_slip slip = cf_stale_tile_of(model, way);
+    const size_t last = CF_MIN(slip.first + slip.length, model->series->count) - 1;
+    return cf_format(
+        "a stale tile, as after a missing wait or barrier: where %s %zu to %zu is due, %s read at %zu to %zu",
+        model->series->prefix, slip.first, last, subject, slip.first + slip.shift, last + slip.shift);
+}
+
 cf_position cf_position_of(const cf_model *model, size_t element) {
     if (model->locate) return model->locate(model, element);
     const cf_shape *shape = &model->call->out[model->result]->shape;

@@ -168,15 +168,25 @@ cf_term_sum cf_sum_due_terms(const cf_model *model);
 // its high or its low bits.
 typedef struct {
     size_t shift, flips, cleared; // The shift wraps round if it is negative.
+    size_t first, length;         // Unless the length is 0, only these indices slip.
 } cf_slip;
 
 enum { CF_SLIPPED_BITS = 8, CF_SLIPS = 5 * CF_SLIPPED_BITS };
 cf_slip cf_slip_of(size_t way);
 static inline size_t cf_slipped(cf_slip slip, size_t index) {
+    if (slip.length && index - slip.first >= slip.length) return index;
     return ((index + slip.shift) ^ slip.flips) & ~slip.cleared;
 }
 // "k + 8", or "k xor 1".
 cf_text cf_slip_text(cf_slip slip, const char *index);
+
+// A pipeline that fails to wait uses what its buffer held some tiles before. A way is a size of tile, that lag, and
+// which tile is stale: one of the first, or the last. Each way costs a whole sum, which long ones cannot afford.
+enum { CF_STALE_SIZES = 4, CF_STALE_LAGS = 4, CF_STALE_PLACES = 32, CF_MOST_TERMS_FOR_STALE_TILES = 2048 };
+enum { CF_STALE_TILES = CF_STALE_SIZES * CF_STALE_LAGS * CF_STALE_PLACES };
+bool cf_may_have_stale_tile(const cf_model *model, double *out_due);
+cf_slip cf_stale_tile_of(const cf_model *model, size_t way);
+cf_text cf_stale_tile_text(const cf_model *model, size_t way, const char *subject);
 
 // For a choice, whose terms are listed: the place of the last of the best, or SIZE_MAX if there is none.
 size_t cf_best_term(const cf_model *model);

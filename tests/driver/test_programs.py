@@ -91,8 +91,8 @@ def test_each_linked_file_keeps_its_options(tmp_path: Path, linker: str, order: 
     cubins = []
     for name, options in [("caller", ["--fmad=false"]), ("called", [])][::order]:
         cubins.append(tmp_path / f"{name}.cubin")
-        command = [toolkit() / "bin/ptxas", "-c", "-lineinfo", "-arch=sm_90", *options, HERE / f"mixed_{name}.ptx"]
-        subprocess.run([*command, "-o", cubins[-1]], check=True)
+        words = ["-c", "-lineinfo", "-arch=sm_90", *options]
+        subprocess.run([toolkit() / "bin/ptxas", *words, HERE / f"mixed_{name}.ptx", "-o", cubins[-1]], check=True)
     if linker == "nvlink":
         subprocess.run([toolkit() / "bin/nvlink", "-arch=sm_90", *cubins, "-o", tmp_path / "both.cubin"], check=True)
         cubins = [tmp_path / "both.cubin"]

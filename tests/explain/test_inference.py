@@ -121,7 +121,7 @@ FAULTS: dict[str, Callable[[], Dump]] = {
     "k = 37 to 90 are left out": lambda: product(weighed((K < 37) | (K > 90))),
     "k = 100 to 199 have half their weight": lambda: product(weighed(np.where(K < 100, 1, 0.5))),
     "k = 8 to 15 of every 16 are left out": lambda: product(weighed(K % 16 < 8)),
-    "k = 32 to 63 are counted twice": lambda: product(weighed(1 + (K // 32 == 1) - 1 * (K // 32 == 2))),
+    "k = 32 to 63 are counted twice": lambda: product(weighed(1 + (K // 32 == 1) - 1 * (K // 16 == 8))),
     "a dropped tail of K": lambda: product(weighed(K < 192)),
     "'c' is added twice": lambda: product(D + 2 * C, c=C),
     "keys 64 to 127 have half their weight": lambda: attention(attend(SCORES - np.log(2) * (K // 64 == 1))),
@@ -171,6 +171,10 @@ FAULTS: dict[str, Callable[[], Dump]] = {
         attend(values=V[:, [0, 0]])
     ),
     "key j gets the value of key j xor 1": lambda: attention(attend(values=V[:, :, K ^ 1])),
+    "where k = 96 to 127 is due, 'b' is read at 32 to 63": lambda: product(A64 @ changed(B64, np.s_[96:128], B[32:64])),
+    "where key 192 to 199 is due, the key and the value are read at 128 to 135": lambda: attention(
+        attend(SCORES[..., K - 64 * (K >= 192)], V[:, :, K - 64 * (K >= 192)])
+    ),
     "index i gets update i xor 1": lambda: scatter(K >= 0, SLOTS[K ^ 1]),
     "never written, or it was cleared; only in rows 48-63": lambda: product(changed(D, np.s_[48:], 0)),
     # Where it happens.

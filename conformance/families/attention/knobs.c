@@ -3,7 +3,7 @@
 
 #include "conformance/families/attention/attention.h"
 
-enum { SCALE, SOFTCAP, BIAS, DEPTH, LENGTH, PAIRING, KEY_INDEX, RESCALE, UNDERFLOW, DERIVATIVE };
+enum { SCALE, SOFTCAP, BIAS, DEPTH, LENGTH, PAIRING, KEY_INDEX, STALE, RESCALE, UNDERFLOW, DERIVATIVE };
 
 static const cf_attention_plan *plan_of(const cf_model *model) { return model->call->plan; }
 
@@ -133,6 +133,28 @@ static cf_text describe_key_index(const cf_model *model, double setting, double 
     const size_t way = (size_t)setting;
     return cf_format("a wrong index into the cache: where j is due, the %s read at %s",
                      way % 2 ? "key and the value are" : "key is", cf_slip_text(cf_slip_of(way / 2), "j").text);
+}
+
+// The way is one of these, and a tile.
+static const struct {
+    const char *text;
+    bool key, value;
+} stale_operands[] = {{"the key is", true}, {"the value is", false, true}, {"the key and the value are", true, true}};
+
+static bool may_have_stale_tile(const cf_model *model, double *out_due) {
+    return model->kind == CF_MEAN && cf_may_have_stale_tile(model, out_due);
+}
+
+static cf_text describe_stale(const cf_model *model, double setting, double tolerance) {
+    const size_t way = (size_t)setting;
+    return cf_stale_tile_text(model, way / CF_COUNT(stale_operands),
+                              stale_operands[way % CF_COUNT(stale_operands)].text);
+}
+
+static void read_stale_tile(const cf_model *model, cf_reading *how) {
+    const cf_slip slip = cf_stale_tile_of(model, how->way / CF_COUNT(stale_operands));
+    if (stale_operands[how->way % CF_COUNT(stale_operands)].key) how->key_slip = slip;
+    if (stale_operands[how->way % CF_COUNT(stale_operands)].value) how->value_slip = slip;
 }
 
 enum { TILES = 5, ORDERS = 2 };
@@ -282,6 +304,7 @@ const cf_knob cf_attention_knobs[] = {
     [LENGTH] = {"wrong_length", CF_COUNT(roundings) * LENGTH_TILES, has_moving_diagonal, describe_length},
     [PAIRING] = {"misread_operand", CF_SLIPS, is_forward, describe_pairing},
     [KEY_INDEX] = {"misread_operand", (size_t)2 * CF_SLIPS, has_short_rows, describe_key_index},
+    [STALE] = {"stale_tile", CF_COUNT(stale_operands) * CF_STALE_TILES, may_have_stale_tile, describe_stale},
     [RESCALE] = {"missing_rescale", CF_COUNT(stale_parts) * ORDERS *TILES, is_forward, describe_rescale},
     [UNDERFLOW] = {"narrow_weights", CF_COUNT(weight_dtypes), is_forward, describe_weights},
     [DERIVATIVE] = {"softcap_derivative", 1, has_derivative, describe_derivative},
@@ -329,7 +352,6 @@ cf_reading cf_reading_of(const cf_model *model, const cf_query_row *own) {
     case BIAS: how.bias_factor = model->setting; break;
     case DEPTH: how.depth = depth_of(model, how.way); break;
     case LENGTH: how.length = length_of(model, batch->keys, how.way); break;
-
     case PAIRING: how.value_slip = cf_slip_of(how.way); break;
     case KEY_INDEX:
         how.key_slip = cf_slip_of(how.way / 2);
@@ -338,8 +360,8 @@ cf_reading cf_reading_of(const cf_model *model, const cf_query_row *own) {
         else
             how.key_slip.flips = 0; // That is the same as a slip of the values alone.
         break;
+    case STALE: read_stale_tile(model, &how); break;
     case RESCALE: how.distort = forget_rescale; break;
-
     case UNDERFLOW: how.distort = round_weights; break;
     default: how.lacks_derivative = true;
     }

@@ -31,7 +31,7 @@ static void add_series(cf_model *model) {
 }
 
 // In each of these knobs, the lowest bit of the way says whether it is 'a' or 'b'.
-enum { SLIP, TILE, PITCH, SIGN, PRECISION, ADDEND, BATCH_OF_A, BATCH_OF_B, BATCH_OF_C };
+enum { SLIP, TILE, PITCH, SIGN, PRECISION, STALE, ADDEND, BATCH_OF_A, BATCH_OF_B, BATCH_OF_C };
 
 static cf_text describe_slip(const cf_model *model, double setting, double tolerance) {
     const size_t way = (size_t)setting;
@@ -140,6 +140,11 @@ static cf_text describe_precision(const cf_model *model, double setting, double 
                      cf_dtype_name(narrowings[row].dtype));
 }
 
+static cf_text describe_stale(const cf_model *model, double setting, double tolerance) {
+    const size_t way = (size_t)setting;
+    return cf_stale_tile_text(model, way / CF_COUNT(operand_sets), operand_sets[way % CF_COUNT(operand_sets)]);
+}
+
 static bool has_addend(const cf_model *model, double *out_due) { return model->call->in[C]; }
 
 static const char *const addend_ways[] = {"'c' is read with its row and column exchanged, or along the other axis",
@@ -157,6 +162,7 @@ static const cf_knob product_knobs[] = {
     [PITCH] = {"misread_operand", (size_t)2 * PITCHES, NULL, describe_pitch},
     [SIGN] = {"other_format", CF_COUNT(operand_sets), has_twin, describe_twin},
     [PRECISION] = {"narrow_operands", CF_COUNT(operand_sets) * CF_COUNT(narrowings), has_floats, describe_precision},
+    [STALE] = {"stale_tile", CF_COUNT(operand_sets) * CF_STALE_TILES, cf_may_have_stale_tile, describe_stale},
     [ADDEND] = {"misread_operand", CF_COUNT(addend_ways), has_addend, describe_addend_way},
     [BATCH_OF_A] = {"misread_operand", .count_sources = count_batches, "'a' comes", "batch", A},
     [BATCH_OF_B] = {"misread_operand", .count_sources = count_batches, "'b' comes", "batch", B},
@@ -259,7 +265,8 @@ static void read_factors(const cf_model *model, size_t operand, cf_matrix matrix
     const size_t way = model->knob ? (size_t)model->setting : 0, depth = model->series->count;
     const cf_tensor *tensor = model->call->in[operand];
     const bool is_in_set = (way % CF_COUNT(operand_sets) + 1) >> operand & 1;
-    const cf_slip slip = is_turned(model, SLIP) && way % 2 == operand ? cf_slip_of(way / 2) : (cf_slip){0};
+    cf_slip slip = is_turned(model, SLIP) && way % 2 == operand ? cf_slip_of(way / 2) : (cf_slip){0};
+    if (is_turned(model, STALE) && is_in_set) slip = cf_stale_tile_of(model, way / CF_COUNT(operand_sets));
     const size_t tile = is_turned(model, TILE) && way % 2 == operand ? tile_size(way) : 0;
     const size_t start = (size_t)((char *)matrix.data - (char *)tensor->data) / cf_size(matrix.dtype);
     const double *due = due_line(model, operand, matrix, line);
