@@ -203,6 +203,11 @@ static size_t glancing_step(const judge *work) {
     return work->call->sample.step ? 1 : (work->blocks / GLANCED_BLOCKS) | 1;
 }
 
+// Both are of the same blocks.
+static bool is_earned(const judge *work, size_t reference, const findings *found, const findings *exact) {
+    return !work->scalings[reference].must_be_nearer || found->misfit < exact->misfit;
+}
+
 // The exact reference, if it passes; else the one that fits best. A glance at a few blocks says which to try first,
 // and which cannot pass.
 static size_t choose_reference(judge *work, findings *out) {
@@ -213,14 +218,14 @@ static size_t choose_reference(judge *work, findings *out) {
     best = 0;
     for (size_t i = 0; i < work->reference_count; i++) {
         found[i] = pass_over(work, i, step);
-        if (fits_better(&found[i], &found[best])) best = i;
+        if (fits_better(&found[i], &found[best]) && is_earned(work, i, &found[i], found)) best = i;
     }
     if (step > 1) found[best] = pass_over(work, best, 1);
     const size_t first = best;
     for (size_t i = 0; step > 1 && !is_conclusive(&found[first]) && i < work->reference_count; i++) {
         if (i == first || !cf_tally_passes(&found[i].tally)) continue;
         found[i] = pass_over(work, i, 1);
-        if (fits_better(&found[i], &found[best])) best = i;
+        if (fits_better(&found[i], &found[best]) && (first || is_earned(work, i, &found[i], found))) best = i;
     }
     if (!passes(&found[best]) && passes(&found[0])) best = 0;
     *out = found[best];

@@ -36,7 +36,8 @@ size_t cf_list_readings(const cf_call *call, cf_query_scaling out[CF_MAX_READING
                                           .lifts_mask = true, .keeps_subnormals = true};
     // A compiler that widens 16-bit arithmetic, as IREE does on a CPU, rounds the scale but not the scaled query.
     if (cf_is_16_bit_float(input) && in_input != 0 && isfinite(in_input))
-        out[count++] = (cf_query_scaling){"exact attention, with scale * log2 e in 16 bits", 0, base2 / in_input};
+        out[count++] = (cf_query_scaling){"exact attention, with scale * log2 e in 16 bits", 0, base2 / in_input,
+                                          .must_be_nearer = true};
     if (plan->scale_rounding != 0)
         out[count++] = (cf_query_scaling){"exact attention, with the scale as it was stated", 0, plan->scale_rounding,
                                           .keeps_subnormals = true};

@@ -14,6 +14,7 @@ typedef struct {
     bool lifts_mask;   // A row's float mask counts from its largest entry, so that no score is lost beside a huge one.
     bool rounds_cache; // The keys and values are multiplied by their scales and rounded to the query's dtype.
     bool keeps_subnormals; // Of the inputs, although the matrix unit would flush them.
+    bool must_be_nearer;   // It is no excuse for an output that is nearer to exact attention than to it.
 } cf_query_scaling;
 
 enum { CF_MAX_READINGS = 16 };
