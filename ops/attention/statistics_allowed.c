@@ -90,7 +90,9 @@ static cf_tally judge_block(const judge *work, cf_reference *block) {
     bool is_judged = judge_by_what_is_known(work, block, best);
     for (const cf_query_scaling *reading = work->readings; reading < work->readings + work->reading_count; reading++) {
         const cf_tally so_far = total_of(best, is_judged ? block->row_count : 0);
-        if (is_judged && cf_tally_is_conclusive(&so_far)) break;
+        // Blocks that each barely pass would be in doubt together.
+        const bool is_usual = so_far.by_typical <= (double)so_far.scaled;
+        if (is_judged && cf_tally_is_conclusive(&so_far) && is_usual) break;
         if (reading->lifts_mask) continue; // That leaves the output alone, but not these.
         block->scaling = *reading;
         block->model = model;

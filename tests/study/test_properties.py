@@ -46,6 +46,11 @@ def test_the_exact_result_passes_and_the_interpreters_never_fails(maker: Maker, 
         assert call.verdict(rounded(call.exact(), own)) in ("pass", "inconclusive")[: 1 + gradients_only], label
 
 
+def test_the_exact_lse_passes_although_another_reading_nearly_fits(seeds: int) -> None:
+    found = calls.make(calls.attention, 179)  # Each of its two heads would pass under a rounded scale, but not both.
+    assert found and found[0].verdict(rounded(found[0].exact(), found[1])) == "pass"
+
+
 @of_every_op
 def test_one_row_changes_no_verdict_on_the_others(maker: Maker, seeds: int) -> None:
     verdicts = set()
