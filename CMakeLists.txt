@@ -50,7 +50,8 @@ add_library(core STATIC ${sources})
 set_source_files_properties(interp/base/version.c PROPERTIES COMPILE_DEFINITIONS CF_VERSION="${PROJECT_VERSION}")
 file(GLOB page_files conformance/report/*.html conformance/report/*.css conformance/report/*.js)
 set_source_files_properties(conformance/report/html.c conformance/report/picture.c PROPERTIES OBJECT_DEPENDS "${page_files}")
-target_link_libraries(core PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS m)
+# libsupc++ has the demangler. It is static, so that conform brings no libstdc++ into a process that needs a newer one.
+target_link_libraries(core PUBLIC OpenMP::OpenMP_C PkgConfig::LIBS supc++ m)
 
 # Only these files get ISA flags, so the binary runs on any x86-64.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

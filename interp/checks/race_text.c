@@ -1,6 +1,7 @@
 // The words for two accesses that are not ordered: who made them, where, and what would mend it.
 #include "interp/checks/state.h"
 #include "interp/machine/tensor_memory.h"
+#include "interp/ptx/readable.h"
 
 cf_ptx_fault cf_fault_for(cf_lack lack) {
     switch (lack) {
@@ -93,11 +94,10 @@ void cf_describe_conflict(cf_finding *out, const cf_checker *checker, cf_space s
                *before = cf_use_writes(conflict->earlier_use) ? "wrote" : "read";
     if (lack == CF_LACKS_LAUNCH_ORDER) {
         const cf_kernel *past = checker->past->kernel;
-        cf_describe(
-            out, grid, site, CF_PTX_MISSING_WAIT,
-            "a missing wait: %s is %s, and the previous launch, of %.100s, %s it in %s and may still be running",
-            address.text, now, past->routines->function->entry.name, before,
-            cf_statement_name(past, &past->code[earlier->statement]).text);
+        cf_describe(out, grid, site, CF_PTX_MISSING_WAIT,
+                    "a missing wait: %s is %s, and the previous launch, of %s, %s it in %s and may still be running",
+                    address.text, now, cf_readable_name(past->routines->function->entry.name).text, before,
+                    cf_statement_name(past, &past->code[earlier->statement]).text);
         cf_error_hint(&out->error, "a dependent launch needs griddepcontrol.wait first");
         return;
     }

@@ -1,5 +1,7 @@
 #include "interp/machine/addresses.h"
 
+#include "interp/ptx/readable.h"
+
 #include <stdlib.h>
 
 static int by_address(const void *left, const void *right) {
@@ -40,7 +42,7 @@ const cf_ptx_region *cf_region_at(const cf_grid *grid, uint64_t address, size_t 
 cf_text cf_region_name(const cf_grid *grid, const cf_ptx_region *region) {
     const cf_ptx_launch *launch = grid->launch;
     const bool is_allocation = (const void *)cf_memory_find(grid->memory, region->address, 1) == region;
-    if (region->name && !is_allocation) return cf_format("%.100s", region->name);
+    if (region->name && !is_allocation) return cf_readable_name(region->name);
     for (const cf_ptx_view *view = launch->views; view < launch->views + launch->view_count; view++)
         if (view->name && !cf_distance_to(region, view->address)) return cf_format("the memory of %.100s", view->name);
     for (size_t i = 0; i < launch->argument_count; i++) {
@@ -48,7 +50,7 @@ cf_text cf_region_name(const cf_grid *grid, const cf_ptx_region *region) {
         if (launch->arguments[i].size == sizeof pointer) memcpy(&pointer, launch->arguments[i].data, sizeof pointer);
         if (pointer && !cf_distance_to(region, pointer)) return cf_format("the memory of argument %zu", i);
     }
-    if (region->name) return cf_format("%.100s", region->name);
+    if (region->name) return cf_readable_name(region->name);
     return cf_format("the memory at %#" PRIx64, region->address);
 }
 

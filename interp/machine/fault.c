@@ -3,6 +3,7 @@
 #include "interp/machine/addresses.h"
 #include "interp/machine/cluster.h"
 #include "interp/machine/tensor_memory.h"
+#include "interp/ptx/readable.h"
 #include "interp/ptx/special.h"
 
 #include <stdarg.h>
@@ -69,7 +70,7 @@ static cf_text shared_name(const cf_grid *grid, uint64_t address) {
         cf_append(&name, " (byte %" PRIu32 " of the dynamic shared memory)", own - kernel->dynamic_shared_start);
     for (const cf_shared_variable *at = kernel->shared; at < kernel->shared + kernel->shared_count; at++)
         if (own - at->address < at->size)
-            cf_append(&name, " (byte %" PRIu32 " of %.100s)", own - at->address, at->name);
+            cf_append(&name, " (byte %" PRIu32 " of %s)", own - at->address, cf_readable_name(at->name).text);
     if (grid->blocks > 1) cf_append(&name, " in the cluster's block %" PRIu64, address / grid->shared_bytes);
     return name;
 }

@@ -1,5 +1,7 @@
 #include "ops/launch/ignoring.h"
 
+#include "interp/ptx/readable.h"
+
 #include <fnmatch.h>
 
 // No launch shows it: the Python package finds it, in Triton's autotuner.
@@ -8,7 +10,11 @@
 // A mangled name holds each of its identifiers after its length, as in _ZN3ops6add_upEPKii.
 static bool names_kernel(const char *pattern, const char *kernel) {
     if (fnmatch(pattern, kernel, 0) == 0) return true;
-    return strncmp(kernel, "_Z", 2) == 0 && strstr(kernel, cf_format("%zu%s", strlen(pattern), pattern).text);
+    if (strncmp(kernel, "_Z", 2) != 0) return false;
+    cf_text readable = cf_readable_name(kernel);
+    if (fnmatch(pattern, readable.text, 0) == 0) return true;
+    readable.text[strcspn(readable.text, "<")] = '\0';
+    return fnmatch(pattern, readable.text, 0) == 0 || strstr(kernel, cf_format("%zu%s", strlen(pattern), pattern).text);
 }
 
 bool cf_ignore_rule(const char *rule, const char *kernel, uint32_t *kinds, cf_error *error) {

@@ -30,6 +30,7 @@ def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
         ("sum", 0, "each 31, total 992, calls 1\n", "21 launches on the emulated sm_90, 0 faults"),  # 1 + 3 * 10.
         ("cooperative", 0, "5 blocks\n", "1 launch"),
         ("overrun", 1, "cudaErrorIllegalAddress\n", "program.cu:21"),
+        ("overrun", 1, "cudaErrorIllegalAddress\n", "out_of_bounds in fill: "),
         ("ignored-overrun", 1, "", "1 fault"),
         ("too-wide", 1, "cudaErrorInvalidConfiguration\n", "no kernel was launched"),
         ("graph", 1, "cudaErrorNotSupported\n", "does not implement cudaStreamBeginCapture"),

@@ -1,5 +1,7 @@
 #include "conformance/driver/cuda/report.h"
 
+#include "interp/ptx/readable.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <search.h>
@@ -142,7 +144,8 @@ int conform_driver_refuse_launch(int status) {
 
 static void add_note(const char *kernel, const cf_ptx_note *note) {
     message line;
-    snprintf(line.text, sizeof line.text, "%s in %.200s: %s", cf_ptx_fault_name(note->kind), kernel, note->text);
+    snprintf(line.text, sizeof line.text, "%s in %s: %s", cf_ptx_fault_name(note->kind), cf_readable_name(kernel).text,
+             note->text);
     add_to_journal(CF_NOTE, line.text);
     const size_t used = strlen(notes);
     if (!strstr(notes, line.text) && used + strlen(line.text) + 1 < sizeof notes)
@@ -156,11 +159,13 @@ void cf_report_launch(const char *kernel, const cf_ptx_report *report) {
     message line;
     for (const cf_ptx_doubt *doubt = report->doubts; doubt < report->doubts + report->doubt_count; doubt++) {
         const cf_text place = doubt->source.text[0] ? doubt->source : cf_format("line %" PRIu32, doubt->line);
-        snprintf(line.text, sizeof line.text, "%.60s, %s: %s", kernel, place.text, doubt->reason.text);
+        snprintf(line.text, sizeof line.text, "%.60s, %s: %s", cf_readable_name(kernel).text, place.text,
+                 doubt->reason.text);
         add_to_journal(CF_UNCERTAIN, line.text);
     }
     if (report->evidence != CF_ASSUMED || report->doubt_count) return;
-    snprintf(line.text, sizeof line.text, "%.60s: the rule of %s is assumed", kernel, report->weakest.text);
+    snprintf(line.text, sizeof line.text, "%.60s: the rule of %s is assumed", cf_readable_name(kernel).text,
+             report->weakest.text);
     add_to_journal(CF_UNCERTAIN, line.text);
 }
 
@@ -185,9 +190,9 @@ void conform_driver_add_fault(const char *text) {
 
 void cf_report_fault(const char *kernel, cf_ptx_fault fault, bool is_ignored, const char *saved_case) {
     message line;
-    snprintf(line.text, sizeof line.text, "%s in %.200s: %.2400s%s%.1000s", cf_ptx_fault_name(fault), kernel,
-             error_text(&cf_gpu.error).text, saved_case ? "\n  replay: conform run " : "",
-             saved_case ? saved_case : "");
+    snprintf(line.text, sizeof line.text, "%s in %s: %.2400s%s%.1000s", cf_ptx_fault_name(fault),
+             cf_readable_name(kernel).text, error_text(&cf_gpu.error).text,
+             saved_case ? "\n  replay: conform run " : "", saved_case ? saved_case : "");
     say(line.text);
     log_error(line.text);
     if (!is_ignored) conform_driver_add_fault(line.text);
@@ -195,7 +200,8 @@ void cf_report_fault(const char *kernel, cf_ptx_fault fault, bool is_ignored, co
 }
 
 void cf_report_interruption(const char *kernel) {
-    fail_launch(CU_ERROR_LAUNCH_FAILED, "interrupted", cf_format("a signal stopped %.200s", kernel).text);
+    fail_launch(CU_ERROR_LAUNCH_FAILED, "interrupted",
+                cf_format("a signal stopped %s", cf_readable_name(kernel).text).text);
 }
 
 int cf_wait(void) {
