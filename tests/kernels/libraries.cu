@@ -57,6 +57,20 @@ KERNEL square(const half *in, float *out) {
     wmma::store_matrix_sync(out, d, 16, wmma::mem_row_major);
 }
 
+#if __CUDA_ARCH__ >= 800
+// The first 8 x 4 numbers times the first 4 x 8. nvcc writes this product with a rounding.
+KERNEL multiply_doubles(const double *in, double *out) {
+    wmma::fragment<wmma::matrix_a, 8, 8, 4, double, wmma::row_major> a;
+    wmma::fragment<wmma::matrix_b, 8, 8, 4, double, wmma::row_major> b;
+    wmma::fragment<wmma::accumulator, 8, 8, 4, double> d;
+    wmma::load_matrix_sync(a, in, 4);
+    wmma::load_matrix_sync(b, in, 8);
+    wmma::fill_fragment(d, 0);
+    wmma::mma_sync(d, a, b, d);
+    wmma::store_matrix_sync(out, d, 8, wmma::mem_row_major);
+}
+#endif
+
 // A large argument takes sin's slow path, with its calls, tables and local memory.
 template <typename T> __device__ void functions(const T *in, T *out) {
     const T x = in[threadIdx.x], results[] = {sin(x), sin(x * T(0x1p60)), exp(x), log(x), tanh(x), pow(x, x), cbrt(x)};

@@ -45,6 +45,12 @@ def test_wmma(run: Run) -> None:
     assert (run("square", matrix.astype(np.float16), np.zeros((16, 16), np.float32), 32) == matrix @ matrix).all()
 
 
+@pytest.mark.parametrize("run", ["sm_80 -G", "sm_90 -O3"], indirect=True)
+def test_wmma_of_doubles(run: Run) -> None:
+    given = NUMBERS[:32].astype(np.float64)
+    assert (run("multiply_doubles", given, np.zeros((8, 8)), 32) == given.reshape(8, 4) @ given.reshape(4, 8)).all()
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_math_library_keeps_its_promised_accuracy(run: Run, dtype: type) -> None:
     given: Array = np.linspace(0.1, 9, 128, dtype=dtype)

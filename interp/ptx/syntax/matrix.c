@@ -32,14 +32,14 @@
 
 const cf_syntax cf_matrix_syntax[] = {
     {{CF_OP_MMA}, PRODUCT UNSCALED,        SUM FACTOR FACTOR SUM, {FRAGMENTS(CF_T_B32)}, 70},
-    {{CF_OP_MMA}, PRODUCT,                 DOUBLES,               {FRAGMENTS(CF_T_F64)}, 80},
+    {{CF_OP_MMA}, PRODUCT "{.rn}",         DOUBLES,               {FRAGMENTS(CF_T_F64)}, 80},
     {{CF_OP_MMA}, SPARSE PRODUCT UNSCALED, SUM FACTOR FACTOR SUM, {FRAGMENTS(CF_T_B32), METADATA}, 80},
     {{CF_OP_MMA}, PRODUCT SCALED,          SCALED_TYPES,          {FRAGMENTS(CF_T_B32), SCALES}, 120, CF_SM120 | CF_SM121},
     {{CF_OP_MMA}, SPARSE PRODUCT SCALED,   SCALED_TYPES,          {FRAGMENTS(CF_T_B32), METADATA, SCALES}, 120, CF_SM120 | CF_SM121},
 
     {{CF_OP_WMMA_MMA}, ".sync{.aligned}.mMnNkK.row|col.row|col",             ".f16|f32.f16|f32",    {FRAGMENTS(CF_T_B32)}, 70},
     {{CF_OP_WMMA_MMA}, ".sync{.aligned}.mMnNkK.row|col.row|col{.satfinite}", SUM FACTOR FACTOR SUM, {FRAGMENTS(CF_T_B32)}, 72},
-    {{CF_OP_WMMA_MMA}, ".sync{.aligned}.mMnNkK.row|col.row|col",             DOUBLES,               {FRAGMENTS(CF_T_F64)}, 80},
+    {{CF_OP_WMMA_MMA}, ".sync{.aligned}.mMnNkK.row|col.row|col{.rn}",        DOUBLES,               {FRAGMENTS(CF_T_F64)}, 80},
     {{CF_OP_WMMA_LOAD_A, CF_OP_WMMA_LOAD_B}, FRAGMENT, ".f16|bf16@80|tf32@80|f64@80|s8@72|u8@72", LOADED, 70},
     {{CF_OP_WMMA_LOAD_C},                    FRAGMENT, ".f16|f32|f64@80|s32@72",                  LOADED, 70},
     {{CF_OP_WMMA_STORE_D},                   FRAGMENT, ".f16|f32|f64@80|s32@72",
