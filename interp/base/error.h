@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct {
     cf_location where;
-    char message[640];
+    char message[1100]; // A race names two instructions, each with its chain of calls.
     char hint[560];
     cf_error_code code;
     const char *subject;  // NULL, or a name from an op's row.

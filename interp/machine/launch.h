@@ -94,7 +94,7 @@ typedef struct {
 typedef struct {
     cf_ptx_fault kind;
     uint32_t line;
-    char text[640]; // It names the line.
+    char text[sizeof((cf_error){0}).message]; // It names the line.
 } cf_ptx_note;
 
 enum { CF_PTX_MAX_DOUBTS = 32, CF_PTX_MAX_NOTES = 8 };

@@ -1,11 +1,13 @@
 #include "interp/ptx/readable.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 // Of the Itanium C++ ABI, whose header is not C.
 char *demangle(const char *symbol, char *buffer, size_t *length, int *status) __asm__("__cxa_demangle");
 
 enum { MOST_CHARACTERS = 100 };
+enum { LONGEST_SYMBOL = 1024 }; // That the demangler takes. CUTLASS's are longer.
 
 static int change_of_depth(char c) { return (strchr("(<[{", c) != NULL) - (strchr(")>]}", c) != NULL); }
 
@@ -28,9 +30,22 @@ static cf_text shorten(const char *full) {
                      length > MOST_CHARACTERS ? "..." : "");
 }
 
+// A symbol starts with its scopes and its name, each after its length. Those alone make a symbol too.
+static cf_text without_arguments(const char *symbol) {
+    const bool is_nested = symbol[2] == 'N';
+    const char *end = symbol + strlen(is_nested ? "_ZN" : "_Z");
+    while (isdigit((unsigned char)*end)) {
+        char *identifier;
+        const size_t length = strtoul(end, &identifier, 10);
+        end = identifier + strnlen(identifier, length);
+    }
+    return cf_format("%.*s%s", (int)(end - symbol), symbol, is_nested ? "E" : "");
+}
+
 cf_text cf_readable_name(const char *symbol) {
-    // Without the prefix, the demangler would take a name such as "f" for a type.
-    char *full = strncmp(symbol, "_Z", 2) == 0 ? demangle(symbol, NULL, NULL, NULL) : NULL;
+    // The demangler would take a plain name such as "f" for a type.
+    if (strncmp(symbol, "_Z", 2) != 0) return cf_format("%.200s", symbol);
+    char *full = demangle(strlen(symbol) > LONGEST_SYMBOL ? without_arguments(symbol).text : symbol, NULL, NULL, NULL);
     const cf_text name = full ? shorten(full) : cf_format("%.200s", symbol);
     free(full);
     return name;

@@ -29,6 +29,8 @@ END_TEST
 START_TEST(a_long_name_is_cut) {
     const cf_text name = cf_readable_name(test_format("_Z3runI300x%0299dEvv", 0));
     ck_assert_str_eq(name.text, test_format("run<x%095d...", 0));
+    const cf_text longer = cf_readable_name(test_format("_ZN3ops3runI2000x%01999dEEvv", 0));
+    ck_assert_str_eq(longer.text, "ops::run");
 }
 END_TEST
 
