@@ -197,6 +197,7 @@ static inline cf_finding *cf_finding_of(cf_watched *watched, uint8_t cause) {
 bool cf_start_following(cf_cluster *cluster);
 // Makes bytes that the access reads undefined.
 bool cf_spoil(const cf_access *access, const cf_run *run, uint64_t address, uint32_t size, uint8_t cause);
+bool cf_spoil_shared(cf_cluster *cluster, uint64_t address, uint32_t size, uint8_t cause);
 // `what` is "a result", "an address" or the like.
 bool cf_decide(cf_warp *warp, const cf_statement *statement, uint8_t cause, const char *what);
 void cf_begin_following_access(const cf_access *access);

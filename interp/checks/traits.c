@@ -12,6 +12,8 @@ enum {
     IS_ACCUMULATOR = 1 << 7,
     IS_FACTOR = 1 << 8,
     LACKS_TOP_BITS = 1 << 9,
+    KEEPS_PART_OF_GUESS = 1 << 10, // Some bits of a compare and swap's guess, in their places.
+    IS_COMPUTED_FROM_GUESS = 1 << 11,
 };
 
 typedef struct {
@@ -85,6 +87,26 @@ static void spread_forward(analysis *facts, const cf_statement *statement) {
     // ptxas gives both sides of a mov one register.
     if (form->opcode == CF_OP_MOV) passed |= sources & IS_ACCUMULATOR;
     CF_EACH_ITEM(item, statement) add(facts, item, item->is_written ? passed : 0);
+}
+
+// This needs the finished trails of FEEDS_COMPARE_AND_SWAP. The body of such a loop runs with the text.
+static void follow_guess(analysis *facts, const cf_statement *statement) {
+    const cf_opcode opcode = statement->form->opcode;
+    const unsigned sources = known_of(facts, statement, false);
+    if (!statement->form->is_lanewise ||
+        !(sources & (FEEDS_COMPARE_AND_SWAP | KEEPS_PART_OF_GUESS | IS_COMPUTED_FROM_GUESS)))
+        return;
+    unsigned passed = sources & (KEEPS_PART_OF_GUESS | IS_COMPUTED_FROM_GUESS);
+    const bool copies =
+        opcode == CF_OP_MOV || opcode == CF_OP_OR || (opcode == CF_OP_CVT && !is_of_floats(statement->form));
+    if (!copies) passed |= opcode == CF_OP_AND ? KEEPS_PART_OF_GUESS : IS_COMPUTED_FROM_GUESS;
+    CF_EACH_ITEM(item, statement) add(facts, item, item->is_written ? passed : 0);
+}
+
+static bool stores_bit_field(const analysis *facts, const cf_statement *statement) {
+    if (statement->form->operation != CF_M_CAS) return false;
+    const unsigned known = facts->rows[cf_items(statement, CF_O_C)->row];
+    return known & KEEPS_PART_OF_GUESS && !(known & IS_COMPUTED_FROM_GUESS);
 }
 
 const cf_register *cf_global_address_of(const cf_statement *statement) {
@@ -198,6 +220,7 @@ static void analyse(const cf_kernel *kernel, analysis *facts) {
         for (size_t i = 0; i < kernel->statement_count; i++) spread_forward(facts, &kernel->code[i]);
         if (pass == MOST_PASSES) break;
     }
+    for (size_t i = 0; i < kernel->statement_count; i++) follow_guess(facts, &kernel->code[i]);
 }
 
 bool cf_find_traits(const cf_kernel *kernel, const cf_plan *plan, cf_arena *arena, cf_traits *out, cf_error *error) {
@@ -217,6 +240,7 @@ bool cf_find_traits(const cf_kernel *kernel, const cf_plan *plan, cf_arena *aren
         out->all_marks[i] = plan->marks[i] | CF_WATCHED_BEFORE | CF_WATCHED_AFTER;
         out->has_tensor_fence |= form->opcode == CF_OP_TCGEN05_FENCE_AFTER;
         out->has_products |= form->opcode == CF_OP_WGMMA_MMA_ASYNC;
+        out->stores_bit_fields |= stores_bit_field(&facts, &kernel->code[i]);
         out->starts_dependents |= form->action == CF_M_LAUNCH_DEPENDENTS;
     }
     return cf_trace_pointers(kernel, arena, out, error);

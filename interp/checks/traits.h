@@ -34,6 +34,7 @@ typedef struct {
     cf_pointer_source sources[CF_MOST_POINTER_SOURCES];
     size_t source_count;
     bool has_products, has_tensor_fence, starts_dependents;
+    bool stores_bit_fields; // By a compare and swap that replaces some bits of a word, and makes no use of the others.
 } cf_traits;
 
 bool cf_find_traits(const cf_kernel *kernel, const cf_plan *plan, cf_arena *arena, cf_traits *out, cf_error *error);

@@ -91,15 +91,22 @@ static void note_masks(cf_undefined *undefined, const uint8_t *end, uint8_t caus
     undefined->scratch_cause = cause;
 }
 
+bool cf_spoil_shared(cf_cluster *cluster, uint64_t address, uint32_t size, uint8_t cause) {
+    if (!cf_start_following(cluster)) return false;
+    cf_undefined *undefined = &((cf_watched *)cluster->watched)->undefined;
+    const size_t first = address / CF_CHUNK, last = (address + size - 1) / CF_CHUNK;
+    memset(undefined->shared + address, UINT8_MAX, size);
+    memset(undefined->shared_causes + first, cause, last - first + 1);
+    return true;
+}
+
 static bool spoil_update(const cf_access *access, uint64_t address, uint32_t size, uint32_t piece, uint8_t cause) {
     cf_undefined *undefined = &cf_watched_of(access->warp)->undefined;
     undefined->spoilt_lanes |= 1U << piece;
     undefined->scratch_cause = cause;
     if (access->reducer->operation == CF_M_EXCH) return true;
     if (access->space == CF_GLOBAL) return cf_decide(access->warp, access->statement, cause, "a result");
-    memset(undefined->shared + address, UINT8_MAX, size);
-    undefined->shared_causes[address / CF_CHUNK] = cause;
-    return true;
+    return cf_spoil_shared(access->warp->cluster, address, size, cause);
 }
 
 bool cf_spoil(const cf_access *access, const cf_run *run, uint64_t address, uint32_t size, uint8_t cause) {
@@ -148,10 +155,25 @@ static bool follow_read(const cf_access *access, const cf_run *run, const uint8_
     return true;
 }
 
+// A store of a bit field puts the byte's other bits back as it read them. Global memory has no record of single bits,
+// so the byte then counts as written.
+static bool stores_bit_field(const cf_access *access, const uint8_t *masks, size_t size) {
+    const cf_watched *watched = cf_watched_of(access->warp);
+    const cf_cause *cause = &watched->causes.items[watched->undefined.scratch_cause - 1];
+    const cf_statement *store = access->statement, *load = &watched->checker->grid->kernel->code[cause->statements[0]];
+    if (cause->finding.fault != CF_PTX_UNWRITTEN_GLOBAL || store->form->opcode != CF_OP_ST ||
+        load->form->opcode != CF_OP_LD)
+        return false;
+    const cf_register *to = cf_items(store, CF_O_ADDRESS), *from = cf_items(load, CF_O_ADDRESS);
+    return to->row == from->row && to->offset == from->offset && !memchr(masks, UINT8_MAX, size);
+}
+
 static bool follow_write(const cf_access *access, const cf_run *run, uint8_t *held, uint8_t *causes) {
     const cf_undefined *undefined = &cf_watched_of(access->warp)->undefined;
     const uint8_t *masks = undefined->scratch_end ? masks_of_data(access) : NULL;
     const bool is_defined = !masks || first_set(masks + run->offset, run->size) == run->size;
+    if (!is_defined && access->space == CF_GLOBAL && stores_bit_field(access, masks + run->offset, run->size))
+        return true;
     // A call passes its arguments on without their masks.
     const bool leaves = !held || access->reducer || access->statement->form->spaces[0] == CF_PARAM;
     if (!is_defined && leaves)

@@ -186,6 +186,13 @@ bool cf_is_meant(const cf_checker *checker, const cf_visitor *visitor, const cf_
     return are_volatile || is_flag_and_poll(checker, earlier, later) || is_flag_and_poll(checker, later, earlier);
 }
 
+// CUTLASS prefetches by bulk loads that all land in one spare tile, which nothing reads.
+static bool are_bulk_loads(const cf_access *access, const cf_conflict *conflict) {
+    const uint32_t warps = cf_watched_of(access->warp)->order.warp_count;
+    return access->space == CF_SHARED && access->kind == CF_WRITES && access->channel == CF_VIA_MBARRIER &&
+           cf_use_writes(conflict->earlier_use) && cf_channel_of(conflict->earlier->by.agent, warps) == CF_VIA_MBARRIER;
+}
+
 static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     const cf_inquiry *inquiry = (const cf_inquiry *)visitor;
     const cf_access *access = inquiry->access;
@@ -209,6 +216,7 @@ static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     if (is_meant || is_borne)
         return cf_add_note(cluster->grid, cluster->journal, finding) || cf_stop_with(cluster, finding);
     if (reads) return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
+    if (are_bulk_loads(access, conflict)) return cf_spoil_shared(cluster, conflict->address, conflict->size, cause);
 
     const bool was_loaded = !cf_use_writes(conflict->earlier_use) && lack != CF_LACKS_WAIT;
     if (!was_loaded || !cluster->is_private) return cf_stop_with(cluster, finding);
@@ -241,11 +249,13 @@ static bool spoil_unwritten(const cf_access *access, const cf_run *run, uint64_t
 }
 
 // An atomic on 8 or 16 bits is a compare-and-swap loop on their word, which leaves the word's other bytes as they are.
-static bool swaps_part_of_word(const cf_inquiry *inquiry, uint64_t address) {
+// So is CUTLASS's store of 4 bits, and that may be the word's first.
+static bool swaps_part_of_word(const cf_inquiry *inquiry, uint64_t address, uint32_t size) {
     const cf_access *access = inquiry->access;
     const cf_run *run = inquiry->run;
     const bool swaps = access->compared || cf_traits_of(access->warp, access->statement) & CF_POLLS;
-    if (!swaps || access->size != sizeof(uint32_t)) return false;
+    if (swaps && cf_watched_of(access->warp)->checker->traits->stores_bit_fields) return true;
+    if (!swaps || access->size != sizeof(uint32_t) || size > access->size) return false;
     const uint64_t word = address - address % access->size;
     if (cf_has_been_written(inquiry->visitor.history, word, access->size)) return true;
     for (uint64_t at = word; run->allocation && at < CF_MIN(word + access->size, run->address + run->size); at++)
@@ -260,7 +270,7 @@ static bool on_unwritten(cf_visitor *visitor, uint64_t address, uint32_t size) {
     if (access->kind == CF_WRITES || access->kind == CF_PEEKS) return true;
     // Cooperative groups clear their barriers with an `and` for each warp's bit.
     if (access->reducer && access->reducer->operation == CF_M_AND) return true;
-    if (size <= access->size && swaps_part_of_word(inquiry, address)) return true;
+    if (swaps_part_of_word(inquiry, address, size)) return true;
     if (access->space == CF_SHARED) return spoil_unwritten(access, run, address, size);
     for (uint32_t done = 0, part; done < size; done += part) {
         const size_t offset = address + done - run->region->address;

@@ -22,6 +22,9 @@ static const char text[] =
     COPY("waiting", "griddepcontrol.wait;", "")
     COPY("allocating", "call (b), malloc, (4); setp.ne.u64 p, b, 0; @!p trap; st.b32 [b], 9;", "call free, (b);")
     COPY("using_freed", "call (b), malloc, (4); st.b32 [b], 9; call free, (b);", "")
+    COPY("setting_bits", "ld.global.u8 x, [a]; and.b32 x, x, 0xf0; or.b32 x, x, 5; st.global.u8 [a], x; ret;", "")
+    COPY("moving_bits", "ld.global.u8 x, [b]; and.b32 x, x, 0xf0; st.global.u8 [a], x; ret;", "")
+    COPY("counting", "ld.global.u8 x, [a]; add.u32 x, x, 1; st.global.u8 [a], x; ret;", "")
     COPY("endless", "again: add.u32 i, i, 1; bra again;", "");
 // clang-format on
 
@@ -73,6 +76,14 @@ START_TEST(memory_stays_unwritten_until_a_kernel_or_the_host_writes_it) {
     cf_ptx_device_note_copy(device, A, B, sizeof *memory);
     assert_clean(launch("copy", C, A, 1, 41, PLAIN));
     ck_assert_int_eq(launch("copy", C, A, 1, 42, PLAIN), CF_PTX_UNWRITTEN_GLOBAL);
+}
+END_TEST
+
+START_TEST(a_bit_field_can_be_stored_into_unwritten_memory) {
+    ck_assert_int_eq(launch("moving_bits", B, C, 1, 1, PLAIN), CF_PTX_UNWRITTEN_GLOBAL);
+    ck_assert_int_eq(launch("counting", B + 1, C, 1, 1, PLAIN), CF_PTX_UNWRITTEN_GLOBAL);
+    assert_clean(launch("setting_bits", B + 2, C, 1, 32, PLAIN));
+    ck_assert_uint_eq(memory[1][31] >> 16, 5);
 }
 END_TEST
 
@@ -151,6 +162,7 @@ END_TEST
 bool add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, open_device, NULL);
     tcase_add_test(tests, memory_stays_unwritten_until_a_kernel_or_the_host_writes_it);
+    tcase_add_test(tests, a_bit_field_can_be_stored_into_unwritten_memory);
     tcase_add_test(tests, freed_memory_is_named);
     tcase_add_test(tests, a_kernel_allocates_up_to_the_limit_of_the_heap);
     tcase_add_test(tests, a_dependent_launch_must_wait_before_it_reads_or_overwrites);
