@@ -47,7 +47,11 @@ const char *cf_defect_of_form(const cf_form *form) {
         return cf_has(form, CF_M_SAT) && holds_all_values(form->to, form->from) ? "nothing can saturate" : NULL;
     case CF_OP_SET: return cf_has(form, CF_M_FTZ) && form->to->dtype == CF_BF16 ? "bf16 has no .ftz" : NULL;
     case CF_OP_MAD:
-    case CF_OP_MAD24: return cf_has(form, CF_M_SAT) && !is_in_place(form, CF_M_HI, 0) ? ".hi comes first" : NULL;
+    case CF_OP_MADC:
+    case CF_OP_MAD24: {
+        const bool has_more = cf_has(form, CF_M_SAT) || cf_has(form, CF_M_CC);
+        return has_more && !is_in_place(form, form->part, 0) ? ".hi or .lo comes first" : NULL;
+    }
     case CF_OP_BAR:
     case CF_OP_BARRIER:
         return is_in_place(form, CF_M_CTA, 0) && is_in_place(form, form->action, cf_has(form, CF_M_CTA))

@@ -53,7 +53,7 @@ const cf_syntax cf_tcgen05_syntax[] = {
     {{CF_OP_TCGEN05_MMA}, PRODUCT ".kind::mxf4nvf4.block_scale.scale_vec::2X|scale_vec::4X|block16|block32", "", SCALED, ON_BLACKWELL},
     {{CF_OP_TCGEN05_MMA}, ".ws{.sp}.cta_group::1.kind::f16|kind::tf32|kind::f8f6f4|kind::i8"
                           "{." USES("b0") "|" USES("b1") "|" USES("b2") "|" USES("b3") "}", "",
-     {FACTORS, KEEPS_SUMS, OPTIONAL(ZERO_COLUMNS, CF_T_B64)}, ON_BLACKWELL},
+     {FACTORS, KEEPS_SUMS, OPTIONAL(ZERO_COLUMNS, CF_T_U64)}, ON_BLACKWELL},
     {0},
 };
 // clang-format on
