@@ -160,7 +160,8 @@ bool cf_check_operand(const cf_compiler *compiler, const cf_form *form, size_t p
     const char *demand = special_demand(compiler, form, rule, first);
     if (demand) return refuse(compiler, form, place, demand);
     if (rule.type == CF_ANY_TYPE) return true;
-    if (is_vector && !(rule.traits & (CF_IS_VECTOR | CF_IS_LIST)) && is_fundamental(cf_type(rule.type)))
+    const bool takes_braces = rule.traits & (CF_IS_VECTOR | CF_IS_LIST) || rule.name == CF_O_METADATA;
+    if (is_vector && !takes_braces && is_fundamental(cf_type(rule.type)))
         return refuse(compiler, form, place, "not be a vector");
     const bool is_scalar = !is_vector || (count == 1 && given->kind == CF_SPELLS_REGISTER);
     return (is_scalar ? scalar_fits(form, rule, *given) : vector_fits(form, rule, given, count)) ||
@@ -171,6 +172,10 @@ bool cf_check_address(const cf_compiler *compiler, const cf_form *form, size_t p
     if (base && base->space == CF_REG)
         return (is_integer_or_bits(base->type) && base->type->bits <= 64 && base->vector == 1) ||
                refuse(compiler, form, place, "have an integer register as its base");
+    const cf_operand_name name = form->operands[place].name;
+    if (base && form->second_space && (name == CF_O_TO || name == CF_O_FROM))
+        return base->space == form->spaces[name == CF_O_FROM] ||
+               refuse(compiler, form, place, "be in the instruction's state space");
     const bool is_access =
         form->opcode == CF_OP_LD || form->opcode == CF_OP_ST || form->opcode == CF_OP_ATOM || form->opcode == CF_OP_RED;
     if (!is_access && !(base && form->opcode == CF_OP_PREFETCH)) return true;

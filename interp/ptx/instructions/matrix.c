@@ -23,9 +23,9 @@ static uint32_t lane_at(const cf_layout *layout, size_t product, size_t place) {
     return (uint32_t)(layout->lanes == CF_LANES ? place : 4 * product + place % 4 + place / 4 * 16);
 }
 
-static bool take_extras(cf_warp *warp, const cf_statement *statement) {
+static bool take_extras(cf_warp *warp, const cf_statement *statement, cf_matrix a) {
     const cf_mma_unit *unit = &detail_of(statement)->product.unit;
-    if (unit->flags & CF_SPARSE && !cf_take_metadata(warp, statement, 0)) return false;
+    if (unit->flags & CF_SPARSE && !cf_take_metadata(warp, statement, 0, a)) return false;
     return !unit->scale ||
            (cf_take_scales(warp, statement, CF_OPERAND_A_SCALE) && cf_take_scales(warp, statement, CF_OPERAND_B_SCALE));
 }
@@ -37,14 +37,14 @@ static bool run_product(cf_warp *warp, const cf_statement *statement, uint32_t l
     void *const matrices[] = {room->a, room->b, room->c};
     if (!cf_require_whole_warp(warp, statement, lanes)) return false;
     if (form->on_fragments && !warp->cluster->on_masks && multiply_fragments(warp, statement)) return true;
-    if (!take_extras(warp, statement)) return false;
     for (size_t product = 0; product * a->lanes < CF_LANES; product++) {
         for (cf_operand i = CF_OPERAND_A; i <= CF_OPERAND_C; i++)
             for (size_t place = 0; place < a->lanes; place++)
                 cf_registers_to_matrix(warp, lane_at(a, product, place), cf_items(statement, CF_O_A + i), &layouts[i],
                                        place, matrices[i]);
-        cf_multiply_in_room(warp, form, (cf_matrix){a->dtype, room->a, a->columns, 1},
-                            (cf_matrix){b->dtype, room->b, b->columns, 1});
+        const cf_matrix left = {a->dtype, room->a, a->columns, 1};
+        if (!take_extras(warp, statement, left)) return false;
+        cf_multiply_in_room(warp, form, left, (cf_matrix){b->dtype, room->b, b->columns, 1});
         for (size_t place = 0; place < a->lanes; place++)
             cf_matrix_to_registers(warp, lane_at(a, product, place), statement->operands, &layouts[CF_OPERAND_D], place,
                                    room->d);

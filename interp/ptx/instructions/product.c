@@ -4,6 +4,16 @@
 #include "interp/units/matrix/intrinsic_words.h"
 #include "interp/units/matrix/sparsity.h"
 
+static bool lies_within_bytes(const cf_word_type *type) { return type->bits < 8 && !cf_is_float(type->dtype); }
+
+// Integers of 4 bits and single bits lie in registers as their bytes would in a product of u8. A sparse row of them
+// keeps whole bytes.
+static void take_as_bytes(const cf_word_type *factor, cf_intrinsic_words *words) {
+    const size_t bits_of_k = words->k * factor->bits;
+    words->k = bits_of_k % 8 ? 0 : bits_of_k / 8;
+    words->types = cf_format(".s32.u8.u8.s32");
+}
+
 static cf_intrinsic_words words_of(const cf_form *form) {
     cf_intrinsic_words words = {.family = form->opcode == CF_OP_WGMMA_MMA_ASYNC ? CF_OF_WGMMA : CF_OF_MMA,
                                 .m = form->mnemonic.m,
@@ -23,6 +33,7 @@ static cf_intrinsic_words words_of(const cf_form *form) {
         const bool is_padded = has_bytes && form->types[i] == cf_type(CF_T_E2M1);
         cf_append(&words.types, ".%s", (is_padded ? cf_type(CF_T_E2M3) : form->types[i])->name);
     }
+    if (lies_within_bytes(form->types[1])) take_as_bytes(form->types[1], &words);
     return words;
 }
 
@@ -47,7 +58,9 @@ bool cf_bind_product(cf_form *form, cf_instruction instruction, const cf_decoder
     // PTX keeps wmma's layouts private, but kernels rely on this one: two of mma's accumulators, side by side.
     if (found->flags & CF_OPAQUE && found->tile.m == 16 && found->tile.n == 16) found->tile.c = "n0 m3 n3 | n1-2 m0-2";
     detail->product = cf_register_product_of(decoder->target, found);
-    if (cf_is_plain_unit(&detail->product.unit)) {
+    if (form->opcode == CF_OP_MMA && lies_within_bytes(form->types[1])) {
+        detail->within_bytes = form;
+    } else if (cf_is_plain_unit(&detail->product.unit)) {
         detail->has_engine = cf_mma_engine_init(&detail->engine, &detail->product.unit, decoder->isa);
         detail->on_fragments = cf_fragment_kernel_for(found, &detail->product.unit, decoder->isa);
     }
@@ -95,6 +108,36 @@ static void multiply_by_tiles(const cf_product_form *form, cf_matrix a, cf_matri
     }
 }
 
+static int64_t nibble_of(const cf_word_type *type, unsigned bits) {
+    return (int64_t)cf_extend(bits, 4, cf_is_signed(type->dtype));
+}
+
+// The sum of the products that a byte of A and a byte of B hold.
+static int64_t dot_of_bytes(const cf_form *form, unsigned a, unsigned b) {
+    if (cf_has(form, CF_M_POPC)) return __builtin_popcount(cf_has(form, CF_M_XOR) ? a ^ b : a & b);
+    const cf_word_type *of_a = form->types[1], *of_b = form->types[2];
+    return nibble_of(of_a, a) * nibble_of(of_b, b) + nibble_of(of_a, a >> 4) * nibble_of(of_b, b >> 4);
+}
+
+static void multiply_within_bytes(const cf_product_form *form, cf_matrix a, cf_matrix b, cf_matrix c, cf_matrix d,
+                                  cf_product_room *room) {
+    const cf_mma_unit *unit = &form->product.unit;
+    const cf_tile *shape = &form->instruction.tile;
+    const cf_matrix metadata = {CF_U8, room->metadata, form->product.layouts[CF_OPERAND_METADATA].columns, 1};
+    for (size_t row = 0; row < shape->m; row++) {
+        for (size_t column = 0; column < shape->n; column++) {
+            int64_t sum = (int32_t)cf_matrix_get(c, row, column);
+            for (size_t stored = 0; stored < form->product.layouts[CF_OPERAND_A].columns; stored++) {
+                const size_t k = unit->flags & CF_SPARSE ? cf_sparse_k(unit, metadata, row, stored) : stored;
+                sum += dot_of_bytes(form->within_bytes, (unsigned)cf_matrix_get(a, row, stored),
+                                    (unsigned)cf_matrix_get(b, k, column));
+            }
+            if (cf_has(form->within_bytes, CF_M_SATFINITE)) sum = CF_MAX(INT32_MIN, CF_MIN(sum, INT32_MAX));
+            cf_store(sizeof(int32_t), d.data, row * shape->n + column, (uint64_t)sum);
+        }
+    }
+}
+
 static bool has_any(cf_matrix matrix, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (cf_matrix_get(matrix, 0, i)) return true;
@@ -124,7 +167,9 @@ void cf_multiply_in_room(const cf_warp *warp, const cf_product_form *form, cf_ma
         spread_masks(form, a, b, c, d);
         return;
     }
-    if (form->has_engine)
+    if (form->within_bytes)
+        multiply_within_bytes(form, a, b, c, d, room);
+    else if (form->has_engine)
         multiply_by_tiles(form, a, b, c, d, room);
     else
         multiply_by_definition(form, a, b, c, d, room);
@@ -171,19 +216,20 @@ static bool take_selected(const cf_warp *warp, const cf_register *item, const cf
     return found;
 }
 
-bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place) {
+bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place, cf_matrix a) {
     const cf_register_product *product = &((const cf_product_form *)statement->form->detail)->product;
     const cf_layout *layout = &product->layouts[CF_OPERAND_METADATA];
     uint8_t *matrix = cf_room_of(warp)->metadata;
     const uint64_t selector = cf_lane_value(warp, cf_items(statement, CF_O_SELECTOR), 0);
     if (!take_selected(warp, cf_items(statement, CF_O_METADATA), layout, first_place, selector, 0, matrix))
         return cf_fault(warp, statement, 0, CF_PTX_ILLEGAL, "this shape has no sparsity selector %" PRIu64, selector);
-    for (uint32_t lane = 0; lane < CF_LANES; lane++) {
+    for (uint32_t lane = 0; lane < CF_LANES && !warp->cluster->on_masks; lane++) {
         for (size_t slot = 0; slot < layout->slots && cf_layout_copy(layout, lane) == selector; slot++) {
-            const uint8_t nibble = matrix[cf_layout_position(layout, first_place + lane, slot)];
-            if (!cf_is_valid_metadata(&product->unit, nibble))
+            const size_t position = cf_layout_position(layout, first_place + lane, slot);
+            const cf_matrix row = cf_matrix_at(a, position / layout->columns, 0);
+            if (!cf_settle_metadata(&product->unit, row, position % layout->columns, &matrix[position]))
                 return cf_fault(warp, statement, lane, CF_PTX_ILLEGAL,
-                                "nibble %zu of its metadata is %d, but must be %s", slot, nibble,
+                                "nibble %zu of its metadata is %d, but must be %s", slot, matrix[position],
                                 cf_valid_metadata_text(&product->unit).text);
         }
     }

@@ -10,6 +10,8 @@ typedef struct {
     cf_register_product product;
     cf_mma_engine engine;
     bool has_engine;
+    const cf_form
+        *within_bytes; // The form itself if its factors are s4, u4 or b1. The rest then describes their bytes.
     cf_fragment_kernel *on_fragments; // NULL unless that kernel serves the form.
 } cf_product_form;
 
@@ -41,9 +43,9 @@ void cf_registers_to_matrix(const cf_warp *warp, uint32_t lane, const cf_registe
 void cf_matrix_to_registers(cf_warp *warp, uint32_t lane, const cf_register *items, const cf_layout *layout,
                             size_t place, const void *matrix);
 
-// Moves the warp's metadata to the room.
+// Moves the warp's metadata for the stored values `a` to the room.
 // `first_place` is the number of the warp's first lane in the layout.
-bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place);
+bool cf_take_metadata(cf_warp *warp, const cf_statement *statement, size_t first_place, cf_matrix a);
 // The same for the scales of A or B.
 bool cf_take_scales(cf_warp *warp, const cf_statement *statement, cf_operand which);
 

@@ -124,7 +124,7 @@ static bool multiply(cf_warp *group, const cf_statement *statement, uint32_t lan
     cf_matrix a, b;
     if (!load_factors(group, statement, &a, &b)) return false;
     for (size_t i = 0; is_sparse(statement) && i < CF_WARPGROUP; i++)
-        if (!cf_take_metadata(&group[i], statement, i * CF_LANES)) return false;
+        if (!cf_take_metadata(&group[i], statement, i * CF_LANES, a)) return false;
     if (!group->cluster->on_masks && number_at(group, statement, CF_O_SIGN_OF_A, 1) < 0)
         negate(a, cf_layout_elements(&form->product.layouts[CF_OPERAND_A]));
     if (!group->cluster->on_masks && number_at(group, statement, CF_O_SIGN_OF_B, 1) < 0)

@@ -3,8 +3,9 @@
 
 // clang-format off
 #define SUM          ".f16|f32|s32"
-#define FACTOR       ".f16|bf16|tf32|u8|s8|u4|s4|e4m3|e5m2|e2m1|e2m3|e3m2"
+#define FACTOR       ".f16|bf16|tf32|u8|s8|e4m3|e5m2|e2m1|e2m3|e3m2"
 #define DOUBLES      ".f64.f64.f64.f64"
+#define NIBBLES      ".s32.s4|u4.s4|u4.s32"
 #define PRODUCT      ".sync.aligned.mMnNkK.row|col.row|col"
 #define SPARSE       ".sp|sp::ordered_metadata"
 #define UNSCALED     "{.satfinite}{.kind::f8f6f4}"
@@ -34,6 +35,9 @@ const cf_syntax cf_matrix_syntax[] = {
     {{CF_OP_MMA}, PRODUCT UNSCALED,        SUM FACTOR FACTOR SUM, {FRAGMENTS(CF_T_B32)}, 70},
     {{CF_OP_MMA}, PRODUCT "{.rn}",         DOUBLES,               {FRAGMENTS(CF_T_F64)}, 80},
     {{CF_OP_MMA}, SPARSE PRODUCT UNSCALED, SUM FACTOR FACTOR SUM, {FRAGMENTS(CF_T_B32), METADATA}, 80},
+    {{CF_OP_MMA}, PRODUCT "{.satfinite}",        NIBBLES,          {FRAGMENTS(CF_T_B32)}, 75},
+    {{CF_OP_MMA}, SPARSE PRODUCT "{.satfinite}", NIBBLES,          {FRAGMENTS(CF_T_B32), METADATA}, 80},
+    {{CF_OP_MMA}, PRODUCT ".xor|and@80.popc",    ".s32.b1.b1.s32", {FRAGMENTS(CF_T_B32)}, 75},
     {{CF_OP_MMA}, PRODUCT SCALED,          SCALED_TYPES,          {FRAGMENTS(CF_T_B32), SCALES}, 120, CF_SM120 | CF_SM121},
     {{CF_OP_MMA}, SPARSE PRODUCT SCALED,   SCALED_TYPES,          {FRAGMENTS(CF_T_B32), METADATA, SCALES}, 120, CF_SM120 | CF_SM121},
 

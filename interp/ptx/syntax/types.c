@@ -2,6 +2,7 @@
 
 // clang-format off
 const cf_word_type cf_word_types[CF_TYPE_COUNT] = {
+    [CF_T_B1]      = {"b1",      1,   1},
     [CF_T_B8]      = {"b8",      8,   1},
     [CF_T_B16]     = {"b16",     16,  1},
     [CF_T_B32]     = {"b32",     32,  1},

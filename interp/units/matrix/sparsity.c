@@ -9,6 +9,16 @@ bool cf_is_valid_metadata(const cf_mma_unit *unit, uint64_t nibble) {
     return unit->flags & CF_UNORDERED_METADATA ? first != second : first < second;
 }
 
+bool cf_settle_metadata(const cf_mma_unit *unit, cf_matrix row_of_a, size_t group, uint8_t *nibble) {
+    enum { FIRST_TWO = 0 | 1 << 2 };
+    if (cf_is_valid_metadata(unit, *nibble)) return true;
+    const size_t kept = cf_kept_per_group(unit->flags);
+    for (size_t i = 0; i < kept; i++)
+        if (cf_matrix_get(row_of_a, 0, group * kept + i)) return false;
+    *nibble = FIRST_TWO;
+    return true;
+}
+
 cf_text cf_valid_metadata_text(const cf_mma_unit *unit) {
     enum { LAST = 2 | 3 << 2 }; // Every unit takes this one, and none a larger.
     cf_text list = {0};

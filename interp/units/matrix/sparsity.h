@@ -13,5 +13,9 @@ static inline size_t cf_sparse_k(const cf_mma_unit *unit, cf_matrix metadata, si
 }
 
 bool cf_is_valid_metadata(const cf_mma_unit *unit, uint64_t nibble);
+// A kernel's metadata is not valid where a copy has filled it and A with zeros, nor where CUTLASS has compressed a
+// group of zeros. Nothing depends on such a nibble, so this makes it valid. False if it is not valid and the group has
+// a value.
+bool cf_settle_metadata(const cf_mma_unit *unit, cf_matrix row_of_a, size_t group, uint8_t *nibble);
 // "4, 8, 9, 12, 13 or 14"
 cf_text cf_valid_metadata_text(const cf_mma_unit *unit);

@@ -136,18 +136,13 @@ void cf_spread_masks_in_room(const void *context, const cf_masks *masks) {
     }
 }
 
-// Where a copy has filled A and its metadata with zeros, the metadata is not valid, but nothing depends on it.
 static bool check_metadata(const cf_mma_work *work, cf_product whole, cf_mma_room *room, uint32_t *out_lane) {
-    enum { FIRST_TWO = 4 };
     const cf_mma_shape *shape = &work->shape;
-    const size_t kept = cf_kept_per_group(shape->unit.flags);
     for (uint32_t lane = 0; lane < shape->lanes; lane++) {
-        for (uint32_t group = 0; group < groups_of(shape); group++) {
-            if (cf_is_valid_metadata(&shape->unit, room->metadata[lane][group])) continue;
-            *out_lane = lane;
-            if (has_any(cf_matrix_at(product_at(work, whole, lane).a, 0, group * kept), kept)) return false;
-            room->metadata[lane][group] = FIRST_TWO;
-        }
+        const cf_matrix row = product_at(work, whole, lane).a;
+        *out_lane = lane;
+        for (uint32_t group = 0; group < groups_of(shape); group++)
+            if (!cf_settle_metadata(&shape->unit, row, group, &room->metadata[lane][group])) return false;
     }
     return true;
 }
