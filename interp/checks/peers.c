@@ -16,18 +16,24 @@ bool cf_ends_block(const cf_signal *signal) {
     return signal->lanes == signal->warp->live && !live_lanes_beside(signal->warp->block, signal->warp);
 }
 
+// Triton ends a kernel without a barrier after it has loaded from a peer to share a result or to change a layout.
+static bool report(cf_cluster *cluster, cf_site site, uint64_t address, const char *what, const char *why) {
+    const cf_grid *grid = cluster->grid;
+    const bool is_borne = site.statement->form->opcode == CF_OP_LD && cf_is_of_triton(grid->kernel);
+    cf_finding finding;
+    cf_describe(&finding, grid, site, is_borne ? CF_PTX_CONTRACT : CF_PTX_RACE, "%s: the access goes to %s, %s", what,
+                cf_address_name(grid, CF_SHARED, address).text, why);
+    cf_error_hint(&finding.error, REMEDY);
+    return (is_borne && cf_add_note(grid, cluster->journal, &finding)) || cf_stop_with(cluster, &finding);
+}
+
 static bool note_visit(const cf_access *access, cf_lane_time by, uint32_t rank, uint64_t address) {
     cf_cluster *cluster = access->warp->cluster;
     cf_watched *watched = cluster->watched;
     const uint32_t lane = cf_first_lane(access->lanes);
-    if (!live_lanes_beside(&cluster->blocks[rank], NULL)) {
-        cf_finding finding;
-        cf_describe(&finding, cluster->grid, cf_site_of(access->warp, access->statement, lane), CF_PTX_RACE,
-                    "a peer has exited: the access goes to %s, but that block has ended",
-                    cf_address_name(cluster->grid, CF_SHARED, address).text);
-        cf_error_hint(&finding.error, REMEDY);
-        return cf_stop_with(cluster, &finding);
-    }
+    if (!live_lanes_beside(&cluster->blocks[rank], NULL))
+        return report(cluster, cf_site_of(access->warp, access->statement, lane), address, "a peer has exited",
+                      "but that block has ended");
     // The arrival of a copy is tracked with its data.
     if (access->kind == CF_PEEKS && access->statement->form->completion == CF_M_BY_MBARRIER) return true;
     const cf_peer_visit visit = {by, rank, address, cf_site_of(access->warp, access->statement, lane)};
@@ -62,18 +68,14 @@ bool cf_check_peer_access(const cf_access *access, const cf_record *record) {
 
 bool cf_check_visits_are_over(const cf_signal *signal) {
     cf_cluster *cluster = signal->warp->cluster;
-    const cf_grid *grid = cluster->grid;
     const cf_watched *watched = cluster->watched;
     const uint32_t rank = signal->warp->block->rank;
     for (size_t i = 0; i < watched->visits.count; i++) {
         const cf_peer_visit *visit = &watched->visits.items[i];
         if (visit->rank != rank || !cf_uncovered(cf_known_at_exit(&watched->order, rank), visit->by)) continue;
-        cf_finding finding;
-        cf_describe(&finding, grid, visit->site, CF_PTX_RACE,
-                    "a peer may have exited: the access goes to %s, and that block ends without having waited for it",
-                    cf_address_name(grid, CF_SHARED, visit->address).text);
-        cf_error_hint(&finding.error, REMEDY);
-        return cf_stop_with(cluster, &finding);
+        if (!report(cluster, visit->site, visit->address, "a peer may have exited",
+                    "and that block ends without having waited for it"))
+            return false;
     }
     return true;
 }

@@ -80,8 +80,7 @@ static const char *memory_name(const cf_grid *grid, cf_space space, uint64_t add
 
 // Triton lays out its own shared memory, and nvcc gives line 0 to what it adds itself.
 static bool is_compilers_own(const cf_grid *grid, cf_space space, const cf_statement *statement) {
-    const bool is_of_triton = cf_module_declaration(grid->kernel->module, "global_smem");
-    return (space == CF_SHARED && is_of_triton) || (statement->source && !statement->source->line);
+    return (space == CF_SHARED && cf_is_of_triton(grid->kernel)) || (statement->source && !statement->source->line);
 }
 
 void cf_describe_conflict(cf_finding *out, const cf_checker *checker, cf_space space, const cf_record *later,

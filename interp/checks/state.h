@@ -142,6 +142,9 @@ static inline cf_watched *cf_watched_of(const cf_warp *warp) { return warp->clus
 static inline unsigned cf_traits_of(const cf_warp *warp, const cf_statement *statement) {
     return cf_watched_of(warp)->checker->traits->of[cf_statement_number(warp, statement)];
 }
+static inline bool cf_is_of_triton(const cf_kernel *kernel) {
+    return cf_module_declaration(kernel->module, "global_smem");
+}
 static inline void cf_watch_everything(cf_cluster *cluster) {
     cluster->marks = ((const cf_watched *)cluster->watched)->checker->traits->all_marks;
 }
@@ -197,6 +200,8 @@ static inline cf_finding *cf_finding_of(cf_watched *watched, uint8_t cause) {
 bool cf_start_following(cf_cluster *cluster);
 // Makes bytes that the access reads undefined.
 bool cf_spoil(const cf_access *access, const cf_run *run, uint64_t address, uint32_t size, uint8_t cause);
+// The same for the whole result of these lanes, and for bytes of shared memory.
+bool cf_spoil_lanes(cf_warp *warp, uint32_t lanes, uint8_t cause);
 bool cf_spoil_shared(cf_cluster *cluster, uint64_t address, uint32_t size, uint8_t cause);
 // `what` is "a result", "an address" or the like.
 bool cf_decide(cf_warp *warp, const cf_statement *statement, uint8_t cause, const char *what);

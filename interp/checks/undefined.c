@@ -100,10 +100,15 @@ bool cf_spoil_shared(cf_cluster *cluster, uint64_t address, uint32_t size, uint8
     return true;
 }
 
+bool cf_spoil_lanes(cf_warp *warp, uint32_t lanes, uint8_t cause) {
+    if (!cf_start_following(warp->cluster)) return false;
+    cf_watched_of(warp)->undefined.spoilt_lanes |= lanes;
+    cf_watched_of(warp)->undefined.scratch_cause = cause;
+    return true;
+}
+
 static bool spoil_update(const cf_access *access, uint64_t address, uint32_t size, uint32_t piece, uint8_t cause) {
-    cf_undefined *undefined = &cf_watched_of(access->warp)->undefined;
-    undefined->spoilt_lanes |= 1U << piece;
-    undefined->scratch_cause = cause;
+    if (!cf_spoil_lanes(access->warp, 1U << piece, cause)) return false;
     if (access->reducer->operation == CF_M_EXCH) return true;
     if (access->space == CF_GLOBAL) return cf_decide(access->warp, access->statement, cause, "a result");
     return cf_spoil_shared(access->warp->cluster, address, size, cause);

@@ -313,9 +313,9 @@ bool cf_follow_after(cf_warp *warp, const cf_statement *statement, uint32_t acti
         settle_results(warp, statement, undefined->scratch_cause);
     } else if (how.manner == LOADS || how.manner == STEERS) {
         set_results(warp, statement, active, 0, 0);
-        if (undefined->spoilt_lanes)
-            set_results(warp, statement, active & undefined->spoilt_lanes, UINT64_MAX, undefined->scratch_cause);
     }
+    if ((how.manner == LOADS || how.manner == STEERS) && undefined->spoilt_lanes)
+        set_results(warp, statement, active & undefined->spoilt_lanes, UINT64_MAX, undefined->scratch_cause);
     if (undefined->scratch_end) memset(undefined->scratch, 0, undefined->scratch_end);
     undefined->scratch_end = undefined->spoilt_lanes = 0;
     return ran;

@@ -193,6 +193,21 @@ static bool are_bulk_loads(const cf_access *access, const cf_conflict *conflict)
            cf_use_writes(conflict->earlier_use) && cf_channel_of(conflict->earlier->by.agent, warps) == CF_VIA_MBARRIER;
 }
 
+// Triton loads a scalar in every lane, and stores it from one. That lane then reads its own value, whatever the others
+// see.
+static bool spoil_read(const cf_inquiry *inquiry, const cf_conflict *conflict, uint8_t cause) {
+    const cf_access *access = inquiry->access;
+    const cf_form *form = access->statement->form;
+    const cf_history *history = inquiry->visitor.history;
+    const bool is_of_own_warp = conflict->earlier->by.agent == access->warp->index && conflict->earlier->size;
+    if (form->opcode != CF_OP_LD || form->vector > 1 || !is_of_own_warp)
+        return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
+    const uint32_t readers =
+        cf_lanes_at(history, cf_record_at(history, inquiry->visitor.record), conflict->address, conflict->size);
+    return readers & conflict->earlier_lanes ? cf_spoil_lanes(access->warp, readers & ~conflict->earlier_lanes, cause)
+                                             : cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
+}
+
 static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     const cf_inquiry *inquiry = (const cf_inquiry *)visitor;
     const cf_access *access = inquiry->access;
@@ -215,7 +230,7 @@ static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
     finding->fault = kind;
     if (is_meant || is_borne)
         return cf_add_note(cluster->grid, cluster->journal, finding) || cf_stop_with(cluster, finding);
-    if (reads) return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
+    if (reads) return spoil_read(inquiry, conflict, cause);
     if (are_bulk_loads(access, conflict)) return cf_spoil_shared(cluster, conflict->address, conflict->size, cause);
 
     const bool was_loaded = !cf_use_writes(conflict->earlier_use) && lack != CF_LACKS_WAIT;

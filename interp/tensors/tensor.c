@@ -133,7 +133,18 @@ cf_text cf_tensor_text(const cf_tensor *tensor) {
     return cf_format("%s %s", cf_dtype_name(tensor->dtype), cf_shape_text(&tensor->shape).text);
 }
 
-double cf_largest_magnitude(const cf_tensor *tensor) {
+// Every CPU has a vector maximum of signed halves.
+static uint32_t largest_of_halves(const int16_t *halves, size_t count) {
+    int16_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int16_t magnitude = (int16_t)(halves[i] & INT16_MAX);
+        if (magnitude > largest) largest = magnitude;
+    }
+    return (uint32_t)largest;
+}
+
+static uint32_t largest_bits(const cf_tensor *tensor) {
+    if (cf_is_16_bit_float(tensor->dtype)) return largest_of_halves(tensor->data, tensor->count);
     const size_t size = cf_size(tensor->dtype);
     const uint32_t sign = (uint32_t)cf_sign_bit(tensor->dtype), nan = (uint32_t)cf_dtypes[tensor->dtype].quiet_nan;
     uint32_t largest = 0;
@@ -142,5 +153,10 @@ double cf_largest_magnitude(const cf_tensor *tensor) {
                        magnitude = nan && bits == nan ? sign : bits & (sign - 1);
         largest = CF_MAX(largest, magnitude);
     }
+    return largest;
+}
+
+double cf_largest_magnitude(const cf_tensor *tensor) {
+    const uint32_t largest = largest_bits(tensor);
     return largest > cf_dtypes[tensor->dtype].max_finite ? __builtin_inf() : cf_to_double(tensor->dtype, largest);
 }

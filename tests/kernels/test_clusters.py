@@ -81,3 +81,18 @@ def test_each_cluster_either_runs_or_is_cancelled_once(most: int, seed: int) -> 
     conform.launch(THIEF, None, len(out), 1, [out, most], target="B200", cluster=2, seed=seed)
     waves, place = np.divmod(np.arange(len(out)), on_gpu)
     assert (out == (waves - waves % (most + 1)) * on_gpu + place + 1).all()
+
+
+def test_a_late_load_from_a_peer_is_a_note_only_in_tritons_kernels() -> None:
+    ptx = f"""{HEAD}.extern .shared .align 16 .b8 global_smem[];
+    .entry share(.param .u64 out) {{
+        .reg .b32 x, y; .reg .b64 at;
+        st.shared.b32 [global_smem], 7; barrier.cluster.arrive; barrier.cluster.wait;
+        mapa.shared::cluster.u32 y, global_smem, 0; ld.shared::cluster.b32 x, [y];
+        ld.param.u64 at, [out]; mov.u32 y, %ctaid.x; mad.wide.u32 at, y, 4, at; st.b32 [at], x;
+    }}"""
+    out = np.zeros(2, np.uint32)
+    launch = conform.launch(ptx, None, 2, 1, [out], cluster=2, shared=16)
+    assert (out.tolist(), [note.kind for note in launch.notes]) == ([7, 7], ["contract"])
+    with pytest.raises(conform.KernelFault, match="exited"):
+        conform.launch(ptx.replace("global_smem", "tile"), None, 2, 1, [out], cluster=2, shared=16)
