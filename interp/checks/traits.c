@@ -187,8 +187,8 @@ static uint8_t traits_of(const analysis *facts, const cf_statement *statement) {
     const cf_form *form = statement->form;
     const unsigned results = known_of(facts, statement, true), sources = known_of(facts, statement, false);
     unsigned traits = polls(facts, statement) ? CF_POLLS : 0;
-    if (form->opcode == CF_OP_ST && facts->rows[cf_items(statement, CF_O_A)->row] & IS_BUTTERFLY_SUM)
-        traits |= CF_STORES_BUTTERFLY;
+    const bool stores = form->opcode == CF_OP_ST || form->opcode == CF_OP_STMATRIX;
+    if (stores && facts->rows[cf_items(statement, CF_O_A)->row] & IS_BUTTERFLY_SUM) traits |= CF_STORES_BUTTERFLY;
     if (may_make_infinity(form))
         traits |= CF_MAY_MAKE_INFINITY | (overwrites_source(statement) ? CF_OVERWRITES_SOURCE : 0);
     if (results & FEEDS_ADDRESS && carries_offsets(form))

@@ -162,10 +162,10 @@ static bool repeats_a_sum(const cf_inquiry *inquiry, const cf_conflict *conflict
     memcpy(held, bytes, conflict->size);
     if (access->space == CF_GLOBAL && !cf_journal_overlay(access->warp->cluster->journal, bytes, held, conflict->size))
         return false;
-    CF_EACH_LANE(lane, access->lanes) {
-        const uint64_t offset = conflict->address - access->addresses[lane];
+    CF_EACH_LANE(piece, access->pieces) {
+        const uint64_t offset = conflict->address - access->addresses[piece];
         if (offset < access->size &&
-            memcmp(held, access->data + (size_t)lane * access->size + offset, conflict->size) == 0)
+            memcmp(held, access->data + (size_t)piece * access->size + offset, conflict->size) == 0)
             return true;
     }
     return false;

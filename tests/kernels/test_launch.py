@@ -136,3 +136,19 @@ def test_a_sample_kernel_is_right(path: Path | None) -> None:
             assert got["index"].tolist() == x.argmax(1).tolist()
         case _:
             check_product(got, launch)
+
+
+def test_lanes_may_store_their_own_roundings_of_a_sum_as_matrix_rows() -> None:
+    """Lanes l and l + 4 each fuse their own product into one sum, and rows 0 and 1 of the matrix have one address."""
+    ptx = """.version 8.5\n.target sm_90\n.address_size 64\n.entry k(.param .u64 factors) {
+        .reg .b32 lane, row, x, y; .reg .b64 at; .shared .align 16 .b8 tile[64];
+        mov.u32 lane, %laneid; ld.param.u64 at, [factors]; mad.wide.u32 at, lane, 4, at; ld.global.b32 x, [at];
+        mul.rn.f32 y, x, x; shfl.sync.bfly.b32 y, y, 4, 31, -1; fma.rn.f32 y, x, x, y;
+        and.b32 lane, lane, 6; mov.u32 row, tile; mad.lo.u32 row, lane, 8, row;
+        stmatrix.sync.aligned.m8n8.x1.shared.b16 [row], {y};
+    }"""
+    factors = np.random.default_rng(0).normal(size=32).astype(np.float32)
+    with pytest.warns(conform.UncertainBits, match="whose stays"):
+        conform.launch(ptx, block=32, args=[factors])
+    with pytest.raises(conform.KernelFault, match="race"):
+        conform.launch(ptx.replace("{y}", "{x}"), block=32, args=[factors])
