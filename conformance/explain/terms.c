@@ -118,6 +118,7 @@ size_t cf_series_start(const cf_model *model, size_t series) {
 cf_term_sum cf_sum_terms(const cf_model *model, size_t first, size_t end) {
     const cf_term_list terms = model->terms;
     double values = 0, shares = 0, squares = 0;
+#pragma omp simd reduction(+ : values, shares, squares)
     for (size_t i = first; i < end; i++) {
         values += terms.values[i];
         shares += terms.shares[i];

@@ -95,6 +95,14 @@ static void read_query(const cf_model *model, const cf_batch *batch, size_t row,
                          nominal[model->flavour]);
 }
 
+// The start of the matrix's first row.
+static void read_line(const cf_model *model, cf_matrix matrix, size_t count, float *out) {
+    if (matrix.column_stride == 1)
+        cf_cast_run(model->call->isa, matrix.dtype, matrix.data, CF_F32, out, count);
+    else
+        for (size_t i = 0; i < count; i++) out[i] = (float)cf_number(matrix.dtype, cf_matrix_get(matrix, 0, i));
+}
+
 static void multiply(const cf_model *model, const cf_reading *how, size_t end, double *out) {
     cf_attention_terms *state = model->state;
     float *query = state->query, *key = state->key;
@@ -102,10 +110,7 @@ static void multiply(const cf_model *model, const cf_reading *how, size_t end, d
     for (cf_range run = run_from(model, 0, end); run.first < end; run = run_from(model, run.end, end)) {
         const cf_matrix keys = cf_cached(model->call, &how->from[CF_OF_KEYS].batch, CF_KEY, run, NULL);
         for (size_t j = 0; j < run.end - run.first; j++) {
-            if (keys.column_stride == 1)
-                cf_cast_run(model->call->isa, keys.dtype, cf_matrix_at(keys, j, 0).data, CF_F32, key, how->depth);
-            for (size_t i = 0; keys.column_stride != 1 && i < how->depth; i++)
-                key[i] = (float)cf_number(keys.dtype, cf_matrix_get(keys, j, i));
+            read_line(model, cf_matrix_at(keys, j, 0), how->depth, key);
             out[run.first + j] = cf_dot_in_f64(query, key, how->depth);
         }
     }
@@ -173,7 +178,7 @@ static void weigh(const cf_model *model, const cf_batch *batch, size_t row, cons
         const bool is_masked = state->biases[j] <= CF_HIDING_BIAS;
         state->hidden[j] = j < band.first || j >= band.end || is_masked;
         if (!is_masked) state->scores[j] += how->bias_factor * state->biases[j];
-        if (!state->hidden[j]) max = fmax(max, state->scores[j]);
+        if (!state->hidden[j] && state->scores[j] > max) max = state->scores[j];
     }
     state->max = max;
     if (!isfinite(max)) max = 0;
@@ -195,15 +200,19 @@ static const float *column_of(const cf_model *model, const cf_batch *batch, size
     float *group = state->groups + place * GROUP * count;
     if (memcmp(&state->group_labels[place], &label, sizeof label) == 0) return group + (column - first) * count;
     state->group_labels[place] = label;
+    const size_t columns = CF_MIN(width - first, (size_t)GROUP);
     for (cf_range run = run_from(model, 0, state->count); run.first < state->count;
          run = run_from(model, run.end, state->count)) {
         const cf_matrix values = cf_cached(model->call, batch, CF_VALUE, run, NULL);
         // A few keys at a time, so that the rows that are read and the columns that are written all stay in the cache.
-        for (size_t start = run.first; start < run.end; start += GROUP)
-            for (size_t i = first; i < CF_MIN(first + GROUP, width); i++)
-                for (size_t j = start; j < CF_MIN(start + GROUP, run.end); j++)
-                    group[(i - first) * count + j] =
-                        (float)cf_number(values.dtype, cf_matrix_get(values, j - run.first, i));
+        for (size_t start = run.first; start < run.end; start += GROUP) {
+            const size_t keys = CF_MIN(run.end - start, (size_t)GROUP);
+            float rows[GROUP][GROUP];
+            for (size_t j = 0; j < keys; j++)
+                read_line(model, cf_matrix_at(values, start + j - run.first, first), columns, rows[j]);
+            for (size_t i = 0; i < columns; i++)
+                for (size_t j = 0; j < keys; j++) group[i * count + start + j] = rows[j][i];
+        }
     }
     return group + (column - first) * count;
 }
@@ -237,6 +246,17 @@ static void list_hidden(const cf_model *model, const double *values, cf_term_lis
     terms.shares[first + count] = hidden * state->zero_share;
 }
 
+// The list has the keys' values so far. Hidden ones are cleared afterwards, so that the main loop has no branch.
+static void list_visible(const cf_attention_terms *state, size_t count, cf_term_list terms) {
+    const size_t weighed = state->count;
+    memcpy(terms.shares, state->shares, weighed * sizeof *terms.shares);
+    memset(terms.shares + weighed, 0, (count - weighed) * sizeof *terms.shares);
+    for (size_t j = 0; j < weighed; j++) terms.values[j] *= state->value_shares[j];
+    const bool *first_hidden = memchr(state->hidden, true, weighed);
+    for (size_t j = first_hidden ? (size_t)(first_hidden - state->hidden) : weighed; j < weighed; j++)
+        if (state->hidden[j]) terms.shares[j] = terms.values[j] = 0;
+}
+
 void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms) {
     cf_attention_terms *state = model->state;
     const size_t count = model->series->count;
@@ -247,11 +267,7 @@ void cf_list_keys(const cf_model *model, size_t element, cf_term_list terms) {
     read_values(model, model->result ? 0 : place_in_role(&plan_of(model)->geometry, CF_VALUE_HEAD, CF_OUTPUT, element),
                 &how, terms.values);
     if (model->wants_hidden && state->hidden_series) list_hidden(model, terms.values, terms);
-    for (size_t j = 0; j < count; j++) {
-        const bool counts = j < state->count && !state->hidden[j];
-        terms.shares[j] = counts ? state->shares[j] : 0;
-        terms.values[j] = counts ? state->value_shares[j] * terms.values[j] : 0;
-    }
+    list_visible(state, count, terms);
     terms.shares[count] = state->zero_share;
     if (cf_input(model->call, CF_SINKS)) terms.shares[count + 1] = state->sink_share;
 }
