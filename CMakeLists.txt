@@ -27,6 +27,8 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET sleef yaml-0.1 jansson libxxhash
 add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces)
+# `omp simd` is a wish, and clang warns where it cannot grant it.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(CONFORM_WERROR)
   add_compile_options(-Werror)
 endif()
