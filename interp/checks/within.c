@@ -200,12 +200,13 @@ static bool spoil_read(const cf_inquiry *inquiry, const cf_conflict *conflict, u
     const cf_form *form = access->statement->form;
     const cf_history *history = inquiry->visitor.history;
     const bool is_of_own_warp = conflict->earlier->by.agent == access->warp->index && conflict->earlier->size;
-    if (form->opcode != CF_OP_LD || form->vector > 1 || !is_of_own_warp)
-        return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
-    const uint32_t readers =
-        cf_lanes_at(history, cf_record_at(history, inquiry->visitor.record), conflict->address, conflict->size);
-    return readers & conflict->earlier_lanes ? cf_spoil_lanes(access->warp, readers & ~conflict->earlier_lanes, cause)
-                                             : cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
+    if (form->opcode == CF_OP_LD && form->vector == 1 && is_of_own_warp) {
+        const uint32_t writers = conflict->earlier_lanes;
+        const uint32_t readers =
+            cf_lanes_at(history, cf_record_at(history, inquiry->visitor.record), conflict->address, conflict->size);
+        if (readers & writers) return cf_spoil_lanes(access->warp, readers & ~writers, cause);
+    }
+    return cf_spoil(access, inquiry->run, conflict->address, conflict->size, cause);
 }
 
 static bool on_conflict(cf_visitor *visitor, const cf_conflict *conflict) {
